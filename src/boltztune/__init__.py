@@ -1,0 +1,36 @@
+"""Train Boltzmann machines and find their hyperparameters.
+
+The names in ``__all__`` are the public interface. They load on first use, so that
+``boltztune --help`` does not wait for the numerical libraries.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from boltztune._errors import BoltztuneError, BoltztuneWarning, InputError
+from boltztune._version import __version__
+
+if TYPE_CHECKING:
+    pass
+
+_HOMES: dict[str, str] = {}
+_SUBPACKAGES = ("integrations",)
+
+__all__ = [
+    "BoltztuneError",
+    "BoltztuneWarning",
+    "InputError",
+    "__version__",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _SUBPACKAGES:
+        return import_module(f"{__name__}.{name}")
+    if name in _HOMES:
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted([*__all__, *_SUBPACKAGES])

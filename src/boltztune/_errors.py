@@ -1,0 +1,27 @@
+"""What boltztune raises and warns. A message names the place, the cause and the way out."""
+
+from importlib import import_module
+from types import ModuleType
+
+
+class BoltztuneError(Exception):
+    """A foreseen failure that is not the input's fault, such as a full disk. Exit status 1."""
+
+
+class InputError(BoltztuneError, ValueError):
+    """Bad data, settings or usage. Exit status 2."""
+
+
+class BoltztuneWarning(UserWarning):
+    """A result that was produced but deserves a second look."""
+
+
+def import_extra(module: str, *, extra: str, purpose: str) -> ModuleType:
+    """Import an optional dependency, or say how to install it."""
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise InputError(
+            f"{purpose} needs the package {module}, which is not installed. "
+            f'In the boltztune checkout, run: pip install ".[{extra}]"'
+        ) from error

@@ -1,0 +1,40 @@
+"""Size limits that turn a hang or a huge allocation into a quick refusal."""
+
+import os
+from decimal import Decimal
+
+from boltztune._errors import InputError
+
+# Each can be changed by the environment variable BOLTZTUNE_MAX_<NAME>.
+DEFAULT_LIMITS = {
+    "rows": 100_000_000,
+    "columns": 1_000_000,
+    "categories": 1_000,
+    "unpacked_bytes": 16 * 2**30,
+    "weights": 500_000_000,
+    "trials": 10_000_000,
+}
+
+
+def limit(name: str) -> int:
+    """Return the limit in force."""
+    text = os.environ.get(_variable(name))
+    if text is None:
+        return DEFAULT_LIMITS[name]
+    try:
+        return int(Decimal(text))
+    except (ArithmeticError, ValueError):
+        raise InputError(f"{_variable(name)} is {text!r}. Set it to a whole number.") from None
+
+
+def check_limit(name: str, amount: int, place: str) -> None:
+    """Refuse an ``amount`` above the limit. ``place`` is the file or setting that asks for it."""
+    if amount > limit(name):
+        raise InputError(
+            f"{place}: {amount:,} {name.replace('_', ' ')} is above the limit of {limit(name):,}. "
+            f"If that is intended, raise the environment variable {_variable(name)}."
+        )
+
+
+def _variable(name: str) -> str:
+    return f"BOLTZTUNE_MAX_{name.upper()}"
