@@ -1,0 +1,90 @@
+"""The ``boltztune`` program: its commands, and how each kind of failure ends it."""
+
+import io
+import os
+import signal
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+import typer
+
+from boltztune._errors import BoltztuneError, InputError
+from boltztune._version import __version__
+from boltztune.cli.console import notify, say
+
+app = typer.Typer(
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode="rich",
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        say(f"boltztune {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _program(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Train Boltzmann machines (RBM, DBN, DBM) and find their hyperparameters."""
+
+
+# Commands, in the order that --help lists them.
+
+
+def run(arguments: Sequence[str] | None = None) -> int:
+    """Run one command. Return 0 if done, 2 for bad input, 130 if interrupted, and else 1."""
+    with warnings.catch_warnings():
+        warnings.showwarning = _show_warning
+        try:
+            app(args=arguments, prog_name="boltztune")
+        except SystemExit as stop:
+            return _stopped(stop.code)
+        except KeyboardInterrupt:
+            return _stopped(130)
+        except Exception as error:
+            if os.environ.get("BOLTZTUNE_DEBUG"):
+                raise
+            notify(f"Error: {_describe(error)}")
+            return 2 if isinstance(error, InputError) else 1
+    return 0
+
+
+def main() -> None:
+    """The entry point: SIGTERM acts as Ctrl-C, and no text is too foreign for the terminal."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    sys.exit(run())
+
+
+def _stopped(status: str | int | None) -> int:
+    if status == 130:
+        notify("Interrupted.")
+    return status if isinstance(status, int) else int(status is not None)
+
+
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    notify(f"Warning: {message}")
+
+
+def _describe(error: Exception) -> str:
+    if isinstance(error, BoltztuneError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "Out of memory. Use fewer rows, a smaller model or fewer --jobs."
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
+    return (
+        f"Unexpected {type(error).__name__}: {error}. "
+        "Set BOLTZTUNE_DEBUG=1 to see where it happened."
+    )

@@ -1,0 +1,155 @@
+"""The named data sets: where they come from, where they are cached, and how they are laid out."""
+
+import gzip
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pooch
+
+from boltztune._errors import BoltztuneError, InputError
+from boltztune.data.table import Dataset, Table
+
+_TIMEOUT_SECONDS = 30
+
+
+@dataclass(frozen=True)
+class Source:
+    """A publisher's files with their SHA-256 sums, and the addresses to try in order."""
+
+    mirrors: tuple[str, ...]
+    files: dict[str, str]
+
+
+SOURCES = {
+    "semeion": Source(
+        ("https://archive.ics.uci.edu/ml/machine-learning-databases/semeion/",),
+        {"semeion.data": "f43228ae3da5ea6a3c95069d53450b86166770e3b719dcc333182128fe08d4b1"},
+    ),
+    "caltech101-silhouettes": Source(
+        ("https://people.cs.umass.edu/~marlin/data/",),
+        {
+            "caltech101_silhouettes_28_split1.mat": (
+                "eb6735e8d84b1850fabc5590124aab1755e90c9fd28123585324398405e1e42a"
+            )
+        },
+    ),
+    "mnist": Source(
+        (
+            "https://ossci-datasets.s3.amazonaws.com/mnist/",
+            "https://storage.googleapis.com/cvdf-datasets/mnist/",
+        ),
+        {
+            "train-images-idx3-ubyte.gz": (
+                "440fcabf73cc546fa21475e81ea370265605f56be210a4024d2ca8f203523609"
+            ),
+            "train-labels-idx1-ubyte.gz": (
+                "3552534a0a558bbed6aed32b30c495cca23d567ec52cac8be1a0730e8010255c"
+            ),
+            "t10k-images-idx3-ubyte.gz": (
+                "8d422c7b0a1c1c79245a5bcf07fe86e33eeafee792b84584aec276f5a2dbc4e6"
+            ),
+            "t10k-labels-idx1-ubyte.gz": (
+                "f7ae60f92e00ec6debd23a6088c31dbd2371eca3ffa0defaefb259924204aec6"
+            ),
+        },
+    ),
+}
+
+
+def load_dataset(name: str) -> Dataset:
+    """Return a named data set with its raw values, downloading it on first use.
+
+    The names are ``digits``, ``semeion``, ``caltech101-silhouettes`` and ``mnist``. Files are
+    kept in the folder ``BOLTZTUNE_DATA``, or else in the user's cache folder.
+    """
+    if name not in _LOADERS:
+        raise InputError(f"No data set is named {name!r}. Choose from {', '.join(_LOADERS)}.")
+    return _LOADERS[name](name)
+
+
+def fetch(name: str, filename: str) -> Path:
+    """Return the path of a file whose checksum is right. A cached file needs no write access."""
+    source = SOURCES[name]
+    checksum = source.files[filename]
+    cache = os.environ.get("BOLTZTUNE_DATA") or pooch.os_cache("boltztune")
+    path = Path(cache).expanduser() / name / filename
+    if path.is_file() and pooch.file_hash(str(path)) == checksum:
+        return path
+
+    for mirror in source.mirrors:
+        try:
+            # Pooch downloads to a scratch file, and moves it into place only if the sum matches.
+            pooch.retrieve(
+                mirror + filename,
+                known_hash=f"sha256:{checksum}",
+                fname=filename,
+                path=path.parent,
+                downloader=pooch.HTTPDownloader(timeout=_TIMEOUT_SECONDS),
+            )
+        except ValueError:
+            cause = "the download has the wrong checksum"
+        except OSError as error:
+            cause = error.strerror or "no connection, or the server did not send it"
+        else:
+            return path
+    state = "is damaged and cannot be replaced" if path.exists() else "cannot be fetched"
+    raise BoltztuneError(
+        f"{name}: {filename} {state} ({cause}). Download {source.mirrors[0]}{filename} and save "
+        f"it as {path}, or set BOLTZTUNE_DATA to a folder that holds {name}/{filename}."
+    )
+
+
+def _images(name: str, pixels: np.ndarray, labels: np.ndarray, side: int) -> Table:
+    values = np.ascontiguousarray(pixels, dtype=np.uint8).reshape(-1, side * side)
+    return Table(values, labels.ravel().astype(np.int64), (side, side), name, label_name="label")
+
+
+def _digits(name: str) -> Dataset:
+    from sklearn.datasets import load_digits
+
+    pixels, labels = load_digits(return_X_y=True)
+    return Dataset(_images(name, pixels, labels, 8))
+
+
+def _semeion(name: str) -> Dataset:
+    rows = pd.read_csv(fetch(name, "semeion.data"), sep=r"\s+", header=None).to_numpy()
+    return Dataset(_images(name, rows[:, :256], rows[:, 256:].argmax(axis=1), 16))
+
+
+def _caltech(name: str) -> Dataset:
+    from scipy.io import loadmat
+
+    arrays = loadmat(fetch(name, "caltech101_silhouettes_28_split1.mat"))
+
+    def part(prefix: str) -> Table:
+        # MATLAB stores each image column by column.
+        upright = arrays[f"{prefix}_data"].reshape(-1, 28, 28).transpose(0, 2, 1)
+        return _images(name, upright, arrays[f"{prefix}_labels"], 28)
+
+    return Dataset(part("train"), part("val"), part("test"))
+
+
+def _mnist(name: str) -> Dataset:
+    def array(filename: str, offset: int) -> np.ndarray:
+        return np.frombuffer(
+            gzip.decompress(fetch(name, filename).read_bytes()), np.uint8, -1, offset
+        ).copy()
+
+    def part(prefix: str) -> Table:
+        pixels = array(f"{prefix}-images-idx3-ubyte.gz", 16)
+        return _images(name, pixels, array(f"{prefix}-labels-idx1-ubyte.gz", 8), 28)
+
+    return Dataset(part("train"), test=part("t10k"))
+
+
+_LOADERS: dict[str, Callable[[str], Dataset]] = {
+    "digits": _digits,
+    "semeion": _semeion,
+    "caltech101-silhouettes": _caltech,
+    "mnist": _mnist,
+}
+DATASET_NAMES = tuple(_LOADERS)
