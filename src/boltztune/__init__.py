@@ -11,15 +11,28 @@ from boltztune._errors import BoltztuneError, BoltztuneWarning, InputError
 from boltztune._version import __version__
 
 if TYPE_CHECKING:
-    pass
+    from boltztune.optimizers import Choice, Float, Int, Optimizer, OptimizerSpec, Problem
 
-_HOMES: dict[str, str] = {}
+_HOMES: dict[str, str] = {
+    "Choice": "optimizers",
+    "Float": "optimizers",
+    "Int": "optimizers",
+    "Optimizer": "optimizers",
+    "OptimizerSpec": "optimizers",
+    "Problem": "optimizers",
+}
 _SUBPACKAGES = ("integrations",)
 
 __all__ = [
     "BoltztuneError",
     "BoltztuneWarning",
+    "Choice",
+    "Float",
     "InputError",
+    "Int",
+    "Optimizer",
+    "OptimizerSpec",
+    "Problem",
     "__version__",
 ]
 

@@ -1,0 +1,90 @@
+"""What a search gives an optimizer, and what it expects back."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any, Protocol, runtime_checkable
+
+from boltztune._errors import InputError
+from boltztune.optimizers.space import Dimension
+
+Params = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Problem:
+    """The task that an optimizer is built for: ``MyOptimizer(problem, **params)``.
+
+    ``space`` names the variables, ``n_trials`` is the budget in evaluations, and ``seed`` is the
+    source of every random draw. ``starts`` are points known to be good, which may be ignored and
+    may leave out variables.
+    """
+
+    space: Mapping[str, Dimension]
+    n_trials: int
+    seed: int
+    starts: Sequence[Params] = ()
+
+    def __post_init__(self) -> None:
+        valid = "Valid are Float(low, high), Int(low, high) and Choice([...])."
+        if not isinstance(self.space, Mapping) or not self.space:
+            raise InputError(f"The space must map at least one name to a variable. {valid}")
+        for name, dimension in self.space.items():
+            if not isinstance(dimension, Dimension):
+                raise InputError(f"Space, {name!r}: {dimension!r} is not a variable. {valid}")
+        for name, least in (("n_trials", 1), ("seed", 0)):
+            value = getattr(self, name)
+            if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+                raise InputError(f"{name} is {value!r}. Valid is a whole number from {least} up.")
+
+
+@runtime_checkable
+class Optimizer(Protocol):
+    """Anything with these two methods can drive a search. It minimises."""
+
+    def ask(self) -> list[Params]:
+        """Return the next candidates, as many as can be evaluated without each other's results."""
+        ...
+
+    def tell(self, values: Sequence[float]) -> None:
+        """Take one value per candidate, in the order asked. A failed trial is ``inf``."""
+        ...
+
+
+class BatchOptimizer:
+    """The bookkeeping of ask and tell, shared by the built-in optimizers."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+        self.n_told = 0
+        self.best_params: Params | None = None
+        self.best_value = math.inf
+        self._pending: list[Params] = []
+
+    def ask(self) -> list[Params]:
+        """Return the next batch; the same one until it has been told."""
+        if not self._pending:
+            self._pending = self._next_batch()
+        return [dict(params) for params in self._pending]
+
+    def tell(self, values: Sequence[float]) -> None:
+        """Take the values of the whole batch. NaN counts as a failure, like ``inf``."""
+        if not self._pending or len(values) != len(self._pending):
+            raise InputError(
+                f"tell() got {len(values)} values, but {len(self._pending)} candidates are "
+                "waiting. Call ask(), then tell one value per candidate, inf for a failure."
+            )
+        values = [math.inf if math.isnan(value) else float(value) for value in values]
+        for params, value in zip(self._pending, values, strict=True):
+            if value < self.best_value:
+                self.best_params, self.best_value = params, value
+        self._pending = []
+        self.n_told += len(values)
+        self._learn(values)
+
+    def _next_batch(self) -> list[Params]:
+        raise NotImplementedError
+
+    def _learn(self, values: list[float]) -> None:
+        raise NotImplementedError
