@@ -7,7 +7,7 @@ from numbers import Integral
 from typing import Any, Protocol, runtime_checkable
 
 from boltztune._errors import InputError
-from boltztune.optimizers.space import Dimension
+from boltztune.optimizers.space import Choice, Dimension, is_number
 
 Params = dict[str, Any]
 
@@ -37,6 +37,21 @@ class Problem:
             value = getattr(self, name)
             if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
                 raise InputError(f"{name} is {value!r}. Valid is a whole number from {least} up.")
+
+    def valid_starts(self) -> list[Params]:
+        """Return the distinct starts within the space: numbers clamped, other misfits left out."""
+        found: list[Params] = []
+        for start in self.starts:
+            valid = {}
+            for name, dimension in self.space.items():
+                if isinstance(dimension, Choice):
+                    if name in start and start[name] in dimension.choices:
+                        valid[name] = dimension.nearest(dimension.choices.index(start[name]))
+                elif is_number(start.get(name)):
+                    valid[name] = dimension.nearest(start[name])
+            if valid and valid not in found:
+                found.append(valid)
+        return found
 
 
 @runtime_checkable

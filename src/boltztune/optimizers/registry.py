@@ -6,6 +6,7 @@ from boltztune.optimizers.settings import BuiltIn
 
 # Named as text so that Optuna and Hyperopt load only when they are used.
 OPTIMIZERS = {
+    "auto": "auto:Auto",
     "random": "random_search:RandomSearch",
     "hs": "harmony:HarmonySearch",
     "ihs": "harmony:ImprovedHarmonySearch",
@@ -13,6 +14,17 @@ OPTIMIZERS = {
     "nghs": "harmony:NovelGlobalHarmonySearch",
     "sghs": "harmony:SelfAdaptiveHarmonySearch",
     "psf-hs": "harmony:SettingFreeHarmonySearch",
+    "pso": "swarm:ParticleSwarm",
+    "aiwpso": "swarm:AdaptiveInertiaSwarm",
+    "cs": "cuckoo:CuckooSearch",
+    "fa": "firefly:Firefly",
+    "bsa": "backtracking:BacktrackingSearch",
+    "jade": "differential:Jade",
+    "cobide": "differential:Cobide",
+    "hyperopt-rs": "from_hyperopt:HyperoptRandom",
+    "hyperopt-tpe": "from_hyperopt:HyperoptTpe",
+    "optuna-tpe": "from_optuna:OptunaTpe",
+    "cma-es": "from_optuna:OptunaCmaEs",
 }
 ALIASES = {"qhs": ("hs", "quaternion"), "qihs": ("ihs", "quaternion")}
 

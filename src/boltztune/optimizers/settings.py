@@ -26,14 +26,19 @@ class Setting:
 
 # These return Any so that, like dataclass fields, they can be annotated with the value's type.
 def number(
-    default: float, *, paper: float | None = None, high: float = math.inf, zero: bool = True
+    default: float,
+    *,
+    paper: float | None = None,
+    low: float = 0,
+    high: float = math.inf,
+    zero: bool = True,
 ) -> Any:
-    """A real parameter from 0, which ``zero`` allows or not, to ``high``."""
-    valid = f"a number {'from' if zero else 'above'} 0 "
+    """A real parameter from ``low`` to ``high``; ``zero`` says whether 0 itself is allowed."""
+    valid = f"a number {'from' if zero else 'above'} {low:g} "
     valid += f"to {high:g}" if high < math.inf else "up"
 
     def accepts(value: Any) -> bool:
-        return is_number(value) and 0 <= value <= high and (zero or value > 0)
+        return is_number(value) and low <= value <= high and (zero or value > 0)
 
     return Setting(default, paper, valid, accepts, float)
 
@@ -87,7 +92,8 @@ class BuiltIn(BatchOptimizer):
         declared, values = cls.declared(), cls.preset_values(encoding, preset)
         for name, value in params.items():
             if name not in declared:
-                raise InputError(f"unknown parameter {name!r}. Valid are: {', '.join(declared)}.")
+                valid = ", ".join(declared) or "none"
+                raise InputError(f"unknown parameter {name!r}. Valid are: {valid}.")
             if not declared[name].accepts(value):
                 raise InputError(f"{name} is {value!r}. Valid is {declared[name].valid}.")
             values[name] = declared[name].convert(value)
@@ -101,5 +107,8 @@ class BuiltIn(BatchOptimizer):
 
     @classmethod
     def trials_for(cls, settings: Mapping[str, Any], iterations: int) -> int:
-        """Return the evaluations that the start and ``iterations`` iterations take."""
-        return iterations
+        """Return the evaluations that the start and ``iterations`` iterations take.
+
+        Without iterations of its own, it gets as many as a population of five.
+        """
+        return 5 * (1 + iterations)

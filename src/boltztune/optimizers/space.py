@@ -11,7 +11,6 @@ Each kind of variable has the same parts:
 import math
 from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -25,7 +24,8 @@ def round_half_up(number: float) -> int:
 
 def is_number(value: Any) -> bool:
     """Tell whether ``value`` is a finite real number, which True and False are not."""
-    return isinstance(value, Real) and not isinstance(value, bool) and abs(value) < 1e300
+    plain = value.item() if isinstance(value, np.generic) else value
+    return isinstance(plain, int | float) and not isinstance(plain, bool) and abs(plain) < 1e300
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,12 @@ class _Range:
         return self.low, self.high
 
     def from_axis(self, position: float) -> Any:
-        return self.nearest(math.exp(position) if self.log else position)
+        if not self.log:
+            return self.nearest(position)
+        low, high = self.axis  # exp(log(x)) can miss x by a rounding error
+        if not low < position < high:
+            return self.low if position <= low else self.high
+        return self.nearest(math.exp(position))
 
     def to_dict(self) -> dict[str, Any]:
         """Return the entry of a space file that describes this variable."""
@@ -77,7 +82,9 @@ class _Range:
         if not 0 < fraction < 1:
             return self.low if fraction <= 0 else self.high
         if self.log:
-            return self.from_axis(math.log(low) + (math.log(high) - math.log(low)) * fraction)
+            return self.nearest(
+                math.exp(math.log(low) * (1 - fraction) + math.log(high) * fraction)
+            )
         return self.nearest(low + (high - low) * fraction)
 
     def _fraction(self, low: float, high: float, value: float) -> float:
@@ -170,7 +177,12 @@ class Choice:
 
     def to_unit(self, value: Any) -> float:
         """Return the middle of the share of ``value``, which must be one of the choices."""
-        return (self.choices.index(value) + 0.5) / len(self.choices)
+        return (self.index(value) + 0.5) / len(self.choices)
+
+    def index(self, value: Any) -> int:
+        # Identity first: a choice may be an array, which == cannot compare.
+        same = (i for i, choice in enumerate(self.choices) if choice is value)
+        return found if (found := next(same, None)) is not None else self.choices.index(value)
 
     def to_dict(self) -> dict[str, Any]:
         """Return the entry of a space file that describes this variable."""

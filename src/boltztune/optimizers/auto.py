@@ -1,0 +1,129 @@
+"""The default search, made for few trials of a noisy objective with outliers and failures."""
+
+import numpy as np
+
+from boltztune.optimizers.encodings import Array
+from boltztune.optimizers.protocol import Params
+from boltztune.optimizers.settings import BuiltIn, count, number
+from boltztune.optimizers.space import Choice, Float
+from boltztune.optimizers.surrogate import GaussianProcess
+
+_OPENING_TRIALS = 8
+_OPENING_STEP = 0.2  # around the starts
+_MEMORY, _ELITE = 64, 24  # trials that the model sees: the best ones and the latest others
+_CANDIDATES = 384
+_STEPS = (0.02, 0.4)  # the range of a candidate's distance from the centre, in kernel lengths
+_CHANGED = 5  # variables per candidate, on average
+
+
+class Auto(BuiltIn):
+    """A local search guided by a Gaussian process.
+
+    It opens with the problem's starts and points around them, or else with a Latin hypercube.
+    After that, each batch is what the model likes best among random moves from the best point.
+    The model sees ranks, so a huge value or a failure is merely the worst. Its memory is
+    bounded, so the cost of a trial is too, and it narrows as the search closes in.
+    """
+
+    batch_size: int = count(4)
+    optimism: float = number(1.0)
+
+    def _set_up(self) -> None:
+        self.rng = np.random.default_rng(self.problem.seed)
+        self._dimensions = list(self.problem.space.values())
+        self._free = np.array([not d.is_fixed for d in self._dimensions])
+        self.points, self.values = np.empty((0, len(self._dimensions))), np.empty(0)
+
+        # The model's features: a column per number or pair of choices, else one per choice.
+        sizes = np.array([len(d.choices) if isinstance(d, Choice) else 0 for d in self._dimensions])
+        widths = np.where(sizes > 2, sizes, 1)
+        self._n_choices = sizes
+        self._owner = np.repeat(np.arange(len(sizes)), widths)
+        self._level = np.concatenate([np.arange(width) for width in widths])
+        self.model = GaussianProcess(len(self._owner))
+        self._queue = self._opening()
+
+    def _opening(self) -> list[Params]:
+        middle = self._decode(np.full((1, len(self._dimensions)), 0.5))[0]
+        starts = [middle | start for start in self.problem.valid_starts()]
+        n_more = max(_OPENING_TRIALS - len(starts), 0)
+        n_more += -(len(starts) + n_more) % self.batch_size
+        points = self._latin_hypercube(n_more)
+        if starts and n_more:
+            centres = np.resize(self._encode(starts), points.shape)
+            nearby = centres + (points - 0.5) * _OPENING_STEP * np.sqrt(12)
+            points = np.where(self._n_choices > 2, points, nearby)
+        return starts + self._decode(points)
+
+    def _latin_hypercube(self, size: int) -> Array:
+        strata, offsets = self.rng.random((2, size, len(self._dimensions)))
+        return (strata.argsort(axis=0) + offsets) / max(size, 1)
+
+    def _next_batch(self) -> list[Params]:
+        if self._queue:
+            batch, self._queue = self._queue[: self.batch_size], self._queue[self.batch_size :]
+        elif self.values.min() == self.values.max():  # a plateau, or only failures
+            batch = self._decode(self._latin_hypercube(self.batch_size))
+        else:
+            batch = self._decode(self._guided())
+        self._asked = self._encode(batch)
+        return batch
+
+    def _guided(self) -> Array:
+        self.model.fit(self._features(self.points), _ranks(self.values))
+        candidates = self._moves(self.points[self.model.smoothed.argmin()])
+        picks = self.model.choose(self._features(candidates), self.batch_size, self.optimism)
+        return candidates[picks]
+
+    def _moves(self, centre: Array) -> Array:
+        """Change some variables of ``centre``, by steps of many sizes."""
+        shape = (max(_CANDIDATES, 2 * self.batch_size), len(centre))
+        lengths = np.minimum(self.model.lengths[self._level == 0], 1)
+        steps = np.geomspace(*_STEPS, shape[0])[:, None] * lengths
+        moved = centre + steps * self.rng.standard_normal(shape)
+        draws = self.rng.random(shape)
+        for column, dimension in enumerate(self._dimensions):
+            if isinstance(dimension, Choice):
+                jumps = self.rng.random(shape[0]) < 0.3
+                moved[:, column] = np.where(jumps, self.rng.random(shape[0]), centre[column])
+        changed = self._free & (draws * self._free.sum() < _CHANGED)
+        return self._snap(np.where(changed, moved, centre).clip(0, 1))
+
+    def _learn(self, values: list[float]) -> None:
+        points, scores = np.vstack([self.points, self._asked]), np.append(self.values, values)
+        priority = np.arange(len(scores), dtype=float)
+        priority[scores.argsort(kind="stable")[:_ELITE]] = np.inf
+        kept = np.sort(priority.argsort(kind="stable")[-_MEMORY:])
+        self.points, self.values = points[kept], scores[kept]
+
+    def _snap(self, points: Array) -> Array:
+        """Move integers and choices to where they will be evaluated, if they have few values."""
+        for column, d in enumerate(self._dimensions):
+            if isinstance(d, Float):
+                continue
+            values = d.choices if isinstance(d, Choice) else range(d.low, d.high + 1)
+            if len(values[:33]) <= 32 or isinstance(d, Choice):
+                places = np.array([d.to_unit(value) for value in values])
+                points[:, column] = places[np.abs(points[:, column, None] - places).argmin(axis=1)]
+        return points
+
+    def _features(self, points: Array) -> Array:
+        columns, sizes = points[:, self._owner], self._n_choices[self._owner]
+        return np.where(sizes > 2, 0.35 * (np.floor(columns * sizes) == self._level), columns)
+
+    def _decode(self, points: Array) -> list[Params]:
+        space = self.problem.space.items()
+        return [
+            {name: d.from_unit(x) for (name, d), x in zip(space, row, strict=True)}
+            for row in points.tolist()
+        ]
+
+    def _encode(self, batch: list[Params]) -> Array:
+        space = self.problem.space.items()
+        return np.array([[d.to_unit(params[name]) for name, d in space] for params in batch])
+
+
+def _ranks(values: Array) -> Array:
+    """Ties, such as all failures, share their mean rank."""
+    ordered = np.sort(values)
+    return (ordered.searchsorted(values, "left") + ordered.searchsorted(values, "right")) / 2

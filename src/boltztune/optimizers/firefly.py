@@ -1,0 +1,43 @@
+"""The firefly algorithm (Yang, 2010), with positions frozen during an iteration."""
+
+from typing import Any
+
+import numpy as np
+
+from boltztune.optimizers.encodings import BLOCK_SIZES, Array
+from boltztune.optimizers.population import Metaheuristic
+from boltztune.optimizers.settings import number, rate
+
+
+class Firefly(Metaheuristic):
+    """FA: each firefly moves towards every brighter one, brightest first."""
+
+    beta0: float = number(1)
+    gamma: float = number(1)
+    alpha: float = number(0.2)
+    theta: float = rate(0.97, paper=1)
+
+    @classmethod
+    def preset_values(cls, encoding: str, preset: str) -> dict[str, Any]:
+        values = super().preset_values(encoding, preset)
+        if preset == "default":  # squared distances grow with the number of components
+            values["gamma"] /= BLOCK_SIZES[encoding]
+        return values
+
+    def _propose(self) -> Array:
+        moved = self.points.copy()
+        for bright in self.ranking[:-1]:
+            dimmer = self.values > self.values[bright]
+            gaps = self.points[bright] - moved[dimmer]
+            attraction = self.beta0 * np.exp(-self.gamma * (gaps**2).sum(axis=1, keepdims=True))
+            moved[dimmer] += attraction * gaps + self._jitter(len(gaps))
+        brightest = self.values == self.values.min()
+        moved[brightest] += self._jitter(int(brightest.sum()))
+        return self.box.clip(moved)
+
+    def _jitter(self, count: int) -> Array:
+        return self.alpha * (self.rng.random((count, self.box.size)) - 0.5)
+
+    def _accept(self, candidates: Array, values: Array) -> None:
+        self.points, self.values = candidates, values
+        self.alpha *= self.theta
