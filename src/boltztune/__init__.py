@@ -12,8 +12,10 @@ from boltztune._version import __version__
 
 if TYPE_CHECKING:
     from boltztune.optimizers import Choice, Float, Int, Optimizer, OptimizerSpec, Problem
+    from boltztune.search.minimize import minimize
 
 _HOMES: dict[str, str] = {
+    "minimize": "search.minimize",
     "Choice": "optimizers",
     "Float": "optimizers",
     "Int": "optimizers",
@@ -34,6 +36,7 @@ __all__ = [
     "OptimizerSpec",
     "Problem",
     "__version__",
+    "minimize",
 ]
 
 

@@ -1,0 +1,1 @@
+"""One search: objectives, the trial loop, the store and the executors."""

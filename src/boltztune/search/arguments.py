@@ -1,0 +1,34 @@
+"""Checks of the arguments that every kind of search shares."""
+
+import math
+import secrets
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from boltztune._errors import InputError
+from boltztune._limits import check_limit
+
+
+def check_count(value: Any, name: str, least: int = 1) -> int:
+    """Return ``value`` as an int, or refuse it."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise InputError(f"{name} is {value!r}. Give a whole number from {least} up.")
+    return int(value)
+
+
+def check_budget(n_trials: Any, timeout: Any) -> None:
+    """Refuse a number of trials or of seconds that no search can keep."""
+    check_limit("trials", check_count(n_trials, "n_trials (--trials)"), "n_trials (--trials)")
+    if timeout is not None and not (isinstance(timeout, Real) and 0 < float(timeout) < math.inf):
+        raise InputError(f"timeout is {timeout!r}. Give a number of seconds above 0.")
+
+
+def resolve_seed(random_state: Any) -> int:
+    """Return an int for whatever scikit-learn accepts, without touching the global state."""
+    if random_state is None:
+        return secrets.randbits(32)
+    if isinstance(random_state, np.random.RandomState | np.random.Generator):
+        return int.from_bytes(random_state.bytes(4))
+    return check_count(random_state, "random_state (--seed)", least=0)

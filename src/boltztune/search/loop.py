@@ -1,0 +1,165 @@
+"""The one trial loop: ask, evaluate, tell. Every search in the package runs through it."""
+
+import math
+import threading
+from collections import deque
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import islice
+from time import perf_counter
+from typing import NamedTuple
+
+from boltztune._errors import BoltztuneError, InputError
+from boltztune.optimizers import Optimizer
+from boltztune.search.records import Params, Trial, as_stored
+
+# Trials queued per thread, so that one slow trial does not leave the other threads idle.
+_QUEUED_PER_THREAD = 16
+
+
+class Request(NamedTuple):
+    """What an evaluator is given."""
+
+    number: int
+    params: Params
+    earlier: Sequence[Trial]  # of earlier batches only, so the same for any number of threads
+    cancelled: threading.Event  # set once the result is no longer wanted
+
+
+class Outcome(NamedTuple):
+    """What an evaluator returns. A stopped trial steers the optimizer, but cannot win."""
+
+    score: float
+    stopped: bool = False
+    checkpoints: tuple[float, ...] = ()
+
+
+class ReplayMismatch(Exception):
+    """The optimizer no longer asks for the candidates that were stored."""
+
+
+def run_trials(
+    optimizer: Optimizer,
+    evaluate: Callable[[Request], Outcome],
+    n_trials: int,
+    *,
+    greater_is_better: bool = False,
+    stored: Sequence[Trial] = (),
+    first_number: int = 1,
+    layer: int | None = None,
+    n_threads: int = 1,
+) -> Generator[Trial, None, None]:
+    """Yield exactly ``n_trials`` trials in the order asked; close the generator to end sooner.
+
+    The first ones are replayed from ``stored`` in place of being evaluated.
+    """
+    finished: list[Trial] = []
+    cancelled = threading.Event()
+    pool = ThreadPoolExecutor(n_threads, "boltztune-trial") if n_threads > 1 else None
+
+    def attempt(candidate: tuple[int, Params]) -> Trial:
+        number, params = candidate
+        return _attempt(evaluate, Request(number, dict(params), finished, cancelled), params, layer)
+
+    try:
+        while (n_done := len(finished)) < n_trials:
+            asked = _ask(optimizer)
+            candidates = list(enumerate(asked[: n_trials - n_done], first_number + n_done))
+            batch = [
+                _replay(trial, params)
+                for trial, (_, params) in zip(
+                    stored[n_done : n_done + len(candidates)], candidates, strict=False
+                )
+            ]
+            yield from batch
+            new = candidates[len(batch) :]
+            if pool and len(new) > 1:
+                trials = _map_in_order(pool, attempt, new, _QUEUED_PER_THREAD * n_threads)
+            else:
+                trials = map(attempt, new)
+            for trial in trials:
+                batch.append(trial)
+                yield trial
+            finished.extend(batch)
+            if len(batch) == len(asked):
+                optimizer.tell([loss(trial, greater_is_better) for trial in batch])
+    finally:
+        cancelled.set()
+        if pool:
+            pool.shutdown(wait=False, cancel_futures=True)
+
+
+def loss(trial: Trial, greater_is_better: bool) -> float:
+    """Return the value that optimizers minimise."""
+    if trial.status == "failed":
+        return math.inf
+    return -trial.score if greater_is_better else trial.score
+
+
+class AllTrialsFailed(InputError):
+    """No trial of a search gave a score."""
+
+
+def rank(trials: Sequence[Trial], greater_is_better: bool) -> list[Trial]:
+    """Return the completed trials, best first; ties go to the earlier one."""
+    done = [trial for trial in trials if trial.status == "done"]
+    if not done:
+        raise AllTrialsFailed(
+            f"All {len(trials)} trials failed. The first, with {trials[0].params}, "
+            f"ended in: {trials[0].error}"
+        )
+    return sorted(done, key=lambda trial: loss(trial, greater_is_better))
+
+
+def describe_error(error: BaseException) -> str:
+    """Return an exception as one line."""
+    text = " ".join(str(error).split())
+    return text if isinstance(error, BoltztuneError) else f"{type(error).__name__}: {text}"
+
+
+def _ask(optimizer: Optimizer) -> list[Params]:
+    asked = optimizer.ask()
+    if not isinstance(asked, list | tuple) or not asked or not isinstance(asked[0], dict):
+        raise InputError(
+            f"{type(optimizer).__name__}.ask() returned {asked!r:.80}. "
+            "It must return a list of one or more dicts, each with a value for every variable."
+        )
+    return list(asked)
+
+
+def _attempt(
+    evaluate: Callable[[Request], Outcome], request: Request, params: Params, layer: int | None
+) -> Trial:
+    started = perf_counter()
+    try:
+        score, stopped, checkpoints = evaluate(request)
+        score = float(score)
+        error = None if math.isfinite(score) else f"the objective returned {score}"
+    except Exception as cause:
+        error = describe_error(cause)
+    seconds = perf_counter() - started
+    if error is not None:
+        return Trial(request.number, params, math.nan, "failed", seconds, (), error, layer)
+    status = "stopped" if stopped else "done"
+    return Trial(request.number, params, score, status, seconds, checkpoints, None, layer)  # type: ignore[arg-type]
+
+
+def _replay(trial: Trial, asked: Params) -> Trial:
+    if trial.params != asked and trial.params != as_stored(asked):
+        raise ReplayMismatch
+    return trial._replace(params=asked)
+
+
+def _map_in_order(
+    pool: ThreadPoolExecutor,
+    attempt: Callable[[tuple[int, Params]], Trial],
+    candidates: list[tuple[int, Params]],
+    window: int,
+) -> Iterator[Trial]:
+    """Like ``pool.map``, which would queue a batch of a million trials all at once."""
+    waiting = iter(candidates)
+    queued: deque[Future[Trial]] = deque(pool.submit(attempt, c) for c in islice(waiting, window))
+    while queued:
+        trial = queued.popleft().result()
+        queued.extend(pool.submit(attempt, candidate) for candidate in islice(waiting, 1))
+        yield trial

@@ -1,0 +1,94 @@
+"""``minimize``: the optimizers on any function."""
+
+from collections.abc import Callable, Mapping
+from contextlib import closing, nullcontext
+from dataclasses import dataclass, field
+from time import perf_counter
+from typing import Any
+
+import pandas as pd
+
+from boltztune._errors import InputError
+from boltztune._seeds import derive_seed
+from boltztune.optimizers import OptimizerSpec, Problem
+from boltztune.search.arguments import check_budget, resolve_seed
+from boltztune.search.loop import Outcome, Request, rank, run_trials
+from boltztune.search.machine import count_workers, one_blas_thread
+from boltztune.search.records import Params
+from boltztune.search.spaces import split_space
+from boltztune.search.stored import trials_frame
+
+
+@dataclass(frozen=True)
+class MinimizeResult:
+    """The lowest value seen, where it was seen, and a table of all trials."""
+
+    best_params: Params
+    best_value: float
+    n_trials: int
+    n_failed: int
+    seconds: float
+    trials: pd.DataFrame = field(repr=False)
+
+
+def minimize(
+    f: Callable[[Params], float],
+    space: Mapping[str, Any],
+    *,
+    optimizer: Any = "auto",
+    n_trials: int = 55,
+    timeout: float | None = None,
+    n_jobs: int | None = 1,
+    random_state: Any = 0,
+) -> MinimizeResult:
+    """Search for the minimum of a function.
+
+    >>> result = minimize(lambda p: (p["x"] - 0.3) ** 2, {"x": Float(0, 1)}, optimizer="pso")
+
+    Parameters
+    ----------
+    f : callable
+        Gets a dict with a value for each name in ``space``. If it raises or returns no finite
+        number, that trial counts as failed and the search goes on.
+    space : dict
+        Maps names to ``Float``, ``Int`` or ``Choice``. A plain value is passed on as it is.
+    optimizer : str, class or object
+        ``NAME[:ENCODING][@PRESET]``, an ``OptimizerSpec``, or your own ``Optimizer``.
+    n_trials : int
+        How often ``f`` is called.
+    timeout : float, optional
+        End sooner, with the first trial that finishes after this many seconds.
+    n_jobs : int
+        Threads that share the trials of a batch; -1 for all cores. Results do not depend on it.
+    random_state : int or None
+        The seed of the optimizer.
+    """
+    if not callable(f):
+        raise InputError(f"minimize needs a function of one dict, not {f!r:.60}.")
+    check_budget(n_trials, timeout)
+    variables, fixed = split_space(space)
+    problem = Problem(variables, n_trials, derive_seed(resolve_seed(random_state), "optimizer"))
+    n_threads = count_workers(n_jobs)
+
+    def evaluate(request: Request) -> Outcome:
+        return Outcome(f(request.params | fixed))
+
+    started = perf_counter()
+    loop = run_trials(
+        OptimizerSpec.parse(optimizer).build(problem), evaluate, n_trials, n_threads=n_threads
+    )
+    trials = []
+    with closing(loop), one_blas_thread() if n_threads > 1 else nullcontext():
+        for trial in loop:
+            trials.append(trial)
+            if timeout is not None and perf_counter() - started >= timeout:
+                break
+    best = rank(trials, greater_is_better=False)[0]
+    return MinimizeResult(
+        best_params=best.params | fixed,
+        best_value=best.score,
+        n_trials=len(trials),
+        n_failed=sum(trial.status == "failed" for trial in trials),
+        seconds=perf_counter() - started,
+        trials=trials_frame(trials),
+    )

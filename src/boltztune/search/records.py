@@ -1,0 +1,98 @@
+"""The small immutable records that pass between the trial loop, the workers and the store."""
+
+import json
+import re
+from collections.abc import Mapping
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from sklearn.base import BaseEstimator
+
+Params = dict[str, Any]
+Status = Literal["done", "failed", "stopped"]
+
+
+class Trial(NamedTuple):
+    """One evaluation. ``score`` has the objective's own sign, and is NaN for a failure."""
+
+    number: int  # from 1
+    params: Params
+    score: float
+    status: Status
+    seconds: float
+    checkpoints: tuple[float, ...] = ()  # scores taken during training
+    error: str | None = None
+    layer: int | None = None  # the layer being searched, in a layerwise search
+
+
+class SearchKey(NamedTuple):
+    """The names that identify a search within a study."""
+
+    dataset: str
+    kind: str
+    layers: int
+    algorithm: str
+    optimizer: str
+    run: int  # from 1
+
+    def __str__(self) -> str:
+        return (
+            f"{self.dataset}, {self.layers}-layer {self.kind}, {self.algorithm}, "
+            f"{self.optimizer}, run {self.run}"
+        )
+
+
+class Registration(NamedTuple):
+    """What the store knows of a search before it starts."""
+
+    key: SearchKey
+    seed: int
+    budget: int
+    objective: str
+    greater_is_better: bool
+    settings: Mapping[str, Any]  # what must stay the same for the search to be resumed
+
+
+class Images(NamedTuple):
+    """Stacks of shape (count, height, width). Filters are signed weights of the first layer."""
+
+    originals: np.ndarray
+    reconstructions: np.ndarray
+    filters: np.ndarray
+
+
+class Winner(NamedTuple):
+    """The outcome of a finished search. Every score comes from a fresh training."""
+
+    best_trial: int
+    best_params: Params
+    validation_score: float
+    test_score: float | None
+    baseline_validation: float | None
+    baseline_test: float | None
+    space: Mapping[str, Any]
+    history: Mapping[str, list[Any]]
+    images: Images | None
+    version: str
+    cpu: str
+
+
+def to_json(value: Any) -> str:
+    """Serialise for storing and comparing. Objects become text that holds across processes."""
+    return _ENCODER.encode(value)
+
+
+def as_stored(value: Any) -> Any:
+    """Return ``value`` as it would come back from the store."""
+    return json.loads(to_json(value))
+
+
+def _describe(value: Any) -> Any:
+    if isinstance(value, np.generic | np.ndarray):
+        return value.tolist()
+    if isinstance(value, BaseEstimator):  # its repr elides long parameter lists
+        return {type(value).__name__: value.get_params(deep=False)}
+    return re.sub(r" at 0x[0-9a-fA-F]+", "", repr(value))
+
+
+_ENCODER = json.JSONEncoder(default=_describe, separators=(",", ":"))

@@ -1,0 +1,71 @@
+-- study.sqlite. PRAGMA user_version holds the format's version. Columns marked JSON hold text.
+
+CREATE TABLE study (
+    mode TEXT NOT NULL,      -- tune, compare or reproduce
+    settings TEXT NOT NULL   -- JSON: what all searches share, such as the seed
+);
+
+CREATE TABLE invocations (
+    id INTEGER PRIMARY KEY,
+    started TEXT NOT NULL,   -- ISO 8601, UTC
+    command TEXT NOT NULL,
+    versions TEXT NOT NULL,  -- JSON
+    cpu TEXT NOT NULL
+);
+
+CREATE TABLE datasets (
+    name TEXT PRIMARY KEY,
+    checksum TEXT NOT NULL,  -- SHA-256 of the values and labels as read
+    n_features INTEGER NOT NULL,
+    n_train INTEGER NOT NULL,
+    n_validation INTEGER NOT NULL,  -- 0 where trials are scored on the training rows
+    n_test INTEGER NOT NULL
+);
+
+CREATE TABLE searches (
+    id INTEGER PRIMARY KEY,
+    dataset TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    layers INTEGER NOT NULL,
+    algorithm TEXT NOT NULL,
+    optimizer TEXT NOT NULL,
+    run INTEGER NOT NULL,
+    seed INTEGER NOT NULL,
+    budget INTEGER NOT NULL,
+    objective TEXT NOT NULL,
+    greater_is_better INTEGER NOT NULL,
+    settings TEXT NOT NULL,  -- JSON
+    status TEXT NOT NULL DEFAULT 'unfinished',  -- or finished, or failed
+    n_trials INTEGER NOT NULL DEFAULT 0,
+    n_failed INTEGER NOT NULL DEFAULT 0,
+    seconds REAL NOT NULL DEFAULT 0,
+    UNIQUE (dataset, kind, layers, algorithm, optimizer, run)
+);
+
+CREATE TABLE trials (
+    search INTEGER NOT NULL REFERENCES searches,
+    number INTEGER NOT NULL,
+    params TEXT NOT NULL,    -- JSON
+    score REAL,              -- in the objective's own sign; NULL for a failure
+    status TEXT NOT NULL,    -- done, failed or stopped
+    seconds REAL NOT NULL,
+    checkpoints TEXT,        -- JSON: scores taken during training
+    error TEXT,
+    layer INTEGER,           -- the layer being searched, in a layerwise search
+    PRIMARY KEY (search, number)
+);
+
+CREATE TABLE winners (
+    search INTEGER PRIMARY KEY REFERENCES searches,
+    best_trial INTEGER NOT NULL,
+    best_params TEXT NOT NULL,  -- JSON
+    validation_score REAL NOT NULL,
+    test_score REAL,
+    baseline_validation REAL,
+    baseline_test REAL,
+    version TEXT NOT NULL,   -- of boltztune, where the search finished
+    cpu TEXT NOT NULL,
+    space TEXT NOT NULL,     -- JSON: the searched variables, as in a space file
+    history TEXT NOT NULL,   -- JSON: a list per column
+    images BLOB              -- NPZ without pickles; for image data, in run 1
+);

@@ -1,0 +1,285 @@
+"""Writing study.sqlite. One process holds the folder, and every write is one transaction."""
+
+import io
+import json
+import sqlite3
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
+from datetime import UTC, datetime
+from importlib import resources
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import filelock
+import numpy as np
+
+from boltztune._errors import BoltztuneError, InputError
+from boltztune._files import StrPath, atomic_path
+from boltztune.search.machine import cpu_name, versions
+from boltztune.search.records import (
+    Images,
+    Registration,
+    SearchKey,
+    Trial,
+    Winner,
+    as_stored,
+    to_json,
+)
+from boltztune.search.stored import APPLICATION_ID, FILE_NAME, FORMAT_VERSION, StoredStudy
+
+_KEY = ", ".join(SearchKey._fields)
+
+
+class FolderTaken(InputError):
+    """The folder holds other work, or another process is using it."""
+
+
+class DataSummary(NamedTuple):
+    """A row of the table ``datasets``."""
+
+    name: str
+    checksum: str
+    n_features: int
+    n_train: int
+    n_validation: int
+    n_test: int
+
+
+class SearchState(NamedTuple):
+    """How far a search has come."""
+
+    id: int
+    status: str
+    n_trials: int
+    seconds: float
+
+
+class Store(StoredStudy):
+    """A study folder that is locked for writing. Nothing in it changes before ``register``."""
+
+    def __init__(self, folder: StrPath, mode: str, settings: Mapping[str, Any]) -> None:
+        self._wanted = (mode, as_stored(settings))
+        self._is_writing = False
+        self._lock = _lock_folder(Path(folder))
+        try:
+            super().__init__(folder)
+        except BaseException:
+            self._lock.release()
+            raise
+
+    def close(self) -> None:
+        if self._is_writing:
+            # Leave one self-contained file. If a reader or a full disk prevents it, the
+            # write-ahead log stays beside it, and nothing is lost.
+            with suppress(sqlite3.Error):
+                self._connection.execute("PRAGMA busy_timeout = 1000")
+                self._connection.execute("PRAGMA journal_mode = DELETE")
+        super().close()
+        self._lock.release()
+
+    def register(
+        self, datasets: Sequence[DataSummary], searches: Sequence[Registration], command: str
+    ) -> dict[SearchKey, SearchState]:
+        """Add the searches that are new, after checking that the others are unchanged."""
+        # Without a single result there is nothing to protect, so a mistake can be corrected.
+        is_blank = not self._rows("SELECT 1 FROM trials WHERE status != 'failed' LIMIT 1")
+        if not is_blank:
+            self._refuse_changes(datasets, searches)
+        with self._transaction() as write:
+            if is_blank:
+                for table in ("trials", "searches", "datasets", "invocations"):
+                    write.execute(f"DELETE FROM {table}")
+                self.mode, self.settings = self._wanted
+                write.execute(
+                    "UPDATE study SET mode = ?, settings = ?", (self.mode, to_json(self.settings))
+                )
+            write.execute(
+                "INSERT INTO invocations VALUES (NULL, ?, ?, ?, ?)",
+                (
+                    datetime.now(UTC).isoformat(timespec="seconds"),
+                    _storable(command),
+                    to_json(versions()),
+                    cpu_name(),
+                ),
+            )
+            write.executemany("INSERT OR IGNORE INTO datasets VALUES (?, ?, ?, ?, ?, ?)", datasets)
+            write.executemany(
+                f"INSERT OR IGNORE INTO searches ({_KEY}, seed, budget, objective, "
+                f"greater_is_better, settings) VALUES ({', '.join('?' * 11)})",
+                ((*search.key, *search[1:-1], to_json(search.settings)) for search in searches),
+            )
+        rows = self._rows(f"SELECT {_KEY}, id, status, n_trials, seconds FROM searches")
+        return {SearchKey(*row[:6]): SearchState(*row[6:]) for row in rows}
+
+    def add(
+        self, search: int, trials: Sequence[Trial], seconds: float, winner: Winner | None = None
+    ) -> None:
+        """Append trials; ``seconds`` is the search's time so far. A winner finishes it."""
+        n_failed = sum(trial.status == "failed" for trial in trials)
+        with self._transaction() as write:
+            write.executemany(
+                "INSERT INTO trials VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", _trial_rows(search, trials)
+            )
+            write.execute(
+                "UPDATE searches SET n_trials = n_trials + ?, n_failed = n_failed + ?, "
+                "seconds = ?, status = ? WHERE id = ?",
+                (len(trials), n_failed, seconds, "finished" if winner else "unfinished", search),
+            )
+            if winner:
+                write.execute(
+                    f"INSERT INTO winners VALUES ({', '.join('?' * 12)})",
+                    _winner_row(search, winner),
+                )
+
+    def mark_failed(self, search: int) -> None:
+        with self._transaction() as write:
+            write.execute("UPDATE searches SET status = 'failed' WHERE id = ?", (search,))
+
+    def restart(self, search: int) -> None:
+        """Forget the trials of a search that has no winner."""
+        with self._transaction() as write:
+            write.execute("DELETE FROM trials WHERE search = ?", (search,))
+            write.execute(
+                "UPDATE searches SET status = 'unfinished', n_trials = 0, n_failed = 0, "
+                "seconds = 0 WHERE id = ?",
+                (search,),
+            )
+
+    def _refuse_changes(
+        self, datasets: Sequence[DataSummary], searches: Sequence[Registration]
+    ) -> None:
+        mode, settings = self._wanted
+        if mode != self.mode:
+            raise self._taken(f"it holds the work of `{self.mode}`, not of `{mode}`")
+        checksums = dict(self._rows("SELECT name, checksum FROM datasets"))
+        for dataset in datasets:
+            # A tune has one data set, whatever its file is called by now.
+            known = checksums.values() if mode == "tune" else [checksums.get(dataset.name)]
+            if any(checksum not in (None, dataset.checksum) for checksum in known):
+                raise self._taken(f"it was made with other data than {dataset.name}")
+        self._refuse_difference(self.settings, settings, "it")
+        rows = self._rows(f"SELECT {_KEY}, settings FROM searches")
+        stored = {SearchKey(*row[:6]): row[6] for row in rows}
+        for search in searches:
+            text = stored.get(search.key)
+            if text is not None and text != to_json(search.settings):
+                self._refuse_difference(
+                    json.loads(text), as_stored(search.settings), f"the search ({search.key})"
+                )
+
+    def _refuse_difference(self, old: dict[str, Any], new: dict[str, Any], subject: str) -> None:
+        for name in {**old, **new}:
+            if old.get(name) != new.get(name):
+                raise self._taken(
+                    f"{subject} was made with {name} = {to_json(old.get(name)):.200}, "
+                    f"not {to_json(new.get(name)):.200}"
+                )
+
+    def _taken(self, reason: str) -> FolderTaken:
+        return FolderTaken(
+            f"{self.folder}: {reason}. Repeat the earlier settings to resume, "
+            "or choose another folder with --out."
+        )
+
+    def _connect(self) -> sqlite3.Connection:
+        if not self.path.exists():
+            with (
+                writing_to(self.folder),
+                atomic_path(self.path) as scratch,
+                closing(sqlite3.connect(scratch)) as new,
+            ):
+                new.executescript(
+                    f"PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF;"
+                    f"PRAGMA application_id = {APPLICATION_ID};"
+                    f"PRAGMA user_version = {FORMAT_VERSION};"
+                    f"{resources.files(__package__).joinpath('schema.sql').read_text()}"
+                )
+                with new:
+                    mode, settings = self._wanted
+                    new.execute("INSERT INTO study VALUES (?, ?)", (mode, to_json(settings)))
+        return sqlite3.connect(self.path, timeout=60)
+
+    @contextmanager
+    def _transaction(self) -> Iterator[sqlite3.Connection]:
+        with self._translate_errors():
+            if not self._is_writing:
+                # With a write-ahead log a commit waits for no disk, yet survives a kill.
+                self._connection.execute("PRAGMA journal_mode = WAL")
+                self._connection.execute("PRAGMA synchronous = NORMAL")
+                self._is_writing = True
+            with self._connection:
+                yield self._connection
+
+    def _explain(self, error: Exception) -> Exception:
+        if isinstance(error, sqlite3.OperationalError) and "no such" not in str(error):
+            return _write_failure(self.folder, error)
+        return super()._explain(error)
+
+
+@contextmanager
+def writing_to(folder: StrPath) -> Iterator[None]:
+    """Turn a full disk, or a folder that is not writable, into advice."""
+    try:
+        yield
+    except (OSError, sqlite3.OperationalError) as error:
+        raise _write_failure(folder, error) from error
+
+
+def _write_failure(folder: StrPath, error: Exception) -> BoltztuneError:
+    return BoltztuneError(
+        f"{folder}: cannot write ({getattr(error, 'strerror', None) or error}). Free some disk "
+        "space or check the permissions, then run the same command to resume."
+    )
+
+
+def _lock_folder(folder: Path) -> filelock.BaseFileLock:
+    """The system drops this lock when the process ends, however it ends."""
+    if any(path.is_file() for path in (folder, *folder.parents)):
+        raise InputError(f"{folder}: a file is in the way. Give a folder for the results (--out).")
+    lock = filelock.FileLock(folder / ".lock", timeout=0)
+    with writing_to(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        try:
+            lock.acquire()
+        except filelock.Timeout:
+            raise FolderTaken(
+                f"{folder} is in use by another process, which is writing its {FILE_NAME}. "
+                "Wait for it to end, or choose another folder with --out."
+            ) from None
+    return lock
+
+
+def _storable(text: str) -> str:
+    """SQLite refuses the lone surrogates that stand for undecodable bytes in file names."""
+    return text.encode(errors="backslashreplace").decode()
+
+
+def _trial_rows(search: int, trials: Sequence[Trial]) -> Iterable[tuple[Any, ...]]:
+    for number, params, score, status, seconds, checkpoints, error, layer in trials:
+        marks = to_json(checkpoints) if checkpoints else None
+        cause = error and _storable(error)
+        yield search, number, to_json(params), score, status, seconds, marks, cause, layer
+
+
+def _winner_row(search: int, winner: Winner) -> tuple[Any, ...]:
+    return (
+        search,
+        winner.best_trial,
+        to_json(winner.best_params),
+        winner.validation_score,
+        winner.test_score,
+        winner.baseline_validation,
+        winner.baseline_test,
+        winner.version,
+        winner.cpu,
+        to_json(winner.space),
+        to_json(winner.history),
+        winner.images and _pack(winner.images),
+    )
+
+
+def _pack(images: Images) -> bytes:
+    packed = io.BytesIO()
+    stacks: dict[str, Any] = {name: x.astype(np.float16) for name, x in images._asdict().items()}
+    np.savez_compressed(packed, **stacks)
+    return packed.getvalue()

@@ -1,0 +1,1 @@
+"""Many searches: plans, the papers' protocols and statistics."""
