@@ -13,7 +13,7 @@ _OPENING_STEP = 0.2  # around the starts
 _MEMORY, _ELITE = 64, 24  # trials that the model sees: the best ones and the latest others
 _CANDIDATES = 384
 _STEPS = (0.02, 0.4)  # the range of a candidate's distance from the centre, in kernel lengths
-_CHANGED = 5  # variables per candidate, on average
+_CHANGED = 10  # variables per candidate, on average
 
 
 class Auto(BuiltIn):
@@ -26,7 +26,7 @@ class Auto(BuiltIn):
     """
 
     batch_size: int = count(4)
-    optimism: float = number(1.0)
+    optimism: float = number(1.3)
 
     def _set_up(self) -> None:
         self.rng = np.random.default_rng(self.problem.seed)

@@ -12,6 +12,12 @@ from boltztune.optimizers.space import Choice, Dimension, is_number
 Params = dict[str, Any]
 
 
+def check_whole(name: str, value: Any, *, least: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise InputError(f"{name} is {value!r}. Valid is a whole number from {least} up.")
+    return int(value)
+
+
 @dataclass(frozen=True)
 class Problem:
     """The task that an optimizer is built for: ``MyOptimizer(problem, **params)``.
@@ -33,10 +39,8 @@ class Problem:
         for name, dimension in self.space.items():
             if not isinstance(dimension, Dimension):
                 raise InputError(f"Space, {name!r}: {dimension!r} is not a variable. {valid}")
-        for name, least in (("n_trials", 1), ("seed", 0)):
-            value = getattr(self, name)
-            if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-                raise InputError(f"{name} is {value!r}. Valid is a whole number from {least} up.")
+        check_whole("n_trials", self.n_trials, least=1)
+        check_whole("seed", self.seed, least=0)
 
     def valid_starts(self) -> list[Params]:
         """Return the distinct starts within the space: numbers clamped, other misfits left out."""

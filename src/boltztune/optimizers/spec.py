@@ -9,10 +9,9 @@ import cloudpickle
 from boltztune._errors import InputError
 from boltztune.optimizers.custom import check_custom, import_class
 from boltztune.optimizers.encodings import BLOCK_SIZES
-from boltztune.optimizers.protocol import Optimizer, Problem
+from boltztune.optimizers.protocol import Optimizer, Problem, check_whole
 from boltztune.optimizers.registry import ALIASES, OPTIMIZERS, built_in
 from boltztune.optimizers.settings import PRESETS
-from boltztune.optimizers.space import is_number
 
 
 @dataclass(frozen=True)
@@ -106,14 +105,13 @@ class OptimizerSpec:
 
     def trials_for(self, iterations: int) -> int:
         """Turn a budget in iterations into evaluations, the initial population included."""
-        if not (is_number(iterations) and iterations == int(iterations) and iterations >= 1):
-            raise InputError(f"iterations is {iterations!r}. Valid is a whole number from 1 up.")
+        iterations = check_whole("iterations", iterations, least=1)
         if not self.is_built_in:
             raise InputError(
                 f"Optimizer {self.label!r}: the size of its iterations is unknown. "
                 "Give its budget in trials."
             )
-        return built_in(self.name).trials_for(self._resolved(), int(iterations))
+        return built_in(self.name).trials_for(self._resolved(), iterations)
 
     def build(self, problem: Problem) -> Optimizer:
         """Return an optimizer at the start of ``problem``. A ready object is used as it is."""

@@ -6,10 +6,11 @@ from boltztune.optimizers.encodings import Array
 
 _FIT_STEPS = 4
 # Log-normal priors, as a median and the deviation of the logarithm.
-_LENGTH_PER_SPREAD, _LENGTH_DEVIATION = 2.0, 0.8
-_NOISE, _NOISE_DEVIATION = 0.03, 1.0
+_LENGTH_PER_SPREAD, _LENGTH_DEVIATION = 1.0, 0.8
+_NOISE, _NOISE_DEVIATION = 0.02, 1.0
 # Unseen regions are presumed this many deviations worse than the mean of what was seen.
-_PESSIMISM = 1.0
+_PESSIMISM = 3.0
+_REPEAT_PENALTY = 1e3  # a point is tried again only when nothing else is left
 
 
 class GaussianProcess:
@@ -70,6 +71,7 @@ class GaussianProcess:
         cross = _matern(_distances(x, self._seen))
         solved = cross @ self._precision
         means, variances = cross @ self._weights, 1 - np.einsum("ij,ij->i", solved, cross)
+        means[cross.max(axis=1) > 1 - 1e-12] += _REPEAT_PENALTY
         picks: list[int] = []
         updates: list[Array] = []
         for _ in range(count):
@@ -79,7 +81,7 @@ class GaussianProcess:
             covariances -= sum(update * update[pick] for update in updates)
             updates.append(covariances / np.sqrt(max(variances[pick], 0) + 1e-4))
             variances = variances - updates[-1] ** 2
-            means[(x == x[pick]).all(axis=1)] += 1e3  # a repeat only when nothing else is left
+            means[(x == x[pick]).all(axis=1)] += _REPEAT_PENALTY
             picks.append(pick)
         return picks
 
