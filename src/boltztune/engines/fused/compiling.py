@@ -1,0 +1,37 @@
+"""How kernels are compiled and cached."""
+
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from numba import njit
+
+# Kernels allocate nothing, so they need no reference counts; Python never calls the inner ones.
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+kernel: Callable[..., Any] = njit(no_cpython_wrapper=True, **_OPTIONS)
+inlined: Callable[..., Any] = njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)
+
+
+def _source_digest() -> str:
+    folder = Path(__file__).parent
+    sources = [*sorted(folder.glob("*.py")), folder.parent / "records.py"]
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:12]
+
+
+def entry_point(function: Callable[..., Any]) -> Any:
+    """Compile a kernel that Python calls: without the GIL, and cached on disk if possible."""
+    # Numba's cache notices changes in the function's own file only. Its key includes this name.
+    function.__qualname__ += f"_{_source_digest()}"
+    try:
+        return njit(cache=True, nogil=True, **_OPTIONS)(function)
+    except RuntimeError:  # no folder is writable
+        return njit(nogil=True, **_OPTIONS)(function)
+
+
+def is_cached(entry: Any) -> bool:
+    """Tell whether an entry point is compiled already, in this process or on disk."""
+    folder = entry.stats.cache_path
+    on_disk = folder and any(Path(folder).glob(f"*{entry.py_func.__qualname__}*.nbc"))
+    return bool(entry.signatures or on_disk)
