@@ -11,10 +11,14 @@ from boltztune._errors import BoltztuneError, BoltztuneWarning, InputError
 from boltztune._version import __version__
 
 if TYPE_CHECKING:
+    from boltztune.data import TableEncoder, load_dataset, read_table
     from boltztune.optimizers import Choice, Float, Int, Optimizer, OptimizerSpec, Problem
     from boltztune.search.minimize import minimize
 
 _HOMES: dict[str, str] = {
+    "TableEncoder": "data",
+    "load_dataset": "data",
+    "read_table": "data",
     "minimize": "search.minimize",
     "Choice": "optimizers",
     "Float": "optimizers",
@@ -35,8 +39,11 @@ __all__ = [
     "Optimizer",
     "OptimizerSpec",
     "Problem",
+    "TableEncoder",
     "__version__",
+    "load_dataset",
     "minimize",
+    "read_table",
 ]
 
 

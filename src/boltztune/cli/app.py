@@ -13,6 +13,7 @@ import typer
 from boltztune._errors import BoltztuneError, InputError
 from boltztune._version import __version__
 from boltztune.cli.console import notify, say
+from boltztune.cli.inspection import inspect
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -39,6 +40,7 @@ def _program(
 
 
 # Commands, in the order that --help lists them.
+app.command()(inspect)
 
 
 def run(arguments: Sequence[str] | None = None) -> int:

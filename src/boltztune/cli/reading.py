@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from boltztune.cli.console import notify
+
 if TYPE_CHECKING:
     from boltztune.data import Dataset
 
@@ -30,22 +32,51 @@ class Reading:
     schema: Annotated[
         Path | None, _flag(metavar="FILE", help="Column types, from inspect --write-schema.")
     ] = None
+    threshold: Annotated[
+        float | None, _flag(metavar="VALUE", help="Make pixels bits: on above this, such as 127.")
+    ] = None
+    image_shape: Annotated[
+        str | None, _flag(metavar="HxW", help="Rows are images of this shape; files are resized.")
+    ] = None
+    missing: Annotated[
+        list[str] | None, _flag(metavar="TEXT", help="Another spelling of a gap. May be repeated.")
+    ] = None
+    header: Annotated[
+        bool | None, _flag("--header/--no-header", help="Whether the first row holds names.")
+    ] = None
+    skip_rows: Annotated[int | None, _flag(metavar="N", help="Lines above the table.")] = None
+    delimiter: Annotated[
+        str | None, _flag(metavar="CHAR", help="What parts the cells: a character, tab or space.")
+    ] = None
+    decimal: Annotated[
+        str | None, _flag(metavar="MARK", help="The decimal mark: point or comma.")
+    ] = None
+    encoding: Annotated[
+        str | None, _flag(metavar="NAME", help="The text's encoding, such as cp1251.")
+    ] = None
+    key: Annotated[
+        str | None,
+        _flag("--key", "--sheet", metavar="NAME", help="The sheet, or the NPZ or MAT array."),
+    ] = None
+    format: Annotated[
+        str | None,
+        _flag(metavar="NAME", help="text, xlsx, parquet, npy, npz, mat, idx, svmlight or libopf."),
+    ] = None
+    first_index: Annotated[
+        int | None, _flag(metavar="0|1", help="The number of an svmlight file's first column.")
+    ] = None
 
-    def load(self, data: str, *, valid: str | None = None, test: str | None = None) -> "Dataset":
-        """Read DATA. ``valid`` and ``test`` take the place of a named set's own rows."""
-        from boltztune.data import DATASET_NAMES, Dataset, load_dataset, read_table
+    def load(
+        self, data: str, *, valid: str | None = None, test: str | None = None, **options: Any
+    ) -> "Dataset":
+        """Read DATA and say how. ``valid`` and ``test`` replace a named set's own rows."""
+        from boltztune.data import load_data
 
-        def one(source: str) -> Dataset:
-            if source in DATASET_NAMES:
-                return load_dataset(source)
-            return Dataset(read_table(source, **asdict(self)))
-
-        own = one(data)
-        return Dataset(
-            own.train,
-            own.valid if valid is None else one(valid).train,
-            own.test if test is None else one(test).train,
-        )
+        dataset = load_data(data, valid=valid, test=test, **asdict(self), **options)
+        for table in filter(None, (dataset.train, dataset.valid, dataset.test)):
+            for note in table.notes:
+                notify(f"{table.name}: {note}")
+        return dataset
 
 
 def with_reading_flags(command: Callable[..., None]) -> Callable[..., None]:

@@ -1,35 +1,38 @@
 """The named data sets: where they come from, where they are cached, and how they are laid out."""
 
-import gzip
 import os
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pooch
 
 from boltztune._errors import BoltztuneError, InputError
+from boltztune._files import StrPath
+from boltztune.data.options import ReadOptions
+from boltztune.data.reading import finished, read_table, resolved
 from boltztune.data.table import Dataset, Table
 
 _TIMEOUT_SECONDS = 30
 
 
 @dataclass(frozen=True)
-class Source:
+class Publisher:
     """A publisher's files with their SHA-256 sums, and the addresses to try in order."""
 
     mirrors: tuple[str, ...]
     files: dict[str, str]
 
 
-SOURCES = {
-    "semeion": Source(
+PUBLISHERS = {
+    "semeion": Publisher(
         ("https://archive.ics.uci.edu/ml/machine-learning-databases/semeion/",),
         {"semeion.data": "f43228ae3da5ea6a3c95069d53450b86166770e3b719dcc333182128fe08d4b1"},
     ),
-    "caltech101-silhouettes": Source(
+    "caltech101-silhouettes": Publisher(
         ("https://people.cs.umass.edu/~marlin/data/",),
         {
             "caltech101_silhouettes_28_split1.mat": (
@@ -37,7 +40,7 @@ SOURCES = {
             )
         },
     ),
-    "mnist": Source(
+    "mnist": Publisher(
         (
             "https://ossci-datasets.s3.amazonaws.com/mnist/",
             "https://storage.googleapis.com/cvdf-datasets/mnist/",
@@ -71,9 +74,41 @@ def load_dataset(name: str) -> Dataset:
     return _LOADERS[name](name)
 
 
+def load_data(
+    data: StrPath, *, valid: StrPath | None = None, test: StrPath | None = None, **options: Any
+) -> Dataset:
+    """Return a named data set or a file's rows, as the command line reads DATA.
+
+    ``valid`` and ``test`` take the place of a named set's own rows; a name gives that set's rows
+    of the same kind. ``options`` are those of ``read_table``.
+    """
+    own = _load(data, options)
+    later = {**options, "like": own.train.precedent()}
+    parts = {}
+    for part, source in (("valid", valid), ("test", test)):
+        if source is not None:
+            other = _load(source, later)
+            parts[part] = getattr(other, part) or other.train
+    return replace(own, **parts)
+
+
+def _load(data: StrPath, options: dict[str, Any]) -> Dataset:
+    # A file of the same name wins, but not a folder: the cache has folders of these names.
+    if not isinstance(data, str) or data.lower() not in _LOADERS or Path(data).is_file():
+        if isinstance(data, str) and data.replace("-", "").isalnum() and not Path(data).exists():
+            raise InputError(
+                f"{data}: no such file, folder or data set. Check the path, or choose from "
+                f"{', '.join(_LOADERS)}."
+            )
+        return Dataset(read_table(data, **options))
+    named, settings = load_dataset(data.lower()), resolved(ReadOptions(**options))
+    valid, test = (part and finished(part, settings, data) for part in (named.valid, named.test))
+    return Dataset(finished(named.train, settings, data), valid, test)
+
+
 def fetch(name: str, filename: str) -> Path:
     """Return the path of a file whose checksum is right. A cached file needs no write access."""
-    source = SOURCES[name]
+    source = PUBLISHERS[name]
     checksum = source.files[filename]
     cache = os.environ.get("BOLTZTUNE_DATA") or pooch.os_cache("boltztune")
     path = Path(cache).expanduser() / name / filename
@@ -134,14 +169,12 @@ def _caltech(name: str) -> Dataset:
 
 
 def _mnist(name: str) -> Dataset:
-    def array(filename: str, offset: int) -> np.ndarray:
-        return np.frombuffer(
-            gzip.decompress(fetch(name, filename).read_bytes()), np.uint8, -1, offset
-        ).copy()
-
     def part(prefix: str) -> Table:
-        pixels = array(f"{prefix}-images-idx3-ubyte.gz", 16)
-        return _images(name, pixels, array(f"{prefix}-labels-idx1-ubyte.gz", 8), 28)
+        # The reader takes the labels from the file beside the images.
+        fetch(name, f"{prefix}-labels-idx1-ubyte.gz")
+        table = read_table(fetch(name, f"{prefix}-images-idx3-ubyte.gz"))
+        assert table.labels is not None
+        return _images(name, table.values, table.labels, 28)
 
     return Dataset(part("train"), test=part("t10k"))
 

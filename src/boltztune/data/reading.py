@@ -1,23 +1,149 @@
-"""Reading a file as a table."""
+"""Reading a file or folder of any supported format as a table."""
 
+import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from boltztune._errors import InputError
 from boltztune._files import StrPath
+from boltztune._limits import check_limit
+from boltztune.data.cells import as_text, parse_number, whole_if_possible
+from boltztune.data.columns import cleaned, holds_numbers
+from boltztune.data.matching import names_of
+from boltztune.data.names import find_names, nearest, quoted
+from boltztune.data.options import ReadOptions
+from boltztune.data.readers.formats import READERS, find_format
+from boltztune.data.readers.images import IMAGE_SUFFIXES, read_images
+from boltztune.data.readers.source import Source
+from boltztune.data.schema import load_schema
 from boltztune.data.table import Table
 
 
 def read_table(path: StrPath, label: str | int | None = None, **options: Any) -> Table:
-    """Read a CSV or NPY file."""
-    path = Path(path)
-    if not path.exists():
-        raise InputError(f"{path}: no such file. Check the path.")
-    if path.suffix == ".npy":
-        return Table(np.load(path, allow_pickle=False), name=path.name)
-    values = pd.read_csv(path, na_values=["?"])
-    labels = None if label is None else values.pop(label).to_numpy()
-    return Table(values, labels, name=path.name, label_name=label)
+    """Read a file, or a folder of images. The result's ``notes`` say how it was understood.
+
+    Formats: delimited text, xlsx, Parquet, NPY, NPZ, MAT, IDX, svmlight and LibOPF, each also
+    packed with gzip, bzip2, xz or zip. What is not given is found out from the content.
+
+    Parameters
+    ----------
+    label : str or int
+        The label's column: a name, or a position from 0 (-1 is the last).
+    schema : path or mapping
+        Column types and other decisions, as ``boltztune inspect --write-schema`` writes them.
+    format : {"text", "xlsx", "parquet", "npy", "npz", "mat", "idx", "svmlight", "libopf"}
+    delimiter, decimal, encoding : str
+        For text: the character between cells, "." or ",", and a name such as "cp1251".
+    header : bool
+        Whether the first row holds the columns' names.
+    skip_rows : int
+        The number of lines above the table.
+    missing : list of str
+        Further spellings of a gap, such as "-999".
+    key : str
+        The sheet of a workbook, or the array of an NPZ or MAT file.
+    first_index : {0, 1}
+        The number of an svmlight file's first column.
+    image_shape : tuple or str
+        Such as (28, 28) or "32x32x3". Image files are resized to it.
+    threshold : float
+        Have the encoder turn pixels into bits: on above this raw value.
+    like : Precedent
+        ``precedent()`` of the training table or its encoder, to settle what this file leaves open.
+    keep_cells : bool
+        Also keep the cells as they stand, for ``Table.layout``.
+    """
+    path, settings = Path(path), resolved(ReadOptions(label=label, **options))
+    try:
+        return finished(_read(path, settings), settings, str(path))
+    except FileNotFoundError:
+        raise InputError(f"{path}: no such file or folder. Check the path.") from None
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}. Check the path.") from None
+    except MemoryError:
+        raise InputError(f"{path} does not fit in memory. Use a part of it.") from None
+
+
+def resolved(options: ReadOptions) -> ReadOptions:
+    """Fill in from the schema what the keywords leave open."""
+    schema = load_schema(options.schema)
+    shared = ("label", "image_shape", "threshold", "first_index")
+    open_ones = {key: schema.pop(key, None) for key in shared}
+    own = {key: value for key, value in open_ones.items() if getattr(options, key) is None}
+    return replace(options, schema=schema, **own)
+
+
+def _read(path: Path, options: ReadOptions) -> Table:
+    if options.format not in (None, *READERS):
+        raise InputError(f"--format is {options.format!r}. Choose from {', '.join(READERS)}.")
+    if path.is_dir() or (path.suffix.lower() in IMAGE_SUFFIXES and path.exists()):
+        return replace(read_images(path, options), name=path.resolve().name)
+    source = Source.open(path)
+    table = READERS[options.format or find_format(source, options)](source, options)
+    return replace(table, name=path.name, notes=list(dict.fromkeys(source.notes)))
+
+
+def finished(table: Table, options: ReadOptions, place: str) -> Table:
+    """Apply the options that every format shares to a reader's table."""
+    if 0 in table.values.shape:
+        raise InputError(f"{place} has no rows or no columns. Check the file.")
+    check_limit("rows", len(table), place)
+    check_limit("columns", table.values.shape[1], place)
+    if options.missing:
+        table = replace(table, values=_with_gaps(table.values, options.missing))
+    if options.label is not None and options.label != table.label_name:
+        table = _with_label(table, options.label, place)
+    if table.labels is not None and table.labels.dtype.kind == "f":
+        table = replace(table, labels=whole_if_possible(table.labels))
+    schema = {**table.schema, **load_schema(options.schema)}
+    if options.threshold is not None:
+        schema["threshold"] = options.threshold
+    return replace(table, schema=schema, image_shape=options.image_shape or table.image_shape)
+
+
+def _with_gaps(values: Any, missing: Any) -> Any:
+    numbers = [parse_number(text) for text in missing]
+    if isinstance(values, pd.DataFrame):
+        gaps = values.isin([*missing, *numbers]) & values.notna()
+        return values.mask(gaps) if gaps.any(axis=None) else values
+    if sparse.issparse(values):
+        values = values.astype(np.float64)
+        values.data[np.isin(values.data, numbers)] = np.nan
+        return values
+    gaps = np.isin(values, numbers)
+    return np.where(gaps, np.nan, values) if gaps.any() else values
+
+
+def _with_label(table: Table, label: str | int, place: str) -> Table:
+    """Move one column from the features to the labels."""
+    if table.labels is not None:
+        raise InputError(f"{place} brings its own labels. Leave out --label.")
+    names = names_of(table.values)
+    [at] = find_names([label], names) if isinstance(label, str) else [None]
+    if at is None and re.fullmatch(r"-?[0-9]{1,9}", as_text(label)):
+        at = int(label)
+        if not -len(names) <= at < len(names):
+            raise InputError(
+                f"{place} has no column at position {at}. Give --label 0 to {len(names) - 1}, "
+                "or -1 for the last."
+            )
+        at %= len(names)
+    if at is None:
+        raise InputError(f"{place} has no column {quoted(label)}. {nearest(label, names)}")
+    if len(names) == 1:
+        raise InputError(f"{place} has no column but the label. Check --delimiter.")
+
+    others = np.delete(np.arange(len(names)), at)
+    if isinstance(table.values, pd.DataFrame):
+        cells, values = cleaned(table.values.iloc[:, at]), table.values.iloc[:, others]
+        labels = cells.to_numpy() if holds_numbers(cells) else cells.to_numpy(object, na_value=None)
+    else:
+        column, values = table.values[:, [at]], table.values[:, others]
+        labels = (column.toarray() if sparse.issparse(column) else column).ravel()
+    notes = [*table.notes, f"The label is column {quoted(names[at])}."]
+    return replace(table, values=values, labels=labels, label_name=names[at], notes=notes)

@@ -7,6 +7,23 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from boltztune.data.encoder import TableEncoder
+from boltztune.data.options import Precedent
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """A file's cells as they stood, so that a copy can leave the known ones untouched.
+
+    ``cells`` has every column, the label and the row names too, under the names that the table
+    uses. ``header`` holds the file's own names. ``delimiter`` is set if the cells are text.
+    """
+
+    cells: pd.DataFrame
+    header: list[Any] | None
+    delimiter: str | None = None
+    decimal: str = "."
+
 
 @dataclass(frozen=True, eq=False)
 class Table:
@@ -26,10 +43,12 @@ class Table:
         How the file was understood.
     label_name : str, int or None
         The column that ``labels`` came from.
-    schema : mapping or None
-        The user's decisions on the columns, for the encoder.
-    threshold : float or None
-        Pixels above it are to count as on, the others as off.
+    row_names : Series or None
+        An index column, or the names of image files.
+    schema : mapping
+        Decisions for the encoder, from the user or the reader.
+    layout : Layout or None
+        The cells as they stood, if ``keep_cells`` asked for them.
     """
 
     values: Any
@@ -38,8 +57,9 @@ class Table:
     name: str = "table"
     notes: list[str] = field(default_factory=list)
     label_name: str | int | None = None
-    schema: Mapping[str, Any] | None = None
-    threshold: float | None = None
+    row_names: pd.Series | None = None
+    schema: Mapping[str, Any] = field(default_factory=dict)
+    layout: Layout | None = None
 
     def __len__(self) -> int:
         return int(self.values.shape[0])
@@ -47,8 +67,26 @@ class Table:
     def take(self, rows: Any) -> "Table":
         """Return the rows at these positions."""
         values = self.values.iloc if isinstance(self.values, pd.DataFrame) else self.values
-        labels = None if self.labels is None else self.labels[rows]
-        return replace(self, values=values[rows], labels=labels)
+        return replace(
+            self,
+            values=values[rows],
+            labels=None if self.labels is None else self.labels[rows],
+            row_names=None if self.row_names is None else self.row_names.iloc[rows],
+            layout=None,
+        )
+
+    def encoder(self) -> TableEncoder:
+        """Return an unfitted encoder that knows what the reader and the user have decided."""
+        schema = dict(self.schema)
+        if self.label_name is not None:
+            schema["label"] = self.label_name
+        threshold = schema.pop("threshold", None)
+        return TableEncoder(schema=schema, image_shape=self.image_shape, threshold=threshold)
+
+    def precedent(self) -> Precedent:
+        """Return what a later file of the same data may be assumed to share with this one."""
+        names = getattr(self.values, "columns", range(self.values.shape[1]))
+        return Precedent(tuple(names), self.image_shape, self.schema.get("first_index"))
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,77 @@
+"""``boltztune inspect``: how a file is understood."""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+from itertools import groupby
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from boltztune.cli.console import JsonFlag, notify, print_json, print_table, say
+from boltztune.cli.reading import DATA_HELP, Reading, with_reading_flags
+
+# A run of like columns that is longer than this takes one line.
+_LONGEST_RUN = 20
+
+
+@with_reading_flags
+def inspect(
+    data: Annotated[str, typer.Argument(metavar="DATA", help=DATA_HELP)],
+    schema_file: Annotated[
+        Path | None,
+        typer.Option(
+            "--write-schema", metavar="FILE", help="Save the decisions, to edit for --schema."
+        ),
+    ] = None,
+    as_json: JsonFlag = False,
+    *,
+    reading: Reading,
+) -> None:
+    """Show how a file is understood, without training."""
+    from boltztune.data import load_data, protect_inputs
+    from boltztune.data.schema import write_schema
+    from boltztune.data.summary import summarise
+
+    protect_inputs([schema_file], [data, reading.schema])
+    table = load_data(data, **asdict(reading)).train
+    encoder = table.encoder().fit(table.values)
+    summary = summarise(table, encoder)
+    if as_json:
+        print_json(summary)
+    else:
+        _print_summary(table.name, summary)
+    for note in summary["notes"]:
+        notify(note)
+    if schema_file is not None:
+        write_schema(encoder.schema_, schema_file)
+        notify(f"Wrote {schema_file}. Edit it, and pass it with --schema.")
+
+
+def _print_summary(name: str, summary: dict[str, Any]) -> None:
+    say(
+        f"{name}: {summary['n_rows']:,} rows, {summary['n_features']:,} features as "
+        f"{summary['n_units']:,} visible units, {summary['n_missing']:,} gaps"
+    )
+    if summary["label"] is not None:
+        say(f"Label: {summary['label']}, with {summary['n_classes']:,} classes")
+    say()
+    print_table(("Column", "Type", "Gaps", "Values"), _lines(summary["columns"]))
+
+
+def _lines(columns: list[dict[str, Any]]) -> Iterator[tuple[Any, ...]]:
+    for kind, group in groupby(columns, lambda column: column["type"]):
+        run = list(group)
+        for part in [run] if len(run) > _LONGEST_RUN else [[column] for column in run]:
+            name = part[0]["name"] if len(part) == 1 else f"{part[0]['name']} to {part[-1]['name']}"
+            yield name, kind, f"{sum(column['n_missing'] for column in part):,}", _values(part)
+
+
+def _values(columns: list[dict[str, Any]]) -> str:
+    from boltztune.data.names import listing
+
+    if "values" in columns[0]:
+        return listing(dict.fromkeys(value for column in columns for value in column["values"]))
+    if "low" not in columns[0]:
+        return "(left out)"
+    return f"{min(c['low'] for c in columns):.7g} to {max(c['high'] for c in columns):.7g}"

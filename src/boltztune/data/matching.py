@@ -1,0 +1,113 @@
+"""Taking tables of any type, and finding a fitted encoder's columns in a later one."""
+
+import math
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from boltztune._errors import BoltztuneWarning, InputError
+from boltztune._limits import check_limit
+from boltztune.data.names import find_names, listing, made_unique, nearest
+
+
+def as_table(X: Any) -> Any:
+    """Return a DataFrame with unique names, a numeric matrix or a CSR matrix."""
+    if sparse.issparse(X):
+        X = X.tocsr()
+        if not X.has_canonical_format:
+            X = X.copy()
+            X.sum_duplicates()
+    elif not isinstance(X, pd.DataFrame):
+        X = pd.DataFrame(X.to_dict(as_series=False)) if hasattr(X, "iter_rows") else _as_array(X)
+    if X.ndim != 2 or 0 in X.shape:
+        raise InputError(
+            f"The table has the shape {X.shape}. Reshape your data to rows and columns, "
+            "with at least one of each."
+        )
+    check_limit("rows", X.shape[0], "The table")
+    check_limit("columns", X.shape[1], "The table")
+    if isinstance(X, pd.DataFrame):
+        names = [int(name) if isinstance(name, int | np.integer) else str(name) for name in X]
+        if not are_positions(names):
+            names = [str(name) for name in names]
+        names = made_unique(names)
+        return X if names == list(X) else X.set_axis(names, axis="columns")
+    return X if X.dtype.kind in "biuf" else pd.DataFrame(X)
+
+
+def _as_array(X: Any) -> np.ndarray:
+    if isinstance(X, np.ma.MaskedArray):
+        return np.ma.filled(X.astype(np.float64), np.nan)
+    try:
+        array = np.asarray(X)
+    except ValueError:
+        raise InputError("The rows differ in length. Mark each gap with NaN.") from None
+    return array.reshape(len(array), -1) if array.ndim > 2 and array.size else array
+
+
+def as_frame(table: Any) -> pd.DataFrame:
+    if isinstance(table, pd.DataFrame):
+        return table
+    if sparse.issparse(table):
+        check_limit("unpacked_bytes", 8 * math.prod(table.shape), "The sparse table, made dense")
+        table = table.toarray()
+    return pd.DataFrame(table, copy=False)
+
+
+def names_of(table: Any) -> list[Any]:
+    """Return the columns' names, or else their positions."""
+    return list(table.columns if isinstance(table, pd.DataFrame) else range(table.shape[1]))
+
+
+def are_positions(names: Sequence[Any]) -> bool:
+    return all(isinstance(name, int) for name in names)
+
+
+def with_width(matrix: Any, width: int) -> Any:
+    """Pad or cut a sparse matrix, whose file cannot show columns that are zero throughout."""
+    if matrix.shape[1] > width:
+        warnings.warn(
+            f"The sparse table has {matrix.shape[1]:,} columns, but training had {width:,}. "
+            "The further ones are left out.",
+            BoltztuneWarning,
+            stacklevel=4,
+        )
+        return matrix[:, :width]
+    return type(matrix)((matrix.data, matrix.indices, matrix.indptr), (matrix.shape[0], width))
+
+
+def locate(
+    present: Sequence[Any], names: Sequence[Any], needed: Sequence[bool], label: str | int | None
+) -> Sequence[int | None]:
+    """Return where each training column lies in a later table; None for an absent unneeded one."""
+    if not are_positions(present) and not are_positions(names):
+        found = find_names(names, present)
+        absent = [
+            name for name, at, need in zip(names, found, needed, strict=True) if need and at is None
+        ]
+        if absent:
+            spare = [name for at, name in enumerate(present) if at not in set(found)]
+            raise InputError(
+                f"The table lacks {listing(absent)}, which training had. "
+                f"Add each as a column, empty if unknown, or rename the right one. "
+                f"{nearest(absent[0], spare) if spare else ''}".rstrip()
+            )
+        return found
+
+    if set(present) == set(names):
+        return find_names(names, present)
+    if len(present) == len(names):
+        return list(range(len(names)))
+    if len(present) == len(names) + 1 and isinstance(label, int):
+        return [position for position in range(len(present)) if position != label][: len(names)]
+    if len(present) == sum(needed):
+        positions = iter(range(len(present)))
+        return [next(positions) if need else None for need in needed]
+    raise InputError(
+        f"The table has {len(present):,} columns, but training had {len(names):,}, and without "
+        "names they are matched by position. Give the same columns; --label sets a label apart."
+    )

@@ -1,0 +1,97 @@
+"""Column names: telling them apart, matching them loosely, and what they hint at."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
+from typing import Any
+
+_LABEL_WORDS = {"label", "labels", "class", "classes", "target", "outcome", "species", "digit"}
+_IDENTIFIER_WORDS = {"id", "uuid", "guid", "identifier"}
+_DATE_WORDS = {"date", "datetime", "timestamp", "dob"}
+
+
+def _words(name: object) -> list[str]:
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", str(name))
+    return re.findall(r"[^\W_]+", spaced.casefold())
+
+
+def suggests_label(name: object) -> bool:
+    words = _words(name)
+    return words == ["y"] or (0 < len(words) <= 2 and words[-1] in _LABEL_WORDS)
+
+
+def suggests_identifier(name: object) -> bool:
+    words = _words(name)
+    if words in (["index"], ["idx"], ["row"], ["key"]) or words[:1] == ["unnamed"]:
+        return True
+    return bool(words) and not _IDENTIFIER_WORDS.isdisjoint((words[0], words[-1]))
+
+
+def suggests_date(name: object) -> bool:
+    words = _words(name)
+    return words[-1:] == ["at"] or not _DATE_WORDS.isdisjoint(words)
+
+
+def are_numbered(names: Sequence[Any]) -> bool:
+    """Tell whether the names differ in their digits only, as pixel0, pixel1, ... do."""
+    return len({re.sub(r"\d+", "", str(name)) for name in names}) == 1
+
+
+def loosely(name: object) -> str:
+    """Return a name without what people vary in it: case, width, spaces and underscores."""
+    return re.sub(r"[\s_.\-]+", "", unicodedata.normalize("NFKC", str(name)).casefold())
+
+
+def find_names(wanted: Sequence[Any], present: Sequence[Any]) -> list[int | None]:
+    """Return each wanted name's position: an exact match, or else the only loose one."""
+    exact = {str(name): position for position, name in enumerate(present)}
+    found = [exact.get(str(name)) for name in wanted]
+    if None not in found:
+        return found
+    taken = set(found)
+    loose: dict[str, list[int]] = {}
+    for position, name in enumerate(present):
+        if position not in taken:
+            loose.setdefault(loosely(name), []).append(position)
+    for index, name in enumerate(wanted):
+        if found[index] is None and len(loose.get(loosely(name), ())) == 1:
+            found[index] = loose.pop(loosely(name))[0]
+    return found
+
+
+def made_unique(names: Sequence[Any]) -> list[Any]:
+    """Return the names with repeats numbered as pandas does: a, a.1, a.2."""
+    taken = set(names)
+    if len(taken) == len(names):
+        return list(names)
+    repeats: dict[Any, int] = {}
+    unique = []
+    for name in names:
+        fresh = name
+        while name in repeats and fresh in taken:
+            repeats[name] += 1
+            fresh = f"{name}.{repeats[name]}"
+        repeats.setdefault(name, 0)
+        taken.add(fresh)
+        unique.append(fresh)
+    return unique
+
+
+def quoted(value: Any) -> str:
+    """Return a name or a cell as a message shows it."""
+    text = repr(value.item() if hasattr(value, "item") else value)
+    return text if len(text) <= 60 else f"{text[:56]}...{text[-1]}"
+
+
+def listing(values: Iterable[Any], most: int = 5) -> str:
+    """Return the first few values for a message."""
+    items = list(values)
+    shown = ", ".join(map(quoted, items[:most]))
+    return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"
+
+
+def nearest(name: object, present: Sequence[Any]) -> str:
+    """Return a sentence that helps with a name which was not found."""
+    close = get_close_matches(str(name), [str(other) for other in present[:5000]], n=1)
+    return f"Did you mean {quoted(close[0])}?" if close else f"There are {listing(present, 8)}."

@@ -1,0 +1,1 @@
+"""One reader per file format. Each takes a ``Source`` and ``ReadOptions``, and gives a Table."""

@@ -1,0 +1,74 @@
+"""The schema: the decisions on a table, as a TOML file that the user can edit."""
+
+import math
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+
+from boltztune._errors import InputError
+from boltztune._files import StrPath, atomic_path
+from boltztune.data.columns import TYPES
+from boltztune.data.names import nearest, quoted
+from boltztune.data.options import parse_image_shape
+
+SCHEMA_VERSION = 1
+_KEYS = ("version", "label", "image_shape", "threshold", "first_index", "columns")
+_GUIDE = f"""\
+# How boltztune reads this table. Edit it and pass it back with --schema.
+# Types: {", ".join(TYPES)}.
+# A column that is not listed has its type worked out from the data.
+
+"""
+
+
+def load_schema(source: StrPath | Mapping[str, Any] | None) -> dict[str, Any]:
+    """Return a checked schema from a file or a mapping with the same keys."""
+    if source is None or isinstance(source, Mapping):
+        return _checked(dict(source or {}), "The schema")
+    try:
+        return _checked(tomllib.loads(Path(source).read_text(encoding="utf-8-sig")), str(source))
+    except OSError as error:
+        raise InputError(f"{source}: {error.strerror}. Check the path of --schema.") from None
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise InputError(
+            f"{source} is not TOML in UTF-8: {error}. Start from inspect --write-schema."
+        ) from None
+
+
+def _checked(schema: dict[str, Any], place: str) -> dict[str, Any]:
+    if schema.pop("version", SCHEMA_VERSION) != SCHEMA_VERSION:
+        raise InputError(f"{place} has a version other than {SCHEMA_VERSION}. Update boltztune.")
+    for key in schema:
+        if key not in _KEYS:
+            raise InputError(
+                f"{place}: {quoted(key)} is no setting. {nearest(key, _KEYS)} "
+                "Column types go below [columns]."
+            )
+    if not isinstance(schema.get("columns", {}), Mapping):
+        raise InputError(f'{place}: columns must be a table, with lines such as age = "real".')
+    for name, kind in schema.get("columns", {}).items():
+        if kind not in TYPES:
+            raise InputError(
+                f"{place}: column {quoted(name)} has the unknown type {quoted(kind)}. "
+                f"Choose from {', '.join(TYPES)}."
+            )
+    if type(schema.get("label", "")) not in (str, int):
+        raise InputError(f"{place}: label must be a column's name or position.")
+    if schema.get("first_index", 0) not in (0, 1):
+        raise InputError(f"{place}: first_index must be 0 or 1.")
+    threshold = schema.get("threshold", 0)
+    if not isinstance(threshold, int | float) or not 0 <= threshold < math.inf:
+        raise InputError(f"The threshold is {quoted(threshold)}. Give a number such as 127.")
+    if "image_shape" in schema:
+        schema["image_shape"] = parse_image_shape(schema["image_shape"])
+    return schema
+
+
+def write_schema(schema: Mapping[str, Any], path: StrPath) -> None:
+    """Write a schema, such as a fitted encoder's ``schema_``, for the user to edit."""
+    text = _GUIDE + tomli_w.dumps({"version": SCHEMA_VERSION, **schema})
+    with atomic_path(path) as scratch:
+        scratch.write_text(text, encoding="utf-8")
