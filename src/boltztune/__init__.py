@@ -12,10 +12,18 @@ from boltztune._version import __version__
 
 if TYPE_CHECKING:
     from boltztune.data import TableEncoder, load_dataset, read_table
+    from boltztune.models import DBM, DBN, RBM, DBMClassifier, DBNClassifier, Likelihood, load
     from boltztune.optimizers import Choice, Float, Int, Optimizer, OptimizerSpec, Problem
     from boltztune.search.minimize import minimize
 
 _HOMES: dict[str, str] = {
+    "DBM": "models",
+    "DBMClassifier": "models",
+    "DBN": "models",
+    "DBNClassifier": "models",
+    "RBM": "models",
+    "Likelihood": "models",
+    "load": "models",
     "TableEncoder": "data",
     "load_dataset": "data",
     "read_table": "data",
@@ -30,17 +38,24 @@ _HOMES: dict[str, str] = {
 _SUBPACKAGES = ("integrations",)
 
 __all__ = [
+    "DBM",
+    "DBN",
+    "RBM",
     "BoltztuneError",
     "BoltztuneWarning",
     "Choice",
+    "DBMClassifier",
+    "DBNClassifier",
     "Float",
     "InputError",
     "Int",
+    "Likelihood",
     "Optimizer",
     "OptimizerSpec",
     "Problem",
     "TableEncoder",
     "__version__",
+    "load",
     "load_dataset",
     "minimize",
     "read_table",

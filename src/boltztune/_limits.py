@@ -12,6 +12,7 @@ DEFAULT_LIMITS = {
     "categories": 1_000,
     "unpacked_bytes": 16 * 2**30,
     "weights": 500_000_000,
+    "epochs": 1_000_000,
     "trials": 10_000_000,
 }
 

@@ -13,6 +13,11 @@ FLUSH_STEPS = 16  # too few for decay to take a weight from NEGLIGIBLE to the de
 NEGLIGIBLE = 1e-15
 
 
+def all_moderate(arrays: list[Array]) -> bool:
+    """Tell whether parameters are usable: a Gaussian model's outputs overflow before they do."""
+    return all(bool(abs(array).max() < 1e9) for array in arrays)
+
+
 class Batches:
     """Serves batches of one ``Rows``, which stay on the backend's device where they can.
 
@@ -97,8 +102,7 @@ class DenseTrainer:
             return float(squares.mean()) if len(squares) else 0.0
 
     def is_finite(self) -> bool:
-        # A Gaussian model's outputs overflow long before its weights do.
-        return all(bool(abs(array).max() < 1e12) for array in self.current)
+        return all_moderate(self.current)
 
     def parameters(self) -> Parameters:
         return Parameters(*map(self.backend.get, self.current))

@@ -34,6 +34,7 @@ class Rows:
     scale: float = 1.0
     dtype: type = np.float32
     scaling: Scaling | None = None
+    feature_names: np.ndarray | None = None
 
     def __len__(self) -> int:
         return int(self.values.shape[0])

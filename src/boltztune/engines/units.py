@@ -22,11 +22,12 @@ class Units:
 
     def __init__(self, visible: str | Iterable[str], n_columns: int) -> None:
         self.n_columns = n_columns
+        self.visible = visible if isinstance(visible, str) else _type_names(visible, n_columns)
         members: dict[str, list[int] | range] = {}
         if isinstance(visible, str):
             members[visible] = range(n_columns)
         else:
-            members = _columns_by_type(visible, n_columns)
+            members = _columns_by_type(self.visible)
         self.bernoulli = _as_index(members.pop("bernoulli", []))
         self.gaussian = _as_index(members.pop("gaussian", []))
         by_size = defaultdict(list)
@@ -101,13 +102,17 @@ def _as_index(columns: list[int] | range) -> np.ndarray:
     return np.arange(len(columns)) if isinstance(columns, range) else np.array(columns, np.intp)
 
 
-def _columns_by_type(visible: Iterable[str], n_columns: int) -> dict[str, list[int] | range]:
+def _type_names(visible: Iterable[str], n_columns: int) -> list[str]:
     types = [str(name) for name in visible] if isinstance(visible, Iterable) else []
     if len(types) != n_columns:
         raise InputError(
             f"visible names {len(types)} unit types, but the data has {n_columns} columns. "
             "Give one type for all columns, or one for each."
         )
+    return types
+
+
+def _columns_by_type(types: Iterable[str]) -> dict[str, list[int] | range]:
     members: dict[str, list[int]] = defaultdict(list)
     for column, name in enumerate(types):
         members[name].append(column)

@@ -1,0 +1,127 @@
+"""Turning what a user passes as X into validated ``Rows``."""
+
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import check_array
+
+from boltztune._errors import InputError
+from boltztune._limits import check_limit
+from boltztune.engines.rows import Rows
+from boltztune.engines.units import Units
+
+COPY_LIMIT = 2**26  # larger inputs are converted piece by piece while training, not copied
+ROUNDING = 1e-6  # MinMaxScaler's output can exceed 1 by a rounding error
+
+
+def to_rows(
+    X: Any, visible: Any, out_of_range: str, *, scale: float = 1.0, keep_float64: bool = False
+) -> Rows:
+    """Validate ``X * scale`` for these visible units. ``X`` itself is never changed."""
+    values = as_matrix(X)
+    check_limit("rows", values.shape[0], "X")
+    check_limit("columns", values.shape[1], "X")
+    units = visible if isinstance(visible, Units) else Units(visible, values.shape[1])
+    check_width(values.shape[1], units.n_columns)
+    precise = keep_float64 and (values.dtype == np.float64 or units.has_gaussian)
+    if values.dtype == np.bool_ and not sparse.issparse(values):
+        values = values.view(np.uint8)
+
+    stored = values.data if sparse.issparse(values) else values
+    low, high = (stored.min(), stored.max()) if stored.size else (0, 0)
+    has_gaps = bool(np.isnan(low))
+    if has_gaps:
+        low, high = np.fmin.reduce(stored, axis=None), np.fmax.reduce(stored, axis=None)
+    if np.isinf(low) or np.isinf(high):
+        raise InputError("X holds infinity. Replace it by a number, or by NaN if it is unknown.")
+    if low * scale < -ROUNDING or high * scale > 1 + ROUNDING:
+        values = _bring_into_range(values, units, out_of_range, scale)
+
+    exact = precise or units.has_gaussian or values.dtype == np.uint8
+    if not exact and stored.size <= COPY_LIMIT:
+        values = values.astype(np.float32, copy=False)
+    if not sparse.issparse(values) and stored.size <= COPY_LIMIT:
+        values = np.ascontiguousarray(values)
+    dtype = np.float64 if precise else np.float32
+    rows = Rows(values, units, has_gaps, scale, dtype, feature_names=_feature_names(X))
+    if units.groups:
+        _check_groups(rows)
+    return rows
+
+
+def as_matrix(X: Any) -> Any:
+    """Return ``X`` as a two-dimensional array or CSR matrix of numbers."""
+    if isinstance(X, np.ma.MaskedArray):
+        X = X.astype(float).filled(np.nan)
+    try:
+        values = check_array(X, accept_sparse="csr", ensure_all_finite=False, input_name="X")
+        if values.dtype.kind == "O":
+            values = values.astype(float)
+    except ValueError as error:
+        text = "convert" in str(error) or "strings" in str(error)
+        advice = " Encode a table that holds text with boltztune.TableEncoder." if text else ""
+        raise InputError(f"{error}{'.' * text}{advice}") from error
+    if values.dtype.kind not in "buif":
+        raise InputError(f"X holds {values.dtype} values. Convert them to numbers.")
+    if sparse.issparse(values) and not values.has_canonical_format:
+        values = values.copy()
+        values.sum_duplicates()
+    return values
+
+
+def check_width(given: int, expected: int, name: str = "the model") -> None:
+    if given != expected:
+        # The first sentence is scikit-learn's, whose checks look for it.
+        raise InputError(
+            f"X has {given} features, but {name} is expecting {expected} features as input. "
+            "Pass the columns that it was trained on."
+        )
+
+
+def _feature_names(X: Any) -> np.ndarray | None:
+    columns = list(getattr(X, "columns", ()))
+    named = columns and all(isinstance(name, str) for name in columns)
+    return np.array(columns, dtype=object) if named else None
+
+
+def _bring_into_range(values: Any, units: Units, out_of_range: str, scale: float) -> Any:
+    bounded = np.ones(units.n_columns, bool)
+    bounded[units.gaussian] = False
+    if sparse.issparse(values):
+        stored, where = values.data, bounded[values.indices]
+    else:
+        stored, where = values, bounded
+    if not where.any():
+        return values
+    extremes = stored if where.all() else stored[..., where]
+    low = float(np.fmin.reduce(extremes, axis=None)) * scale
+    high = float(np.fmax.reduce(extremes, axis=None)) * scale
+    if not (low < -ROUNDING or high > 1 + ROUNDING):
+        return values
+    if out_of_range != "clip":
+        raise InputError(
+            f"X has values from {low:g} to {high:g}, but Bernoulli and categorical units take 0 "
+            'to 1. Scale the data (pixels: X / 255), or use visible="gaussian" for real values, '
+            'or out_of_range="clip".'
+        )
+    values = values.astype(np.result_type(values.dtype, np.float32))
+    stored = values.data if sparse.issparse(values) else values
+    np.clip(stored, 0, 1 / scale, out=stored, where=where)
+    return values
+
+
+def _check_groups(rows: Rows) -> None:
+    first_row = 0
+    for block in rows.blocks():
+        for index in rows.units.groups:
+            members = block[:, index]
+            valid = (np.abs(members.sum(-1) - 1) < 1e-3) | np.isnan(members).all(-1)
+            if not valid.all():
+                row, group = np.argwhere(~valid)[0]
+                raise InputError(
+                    f"X, row {first_row + row}: the categorical group that starts at column "
+                    f"{index[group, 0]} is not one-hot. Set exactly one of its columns to 1, "
+                    "or all of them to NaN if the category is unknown."
+                )
+        first_row += len(block)
