@@ -11,10 +11,12 @@ from boltztune._errors import BoltztuneError, BoltztuneWarning, InputError
 from boltztune._version import __version__
 
 if TYPE_CHECKING:
+    from boltztune._api import compare, reproduce, tune
     from boltztune.data import TableEncoder, load_dataset, read_table
     from boltztune.models import DBM, DBN, RBM, DBMClassifier, DBNClassifier, Likelihood, load
     from boltztune.optimizers import Choice, Float, Int, Optimizer, OptimizerSpec, Problem
     from boltztune.search.minimize import minimize
+    from boltztune.studies.plans import read_plan
 
 _HOMES: dict[str, str] = {
     "DBM": "models",
@@ -28,6 +30,10 @@ _HOMES: dict[str, str] = {
     "load_dataset": "data",
     "read_table": "data",
     "minimize": "search.minimize",
+    "tune": "_api",
+    "compare": "_api",
+    "reproduce": "_api",
+    "read_plan": "studies.plans",
     "Choice": "optimizers",
     "Float": "optimizers",
     "Int": "optimizers",
@@ -55,10 +61,14 @@ __all__ = [
     "Problem",
     "TableEncoder",
     "__version__",
+    "compare",
     "load",
     "load_dataset",
     "minimize",
+    "read_plan",
     "read_table",
+    "reproduce",
+    "tune",
 ]
 
 

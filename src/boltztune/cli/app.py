@@ -12,8 +12,11 @@ import typer
 
 from boltztune._errors import BoltztuneError, InputError
 from boltztune._version import __version__
+from boltztune.cli.compare import compare, reproduce
 from boltztune.cli.console import notify, say
 from boltztune.cli.inspection import inspect
+from boltztune.cli.train import train
+from boltztune.cli.tune import tune
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -40,6 +43,10 @@ def _program(
 
 
 # Commands, in the order that --help lists them.
+app.command()(tune)
+app.command()(train)
+app.command()(compare)
+app.command()(reproduce)
 app.command()(inspect)
 
 

@@ -11,11 +11,10 @@ import pandas as pd
 from boltztune._errors import InputError
 from boltztune._seeds import derive_seed
 from boltztune.optimizers import OptimizerSpec, Problem
-from boltztune.search.arguments import check_budget, resolve_seed
+from boltztune.search.arguments import check_budget, resolve_seed, split_space
 from boltztune.search.loop import Outcome, Request, rank, run_trials
 from boltztune.search.machine import count_workers, one_blas_thread
 from boltztune.search.records import Params
-from boltztune.search.spaces import split_space
 from boltztune.search.stored import trials_frame
 
 

@@ -28,10 +28,11 @@ from boltztune.search.records import (
 from boltztune.search.stored import APPLICATION_ID, FILE_NAME, FORMAT_VERSION, StoredStudy
 
 _KEY = ", ".join(SearchKey._fields)
+_OUTPUTS = ("model.safetensors", "trials.csv", "results.csv", "report.html")
 
 
 class FolderTaken(InputError):
-    """The folder holds other work, or another process is using it."""
+    """The folder holds other work."""
 
 
 class DataSummary(NamedTuple):
@@ -183,6 +184,12 @@ class Store(StoredStudy):
 
     def _connect(self) -> sqlite3.Connection:
         if not self.path.exists():
+            for name in _OUTPUTS:
+                if (self.folder / name).exists():
+                    raise FolderTaken(
+                        f"{self.folder} holds a {name} that a search would overwrite. "
+                        "Move that file, or choose another folder with --out."
+                    )
             with (
                 writing_to(self.folder),
                 atomic_path(self.path) as scratch,
@@ -242,7 +249,7 @@ def _lock_folder(folder: Path) -> filelock.BaseFileLock:
         try:
             lock.acquire()
         except filelock.Timeout:
-            raise FolderTaken(
+            raise InputError(
                 f"{folder} is in use by another process, which is writing its {FILE_NAME}. "
                 "Wait for it to end, or choose another folder with --out."
             ) from None

@@ -20,11 +20,11 @@ FILE_NAME = "study.sqlite"
 FORMAT_VERSION = 1
 APPLICATION_ID = int.from_bytes(b"bolt")
 
-_SCORES = ["validation_score", "test_score", "baseline_validation", "baseline_test"]
+SCORES = ["validation_score", "test_score", "baseline_validation", "baseline_test"]
 _SEARCHES = f"""
     SELECT id, dataset, kind, layers, algorithm, optimizer, run, seed, objective,
         greater_is_better, status, budget, n_trials, n_failed, seconds, best_trial, best_params,
-        {", ".join(_SCORES)}, version, cpu
+        {", ".join(SCORES)}, version, cpu
     FROM searches LEFT JOIN winners ON search = id ORDER BY id
 """
 
@@ -75,7 +75,7 @@ class StoredStudy:
         frame["best_params"] = [
             json.loads(text) if isinstance(text, str) else None for text in frame["best_params"]
         ]
-        return frame.astype({"greater_is_better": bool, **dict.fromkeys(_SCORES, float)})
+        return frame.astype({"greater_is_better": bool, **dict.fromkeys(SCORES, float)})
 
     def trials(self, search: int) -> list[Trial]:
         """Return a search's trials in order; ``trials_frame`` makes a table of them."""

@@ -1,0 +1,289 @@
+"""``tune``, ``compare`` and ``reproduce``: each runs its searches, then writes the report."""
+
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from boltztune._errors import InputError
+from boltztune._files import StrPath
+from boltztune.data import Table, TableEncoder, load_data
+from boltztune.optimizers import OptimizerSpec
+from boltztune.search.arguments import resolve_seed
+from boltztune.search.kinds import chosen_parameters, is_boltzmann
+from boltztune.search.records import to_json
+from boltztune.search.spaces import describe_space, read_space
+from boltztune.search.splits import NO_VALIDATION, Source, as_held_out, as_table
+from boltztune.search.store import writing_to
+from boltztune.search.task import Task
+from boltztune.search.tuning import TuneResult, Tuning
+from boltztune.studies import papers
+from boltztune.studies.comparison import comparison
+from boltztune.studies.coordinator import StudyResult, run_study
+from boltztune.studies.grid import read_datasets, read_optimizers
+from boltztune.studies.study import Study
+
+_command: ContextVar[str] = ContextVar("command", default="")
+
+
+def tune(
+    estimator: Any,
+    X: Any,
+    y: Any = None,
+    *,
+    space: Mapping[str, Any] | StrPath | None = None,
+    objective: Any = None,
+    optimizer: Any = "auto",
+    n_trials: int = 55,
+    timeout: float | None = None,
+    validation: Any = 0.2,
+    test: Any = None,
+    layerwise: bool = False,
+    out: StrPath | None = None,
+    n_jobs: int | None = -1,
+    scheduler: Any = None,
+    random_state: Any = 0,
+    verbose: bool = False,
+) -> TuneResult:
+    """Find a model's hyperparameters, and train it with the best.
+
+    >>> result = tune(RBM(), X)
+    >>> features = result.best_model.transform(X)
+
+    Parameters
+    ----------
+    estimator : estimator
+        One of this package's models, or any scikit-learn estimator or pipeline.
+    X : array, sparse matrix or DataFrame of shape (n_rows, n_features)
+        A DataFrame that is not all numbers from 0 to 1 goes through a ``TableEncoder``.
+    y : array of shape (n_rows,), optional
+        Labels, for a classifier or a scorer.
+    space : dict or path, optional
+        Maps parameters to ``Float``, ``Int``, ``Choice`` or a fixed value; the others keep the
+        estimator's values. In a stack, ``learning_rate`` is searched for each layer and
+        ``layer2__learning_rate`` for one. The default suits the data and the objective.
+    objective : str or callable, optional
+        "reconstruction", "pseudo-likelihood", "likelihood", "imputation", "accuracy", or a
+        scikit-learn scorer (or its name), for which greater is better. The default is
+        "reconstruction", but "imputation" for a DataFrame that does not hold images, "accuracy"
+        for a classifier, and another estimator's own ``score``.
+    optimizer : str, class or object
+        ``NAME[:ENCODING][@PRESET]``, an ``OptimizerSpec``, or your own ``Optimizer``.
+    n_trials : int
+        The number of trainings that are scored.
+    timeout : float, optional
+        End the trials sooner, with the first that finishes after this many seconds.
+    validation, test : float, rows or (rows, labels)
+        A share of ``X`` to hold out, or other rows. Trials are scored on the validation rows;
+        the test rows steer nothing.
+    layerwise : bool
+        Search one layer, fix it and move up, with the trials shared equally among the layers.
+    out : path, optional
+        A folder for the model, the trials and the report. The same call resumes from it.
+    n_jobs : int
+        Threads that share the trials of a batch; -1 for all cores. Results do not depend on it.
+    scheduler : str or distributed.Client, optional
+        Run the search on one worker of a Dask cluster instead.
+    random_state : int or None
+        The seed of the split, the optimizer and every training.
+    verbose : bool
+        Show notes and progress on standard error.
+    """
+    if isinstance(estimator, type) or not hasattr(estimator, "get_params"):
+        raise InputError(f"tune needs an estimator first, such as RBM(), not {estimator!r:.60}.")
+    space = None if space is None else read_space(space)
+    spec, seed = OptimizerSpec.parse(optimizer), resolve_seed(random_state)
+    task = Task(estimator, spec, n_trials, space, timeout, layerwise, chosen_parameters(estimator))
+    source = Source(
+        as_table(X, y),
+        as_held_out(validation, "validation"),
+        as_held_out(test, "test"),
+        encode=_needs_encoder(estimator, X),
+    )
+    if source.validation is None:
+        raise InputError(NO_VALIDATION)
+    command = _describe_call(
+        "tune", estimator, "X", space=space, objective=objective, optimizer=spec.label,
+        n_trials=n_trials, timeout=timeout, layerwise=layerwise or None, random_state=seed,
+    )  # fmt: skip
+    result = Tuning(task, source, objective, seed).run(
+        out, n_jobs=n_jobs, scheduler=scheduler, command=command, verbose=verbose
+    )
+    if out is not None:
+        _write_report(out)
+    return result
+
+
+def compare(
+    data: Any = "digits",
+    *,
+    optimizers: Any = ("auto", "random"),
+    kinds: Any = None,
+    layers: Any = None,
+    algorithms: Any = None,
+    runs: int = 10,
+    space: Mapping[str, Any] | StrPath | None = None,
+    objective: Any = None,
+    n_trials: int = 55,
+    timeout: float | None = None,
+    validation: Any = None,
+    test: Any = None,
+    label: str | int | None = None,
+    layerwise: bool = False,
+    device: str = "cpu",
+    out: StrPath | None = None,
+    n_jobs: int | None = -1,
+    scheduler: Any = None,
+    random_state: Any = 0,
+    verbose: bool = False,
+) -> StudyResult:
+    """Compare optimizers, with equal budgets and on the same splits.
+
+    There is one search for each data set, kind, depth, algorithm, optimizer and run.
+
+    >>> study = compare("digits", optimizers=["random", "ihs", "pso"], runs=10, out="study")
+
+    Parameters
+    ----------
+    data : name, path, table, (X, y), a list of names and paths, or a dict of any of these
+    optimizers : list or dict
+        Names, classes or ``OptimizerSpec`` objects. A dict gives them labels.
+    kinds, layers, algorithms : list, optional
+        Of "rbm", "dbn", "dbm"; of depths; of "cd", "pcd", "fpcd". The default is an RBM with cd.
+    runs : int
+        How often each search is repeated, each time with another split.
+    validation, test : float, path or rows, optional
+        The default is a named data set's own rows, and otherwise a share of 0.2.
+    label : str or int, optional
+        The label's column in files.
+    device : {"cpu", "cuda"}
+    out : path, optional
+        A folder for the results and the report. The same call resumes from it, and more runs,
+        optimizers or data sets extend it.
+    n_jobs : int
+        Worker processes; -1 for all cores. Results do not depend on it.
+    scheduler : str or distributed.Client, optional
+        Run the searches on a Dask cluster instead.
+    space, objective, n_trials, timeout, layerwise, random_state, verbose
+        As in ``tune``, for each search. The objective "accuracy" turns the kinds into classifiers.
+    """
+    specs = read_optimizers(optimizers)
+    datasets = read_datasets(data, label=label)
+    validation, test = (
+        load_data(held, label=label).train if isinstance(held, str | Path) else held
+        for held in (validation, test)
+    )
+    settings = {
+        "kinds": kinds,
+        "layers": layers,
+        "algorithms": algorithms,
+        "runs": runs,
+        "space": None if space is None else read_space(space),
+        "objective": objective,
+        "n_trials": n_trials,
+        "timeout": timeout,
+        "layerwise": layerwise,
+        "device": device,
+        "random_state": resolve_seed(random_state),
+    }
+    study = comparison(datasets, specs, validation=validation, test=test, **settings)
+    command = _describe_call("compare", list(datasets), optimizers=list(specs), **settings)
+    return _run(study, out, n_jobs=n_jobs, scheduler=scheduler, command=command, verbose=verbose)
+
+
+def reproduce(
+    paper: str,
+    *,
+    protocol: str = "matched",
+    datasets: Any = None,
+    optimizers: Any = None,
+    kinds: Any = None,
+    layers: Any = None,
+    algorithms: Any = None,
+    runs: int = papers.RUNS,
+    n_trials: int | None = None,
+    timeout: float | None = None,
+    device: str = "cpu",
+    out: StrPath | None = None,
+    n_jobs: int | None = -1,
+    scheduler: Any = None,
+    random_state: Any = 0,
+    verbose: bool = False,
+) -> StudyResult:
+    """Rerun a paper's experiments, or a part of them.
+
+    Parameters
+    ----------
+    paper : {"quaternion-dbn", "metaheuristic-dbm"}
+    protocol : {"matched", "printed"}
+        The reading that gives the published numbers, or the paper's text.
+    datasets, optimizers, kinds, layers, algorithms : list, optional
+        Each defaults to all of the paper's. Built-in optimizers get their "paper" preset.
+    n_trials : int, optional
+        One budget for all optimizers, in place of the paper's 50 iterations.
+    runs, timeout, device, out, n_jobs, scheduler, random_state, verbose
+        As in ``compare``.
+    """
+    settings = {
+        "protocol": protocol,
+        "datasets": datasets,
+        "optimizers": optimizers,
+        "kinds": kinds,
+        "layers": layers,
+        "algorithms": algorithms,
+        "runs": runs,
+        "n_trials": n_trials,
+        "timeout": timeout,
+        "device": device,
+        "random_state": resolve_seed(random_state),
+    }
+    study = papers.reproduction(paper, **settings)
+    command = _describe_call("reproduce", repr(paper), **settings)
+    return _run(study, out, n_jobs=n_jobs, scheduler=scheduler, command=command, verbose=verbose)
+
+
+@contextmanager
+def invoked_as(command: str) -> Iterator[None]:
+    """Have the store record this command line in place of the Python call."""
+    token = _command.set(command)
+    try:
+        yield
+    finally:
+        _command.reset(token)
+
+
+def _run(study: Study, out: StrPath | None, **options: Any) -> StudyResult:
+    if out is None:
+        with tempfile.TemporaryDirectory(prefix="boltztune-") as folder:
+            return replace(run_study(study, folder, **options), folder=None)
+    result = run_study(study, out, **options)
+    _write_report(out)
+    return result
+
+
+def _write_report(folder: StrPath) -> None:
+    from boltztune.reports import write_report  # Matplotlib takes a while to load
+
+    with writing_to(folder):
+        write_report(folder)
+
+
+def _needs_encoder(estimator: Any, X: Any) -> bool:
+    """An array, or a model that was told its unit types, is taken as it is."""
+    if not is_boltzmann(estimator) or {"visible", "out_of_range"} & {*chosen_parameters(estimator)}:
+        return False
+    return isinstance(X, Table) or (isinstance(X, pd.DataFrame) and TableEncoder.is_needed(X))
+
+
+def _describe_call(function: str, *arguments: Any, **keywords: Any) -> str:
+    def show(name: str, value: Any) -> str:
+        return to_json(describe_space(value)) if name == "space" else repr(value)
+
+    parts = [" ".join(str(argument).split()) for argument in arguments]
+    parts += [f"{name}={show(name, x)}" for name, x in keywords.items() if x is not None]
+    return _command.get() or f"boltztune.{function}({', '.join(parts)})"

@@ -1,0 +1,188 @@
+"""The commands ``compare`` and ``reproduce``."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from boltztune._errors import InputError
+from boltztune.cli import searching as shared
+from boltztune.cli.console import JsonFlag, SeedOption, print_json, print_table, say
+from boltztune.cli.reading import DATA_HELP, Reading, with_reading_flags
+
+if TYPE_CHECKING:
+    from boltztune.studies.coordinator import StudyResult
+
+_MOST_LINES = 40
+
+
+def _list_flag(name: str, help: str) -> Any:
+    return shared.flag(f"--{name}s", "A,B", help, f"--{name}")
+
+
+Optimizers = Annotated[str | None, _list_flag("optimizer", "Such as random,ihs,pso:quaternion.")]
+Kinds = Annotated[str | None, _list_flag("kind", "Of rbm, dbn and dbm.")]
+Layers = Annotated[str | None, shared.flag("--layers", "A,B", "Numbers of hidden layers.")]
+Algorithms = Annotated[str | None, _list_flag("algorithm", "Of cd, pcd and fpcd.")]
+
+
+@with_reading_flags
+def compare(
+    data: Annotated[list[str] | None, typer.Argument(metavar="[DATA]...", help=DATA_HELP)] = None,
+    plan: Annotated[
+        Path | None, shared.flag("--plan", "FILE", "These settings in TOML. Flags override it.")
+    ] = None,
+    optimizers: Optimizers = None,
+    kinds: Kinds = None,
+    layers: Layers = None,
+    algorithms: Algorithms = None,
+    runs: Annotated[
+        int | None, shared.flag("--runs", "N", "Repeats of each search; 10 by default.")
+    ] = None,
+    trials: Annotated[
+        int | None, shared.flag("--trials", "N", "Each search's budget; 55 by default.")
+    ] = None,
+    timeout: shared.Timeout = None,
+    valid: shared.Valid = None,
+    test: shared.Test = None,
+    space: shared.Space = None,
+    objective: shared.Objective = None,
+    layerwise: shared.Layerwise = False,
+    device: shared.Device = "cpu",
+    jobs: shared.Jobs = -1,
+    scheduler: shared.Scheduler = None,
+    out: shared.Out = None,
+    seed: Annotated[
+        int | None, shared.flag("--seed", "N", "Seed of every random draw; 0 by default.")
+    ] = None,
+    json: JsonFlag = False,
+    *,
+    reading: Reading,
+) -> None:
+    """Compare optimizers on DATA, with equal budgets and on the same splits."""
+    from dataclasses import replace
+
+    from boltztune import _api
+    from boltztune.studies.plans import read_plan
+
+    flags = {
+        "data": data or None,
+        "optimizers": optimizers,
+        "kinds": kinds,
+        "layers": layers,
+        "algorithms": algorithms,
+        "runs": runs,
+        "n_trials": trials,
+        "timeout": timeout,
+        "validation": valid,
+        "test": test,
+        "space": space,
+        "objective": objective,
+        "label": reading.label,
+        "layerwise": layerwise or None,
+        "random_state": seed,
+    }
+    settings = {} if plan is None else read_plan(plan)
+    settings |= {name: value for name, value in flags.items() if value is not None}
+    if "optimizers" not in settings:
+        raise InputError("There is nothing to compare. Add, say, --optimizers random,ihs,pso.")
+    reading = replace(reading, label=settings.pop("label", None))
+    files, shares = shared.split_shares(settings.get("validation"), settings.get("test"))
+    sources = settings.get("data", ["digits"])
+    if files and len(sources) > 1:
+        raise InputError("One file of rows cannot serve several data sets. Give a share instead.")
+    settings["data"] = [reading.load(source, **files) for source in sources]
+    settings["validation"], settings["test"] = shares
+    settings |= {"device": device, "n_jobs": jobs, "scheduler": scheduler, "verbose": True}
+    result, _ = shared.run_in_folder(lambda x: _api.compare(**settings, out=x), out, "compare")
+    _print_study(result, json)
+
+
+def reproduce(
+    paper: Annotated[
+        str, typer.Argument(metavar="PAPER", help="quaternion-dbn or metaheuristic-dbm.")
+    ],
+    protocol: Annotated[
+        str,
+        shared.flag(
+            "--protocol", "NAME", "matched gives the published numbers; printed follows the text."
+        ),
+    ] = "matched",
+    datasets: Annotated[
+        str | None, _list_flag("dataset", "Of semeion, caltech101-silhouettes and mnist.")
+    ] = None,
+    optimizers: Optimizers = None,
+    kinds: Annotated[str | None, _list_flag("kind", "Of dbn and dbm.")] = None,
+    layers: Layers = None,
+    algorithms: Algorithms = None,
+    runs: Annotated[int, shared.flag("--runs", "N", "Repeats of each search.")] = 20,
+    trials: Annotated[
+        int | None, shared.flag("--trials", "N", "One budget for all, in place of 50 iterations.")
+    ] = None,
+    timeout: shared.Timeout = None,
+    device: shared.Device = "cpu",
+    jobs: shared.Jobs = -1,
+    scheduler: shared.Scheduler = None,
+    out: shared.Out = None,
+    seed: SeedOption = 0,
+    json: JsonFlag = False,
+) -> None:
+    """Rerun a paper's experiments. The lists select a part of its grid."""
+    from boltztune import _api
+
+    def run(folder: Path) -> "StudyResult":
+        return _api.reproduce(
+            paper,
+            protocol=protocol,
+            datasets=datasets,
+            optimizers=optimizers,
+            kinds=kinds,
+            layers=layers,
+            algorithms=algorithms,
+            runs=runs,
+            n_trials=trials,
+            timeout=timeout,
+            device=device,
+            out=folder,
+            n_jobs=jobs,
+            scheduler=scheduler,
+            random_state=seed,
+            verbose=True,
+        )
+
+    name = paper if protocol == "matched" else f"{paper}-{protocol}"
+    _print_study(shared.run_in_folder(run, out, name)[0], json, paper)
+
+
+def _print_study(study: "StudyResult", json: bool, paper: str | None = None) -> None:
+    from boltztune.search.progress import format_duration
+    from boltztune.studies.published import published
+    from boltztune.studies.study import Cell
+
+    if json:
+        fields = {name: x for name, x in vars(study).items() if name not in ("results", "folder")}
+        print_json(fields | {"out": study.folder})
+        return
+    failures = f", of which {study.n_failed:,} failed" if study.n_failed else ""
+    say(
+        f"{study.n_searches:,} searches with {study.n_trials:,} trials{failures} "
+        f"({format_duration(study.seconds)})."
+    )
+    key, results = list(Cell._fields), study.results
+    score = "test" if results["test_score"].notna().any() else "validation"
+    cells = results.groupby(key, as_index=False).agg(
+        mean=(f"{score}_score", "mean"),
+        sd=(f"{score}_score", "std"),
+        baseline=("baseline_test", "mean"),
+    )
+    if paper is not None:
+        printed = published(paper)[[*key, "test_score"]].rename(columns={"test_score": "published"})
+        cells = cells.merge(printed, on=key, how="left")
+    if len(cells) <= _MOST_LINES:
+        say(f"The {score} scores ({', '.join(results['objective'].unique())}) over the runs:")
+        same = [name for name in key[:-1] if cells[name].nunique() == 1]
+        cells = cells.drop(columns=same).dropna(axis="columns", how="all")
+        print_table(
+            list(cells), ([*map(shared.show, row)] for row in cells.itertuples(index=False))
+        )
+    say(f"Report: {Path(study.folder or '') / 'report.html'}")

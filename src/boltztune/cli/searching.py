@@ -1,0 +1,130 @@
+"""What the commands tune, train, compare and reproduce share: flags, folders and summaries."""
+
+import re
+import shlex
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from itertools import count
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+import typer
+
+from boltztune.cli.console import print_table, say
+
+Result = TypeVar("Result")
+
+
+def flag(name: str, metavar: str, help: str, *aliases: str, **settings: Any) -> Any:
+    return typer.Option(name, *aliases, metavar=metavar, help=help, **settings)
+
+
+Valid = Annotated[
+    str | None, flag("--valid", "DATA", "Rows that score the trials, or a share to hold out.")
+]
+Test = Annotated[
+    str | None,
+    flag("--test", "DATA", "Rows for the final score, or a share to hold out; 0 for none."),
+]
+Space = Annotated[
+    Path | None, flag("--space", "FILE", "What to search, in TOML. The default suits the data.")
+]
+Objective = Annotated[
+    str | None,
+    flag(
+        "--objective",
+        "NAME",
+        "reconstruction (the default for images), imputation (for tables), likelihood, "
+        "pseudo-likelihood, or accuracy (trains a classifier).",
+    ),
+]
+Kind = Annotated[str | None, flag("--kind", "KIND", "rbm (the default), dbn or dbm.")]
+Layers = Annotated[
+    int | None, flag("--layers", "N", "Hidden layers; a dbn or dbm has 2 by default.")
+]
+Algorithm = Annotated[str | None, flag("--algorithm", "NAME", "cd, pcd or fpcd.")]
+Timeout = Annotated[
+    float | None, flag("--timeout", "SECONDS", "End a search's trials sooner, after this time.")
+]
+Layerwise = Annotated[
+    bool, typer.Option("--layerwise", help="Search one layer, fix it, and move up.")
+]
+Device = Annotated[str, flag("--device", "DEVICE", "cpu, or cuda for large models.")]
+Jobs = Annotated[int, flag("--jobs", "N", "Cores to use; -1 for all. Results do not depend on it.")]
+Scheduler = Annotated[
+    str | None, flag("--scheduler", "ADDRESS", "Run on the Dask cluster with this scheduler.")
+]
+Out = Annotated[
+    Path | None, flag("--out", "DIR", "The folder for the results. The same command resumes it.")
+]
+
+
+def split_shares(valid: Any, test: Any) -> tuple[dict[str, str], list[float | None]]:
+    """Sort the values of --valid and --test into files to read and shares to hold out."""
+    files, shares = {}, []
+    for name, value in (("valid", valid), ("test", test)):
+        is_share = re.fullmatch(r"-?[0-9]*\.?[0-9]+", str(value)) and not Path(str(value)).exists()
+        shares.append(float(value) if is_share else None)
+        if value is not None and not is_share:
+            files[name] = value
+    return files, shares
+
+
+def default_folders(name: str) -> Iterator[Path]:
+    """Yield boltztune-NAME, boltztune-NAME-2, and so on."""
+    stem = re.sub(r"[^\w-]+", "-", Path(name).name.partition(".")[0])[:60].strip("-") or "data"
+    for number in count(1):
+        yield Path(f"boltztune-{stem}" + (f"-{number}" if number > 1 else ""))
+
+
+def run_in_folder(
+    run: Callable[[Path], Result], out: Path | None, name: str
+) -> tuple[Result, Path]:
+    """Run in ``out``, or else in the first default folder that holds no other work."""
+    from boltztune._api import invoked_as
+    from boltztune.search.store import FolderTaken
+
+    with invoked_as(shlex.join(["boltztune", *sys.argv[1:]])):
+        if out is not None:
+            return run(out), out
+        folders = default_folders(name)
+        while True:
+            folder = next(folders)
+            try:
+                return run(folder), folder
+            except FolderTaken:
+                continue
+
+
+def show(value: Any) -> str:
+    """Format a score or a parameter for a person."""
+    if isinstance(value, list | tuple):
+        return ", ".join(map(show, value))
+    if value is None or value != value:
+        return "-"
+    return f"{value:.4g}" if isinstance(value, float) else str(value)
+
+
+def print_params(params: Mapping[str, Any]) -> None:
+    width = max(map(len, params), default=0)
+    for name, value in params.items():
+        say(f"  {name:<{width}}  {show(value)}")
+    say()
+
+
+def print_scores(result: Any, columns: Mapping[str, tuple[Any, Any]]) -> None:
+    """Print each column's score of the model above that of the baseline."""
+    direction = "higher" if result.greater_is_better else "lower"
+    measure = result.objective + ("" if result.greater_is_better else " error")
+    baseline = "majority class" if result.objective == "accuracy" else "column means"
+    columns = {name: pair for name, pair in columns.items() if pair[0] is not None}
+    if not columns:
+        return
+    print_table(
+        [f"{measure} ({direction} is better)", *columns],
+        [
+            [name, *(show(pair[row]) for pair in columns.values())]
+            for row, name in enumerate(("  this model", f"  baseline: {baseline}"))
+        ],
+    )
+    say()

@@ -1,0 +1,103 @@
+"""The command ``train``."""
+
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from boltztune._errors import InputError
+from boltztune.cli import searching as shared
+from boltztune.cli.console import JsonFlag, SeedOption, print_json, say
+from boltztune.cli.reading import DATA_HELP, Reading, with_reading_flags
+
+
+def _value(name: str, help: str, *aliases: str) -> Any:
+    panel = "Hyperparameters: one value, or one per layer, like 100,50"
+    return shared.flag(name, "VALUE", help, *aliases, rich_help_panel=panel)
+
+
+@with_reading_flags
+def train(
+    data: Annotated[str, typer.Argument(metavar="DATA", help=DATA_HELP)],
+    test: shared.Test = None,
+    objective: shared.Objective = None,
+    kind: shared.Kind = None,
+    layers: shared.Layers = None,
+    algorithm: shared.Algorithm = None,
+    space: Annotated[
+        Path | None, shared.flag("--space", "FILE", "Plain values in TOML. Flags override them.")
+    ] = None,
+    n_components: Annotated[str | None, _value("--n-components", "Hidden units.")] = None,
+    learning_rate: Annotated[str | None, _value("--learning-rate", "The step size.")] = None,
+    weight_decay: Annotated[str | None, _value("--weight-decay", "Shrinkage per step.")] = None,
+    momentum: Annotated[str | None, _value("--momentum", "From 0 to below 1.")] = None,
+    batch_size: Annotated[str | None, _value("--batch-size", "Rows per step.")] = None,
+    n_iter: Annotated[str | None, _value("--n-iter", "Epochs.")] = None,
+    others: Annotated[
+        list[str] | None, _value("--set", "NAME=VALUE, for any other parameter. Repeatable.")
+    ] = None,
+    device: shared.Device = "cpu",
+    out: Annotated[Path | None, shared.flag("--out", "DIR", "The folder for the model.")] = None,
+    seed: SeedOption = 0,
+    json: JsonFlag = False,
+    *,
+    reading: Reading,
+) -> None:
+    """Train one model on DATA with given hyperparameters, and save it."""
+    from boltztune.data import protect_inputs
+    from boltztune.search.kinds import model_for_space
+    from boltztune.search.progress import format_duration
+    from boltztune.search.single import FILES, train_once
+    from boltztune.search.spaces import read_space
+    from boltztune.search.splits import Source
+    from boltztune.search.stored import FILE_NAME
+
+    texts = {
+        "n_components": n_components,
+        "learning_rate": learning_rate,
+        "weight_decay": weight_decay,
+        "momentum": momentum,
+        "batch_size": batch_size,
+        "n_iter": n_iter,
+        "algorithm": algorithm,
+    } | dict(map(_assignment, others or ()))
+    values = {} if space is None else read_space(space)
+    values |= {name: _parse(text) for name, text in texts.items() if text is not None}
+    model = model_for_space(values, kind, layers, None, objective, device)
+
+    folder = out or next(path for path in shared.default_folders(data) if not path.exists())
+    if (folder / FILE_NAME).exists():
+        raise InputError(f"{folder} holds the results of a search. Choose another --out.")
+    protect_inputs([folder / name for name in FILES], [data, test, space])
+    files, (_, test_share) = shared.split_shares(None, test)
+    dataset = reading.load(data, **files)
+    source = Source.of(dataset, dataset.valid or 0, test_share)
+    result = train_once(model, values, source, objective, seed=seed, out=folder)
+
+    if json:
+        print_json(result._asdict() | {"out": folder})
+        return
+    say(f"Trained one {type(model).__name__} ({format_duration(result.seconds)}).")
+    shared.print_params(result.params)
+    shared.print_scores(result, {"test": (result.test_score, result.baseline_test)})
+    say(f"Model: {folder / FILES[0]}")
+
+
+def _assignment(text: str) -> tuple[str, str]:
+    name, has_value, value = text.partition("=")
+    if not has_value:
+        raise InputError(f"--set {text}: there is no value. Write it like --set gibbs_steps=5.")
+    return name.strip().replace("-", "_"), value
+
+
+def _parse(text: str) -> Any:
+    """Read a number, true or false, a word, or several of them with commas between."""
+    if "," in text:
+        return tuple(_parse(item) for item in text.strip("[]() ").split(",") if item.strip())
+    for convert in (int, float, lambda word: tomllib.loads(f"x = {word.lower()}")["x"]):
+        try:
+            return convert(text)  # type: ignore[operator]
+        except ValueError:
+            continue
+    return text.strip()

@@ -1,0 +1,93 @@
+"""The command ``tune``."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from boltztune.cli import searching as shared
+from boltztune.cli.console import JsonFlag, SeedOption, notify, print_json, say
+from boltztune.cli.reading import DATA_HELP, Reading, with_reading_flags
+
+
+@with_reading_flags
+def tune(
+    data: Annotated[str, typer.Argument(metavar="DATA", help=DATA_HELP)] = "digits",
+    valid: shared.Valid = None,
+    test: shared.Test = None,
+    space: shared.Space = None,
+    objective: shared.Objective = None,
+    kind: shared.Kind = None,
+    layers: shared.Layers = None,
+    algorithm: shared.Algorithm = None,
+    optimizer: Annotated[
+        str, shared.flag("--optimizer", "NAME", "Such as ihs, pso:quaternion or module:Class.")
+    ] = "auto",
+    trials: Annotated[int, shared.flag("--trials", "N", "How many models to try.")] = 55,
+    timeout: shared.Timeout = None,
+    layerwise: shared.Layerwise = False,
+    device: shared.Device = "cpu",
+    jobs: shared.Jobs = -1,
+    scheduler: shared.Scheduler = None,
+    out: shared.Out = None,
+    seed: SeedOption = 0,
+    json: JsonFlag = False,
+    *,
+    reading: Reading,
+) -> None:
+    """Find a good model for DATA, and save it with a report."""
+    from boltztune import _api
+    from boltztune.data import protect_inputs
+    from boltztune.search.kinds import model_for_space
+    from boltztune.search.progress import format_duration
+    from boltztune.search.spaces import read_space
+    from boltztune.search.splits import Source
+    from boltztune.search.tuning import MODEL_FILE, TRIALS_FILE
+
+    entries = None if space is None else read_space(space)
+    model = model_for_space(entries or {}, kind, layers, algorithm, objective, device)
+    files, shares = shared.split_shares(valid, test)
+    source = Source.of(reading.load(data, **files), *shares)
+    if reading.label is not None and objective is None:
+        notify("The label is left out of the model. To predict it, add --objective accuracy.")
+
+    def run(folder: Path) -> Any:
+        protect_inputs([folder / TRIALS_FILE], [data, space, *files.values()])
+        return _api.tune(
+            model,
+            source.table,
+            space=entries,
+            objective=objective,
+            optimizer=optimizer,
+            n_trials=trials,
+            timeout=timeout,
+            validation=source.validation,
+            test=source.test,
+            layerwise=layerwise,
+            out=folder,
+            n_jobs=jobs,
+            scheduler=scheduler,
+            random_state=seed,
+            verbose=True,
+        )
+
+    result, folder = shared.run_in_folder(run, out, data)
+    if json:
+        fields = {n: v for n, v in vars(result).items() if n not in ("best_model", "trials")}
+        print_json(fields | {"out": folder})
+        return
+    failures = f", of which {result.n_failed} failed" if result.n_failed else ""
+    say(
+        f"Best {type(result.best_model).__name__} of {result.n_trials} trials{failures} "
+        f"({format_duration(result.seconds)}):"
+    )
+    shared.print_params(result.best_params)
+    shared.print_scores(
+        result,
+        {
+            "validation": (result.validation_score, result.baseline_validation),
+            "test": (result.test_score, result.baseline_test),
+        },
+    )
+    say(f"Model:  {folder / MODEL_FILE}")
+    say(f"Report: {folder / 'report.html'}")

@@ -1,0 +1,92 @@
+"""The names of the kinds of model, as the command line and the store use them."""
+
+import inspect
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from boltztune._errors import InputError
+from boltztune.models import DBM, DBN, RBM, DBMClassifier, DBNClassifier
+from boltztune.models.settings import is_sequence
+from boltztune.search.arguments import check_count
+from boltztune.search.records import to_json
+
+# Per kind: the model, and the classifier on top of it.
+KINDS: dict[str, tuple[Any, Any]] = {
+    "rbm": (RBM, DBNClassifier),
+    "dbn": (DBN, DBNClassifier),
+    "dbm": (DBM, DBMClassifier),
+}
+ALGORITHMS = ("cd", "pcd", "fpcd")
+_MAX_LAYERS = 100
+_STACKS = (DBN, DBM, DBNClassifier, DBMClassifier)
+
+
+def is_boltzmann(estimator: Any) -> bool:
+    return isinstance(estimator, (RBM, *_STACKS))
+
+
+def is_stack(estimator: Any) -> bool:
+    return isinstance(estimator, _STACKS)
+
+
+def kind_of(estimator: Any) -> str:
+    """Return rbm, dbn or dbm, or the class name of any other estimator."""
+    for kind, classes in reversed(KINDS.items()):
+        if isinstance(estimator, classes):
+            return kind
+    return type(estimator).__name__
+
+
+def make_model(kind: str | None, layers: int | None, *, classifier: bool = False) -> Any:
+    """Return a model with default settings. Either of ``kind`` and ``layers`` implies the other."""
+    if layers is not None and check_count(layers, "layers") > _MAX_LAYERS:
+        raise InputError(f"layers is {layers}. Give at most {_MAX_LAYERS}.")
+    kind = str(kind or ("rbm" if layers in (None, 1) else "dbn")).lower()
+    if kind not in KINDS:
+        raise InputError(f"Unknown kind {kind!r}. Valid are: {', '.join(KINDS)}.")
+    layers = layers or (1 if kind == "rbm" else 2)
+    if kind == "rbm" and layers != 1:
+        raise InputError(f"An rbm has one hidden layer, not {layers}. Use the kind dbn or dbm.")
+    model = KINDS[kind][classifier]()
+    if is_stack(model):
+        widths = np.atleast_1d(model.n_components).tolist()
+        model.set_params(n_components=tuple((widths + widths[-1:] * layers)[:layers]))
+    return model
+
+
+def chosen_parameters(estimator: Any) -> dict[str, Any]:
+    """Return the parameters that differ from their defaults, less a seed that trials replace."""
+    declared = inspect.signature(type(estimator)).parameters
+    return {
+        name: value
+        for name, value in estimator.get_params(deep=False).items()
+        if (name not in declared or to_json(value) != to_json(declared[name].default))
+        and not (is_boltzmann(estimator) and name in ("random_state", "verbose"))
+    }
+
+
+def model_for_space(
+    space: Mapping[str, Any],
+    kind: str | None,
+    layers: int | None,
+    algorithm: str | None,
+    objective: Any,
+    device: str,
+) -> Any:
+    """Return the model that the command line's flags describe."""
+    if is_sequence(space.get("n_components")):
+        implied = len(space["n_components"])
+        if layers not in (None, implied):
+            raise InputError(
+                f"n_components has {implied} values for {layers} layers. "
+                "Give one value, or one for each layer."
+            )
+        layers, kind = implied, kind or "dbn"
+    model = make_model(kind, layers, classifier=objective == "accuracy").set_params(device=device)
+    if algorithm is None:
+        return model
+    if any(name.endswith("algorithm") for name in space):
+        raise InputError("The space sets the algorithm, and so does --algorithm. Leave out one.")
+    return model.set_params(algorithm=algorithm)

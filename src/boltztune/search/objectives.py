@@ -1,0 +1,275 @@
+"""What a search optimises. Each objective also scores a baseline, and knows what it cannot do."""
+
+import inspect
+import warnings
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.base import is_classifier, is_regressor
+from sklearn.dummy import DummyClassifier, DummyRegressor
+from sklearn.metrics import get_scorer, get_scorer_names
+
+from boltztune._errors import BoltztuneWarning, InputError
+from boltztune._seeds import derive_seed
+from boltztune.models import independent_model
+from boltztune.search.hiding import HiddenCells
+from boltztune.search.kinds import is_boltzmann
+from boltztune.search.splits import Part, Split
+
+
+class Objective:
+    """A measure, bound to the rows of one run. It is safe to share between threads."""
+
+    name = ""
+    greater_is_better = True
+    # How many of the best trials are scored again, thoroughly, to choose the winner.
+    n_finalists = 1
+
+    def __init__(self, split: Split) -> None:
+        self.split = split
+
+    def check(self, estimator: Any, depth: int) -> None:
+        """Refuse a model or data for which this measure makes no sense."""
+        if not is_boltzmann(estimator) or is_classifier(estimator):
+            way_out = "accuracy" if is_classifier(estimator) else "a scorer"
+            raise InputError(
+                f"The objective {self.name} is for an RBM, DBN or DBM, not a "
+                f"{type(estimator).__name__}. Use {way_out} as the objective."
+            )
+
+    def score(self, model: Any, part: Part, *, thorough: bool = False) -> float:
+        """Measure a fitted model. Trials may get a quicker estimate than reported scores."""
+        raise NotImplementedError
+
+    @cached_property
+    def baselines(self) -> tuple[float | None, float | None]:
+        """The validation and test scores of the best model without hidden units."""
+        split = self.split
+        return (
+            self._baseline(split.train, split.valid),
+            None if split.test is None else self._baseline(split.full, split.test),
+        )
+
+    def _baseline(self, train: Part, scored: Part) -> float | None:
+        return self.score(independent_model(train.rows), scored, thorough=True)
+
+
+class Reconstruction(Objective):
+    name = "reconstruction"
+    greater_is_better = False
+
+    def score(self, model: Any, part: Part, *, thorough: bool = False) -> float:
+        return float(model.reconstruction_error(part.rows))
+
+
+class PseudoLikelihood(Objective):
+    name = "pseudo-likelihood"
+
+    def check(self, estimator: Any, depth: int) -> None:
+        super().check(estimator, depth)
+        if depth > 1:
+            raise InputError(
+                f"The objective pseudo-likelihood ignores all but the first of {depth} layers. "
+                "Use one layer, or the objective likelihood or imputation."
+            )
+
+    def score(self, model: Any, part: Part, *, thorough: bool = False) -> float:
+        return float(np.nanmean(model.score_samples(part.rows)))
+
+
+class Likelihood(Objective):
+    """AIS errs on the flattering side, so a search favours the models on which it fails."""
+
+    name = "likelihood"
+    n_finalists = 3
+
+    def score(self, model: Any, part: Part, *, thorough: bool = False) -> float:
+        quick = {} if thorough else {"n_temperatures": 500, "reverse": False}
+        seed = derive_seed(self.split.seed, "likelihood", thorough)
+        return float(model.log_likelihood(part.rows, random_state=seed, **quick).value)
+
+
+class Imputation(Objective):
+    name = "imputation"
+    greater_is_better = False
+
+    def check(self, estimator: Any, depth: int) -> None:
+        super().check(estimator, depth)
+        self._hidden_cells(self.split.valid)
+        if self.split.test is not None:
+            self._hidden_cells(self.split.test)
+
+    def score(self, model: Any, part: Part, *, thorough: bool = False) -> float:
+        cells = self._hidden_cells(part)
+        seed = derive_seed(self.split.seed, "imputation")
+        n_sweeps = 200 if thorough else 40
+        return cells.error(model.impute(cells.rows, n_sweeps=n_sweeps, random_state=seed))
+
+    def _hidden_cells(self, part: Part) -> HiddenCells:
+        return self._in_test if part is self.split.test else self._in_validation
+
+    @cached_property
+    def _in_validation(self) -> HiddenCells:
+        return self._hide(self.split.valid, "validation")
+
+    @cached_property
+    def _in_test(self) -> HiddenCells:
+        return self._hide(self.split.test, "test")
+
+    def _hide(self, part: Any, name: str) -> HiddenCells:
+        seed = derive_seed(self.split.seed, "hidden cells", name)
+        return HiddenCells(part.rows, self.split.train.rows.own_scaling, seed)
+
+
+class Accuracy(Objective):
+    name = "accuracy"
+
+    def check(self, estimator: Any, depth: int) -> None:
+        if not is_classifier(estimator):
+            raise InputError(
+                f"The objective accuracy needs a classifier, and {type(estimator).__name__} is "
+                "none. Use DBNClassifier or DBMClassifier, or another objective."
+            )
+        self._no_label = getattr(estimator, "unlabelled", None)
+        parts = {"training": self.split.train, "validation": self.split.valid}
+        for name, part in (parts | {"test": self.split.test}).items():
+            if part is not None and (part.labels is None or not self._labelled(part).any()):
+                raise InputError(
+                    f"The objective accuracy needs labels, and the {name} rows have none. "
+                    "Name their column with --label; in Python, pass y, and given rows as (X, y)."
+                )
+        if len(self._class_sizes(self.split.train)) < 2:
+            raise InputError(
+                "The objective accuracy needs two classes or more, and all training rows have "
+                "the same label. Check the label's column."
+            )
+
+    def score(self, model: Any, part: Part, *, thorough: bool = False) -> float:
+        return self._share_right(np.asarray(model.predict(part.rows)), part)
+
+    def _baseline(self, train: Part, scored: Part) -> float:
+        return self._share_right(self._class_sizes(train).index[0], scored)
+
+    def _share_right(self, predicted: Any, part: Any) -> float:
+        labelled = self._labelled(part)
+        answers = np.broadcast_to(np.asarray(predicted, object), labelled.shape)
+        return float(np.mean(answers[labelled] == part.labels[labelled]))
+
+    def _labelled(self, part: Any) -> np.ndarray:
+        labels = pd.Series(part.labels.ravel())
+        return (labels.notna() & ~labels.isin([self._no_label])).to_numpy()
+
+    def _class_sizes(self, part: Any) -> pd.Series:
+        return pd.Series(part.labels.ravel()[self._labelled(part)]).value_counts()
+
+
+class Scorer(Objective):
+    """A scikit-learn scorer: ``scorer(model, X, y)`` or ``scorer(model, X)``; greater is better."""
+
+    def __init__(self, split: Split, scorer: Callable[..., float], name: str) -> None:
+        super().__init__(split)
+        self.name, self._scorer = name, scorer
+        self._takes = {count: _accepts(scorer, count) for count in (2, 3)}
+
+    def check(self, estimator: Any, depth: int) -> None:
+        self._estimator = estimator
+        if not any(self._takes.values()):
+            raise InputError(
+                f"The objective {self.name} must take (model, X) or (model, X, y), and return a "
+                "score, where greater is better. For a metric, use sklearn.metrics.make_scorer."
+            )
+        if self.name in get_scorer_names() and (
+            self.split.valid.labels is None or not hasattr(estimator, "predict")
+        ):
+            raise InputError(
+                f"The objective {self.name} compares predictions with labels. "
+                "Give labels and a model that predicts them, or choose another objective."
+            )
+
+    def score(self, model: Any, part: Part, *, thorough: bool = False) -> float:
+        with_labels = self._takes[3] and (part.labels is not None or not self._takes[2])
+        return float(self._scorer(model, part.raw, *([part.labels] if with_labels else [])))
+
+    def _baseline(self, train: Part, scored: Part) -> float | None:
+        try:
+            if is_classifier(self._estimator) or is_regressor(self._estimator):
+                dummy = DummyClassifier() if is_classifier(self._estimator) else DummyRegressor()
+                labels = train.labels[pd.notna(train.labels)] if train.labels.ndim == 1 else None  # type: ignore[index, union-attr]
+                model = dummy.fit(np.zeros((len(labels), 1)), labels)  # type: ignore[arg-type]
+            else:
+                model = independent_model(train.rows)
+                model.encoder_ = self.split.encoder
+            return self.score(model, scored)
+        except Exception:  # the scorer may need more than a model this plain can offer
+            return None
+
+
+OBJECTIVES = {
+    objective.name: objective
+    for objective in (Reconstruction, PseudoLikelihood, Likelihood, Imputation, Accuracy)
+}
+
+
+def make_objective(objective: Any, estimator: Any, split: Split) -> Objective:
+    """Return the objective that was asked for, or with None the one that suits."""
+    if objective is None:
+        objective = _default_objective(estimator, split)
+    if callable(objective):
+        return Scorer(split, objective, _name_of(objective))
+    if objective in list(OBJECTIVES):
+        return OBJECTIVES[objective](split)
+    if objective in get_scorer_names():
+        return Scorer(split, get_scorer(objective), objective)
+    raise InputError(
+        f"Unknown objective {objective!r}. Valid are: {', '.join(OBJECTIVES)}; "
+        "in Python also a scikit-learn scorer or its name."
+    )
+
+
+def warn_if_poor(objective: Objective, value: float, baseline: float | None) -> None:
+    if baseline is None or (value > baseline if objective.greater_is_better else value < baseline):
+        return
+    warnings.warn(
+        f"The model's {objective.name} score, {value:.4g}, is no better than the baseline's "
+        f"{baseline:.4g}. Try more rows, more trials or other hyperparameters.",
+        BoltztuneWarning,
+        stacklevel=2,
+    )
+
+
+def _default_objective(estimator: Any, split: Split) -> Any:
+    if is_classifier(estimator):
+        return "accuracy"
+    if not is_boltzmann(estimator):
+        if not hasattr(estimator, "score"):
+            raise InputError(
+                f"{type(estimator).__name__} has no score method. Pass a scorer as the objective."
+            )
+        return score
+    # On a table, a wide layer that merely copies its input would reconstruct best.
+    is_table = split.encoder is not None or isinstance(split.valid.raw, pd.DataFrame)
+    if is_table and split.image_shape is None and not sparse.issparse(split.valid.raw):
+        return "imputation"
+    return "reconstruction"
+
+
+def score(model: Any, X: Any, y: Any = None) -> float:
+    """The estimator's own measure."""
+    return model.score(X, y)
+
+
+def _name_of(scorer: Any) -> str:
+    inner = getattr(scorer, "_score_func", None) or getattr(scorer, "func", scorer)
+    return getattr(inner, "__name__", type(inner).__name__)
+
+
+def _accepts(function: Callable[..., Any], n_arguments: int) -> bool:
+    try:
+        inspect.signature(function).bind(*[None] * n_arguments)
+    except TypeError:
+        return False
+    return True

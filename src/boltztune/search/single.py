@@ -1,0 +1,76 @@
+"""One training with given hyperparameters, scored as a search would score it."""
+
+from pathlib import Path
+from time import perf_counter
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from boltztune._errors import InputError
+from boltztune._seeds import derive_seed
+from boltztune.data import write_table
+from boltztune.search.objectives import make_objective, warn_if_poor
+from boltztune.search.progress import Display
+from boltztune.search.records import Params
+from boltztune.search.spaces import SearchSpace
+from boltztune.search.splits import Source
+from boltztune.search.store import writing_to
+from boltztune.search.training import Trainer
+from boltztune.search.tuning import MODEL_FILE, TRIALS_FILE
+
+HISTORY_FILE = "history.csv"
+FILES = (MODEL_FILE, TRIALS_FILE, HISTORY_FILE)
+
+
+class Trained(NamedTuple):
+    params: Params
+    objective: str
+    greater_is_better: bool
+    test_score: float | None
+    baseline_test: float | None
+    seconds: float
+
+
+def train_once(
+    estimator: Any, values: Params, source: Source, objective: Any, *, seed: int, out: Path
+) -> Trained:
+    """Train on all but the test rows, and write the model, its scores and its curves to ``out``."""
+    space = SearchSpace(estimator, values)
+    if space.variables:
+        raise InputError(
+            f"{next(iter(space.variables))} is a range, and train takes plain values. "
+            "Give a value, or search with boltztune tune."
+        )
+    params = space.params({})
+    split = source.split(estimator, derive_seed(seed, "split"))
+    measure = make_objective(objective, estimator, split)
+    measure.check(estimator, space.depth)
+    trainer = Trainer(estimator, split)
+    settings = trainer.build(params, seed)
+    settings._check_parameters(split.full.rows)
+    with writing_to(out):
+        out.mkdir(parents=True, exist_ok=True)
+
+    n_epochs = int(np.broadcast_to(settings.n_iter, space.depth).sum())
+    n_epochs += getattr(settings, "n_joint_iter", 0) + getattr(settings, "n_finetune_iter", 0)
+    with Display(verbose=True, unit="epochs") as display:
+        for note in split.encoder.notes_ if split.encoder else ():
+            display.note(note)
+        display.compile()
+        display.start(0, n_epochs, n_epochs)
+        started = perf_counter()
+        model = trainer.fit(params, seed, split.full, on_epoch=lambda *_: display.advance(1, 1))
+    seconds = perf_counter() - started
+
+    score, baseline = None, measure.baselines[1]
+    if split.test is not None:
+        score = measure.score(model, split.test, thorough=True)
+        warn_if_poor(measure, score, baseline)
+    result = Trained(params, measure.name, measure.greater_is_better, score, baseline, seconds)
+    row = result._asdict()
+    with writing_to(out):
+        model.save(out / MODEL_FILE)
+        write_table(pd.DataFrame([row.pop("params") | row]), out / TRIALS_FILE)
+        write_table(model.history_, out / HISTORY_FILE)
+    return result

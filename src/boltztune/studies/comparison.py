@@ -1,0 +1,95 @@
+"""The study that ``compare`` runs."""
+
+from collections.abc import Mapping
+from itertools import product
+from typing import Any
+
+from boltztune._errors import InputError
+from boltztune._limits import check_limit
+from boltztune.data import Dataset
+from boltztune.models.settings import depth_of, is_sequence
+from boltztune.optimizers import Dimension, OptimizerSpec
+from boltztune.search.arguments import check_count
+from boltztune.search.kinds import ALGORITHMS, KINDS, make_model
+from boltztune.search.splits import NO_VALIDATION, Source
+from boltztune.search.task import Task
+from boltztune.studies.grid import as_depths, as_names
+from boltztune.studies.study import Cell, Study
+
+
+def comparison(
+    datasets: Mapping[str, Dataset],
+    optimizers: Mapping[str, OptimizerSpec],
+    *,
+    kinds: Any,
+    layers: Any,
+    algorithms: Any,
+    runs: int,
+    space: Mapping[str, Any] | None,
+    objective: Any,
+    n_trials: int,
+    timeout: float | None,
+    layerwise: bool,
+    validation: Any,
+    test: Any,
+    device: str,
+    random_state: int,
+) -> Study:
+    """Give every optimizer the same budget on every combination of data set and model."""
+    models = _models(kinds, layers, space or {}, classifier=objective == "accuracy")
+    shared = {} if device == "cpu" else {"device": device}
+    cells = {
+        Cell(dataset, kind, depth, algorithm, label): Task(
+            model, optimizer, n_trials, space, timeout, layerwise, shared | chosen
+        )
+        for dataset, ((kind, depth), model), (algorithm, chosen), (label, optimizer) in product(
+            datasets, models.items(), _algorithms(algorithms, space or {}), optimizers.items()
+        )
+    }
+    check_limit("trials", len(cells) * check_count(runs, "runs") * n_trials, "The study")
+    sources = {name: Source.of(dataset, validation, test) for name, dataset in datasets.items()}
+    if any(source.validation is None for source in sources.values()):
+        raise InputError(NO_VALIDATION)
+    example = next(iter(cells.values())).settings
+    settings = {name: example[name] for name in ("trials", "timeout", "space", "layerwise")}
+    name = objective if isinstance(objective, str | None) else "a scorer"
+    settings |= {"seed": random_state, "objective": name}
+    return Study("compare", settings, sources, cells, objective, runs, random_state)
+
+
+def _models(
+    kinds: Any, layers: Any, space: Mapping[str, Any], *, classifier: bool
+) -> dict[tuple[str, int], Any]:
+    widths = space.get("n_components")
+    depths = [None] if layers is None else as_depths(layers)
+    if is_sequence(widths):
+        implied = len(space["n_components"])
+        if depths not in ([None], [implied]):
+            raise InputError(
+                f"The space gives n_components for {implied} layers, which rules out the layers "
+                f"{depths}. Give one range for all layers, or leave out the layers."
+            )
+        depths = [implied]
+    if kinds is None:
+        kinds = "rbm" if depths in ([None], [1]) else "dbn"
+    names = as_names(kinds, "kinds", KINDS)
+    models = {}
+    for kind in names:
+        # Beside stacks of several depths, an RBM simply has its one.
+        for depth in [1] if kind == "rbm" and len(names) > 1 else depths:
+            model = make_model(kind, depth, classifier=classifier)
+            models[kind, depth_of(model)] = model
+    return models
+
+
+def _algorithms(algorithms: Any, space: Mapping[str, Any]) -> list[tuple[str, dict[str, str]]]:
+    """Return each algorithm's label, and the parameter that selects it."""
+    in_space = [entry for name, entry in space.items() if name.endswith("algorithm")]
+    if not in_space:
+        names = as_names("cd" if algorithms is None else algorithms, "algorithms", ALGORITHMS)
+        return [(name, {"algorithm": name}) for name in names]
+    if algorithms is not None:
+        raise InputError("The space sets the algorithm, and so do the algorithms. Leave out one.")
+    entries = [x for entry in in_space for x in (entry if is_sequence(entry) else [entry])]
+    is_searched = any(isinstance(entry, Dimension) for entry in entries)
+    return [("searched" if is_searched else "+".join(dict.fromkeys(map(str, entries))), {})]

@@ -1,0 +1,87 @@
+"""Reading the axes of a study, as Python, flags or a plan give them."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from boltztune._errors import InputError
+from boltztune.data import Dataset, Table, load_data
+from boltztune.optimizers import OptimizerSpec
+from boltztune.search.splits import as_table
+from boltztune.search.task import is_ready_made
+
+
+def as_list(values: Any, name: str) -> list[Any]:
+    """Accept one value, several, or text with commas. Repeats count once."""
+    if isinstance(values, str):
+        values = [item.strip() for item in values.split(",") if item.strip()]
+    elif not isinstance(values, Iterable):
+        values = [values]
+    items = list(values)
+    if not items:
+        raise InputError(f"The list of {name} is empty. Name at least one.")
+    return [item for index, item in enumerate(items) if item not in items[:index]]
+
+
+def as_names(values: Any, name: str, valid: Iterable[str]) -> list[str]:
+    names = as_list([str(item).lower() for item in as_list(values, name)], name)
+    for item in names:
+        if item not in valid:
+            raise InputError(f"{name}: {item!r} is unknown. Valid are: {', '.join(valid)}.")
+    return names
+
+
+def as_depths(values: Any) -> list[Any]:
+    items = as_list(values, "layers")
+    return as_list([int(x) if re.fullmatch("[0-9]{1,9}", str(x)) else x for x in items], "layers")
+
+
+def read_optimizers(optimizers: Any) -> dict[str, OptimizerSpec]:
+    """Return the optimizers by label. A dict gives the labels itself."""
+    if isinstance(optimizers, Mapping):
+        pairs = [(str(label), OptimizerSpec.parse(entry)) for label, entry in optimizers.items()]
+    else:
+        specs = map(OptimizerSpec.parse, as_list(optimizers, "optimizers"))
+        pairs = [(spec.label, spec) for spec in specs]
+    labelled: dict[str, OptimizerSpec] = {}
+    for label, spec in as_list(pairs, "optimizers"):
+        if is_ready_made(spec):
+            raise InputError(
+                f"Optimizer {label!r}: a study needs a new optimizer for each search. Pass its "
+                "class, or OptimizerSpec.parse(its_class, **parameters)."
+            )
+        if labelled.setdefault(label, spec) is not spec:
+            raise InputError(f"Two optimizers are called {label!r}. Give them labels of their own.")
+    return labelled
+
+
+def read_datasets(data: Any, **reading: Any) -> dict[str, Dataset]:
+    """Return data sets by name, from names, paths, arrays, (X, y) pairs, or a list or dict."""
+    if isinstance(data, Mapping):
+        entries = [(str(name), entry) for name, entry in data.items()]
+    elif isinstance(data, list | tuple) and all(map(_is_a_source, data)):
+        entries = [("", entry) for entry in data]
+    else:
+        entries = [("", data)]
+    datasets: dict[str, Dataset] = {}
+    for name, entry in entries:
+        if isinstance(entry, str | PathLike):
+            entry = load_data(entry, **reading)
+        elif not isinstance(entry, Dataset):
+            entry = Dataset(as_table(*entry) if isinstance(entry, tuple) else as_table(entry))
+        name = name or Path(entry.train.name).name
+        if name in datasets:
+            raise InputError(
+                f"Two data sets are called {name!r}. Rename a file, or in Python pass a dict."
+            )
+        datasets[name] = replace(entry, train=replace(entry.train, name=name))
+    if not datasets:
+        raise InputError("The list of data sets is empty. Name at least one.")
+    return datasets
+
+
+def _is_a_source(entry: Any) -> bool:
+    return isinstance(entry, str | PathLike | Table | Dataset)

@@ -1,0 +1,22 @@
+import numpy as np
+
+import boltztune as bt
+
+SMALL_SPACE = {
+    "n_components": bt.Int(2, 12),
+    "learning_rate": bt.Float(0.05, 0.5, log=True),
+    "n_iter": 4,
+}
+
+
+def noisy_prototypes(n_rows=200, n_columns=20, seed=0):
+    """Rows of bits, each one of three patterns with a tenth of it flipped, and which pattern."""
+    rng = np.random.default_rng(seed)
+    patterns = rng.random((3, n_columns)) < 0.5
+    classes = rng.integers(3, size=n_rows)
+    flips = rng.random((n_rows, n_columns)) < 0.1
+    return (patterns[classes] ^ flips).astype(np.uint8), classes
+
+
+def timeless(table):
+    return table.drop(columns="seconds")
