@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from boltztune.data import TableEncoder, load_dataset, read_table
     from boltztune.models import DBM, DBN, RBM, DBMClassifier, DBNClassifier, Likelihood, load
     from boltztune.optimizers import Choice, Float, Int, Optimizer, OptimizerSpec, Problem
+    from boltztune.reports import write_report
     from boltztune.search.minimize import minimize
     from boltztune.studies.plans import read_plan
 
@@ -40,6 +41,7 @@ _HOMES: dict[str, str] = {
     "Optimizer": "optimizers",
     "OptimizerSpec": "optimizers",
     "Problem": "optimizers",
+    "write_report": "reports",
 }
 _SUBPACKAGES = ("integrations",)
 
@@ -69,6 +71,7 @@ __all__ = [
     "read_table",
     "reproduce",
     "tune",
+    "write_report",
 ]
 
 

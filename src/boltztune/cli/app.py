@@ -15,6 +15,7 @@ from boltztune._version import __version__
 from boltztune.cli.compare import compare, reproduce
 from boltztune.cli.console import notify, say
 from boltztune.cli.inspection import inspect
+from boltztune.cli.report import report
 from boltztune.cli.train import train
 from boltztune.cli.tune import tune
 
@@ -47,6 +48,7 @@ app.command()(tune)
 app.command()(train)
 app.command()(compare)
 app.command()(reproduce)
+app.command()(report)
 app.command()(inspect)
 
 

@@ -1,0 +1,179 @@
+"""Small plots, each a picture of its own, so that the page can arrange them for any width.
+
+Titles and legends are left to the page. Scores keep their own sign; ``sign`` is 1 where lower is
+better and -1 where higher is.
+"""
+
+import base64
+import io
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from itertools import cycle, product
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
+
+from boltztune._text import printable
+from boltztune.reports.blocks import Key
+
+BLUE, ORANGE, GREY, RED = "#2563a8", "#e07b16", "#77808b", "#c83737"
+_COLOURS = [BLUE, ORANGE, "#2a9461", RED, "#8559b5", "#8a5a44", "#d960ad", "#1aa6b7"]
+_SIZES = {"plots": (3.9, 2.6), "small": (2.9, 2.1)}
+_STYLE: Any = {
+    "axes.edgecolor": "#b9c0c8",
+    "axes.formatter.useoffset": False,
+    "axes.grid": True,
+    "axes.grid.axis": "y",
+    "axes.axisbelow": True,
+    "axes.labelcolor": "#4a5460",
+    "axes.spines.right": False,
+    "axes.spines.top": False,
+    "font.sans-serif": ["DejaVu Sans", "Helvetica", "Arial"],
+    "font.size": 8.5,
+    "grid.color": "#eceff2",
+    "lines.linewidth": 1.5,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "boltztune",
+    "text.parse_math": False,
+    "xtick.color": "#4a5460",
+    "ytick.color": "#4a5460",
+    "ytick.left": False,
+}
+_MOST_VECTOR_POINTS = 200
+
+
+@contextmanager
+def style() -> Iterator[None]:
+    """Draw in our style, whatever the user's is, and leave theirs as it was."""
+    with matplotlib.rc_context(), warnings.catch_warnings():
+        # The browser draws the text, with its own fonts.
+        warnings.filterwarnings("ignore", "(Glyph .* missing|Matplotlib currently does not)")
+        matplotlib.rcdefaults()
+        matplotlib.rcParams.update(_STYLE)
+        yield
+
+
+def keys_for(labels: Sequence[str]) -> dict[str, Key]:
+    looks = cycle(product(("solid", "dashed", "dotted"), _COLOURS))
+    return {name: Key(name, c, line) for name, (line, c) in zip(labels, looks, strict=False)}
+
+
+def lines(curves: Mapping[Key, tuple[Any, Any]], x_label: str, baseline: float = np.nan) -> str:
+    axes = _axes("plots", x_label)
+    for key, (x, y) in curves.items():
+        marker = "o" if len(x) == 1 else ""
+        axes.plot(x, y, color=key.colour, linestyle=key.line, marker=marker, markersize=3)
+    _mark_baseline(axes, baseline)
+    return _finish(axes)
+
+
+def progress(
+    scores: np.ndarray, states: np.ndarray, best: np.ndarray, baseline: float, sign: int
+) -> str:
+    """Plot every trial of one search, and the best so far."""
+    axes = _axes("plots", "trial")
+    numbers = np.arange(1, len(scores) + 1)
+    _scatter(axes, numbers, scores, states, sign)
+    axes.step(numbers, best, where="post", color=ORANGE)
+    _mark_baseline(axes, baseline)
+    return _finish(axes)
+
+
+def effect(
+    values: Sequence[Any],
+    variable: Mapping[str, Any],
+    scores: np.ndarray,
+    states: np.ndarray,
+    sign: int,
+) -> str:
+    """Plot the trials' scores against a variable, which is described as in a space file."""
+    axes = _axes("small")
+    if "choices" in variable:
+        names = list(dict.fromkeys(map(str, [*variable["choices"], *values])))
+        jitter = np.random.default_rng(0).uniform(-0.2, 0.2, len(values))
+        x = np.array([names.index(str(value)) for value in values]) + jitter
+        step = -(-len(names) // 6)
+        room = 30 // len(names[::step])
+        labels = [printable(n if len(n) <= room else f"{n[: room - 1]}…") for n in names[::step]]
+        axes.set_xticks(range(0, len(names), step), labels)
+        axes.set_xlim(-0.5, len(names) - 0.5)
+    else:
+        x = np.array(values, float)
+        _scale_x(axes, x, variable)
+    _scatter(axes, x, scores, states, sign)
+    return _finish(axes)
+
+
+def _scale_x(axes: Axes, x: np.ndarray, variable: Mapping[str, Any]) -> None:
+    axes.update_datalim([(variable["low"], 0), (variable["high"], 0)], updatey=False)
+    if variable.get("log") and variable["high"] >= 4 * variable["low"]:
+        axes.set_xscale("log")
+        steps = (1,) if variable["high"] >= 100 * variable["low"] else (1, 2, 5)
+        axes.xaxis.set_major_locator(LogLocator(subs=steps, numticks=6))
+        axes.xaxis.set_minor_locator(NullLocator())
+    else:
+        axes.xaxis.set_major_locator(MaxNLocator(4, integer=bool((x == x.round()).all())))
+    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+
+
+def _scatter(axes: Axes, x: np.ndarray, scores: np.ndarray, states: np.ndarray, sign: int) -> None:
+    """Draw trials. Failures and outliers sit at the bad edge, so that the rest stays readable."""
+    losses, edge = sign * scores, 0.0
+    if np.isfinite(losses).any():
+        best, quartile, worst = np.nanquantile(losses, [0, 0.75, 1])
+        edge = min(best + 3 * (quartile - best), worst) if quartile > best else worst
+    else:
+        axes.set_yticks([])
+    beyond, y = losses > edge, sign * np.fmin(losses, edge)
+    size = 16 if len(x) <= _MOST_VECTOR_POINTS else 5
+    for chosen, colour, marker in (
+        ((states == "stopped") & ~beyond, GREY, "o"),
+        (beyond, GREY, "^" if sign > 0 else "v"),
+        (states == "failed", RED, "X"),
+        ((states == "done") & ~beyond, BLUE, "o"),
+    ):
+        if chosen.any():
+            dots = axes.scatter(x[chosen], y[chosen], size, colour, marker=marker, alpha=0.55, lw=0)
+            dots.set_rasterized(len(x) > _MOST_VECTOR_POINTS)
+    if (won := states == "winner").any():
+        axes.scatter(x[won], y[won], 45, ORANGE, marker="D", edgecolors="white", linewidths=0.8)
+
+
+def _mark_baseline(axes: Axes, baseline: float) -> None:
+    """Leave out a baseline so far off that it would flatten the rest."""
+    low, high = axes.get_ylim()
+    if abs(baseline - (low + high) / 2) <= 2 * (high - low):
+        axes.axhline(baseline, color=GREY, linestyle="dashed", linewidth=1)
+        axes.update_datalim([(0, baseline)], updatex=False)
+        axes.autoscale_view()
+        place = axes.get_yaxis_transform()
+        axes.text(1, baseline, "baseline", transform=place, ha="right", va="bottom", color=GREY)
+
+
+def _axes(layout: str, x_label: str = "") -> Axes:
+    # Fixed margins: measuring the labels would double the time of a plot.
+    width, height = _SIZES[layout]
+    left, bottom = 0.62 / width, (0.45 if x_label else 0.28) / height
+    place = (left, bottom, 1 - left - 0.16 / width, 1 - bottom - 0.16 / height)
+    axes = Figure((width, height)).add_axes(place)
+    axes.set_xlabel(x_label)
+    axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
+    axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value + 0:.6g}"))
+    return axes
+
+
+def _finish(axes: Axes) -> str:
+    picture = io.BytesIO()
+    figure: Any = axes.figure
+    figure.savefig(picture, format="svg", dpi=150, metadata={"Date": None, "Creator": None})
+    return data_uri("image/svg+xml", picture.getvalue())
+
+
+def data_uri(media_type: str, content: bytes) -> str:
+    return f"data:{media_type};base64,{base64.b64encode(content).decode()}"

@@ -1,0 +1,25 @@
+"""The end of every report: what it takes to repeat the work."""
+
+from boltztune.reports.blocks import Facts, Section
+from boltztune.reports.wording import plural
+from boltztune.search.stored import StoredStudy
+from boltztune.studies.published import CITATIONS
+
+
+def provenance(study: StoredStudy) -> Section:
+    calls = study.invocations()
+    versions = (", ".join(f"{n} {v}" for n, v in used.items()) for used in calls["versions"])
+    items = [("Command", command) for command in dict.fromkeys(calls["command"])]
+    items += [("Seed", str(study.settings.get("seed")))]
+    items += [("Started", started) for started in calls["started"][:1]]
+    items += [("Versions", text) for text in dict.fromkeys(versions)]
+    items += [("Processor", cpu) for cpu in dict.fromkeys(calls["cpu"])]
+    for data in study.datasets().itertuples():
+        sizes = (
+            f"{plural(data.n_features, 'feature')}; {data.n_train:,} training, "
+            f"{data.n_validation:,} validation and {data.n_test:,} test rows"
+        )
+        items += [("Data", f"{data.name}: {sizes}"), ("SHA-256", data.checksum)]
+    if study.settings.get("paper") in CITATIONS:
+        items.append(("Paper", CITATIONS[study.settings["paper"]]))
+    return Section("How this was made", [Facts(items)])

@@ -1,0 +1,219 @@
+"""The tables of a study, and the unrounded numbers behind them."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+
+from boltztune.reports import wording
+from boltztune.reports.blocks import Cell, Table
+from boltztune.reports.wording import MISSING, model_name, p_text, plural
+from boltztune.studies.statistics import (
+    LEVEL,
+    Contest,
+    Entry,
+    Friedman,
+    PairTest,
+    Results,
+    runs_needed,
+)
+
+# A paper's test error and hours, by data set, kind, layers, algorithm and optimizer.
+Published = Mapping[tuple[Any, ...], tuple[float, float]]
+
+
+class DatasetTables:
+    def __init__(self, results: Results, published: Published) -> None:
+        self.results, self._published = results, published
+        self.quantity = f"{results.rows} {wording.measure(results.objective)}"
+        self.summary = {entry: self._summarise(entry) for entry in results.cells}
+        self.has_published = any(not math.isnan(self.published(e)[0]) for e in results.cells)
+        # A further digit where the runs differ too little to show in four.
+        close = [row["std"] < 0.002 * abs(row["mean"]) for row in self.summary.values()]
+        self.show = wording.formatter(results.finished["score"], 4 + (2 * sum(close) > len(close)))
+
+    def published(self, entry: Entry) -> tuple[float, float]:
+        key = (self.results.dataset, *entry.model, entry.optimizer)
+        return self._published.get(key, (math.nan, math.nan))
+
+    def _summarise(self, entry: Entry) -> dict[str, Any]:
+        runs = self.results.cells[entry]
+        return {
+            "runs": len(runs),
+            "mean": runs["score"].mean(),
+            "std": runs["score"].std(),
+            **{name: runs[name].mean() for name in ("baseline", "n_trials", "n_failed", "seconds")},
+        }
+
+    def scores(self) -> Table:
+        results = self.results
+
+        def cell(entry: Entry) -> Cell:
+            mean = self._mean_cell(entry, results.within_models[entry.model])
+            printed = self.published(entry)[0]
+            return (
+                mean
+                if math.isnan(printed)
+                else mean._replace(details=(*mean.details, f"paper {printed:g}"))
+            )
+
+        baselines = (results.baselines(model).mean() for model in results.models)
+        footer = [Cell(text, tone="baseline") for text in ("baseline", *map(self.show, baselines))]
+        note = (
+            f"Mean ± standard deviation over {plural(results.n_runs, 'run')}. "
+            f"{wording.reading_aid(results.objective, results.sign)} In each column, {self._bold}"
+        )
+        return self._grid(self.quantity, cell, note, [footer])
+
+    def costs(self) -> Table:
+        def cell(entry: Entry) -> Cell:
+            row, hours = self.summary[entry], self.published(entry)[1]
+            details = [plural(round(row["n_trials"]), "trial")]
+            details += [f"{row['n_failed']:.3g} failed"] if row["n_failed"] else []
+            details += [] if math.isnan(hours) else [f"paper {hours:g} h"]
+            return Cell(wording.duration(row["seconds"]), tuple(details))
+
+        note = "The mean per search."
+        if any(not math.isnan(self.published(entry)[1]) for entry in self.summary):
+            note += " The paper prints no unit for its times; hours fits its authors' code."
+        return self._grid("time and evaluations", cell, note)
+
+    def _grid(
+        self,
+        title: str,
+        cell: Callable[[Entry], Cell],
+        note: str,
+        footer: Sequence[list[Cell]] = (),
+    ) -> Table:
+        models = self.results.models
+        header = [Cell(kind, tuple(rest)) for kind, *rest in map(wording.model_lines, models)]
+        rows = [
+            [
+                Cell(name),
+                *(
+                    cell(e) if (e := Entry(m, name)) in self.summary else Cell(MISSING)
+                    for m in models
+                ),
+            ]
+            for name in self.results.optimizers
+        ]
+        return Table(self._titled(title), ["Optimizer", *header], [*rows, *footer], note)
+
+    def standings(self, title: str, contest: Contest) -> Table:
+        rows: list[list[Cell | str]] = []
+        for entry in contest.ranked:
+            test = contest.against_best.get(entry)
+            verdict = _test_texts(test) if test else [MISSING] * 3
+            rows.append(
+                [
+                    entry.optimizer,
+                    model_name(entry.model),
+                    self._mean_cell(entry, contest),
+                    *verdict,
+                ]
+            )
+        note = (
+            f"Chosen by the mean validation score, and shown with the {self.quantity}. The tests "
+            f"are of the first row against each other one. Here {self._bold}"
+        )
+        header = ["Optimizer", "Model", "Score", "p", "Holm's p", "Effect size"]
+        return Table(self._titled(title), header, rows, note, n_labels=2)
+
+    def matrix(self, title: str, contest: Contest) -> Table:
+        def cell(test: PairTest | None) -> Cell:
+            if test is None:
+                return Cell(MISSING)
+            plain, holm, effect = _test_texts(test)
+            details = (f"Holm {holm}", f"r {effect}")
+            if test.p_value >= LEVEL:
+                return Cell(plain, details)
+            arrow, tone = ("▲", "better") if test.effect_size > 0 else ("▼", "worse")
+            holds = test.p_holm < LEVEL
+            return Cell(f"{arrow} {plain}", details, holds, tone + " firmly" * holds)
+
+        entries = contest.ranked
+        rows = [
+            [
+                Cell(first.optimizer),
+                *(cell(contest.tests.get((first, second))) for second in entries),
+            ]
+            for first in entries
+        ]
+        note = (
+            "Wilcoxon's signed-rank test on paired runs: its p-value, that after Holm's correction "
+            f"for all pairs, and the effect size r. ▲ means that the row is better at the {LEVEL} "
+            "level and ▼ that it is worse; bold, that this holds after the correction. r is +1 if "
+            "the row won every run, and -1 if it lost them all."
+        )
+        return Table(self._titled(title), ["", *(e.optimizer for e in entries)], rows, note)
+
+    def _mean_cell(self, entry: Entry, contest: Contest) -> Cell:
+        row = self.summary[entry]
+        details = [f"± {self.show(row['std'])}"] if row["runs"] > 1 else []
+        details += [plural(row["runs"], "run")] if row["runs"] < self.results.n_runs else []
+        leads = len(contest.entries) > 1 and entry in contest.leaders
+        return Cell(self.show(row["mean"]), tuple(details), leads, "leader" * leads)
+
+    @property
+    def _bold(self) -> str:
+        if max(row["runs"] for row in self.summary.values()) < runs_needed():
+            return "bold marks the best mean only, since so few runs cannot be tested."
+        return f"bold marks the best, and those tied with it (Wilcoxon's p is {LEVEL} or more)."
+
+    def _titled(self, title: str) -> str:
+        return f"{self.results.dataset}: {title}"
+
+    def score_records(self) -> Iterator[dict[str, Any]]:
+        results = self.results
+        for entry, row in self.summary.items():
+            key = {
+                "dataset": results.dataset,
+                **entry.model._asdict(),
+                "optimizer": entry.optimizer,
+            }
+            measured = {"objective": results.objective, "rows": results.rows, **row}
+            leads = entry in results.within_models[entry.model].leaders
+            paper = dict(zip(("published", "published_hours"), self.published(entry), strict=True))
+            yield key | measured | {"best_or_tied": leads} | (paper if self._published else {})
+
+    def test_records(self) -> Iterator[dict[str, Any]]:
+        results = self.results
+        families = [("within model", contest) for contest in results.within_models.values()]
+        if len(results.models) > 1:
+            families += [("between optimizers", results.between_optimizers)]
+            families += [("between models", results.between_models)]
+        for family, contest in families:
+            for (first, second), test in contest.tests.items():
+                if contest.ranked.index(first) < contest.ranked.index(second):
+                    record = {"dataset": results.dataset, "family": family}
+                    for prefix, entry in (("", first), ("other_", second)):
+                        fields = {**entry.model._asdict(), "optimizer": entry.optimizer}
+                        record |= {prefix + name: value for name, value in fields.items()}
+                    yield record | test._asdict()
+
+
+def ranks_table(columns: Sequence[tuple[str, Friedman]]) -> Table:
+    """``columns`` are named; the first sets the order of the rows."""
+    names = dict.fromkeys(name for _, test in columns for name in test.mean_ranks.index)
+
+    def cell(ranks: pd.Series, name: str) -> Cell:
+        if name not in ranks:
+            return Cell(MISSING)
+        return Cell(f"{ranks[name]:.2f}", bold=bool(ranks[name] == ranks.min()))
+
+    rows = [[Cell(name), *(cell(test.mean_ranks, name) for _, test in columns)] for name in names]
+    footer = ["Friedman's p"] + [
+        MISSING if t.p_value is None else p_text(t.p_value) for _, t in columns
+    ]
+    rows.append([Cell(text, tone="baseline") for text in footer])
+    header = [Cell(name, (plural(test.n_blocks, "block"),)) for name, test in columns]
+    note = (
+        "The optimizers are ranked, 1 being best, in each block: one run of one model on one data "
+        "set. Friedman's test asks whether they differ at all, and needs three optimizers."
+    )
+    return Table("Mean ranks", ["Optimizer", *header], rows, note)
+
+
+def _test_texts(test: PairTest) -> list[str]:
+    return [p_text(test.p_value), p_text(test.p_holm), f"{test.effect_size:+.2f}"]

@@ -1,0 +1,72 @@
+"""From a study's folder to the report's files."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from boltztune._errors import InputError
+from boltztune._files import StrPath, atomic_path
+from boltztune.data import write_table
+from boltztune.reports import formats, plots
+from boltztune.reports.blocks import Gallery, Section
+from boltztune.reports.one_search import SearchReport
+from boltztune.reports.provenance import provenance
+from boltztune.reports.study import StudyReport
+from boltztune.search.stored import StoredStudy
+
+
+def write_report(folder: StrPath, out: StrPath | None = None) -> Path:
+    """Write ``report.html``, and its tables into ``tables/`` as CSV, Markdown and LaTeX.
+
+    Nothing is trained, and the work may be unfinished or still running.
+
+    Parameters
+    ----------
+    folder : path
+        Where ``tune``, ``compare`` or ``reproduce`` stored its results.
+    out : path, optional
+        Another folder to write to.
+
+    Returns
+    -------
+    Path
+        Of the page.
+    """
+    target = Path(folder if out is None else out)
+    with StoredStudy(folder) as study, plots.style():
+        for path in (target / "tables", target, *target.parents):
+            if path.is_file():
+                raise InputError(f"{path}: a file is in the way. Choose another folder with --out.")
+        report = _reporter(study).build()
+        report = report._replace(sections=[*_not_empty(report.sections), provenance(study)])
+    _write_text(target / "report.html", formats.to_html(report))
+    for name, (tables, numbers) in report.exports.items():
+        if tables:
+            path = target / "tables" / name
+            _write_text(path.with_suffix(".md"), formats.to_markdown(tables))
+            _write_text(path.with_suffix(".tex"), formats.to_latex(tables))
+            write_table(numbers, path.with_suffix(".csv"))
+    return target / "report.html"
+
+
+def answer(folder: StrPath) -> str:
+    """Return the sentences with which the folder's report opens."""
+    with StoredStudy(folder) as study:
+        return _reporter(study).answer()
+
+
+def _reporter(study: StoredStudy) -> SearchReport | StudyReport:
+    searches = study.searches()
+    if searches.empty:
+        raise InputError(f"{study.path} holds no search yet. Run tune, compare or reproduce on it.")
+    return (SearchReport if study.mode == "tune" else StudyReport)(study, searches)
+
+
+def _not_empty(sections: Sequence[Section]) -> Iterator[Section]:
+    for section in sections:
+        if blocks := [b for b in section.blocks if not isinstance(b, Gallery) or b.pictures]:
+            yield section._replace(blocks=blocks)
+
+
+def _write_text(path: Path, text: str) -> None:
+    with atomic_path(path) as scratch:
+        scratch.write_text(text, encoding="utf-8")
