@@ -38,8 +38,8 @@ class Estimator(BaseEstimator):
     gibbs_steps: Any = 1
     batch_size: Any = 20
     n_iter: Any = 10
-    centering: Any = True
-    init_scale: Any = 0.01
+    centering: Any = "auto"
+    init_scale: Any = 0.1
     learning_rate_schedule: Any = "constant"
     init_bias: str = "log-odds"
     shuffle: bool = True
@@ -115,7 +115,7 @@ class Estimator(BaseEstimator):
     def _read(self, X: Any) -> Rows:
         """Return rows for a fitted model, in the user's units."""
         check_is_fitted(self)
-        if not isinstance(X, Rows) and self.encoder_ is None and np.ndim(X) == 2:
+        if not isinstance(X, Rows) and self.encoder_ is None and getattr(X, "ndim", 2) == 2:
             try:
                 validate_data(self, X, reset=False, skip_check_array=True)
             except ValueError as error:

@@ -43,7 +43,8 @@ class RBM(Greedy):
     n_components : int, default=100
         Hidden units.
     learning_rate : float or "auto", default="auto"
-        Useful from 0.01 to 1. "auto" is 0.1, or 0.01 if there are Gaussian units.
+        Useful from 0.01 to 1. "auto" is 0.2, half that without centering, and a tenth with
+        Gaussian units.
     weight_decay : float, default=1e-5
         Share of each weight removed per step. As in the papers, it is **not** multiplied by the
         learning rate, so values above 0.01 wipe the weights out.
@@ -54,9 +55,10 @@ class RBM(Greedy):
     batch_size : int, default=20
     n_iter : int, default=10
         Epochs.
-    centering : bool, default=True
+    centering : bool or "auto", default="auto"
         Follow the gradient of the model with its units' means subtracted, which learns faster.
-    init_scale : float, default=0.01
+        "auto" is True, but in the pretraining of a DBM.
+    init_scale : float, default=0.1
         Standard deviation of the first weights.
     learning_rate_schedule : {"constant", "linear", "late"} or list, default="constant"
         "linear" falls towards 0 over all epochs, and "late" over the second half. A list gives

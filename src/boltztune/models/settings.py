@@ -29,7 +29,6 @@ LAYER_PARAMETERS = (
     "init_scale",
 )
 SCHEDULES = ("constant", "linear", "late")
-AUTO_RATE, AUTO_GAUSSIAN_RATE = 0.1, 0.01
 
 _WHOLE_FROM = {
     "n_components": 1,
@@ -59,7 +58,7 @@ _REAL_BELOW = {
 }
 _CHOICES: dict[str, tuple[Any, ...]] = {
     "algorithm": ("cd", "pcd", "fpcd"),
-    "centering": (True, False),
+    "centering": ("auto", True, False),
     "shuffle": (True, False),
     "early_stopping": (True, False),
     "monitor": (True, False),
@@ -146,9 +145,7 @@ def plan_layers(
     for layer, (up, down) in enumerate(doubling):
         own = {name: values[layer] for name, values in columns.items()}
         seed = derive_seed(as_seed(own.pop("random_state")), "layer", layer)
-        if isinstance(own["learning_rate"], str) and own["learning_rate"] == "auto":
-            gaussian = layer == 0 and rows.units.has_gaussian
-            own["learning_rate"] = AUTO_GAUSSIAN_RATE if gaussian else AUTO_RATE
+        _resolve_auto(own, doubled=up * down > 1, gaussian=layer == 0 and rows.units.has_gaussian)
         check_values(**own)
         n_hidden, rate = int(own["n_components"]), float(own["learning_rate"])
         batch_size = int(own["batch_size"] if streaming else min(own["batch_size"], len(rows)))
@@ -206,6 +203,15 @@ def epoch_rates(schedule: Any, rate: float, n_epochs: int) -> tuple[float, ...]:
         )
     falling = {"constant": 1, "linear": n_epochs, "late": max(1, n_epochs / 2)}[schedule]
     return tuple(rate * min(1, (n_epochs - epoch) / falling) for epoch in range(n_epochs))
+
+
+def _resolve_auto(own: dict[str, Any], *, doubled: bool, gaussian: bool) -> None:
+    automatic = {name for name, value in own.items() if isinstance(value, str) and value == "auto"}
+    if "centering" in automatic:
+        # Centred layers get biases so unlike that a DBM's average of them suits neither.
+        own["centering"] = not doubled
+    if "learning_rate" in automatic:
+        own["learning_rate"] = (0.2 if own["centering"] else 0.1) / (10 if gaussian else 1)
 
 
 def _per_layer(model: Any, name: str, depth: int) -> Sequence[Any]:

@@ -34,7 +34,7 @@ def save(model: Any, path: StrPath) -> None:
     tensors = {name: np.ascontiguousarray(array) for name, array in _tensors_of(model).items()}
     if not all(np.isfinite(array).all() for array in tensors.values()):
         raise InputError(f"{path}: the model holds NaN or infinity and was not saved. Refit it.")
-    description = json.dumps(_describe(model), default=_as_json, sort_keys=True)
+    description = json.dumps(_describe(model), default=_as_json)
     metadata = {
         "format": FORMAT,
         "format_version": str(FORMAT_VERSION),

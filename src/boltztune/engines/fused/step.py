@@ -31,7 +31,7 @@ class State(NamedTuple):
 
 
 @kernel
-def _sum_reference(model: Group, work: Work) -> None:
+def sum_reference(model: Group, work: Work) -> None:
     rows = work.left.shape[1]
     sum_inputs(model.weights, work, rows - 1, rows, _NOTHING)
 
@@ -45,7 +45,7 @@ def _run_chains(model: Group, work: Work, rule: Rule, batch: int, relative: bool
     if rule.persistent:
         work.counters[1] = max(work.counters[1], batch)
     if rule.fast:
-        _sum_reference(model, work)
+        sum_reference(model, work)
     for sweep in range(rule.gibbs_steps):
         sample_visible(model, work, rule, mix(key, 2 * sweep + 1), batch, relative)
         sum_inputs(model.weights, work, batch, 2 * batch, batch if relative else _ZERO)
@@ -55,8 +55,7 @@ def _run_chains(model: Group, work: Work, rule: Rule, batch: int, relative: bool
 
 
 @kernel
-def _learn(state: State, batch: int, rate: float, relative: bool) -> None:
-    model, velocity, chain_model, work, rule = state
+def finish_gradient(work: Work, rule: Rule, batch: int, relative: bool) -> None:
     finish_right(work, rule, batch, relative)
     finish_left(work, rule, batch, relative)
     left, right, sums, rows = work.left, work.right, work.row_sums, 2 * batch + 2
@@ -64,7 +63,13 @@ def _learn(state: State, batch: int, rate: float, relative: bool) -> None:
     if rule.centering:
         centre_bias(visible, left, right, work.hidden_offset, sums, rows, rule.down)
         centre_bias(hidden, right, left, work.visible_offset, sums, rows, rule.up)
-    masks = work.column_masks
+
+
+@kernel
+def _learn(state: State, batch: int, rate: float) -> None:
+    model, velocity, chain_model, work, rule = state
+    left, right, masks = work.left, work.right, work.column_masks
+    visible, hidden = work.visible_gradient, work.hidden_gradient
     update(model[0], velocity[0], chain_model[0], left, right, masks, batch, rate, rule)
     update_bias(model[1], velocity[1], chain_model[1], visible, batch, rate, rule)
     update_bias(model[2], velocity[2], chain_model[2], hidden, batch, rate, rule)
@@ -111,12 +116,13 @@ def run_batches(
             read_batch(as_bytes, scale, index, work)
         else:
             read_batch(as_floats, scale, index, work)
-        _sum_reference(model, work)
+        sum_reference(model, work)
         sum_inputs(model.weights, work, _ZERO, batch, _ZERO)
         activate(model, work, rule, _ZERO, batch)
         if learn:
             _run_chains(chain_model, work, rule, batch, relative)
-            _learn(state, batch, rate, relative)
+            finish_gradient(work, rule, batch, relative)
+            _learn(state, batch, rate)
         else:
             error += _squared_error(model, work, rule, batch)
     swap_float_mode(mode)

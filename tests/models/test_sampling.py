@@ -1,0 +1,97 @@
+"""Samples and filled gaps against exact distributions."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import boltztune as bt
+from tests.models import tiny
+
+MODELS = pytest.mark.parametrize(
+    ("kind", "hidden"),
+    [(bt.RBM, (3,)), (bt.DBN, (3, 2)), (bt.DBN, (3, 2, 2)), (bt.DBM, (3, 2)), (bt.DBM, (3, 2, 2))],
+)
+
+
+def assert_frequencies(samples, visible, p):
+    counts = (samples[:, None] == visible).all(-1).sum(0)
+    assert counts.sum() == len(samples)
+    assert (np.abs(counts - len(samples) * p) < 4.5 * np.sqrt(len(samples) * p * (1 - p)) + 2).all()
+
+
+@MODELS
+def test_sample_frequencies_match_enumeration(kind, hidden):
+    model = tiny.random_model(kind, (4, *hidden), scale=1.5)
+    assert_frequencies(model.sample(10_000, burn_in=100, random_state=0), *tiny.marginal(model))
+
+
+def test_two_distant_modes_get_their_shares():
+    rbm = tiny.random_model(bt.RBM, (10, 6))
+    rbm.components_ = np.full((6, 10), 4.0)
+    rbm.intercept_hidden_, rbm.intercept_visible_ = np.full(6, -20.0), np.full(10, -12 + 0.15)
+    visible, p = tiny.marginal(rbm)
+    share = p[visible.mean(1) > 0.5].sum()
+    assert 0.75 < share < 0.85
+    samples = rbm.sample(4000, burn_in=200, random_state=0)
+    # Resampling can at most about quadruple the variance of independent draws.
+    tolerance = 4 * 2 * np.sqrt(share * (1 - share) / 4000)
+    assert (samples.mean(1) > 0.5).mean() == pytest.approx(share, abs=tolerance)
+
+
+def test_gibbs_leaves_the_distribution_unchanged():
+    rbm = tiny.random_model(bt.RBM, (4, 3), random_state=0)
+    visible, p = tiny.marginal(rbm)
+    states = visible[np.random.default_rng(0).choice(len(p), 10_000, p=p)]
+    assert_frequencies(rbm.gibbs(states), visible, p)
+    assert (rbm.gibbs(states) != rbm.gibbs(states)).any()
+
+
+@MODELS
+def test_imputation_matches_the_exact_conditionals(kind, hidden):
+    model = tiny.random_model(kind, (6, *hidden), scale=1.5)
+    row = np.array([1, np.nan, 0, np.nan, 1, 1])
+    known = ~np.isnan(row)
+    visible, p = tiny.marginal(model)
+    agree = (visible[:, known] == row[known]).all(1)
+    visible, p = visible[agree], p[agree] / p[agree].sum()
+
+    filled, spread = model.impute([row], return_std=True)
+    np.testing.assert_array_equal(filled[0, known], row[known])
+    # 256 chains of 200 sweeps; allow for 10 sweeps between independent draws.
+    np.testing.assert_allclose(filled[0], p @ visible, atol=4 * 0.5 / np.sqrt(256 * 20))
+    np.testing.assert_allclose(spread, np.sqrt(filled * (1 - filled)))
+    assert_frequencies(model.impute(np.tile(row, (3000, 1)), draw=True, n_sweeps=40), visible, p)
+
+
+def test_impute_keeps_a_data_frame_and_never_edits_its_input():
+    X = pd.DataFrame(tiny.patterns(50) * 0.9, index=range(100, 150)).add_prefix("c")
+    rbm = bt.RBM(5, n_iter=50, random_state=0).fit(X)
+    holed = X.mask(np.eye(50, 12, dtype=bool))
+    filled = rbm.impute(holed)
+    assert holed.isna().sum().sum() == 12
+    pd.testing.assert_frame_equal(filled.mask(holed.isna()), holed, check_exact=True)
+    assert filled.notna().all().all()
+
+
+@pytest.mark.parametrize(
+    "model", [bt.RBM(8), bt.DBN((8, 6)), bt.DBM((8, 6), n_joint_iter=10)], ids=repr
+)
+def test_fit_learns_from_the_known_entries_only(model):
+    truth = tiny.patterns(600)
+    holed = np.where(np.random.default_rng(1).random(truth.shape) < 0.4, np.nan, truth)
+    model.set_params(n_iter=30, algorithm="pcd", random_state=0).fit(holed)
+    gaps = np.isnan(holed)
+    filled = model.impute(holed, n_sweeps=30)
+    by_means = np.square(np.nanmean(holed, axis=0) - truth)[gaps].mean()
+    assert np.square(filled - truth)[gaps].mean() < 0.5 * by_means
+    # Reading NaN as 0 would pull this down by 40%.
+    assert filled[gaps].mean() == pytest.approx(truth[gaps].mean(), abs=0.05)
+
+
+def test_scores_stay_comparable_between_rows_with_and_without_gaps():
+    X = tiny.patterns(600, 30)
+    rbm = bt.RBM(8, n_iter=30, random_state=0).fit(X)
+    holed = np.where(np.random.default_rng(1).random(X.shape) < 0.4, np.nan, X)
+    whole, partial = rbm.score_samples(X), rbm.score_samples(holed)
+    assert abs(partial.mean() - whole.mean()) < 0.25 * whole.std()
+    assert np.isnan(rbm.score_samples(np.full((1, 30), np.nan))).all()
