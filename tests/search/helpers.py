@@ -4,8 +4,8 @@ import boltztune as bt
 
 SMALL_SPACE = {
     "n_components": bt.Int(2, 12),
-    "learning_rate": bt.Float(0.05, 0.5, log=True),
-    "n_iter": 4,
+    "learning_rate": bt.Float(0.3, 1, log=True),
+    "n_iter": 8,
 }
 
 

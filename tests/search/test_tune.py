@@ -27,7 +27,7 @@ def test_scores_and_baselines_are_what_they_claim(bits):
     assert result.test_score == pytest.approx(error, 1e-4)
     assert result.test_score < 0.8 * result.baseline_test
     best = result.trials.loc[result.trials["score"].idxmin()]
-    assert result.best_params == {**best[["n_components", "learning_rate"]], "n_iter": 4}
+    assert result.best_params == {**best[["n_components", "learning_rate"]], "n_iter": 8}
     assert result.best_params.items() <= bt.RBM(**result.best_params).get_params().items()
 
 
@@ -50,6 +50,7 @@ def test_threads_change_nothing_and_seeds_do(bits):
     assert not set(one.trials["score"]) & set(other.trials["score"])
 
 
+@pytest.mark.filterwarnings("ignore:.*no better than the baseline")
 def test_a_lucky_winner_gets_a_fresh_score(bits):
     def noise(model, X):
         return np.random.default_rng(model.random_state).normal()

@@ -107,7 +107,7 @@ def test_a_study_keeps_what_a_report_needs(tmp_path):
         assert stored.space(first)["layer2__n_components"] == {"low": 2, "high": 12}
         history = stored.history(second)
         assert {"train_error", "validation_error", "pseudo_likelihood"} <= set(history)
-        assert list(history["layer"]) == [1] * 4 + [2] * 4
+        assert list(history["layer"]) == [1] * 8 + [2] * 8
         images = stored.images(first)
         assert images.originals.shape == images.reconstructions.shape == (10, 8, 8)
         width = stored.searches()["best_params"][first]["n_components"][0]

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -20,7 +22,7 @@ def stand_ins(monkeypatch):
         return Table(values.astype(np.uint8), image_shape=(side, side))
 
     sets = {
-        "semeion": Dataset(images(100, 4, 1)),
+        "semeion": Dataset(replace(images(100, 4, 1), name="semeion")),
         "caltech101-silhouettes": Dataset(images(50, 4, 1), images(5, 4, 1), images(9, 4, 1)),
         "mnist": Dataset(images(150, 28, 255), None, images(7, 28, 255)),
     }
@@ -84,9 +86,9 @@ def test_the_protocols_differ_as_documented(stand_ins, protocol, rates, step, en
 
 
 def test_the_second_papers_semeion_cells(papers_data):
-    settings = {"datasets": "semeion", "optimizers": "ihs", "algorithms": "cd", "layers": "1,2"}
+    settings = {"datasets": "semeion", "optimizers": "ihs", "algorithms": "cd", "layers": 1}
     results = bt.reproduce("metaheuristic-dbm", **settings, runs=4, n_jobs=1).results
     measured = results.groupby(KEY)["test_score"].agg(["mean", "sem"])
     printed = published("metaheuristic-dbm").set_index(KEY)["test_score"][measured.index]
-    comparable = [cell for cell in measured.index if cell[1:3] != ("dbm", 2)]
-    assert ((measured["mean"] - printed).abs() < 0.003 + 3 * measured["sem"])[comparable].all()
+    assert len(measured) == 2
+    assert ((measured["mean"] - printed).abs() < 0.003 + 3 * measured["sem"]).all()

@@ -19,7 +19,8 @@ CREATE TABLE datasets (
     n_features INTEGER NOT NULL,
     n_train INTEGER NOT NULL,
     n_validation INTEGER NOT NULL,  -- 0 where trials are scored on the training rows
-    n_test INTEGER NOT NULL
+    n_test INTEGER NOT NULL,
+    settings TEXT NOT NULL   -- JSON: how the rows are divided and encoded
 );
 
 CREATE TABLE searches (

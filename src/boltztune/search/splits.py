@@ -15,7 +15,7 @@ from sklearn.base import clone, is_classifier
 from boltztune._errors import InputError
 from boltztune.data import Dataset, Table, TableEncoder
 from boltztune.search.kinds import is_boltzmann
-from boltztune.search.store import DataSummary
+from boltztune.search.store import DataSummary, storable
 
 _DEFAULT_SHARE = 0.2
 NO_VALIDATION = "Trials need validation rows. Give a share, such as 0.2, or the rows."
@@ -96,16 +96,6 @@ class Source:
         n_train = len(self.table) - n_test - n_valid
         return min(n_train, self.max_train or n_train), n_valid, n_test
 
-    @property
-    def settings(self) -> dict[str, Any]:
-        """What must stay the same, beside the data, for a search to be resumed."""
-        return {
-            "validation": "given rows" if isinstance(self.validation, Table) else self.validation,
-            "test": "given rows" if isinstance(self.test, Table) else self.test,
-            "schema": self.table.schema,
-            "image_shape": self.table.image_shape,
-        }
-
     def summary(self) -> DataSummary:
         digest = hashlib.sha256()
         sizes = list(self._counts)
@@ -114,7 +104,15 @@ class Source:
                 _digest(part, digest)
                 sizes[index] = len(part) if index else sizes[0]
         n_features = math.prod(self.table.values.shape[1:])
-        return DataSummary(self.table.name, digest.hexdigest(), n_features, *sizes)
+        settings = {
+            "validation": "given rows" if isinstance(self.validation, Table) else self.validation,
+            "test": "given rows" if isinstance(self.test, Table) else self.test,
+            "schema": dict(self.table.schema),
+            "image_shape": self.table.image_shape,
+        }
+        n_train, n_valid, n_test = sizes
+        name, checksum = storable(self.table.name), digest.hexdigest()
+        return DataSummary(name, checksum, n_features, n_train, n_valid, n_test, settings)
 
     def split(self, estimator: Any, seed: int) -> Split:
         """Divide the rows. The same seed gives the same division for any optimizer and kind."""

@@ -44,6 +44,7 @@ class DataSummary(NamedTuple):
     n_train: int
     n_validation: int
     n_test: int
+    settings: Mapping[str, Any] = {}
 
 
 class SearchState(NamedTuple):
@@ -98,12 +99,15 @@ class Store(StoredStudy):
                 "INSERT INTO invocations VALUES (NULL, ?, ?, ?, ?)",
                 (
                     datetime.now(UTC).isoformat(timespec="seconds"),
-                    _storable(command),
+                    storable(command),
                     to_json(versions()),
                     cpu_name(),
                 ),
             )
-            write.executemany("INSERT OR IGNORE INTO datasets VALUES (?, ?, ?, ?, ?, ?)", datasets)
+            write.executemany(
+                "INSERT OR IGNORE INTO datasets VALUES (?, ?, ?, ?, ?, ?, ?)",
+                ((*data[:-1], to_json(data.settings)) for data in datasets),
+            )
             write.executemany(
                 f"INSERT OR IGNORE INTO searches ({_KEY}, seed, budget, objective, "
                 f"greater_is_better, settings) VALUES ({', '.join('?' * 11)})",
@@ -152,12 +156,16 @@ class Store(StoredStudy):
         mode, settings = self._wanted
         if mode != self.mode:
             raise self._taken(f"it holds the work of `{self.mode}`, not of `{mode}`")
-        checksums = dict(self._rows("SELECT name, checksum FROM datasets"))
-        for dataset in datasets:
-            # A tune has one data set, whatever its file is called by now.
-            known = checksums.values() if mode == "tune" else [checksums.get(dataset.name)]
-            if any(checksum not in (None, dataset.checksum) for checksum in known):
-                raise self._taken(f"it was made with other data than {dataset.name}")
+        known = {
+            row[0]: row[1:] for row in self._rows("SELECT name, checksum, settings FROM datasets")
+        }
+        for data in datasets:
+            checksum, text = known.get(data.name, (None, "{}"))
+            if checksum is None and mode != "tune":  # a study can gain data sets
+                continue
+            if checksum != data.checksum:
+                raise self._taken(f"it was made with other data than {data.name}")
+            self._refuse_difference(json.loads(text), as_stored(data.settings), "it")
         self._refuse_difference(self.settings, settings, "it")
         rows = self._rows(f"SELECT {_KEY}, settings FROM searches")
         stored = {SearchKey(*row[:6]): row[6] for row in rows}
@@ -256,7 +264,7 @@ def _lock_folder(folder: Path) -> filelock.BaseFileLock:
     return lock
 
 
-def _storable(text: str) -> str:
+def storable(text: str) -> str:
     """SQLite refuses the lone surrogates that stand for undecodable bytes in file names."""
     return text.encode(errors="backslashreplace").decode()
 
@@ -264,7 +272,7 @@ def _storable(text: str) -> str:
 def _trial_rows(search: int, trials: Sequence[Trial]) -> Iterable[tuple[Any, ...]]:
     for number, params, score, status, seconds, checkpoints, error, layer in trials:
         marks = to_json(checkpoints) if checkpoints else None
-        cause = error and _storable(error)
+        cause = error and storable(error)
         yield search, number, to_json(params), score, status, seconds, marks, cause, layer
 
 

@@ -67,7 +67,7 @@ class StoredStudy:
 
     def datasets(self) -> pd.DataFrame:
         """Return name, checksum, n_features, n_train, n_validation and n_test."""
-        return self._frame("SELECT * FROM datasets ORDER BY rowid")
+        return self._frame("SELECT * FROM datasets ORDER BY rowid").drop(columns="settings")
 
     def searches(self) -> pd.DataFrame:
         """Return a row per planned search, indexed by id. Only finished ones have scores."""

@@ -110,7 +110,7 @@ class Tuning:
 
     def _settings(self) -> dict[str, Any]:
         shared = {"seed": self._seed, "objective": self.search.objective.name}
-        return shared | self.search.task.settings | self._source.settings
+        return shared | self.search.task.settings
 
     def _register(self, store: Store, command: str) -> str:
         data = self._source.summary()

@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from os import PathLike
-from pathlib import Path
 from typing import Any
 
 from boltztune._errors import InputError
 from boltztune.data import Dataset, Table, load_data
 from boltztune.optimizers import OptimizerSpec
 from boltztune.search.splits import as_table
+from boltztune.search.store import storable
 from boltztune.search.task import is_ready_made
 
 
@@ -72,7 +72,7 @@ def read_datasets(data: Any, **reading: Any) -> dict[str, Dataset]:
             entry = load_data(entry, **reading)
         elif not isinstance(entry, Dataset):
             entry = Dataset(as_table(*entry) if isinstance(entry, tuple) else as_table(entry))
-        name = name or Path(entry.train.name).name
+        name = storable(name or entry.train.name)
         if name in datasets:
             raise InputError(
                 f"Two data sets are called {name!r}. Rename a file, or in Python pass a dict."

@@ -45,10 +45,9 @@ class Study:
             first = self.search(SearchKey(*cell, run=1))
             first.check()
             registration = first.registration(SearchKey(*cell, run=1))
-            settings = {**registration.settings, **self.sources[cell.dataset].settings}
             for run in range(1, self.runs + 1):
                 key = SearchKey(*cell, run=run)
-                yield registration._replace(key=key, seed=self._seed_of(key), settings=settings)
+                yield registration._replace(key=key, seed=self._seed_of(key))
 
     def search(self, key: SearchKey) -> Search:
         task = self.cells[Cell(*key[:-1])]
