@@ -14,12 +14,14 @@ if TYPE_CHECKING:
     from boltztune._api import compare, reproduce, tune
     from boltztune.data import TableEncoder, load_dataset, read_table
     from boltztune.models import DBM, DBN, RBM, DBMClassifier, DBNClassifier, Likelihood, load
+    from boltztune.models.typicality import score_rows
     from boltztune.optimizers import Choice, Float, Int, Optimizer, OptimizerSpec, Problem
     from boltztune.reports import write_report
     from boltztune.search.minimize import minimize
     from boltztune.studies.plans import read_plan
 
 _HOMES: dict[str, str] = {
+    "score_rows": "models.typicality",
     "DBM": "models",
     "DBMClassifier": "models",
     "DBN": "models",
@@ -70,6 +72,7 @@ __all__ = [
     "read_plan",
     "read_table",
     "reproduce",
+    "score_rows",
     "tune",
     "write_report",
 ]

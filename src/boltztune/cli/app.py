@@ -18,6 +18,7 @@ from boltztune.cli.inspection import inspect
 from boltztune.cli.report import report
 from boltztune.cli.train import train
 from boltztune.cli.tune import tune
+from boltztune.cli.using import impute, predict, reconstruct, sample, score, transform
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -50,6 +51,8 @@ app.command()(compare)
 app.command()(reproduce)
 app.command()(report)
 app.command()(inspect)
+for _command in (transform, reconstruct, impute, score, predict, sample):
+    app.command()(_command)
 
 
 def run(arguments: Sequence[str] | None = None) -> int:

@@ -1,18 +1,55 @@
-"""Encoding many numeric columns at once, with as few copies as possible."""
+"""Turning a later table's columns into units, with as few copies as possible."""
 
 import warnings
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from boltztune._errors import BoltztuneWarning, InputError
-from boltztune.data.columns import Column
+from boltztune.data.cells import as_text
+from boltztune.data.columns import Column, as_numbers, cleaned, holds_numbers
 from boltztune.data.names import listing, quoted
 from boltztune.data.pixels import Survey
 
 _LARGEST = float(np.finfo(np.float32).max)
+
+
+def encode_frame(
+    frame: pd.DataFrame, columns: Sequence[Column], threshold: float | None, *, compact: bool
+) -> tuple[np.ndarray, float]:
+    """Return units and their scale. Categories go one column at a time, numbers as one block."""
+    plain: dict[int, np.ndarray] = {}
+    parts: dict[int, np.ndarray] = {}
+    for at, (column, (name, raw)) in enumerate(zip(columns, frame.items(), strict=True)):
+        cells = cleaned(raw)
+        if column.is_plain and (column.type != "bit" or holds_numbers(cells)):
+            plain[at] = _narrowed(as_numbers(cells))
+            continue
+        parts[at], unseen = column.encode(cells)
+        if unseen.any():
+            _warn(
+                f"Column {quoted(name)}: training did not have "
+                f"{listing(map(as_text, cells[unseen].unique()))}, which counts as a gap "
+                f"({unseen.sum():,} of {len(cells):,} rows)."
+            )
+    if plain:
+        block, scale = encode_block(
+            np.column_stack(list(plain.values())),
+            [columns[at] for at in plain],
+            [frame.columns[at] for at in plain],
+            threshold,
+            alone=not parts,
+            compact=compact and not parts,
+        )
+        if not parts:
+            return block, scale
+        parts |= {at: block[:, [index]] for index, at in enumerate(plain)}
+    units = np.hstack([parts[at] for at in range(len(columns))], dtype=np.float32)
+    pure = all(column.type == "bit" for column in columns) and np.isin(units, (0, 1)).all()
+    return (units.astype(np.uint8) if pure else units), 1.0
 
 
 def encode_block(
@@ -67,7 +104,7 @@ def encode_block(
     return units, scale
 
 
-def narrowed(numbers: np.ndarray) -> np.ndarray:
+def _narrowed(numbers: np.ndarray) -> np.ndarray:
     """Return integers as bytes where they fit, so that a table of pixels stays small."""
     fits = numbers.dtype.kind in "iu" and numbers.min() >= 0 and numbers.max() <= 255
     return numbers.astype(np.uint8) if fits else numbers

@@ -58,6 +58,11 @@ def decimal_marks(text: str) -> list[str]:
     return [mark for mark in ".," if not np.isnan(parse_number(text, mark))]
 
 
+def loose_text(text: str) -> str:
+    """Return an answer without what typing varies: case, width, spacing and a final period."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split()).removesuffix(".")
+
+
 def unescaped(text: str) -> str:
     """Drop the apostrophe that keeps a spreadsheet from running the text as a formula."""
     return text[1:] if _ESCAPED_FORMULA.match(text) else text

@@ -1,5 +1,6 @@
 """The types of column, and how each turns into units and back."""
 
+import unicodedata
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +13,7 @@ from boltztune.data.cells import (
     as_text,
     distinct_texts,
     interpret,
+    loose_text,
     parse_number,
     parse_numbers,
 )
@@ -95,6 +97,8 @@ class Column:
         numbers = units.astype(np.float64) * (self.high if self.type == "pixel" else 1.0)
         if tidy:
             numbers = numbers.clip(self.low, self.high)
+            if self.decimals == 0 and (np.abs(numbers) < 2**53).all():
+                return numbers.round().astype(np.int64)
             if self.decimals is not None:
                 return numbers.round(self.decimals) + 0.0
         if self.type == "pixel":
@@ -116,7 +120,7 @@ BIT = Column("bit", (0, 1))
 
 def truth(value: object) -> int | None:
     """Return the bit that a value spells, if it spells one."""
-    return _TRUTH.get(as_text(value).casefold())
+    return _TRUTH.get(loose_text(as_text(value)))
 
 
 def _keys(text: str) -> list[Any]:
@@ -124,7 +128,8 @@ def _keys(text: str) -> list[Any]:
     if text in GAPS:
         return []
     number = parse_number(text)
-    return [text, (text.casefold(),), *([] if np.isnan(number) else [number])]
+    exact = unicodedata.normalize("NFC", text)
+    return [exact, (loose_text(text),), *([] if np.isnan(number) else [number])]
 
 
 def holds_numbers(cells: pd.Series) -> bool:

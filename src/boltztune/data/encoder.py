@@ -1,8 +1,7 @@
 """The transformer between a user's table and a model's visible units."""
 
 import math
-import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -11,18 +10,16 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from boltztune._errors import BoltztuneWarning, InputError
+from boltztune._errors import InputError
 from boltztune._files import StrPath
 from boltztune._limits import check_limit
 from boltztune.data import matching, storage
-from boltztune.data.blocks import encode_block, narrowed
-from boltztune.data.cells import as_text
-from boltztune.data.columns import Column, as_numbers, cleaned, holds_numbers, with_gaps_filled
+from boltztune.data.blocks import encode_block, encode_frame
+from boltztune.data.columns import Column, cleaned, holds_numbers, with_gaps_filled
 from boltztune.data.inference import decide
-from boltztune.data.names import find_names, listing, nearest, quoted
 from boltztune.data.options import Precedent, shape_text
 from boltztune.data.pixels import Survey
-from boltztune.data.schema import load_schema
+from boltztune.data.schema import chosen_types, load_schema
 
 _VERSION = 1
 
@@ -84,9 +81,9 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             given["image_shape"] = X.shape[1:]
         settings = load_schema(self.schema) | {k: v for k, v in given.items() if v is not None}
         settings = load_schema(settings)
-        table = matching.as_table(X)
+        table = matching.with_gaps(matching.as_table(X), settings.get("missing", ()))
         names = matching.names_of(table)
-        chosen = _chosen_types(settings, names)
+        chosen = chosen_types(settings, names)
         settings.pop("columns", None)
         decisions = decide(
             table,
@@ -152,7 +149,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 
     def precedent(self) -> Precedent:
         """Return what a later file may be assumed to share with the training rows."""
-        return Precedent(tuple(self.names_), self.image_shape_, self._settings.get("first_index"))
+        return Precedent.of(self.names_, self.image_shape_, self._settings)
 
     def transform(self, X: Any) -> Any:
         """Return float32 units with NaN for gaps; uint8 for pure bits; sparse for sparse."""
@@ -165,7 +162,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     def _match(self, X: Any) -> tuple[Any, list[int]]:
         """Return the table, and the position in it of each column that is used."""
         check_is_fitted(self, "columns_")
-        table = matching.as_table(X)
+        table = matching.with_gaps(matching.as_table(X), self._settings.get("missing", ()))
         if sparse.issparse(table):
             table = matching.with_width(table, self.n_features_in_)
         needed = [column.width > 0 for column in self.columns_]
@@ -185,44 +182,14 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 
     def _encode(self, X: Any, *, compact: bool) -> tuple[Any, float]:
         table, positions = self._match(X)
-        names, columns, spans = zip(*self._used(), strict=True)
+        names, columns, _ = zip(*self._used(), strict=True)
         threshold = self._settings.get("threshold")
         if not isinstance(table, pd.DataFrame) and all(column.is_plain for column in columns):
             block = table if positions == list(range(table.shape[1])) else table[:, positions]
             return encode_block(block, columns, names, threshold, alone=True, compact=compact)
 
-        frame = matching.as_frame(table)
-        plain: dict[int, np.ndarray] = {}
-        others: dict[int, np.ndarray] = {}
-        for index, column in enumerate(columns):
-            cells = cleaned(frame.iloc[:, positions[index]])
-            if column.is_plain and (column.type != "bit" or holds_numbers(cells)):
-                plain[index] = narrowed(as_numbers(cells))
-                continue
-            others[index], unseen = column.encode(cells)
-            if unseen.any():
-                warnings.warn(
-                    f"Column {quoted(names[index])}: training did not have "
-                    f"{listing(map(as_text, cells[unseen].unique()))}, which counts as a gap "
-                    f"({unseen.sum():,} of {len(cells):,} rows).",
-                    BoltztuneWarning,
-                    stacklevel=3,
-                )
-        if plain:
-            block, scale = encode_block(
-                np.column_stack(list(plain.values())),
-                [columns[index] for index in plain],
-                [names[index] for index in plain],
-                threshold,
-                alone=not others,
-                compact=compact and not others,
-            )
-            if not others:
-                return block, scale
-            others |= {index: block[:, [at]] for at, index in enumerate(plain)}
-        units = np.hstack([others[index] for index in range(len(spans))], dtype=np.float32)
-        pure = all(column.type == "bit" for column in columns) and np.isin(units, (0, 1)).all()
-        return (units.astype(np.uint8) if pure else units), 1.0
+        cells = matching.as_frame(table).iloc[:, positions].set_axis(names, axis="columns")
+        return encode_frame(cells, columns, threshold, compact=compact)
 
     def _units(self, Z: Any) -> np.ndarray:
         check_is_fitted(self, "columns_")
@@ -325,27 +292,20 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         encoder._adopt(names, columns, settings, bool(state.get("as_frame")))
         return encoder.set_params(schema=encoder.schema_)
 
+    @classmethod
+    def for_units(cls, names: list[Any], visible: str | Sequence[str]) -> Self:
+        """Return an encoder that changes no value, for a model that was trained without one."""
+        kinds = [visible] * len(names) if isinstance(visible, str) else visible
+        real, fraction = Column("real", low=-1e38, high=1e38), Column("fraction")
+        encoder = cls()
+        encoder._adopt(
+            names, [real if kind == "gaussian" else fraction for kind in kinds], {}, True
+        )
+        return encoder
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         inputs = tags.input_tags
         inputs.allow_nan = inputs.sparse = inputs.string = inputs.categorical = True
         tags.transformer_tags.preserves_dtype = ["float32"]
         return tags
-
-
-def _chosen_types(settings: Mapping[str, Any], names: list[Any]) -> dict[int, str]:
-    """Return the schema's types by position. Its label is left out, if the table still has it."""
-    types = dict(settings.get("columns", {}))
-    label = settings.get("label")
-    chosen = {}
-    for (name, kind), at in zip(types.items(), find_names(list(types), names), strict=True):
-        if at is not None:
-            chosen[at] = kind
-        elif str(name) != str(label):
-            raise InputError(
-                f"The schema lists the column {quoted(name)}, which the table lacks. "
-                f"{nearest(name, names)}"
-            )
-    if isinstance(label, str) and label in names:
-        chosen[names.index(label)] = "ignore"
-    return chosen

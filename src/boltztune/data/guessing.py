@@ -1,6 +1,7 @@
 """Choosing one column's type from its own values and name."""
 
 import re
+import unicodedata
 
 import numpy as np
 import pandas as pd
@@ -8,7 +9,7 @@ import pandas as pd
 from boltztune._errors import InputError
 from boltztune._limits import check_limit
 from boltztune.data import names as naming
-from boltztune.data.cells import FEW_VALUES, as_text, is_number, whole_if_possible
+from boltztune.data.cells import FEW_VALUES, as_text, is_number, loose_text, whole_if_possible
 from boltztune.data.columns import (
     BIT,
     BIT_WORDS,
@@ -65,7 +66,7 @@ def _spelled_bit(known: pd.Series, distinct: np.ndarray) -> Column | None:
     spelled = {truth(text): text for text in reversed(known.value_counts().index)}
     if len(spelled) == 1:
         [(bit, text)] = spelled.items()
-        pair = next(pair for pair in BIT_WORDS if text.casefold() in pair)
+        pair = next(pair for pair in BIT_WORDS if loose_text(text) in pair)
         other = pair[bit == 0]
         cased = other.upper() if text.isupper() else other.title() if text.istitle() else other
         spelled[int(bit == 0)] = cased
@@ -123,7 +124,7 @@ def column_of_type(cells: pd.Series, kind: str) -> Column:
         ordered = np.sort(distinct)
         values = (whole_if_possible(ordered) if ordered.dtype.kind == "f" else ordered).tolist()
     else:
-        values = sorted(map(as_text, distinct))
+        values = _categories(known)
     if kind == "categorical":
         return Column(kind, tuple(values))
     bit = _spelled_bit(known, distinct)
@@ -133,6 +134,15 @@ def column_of_type(cells: pd.Series, kind: str) -> Column:
             'Give it the type "categorical" in the schema.'
         )
     return bit or Column(kind, tuple(values))
+
+
+def _categories(known: pd.Series) -> list[str]:
+    """Keep the commonest spelling of each answer. In a short code such as Aa, case may matter."""
+    spellings: dict[str, str] = {}
+    for text in map(as_text, known.value_counts().index):
+        loose = loose_text(text)
+        spellings.setdefault(loose if len(loose) > 2 else unicodedata.normalize("NFC", text), text)
+    return sorted(spellings.values())
 
 
 def _real(numbers: np.ndarray) -> Column:

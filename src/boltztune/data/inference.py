@@ -196,13 +196,13 @@ def _likely_label(clean: list[pd.Series], columns: list[Column]) -> int | None:
 def _remarks(clean: list[pd.Series], columns: list[Column], chosen: Mapping[int, str]) -> list[str]:
     groups: dict[str, list[Any]] = {}
     for position, (cells, column) in enumerate(zip(clean, columns, strict=True)):
-        remark = None if position in chosen else _remark(column)
+        remark = None if position in chosen else _remark(cells, column)
         if remark:
             groups.setdefault(remark, []).append(cells.name)
     return [remark.format(listing(names)) for remark, names in groups.items()]
 
 
-def _remark(column: Column) -> str | None:
+def _remark(cells: pd.Series, column: Column) -> str | None:
     if column.type == "identifier":
         return "Left out as identifiers or free text: {}. To use one, set its type with --schema."
     if column.type == "date":
@@ -217,5 +217,7 @@ def _remark(column: Column) -> str | None:
             'If they are amounts, give them the type "real" with --schema.'
         )
     if len({value.casefold() for value in column.values}) < len(column.values):
-        return "Categories that differ only in letter case are kept apart in {}."
+        return "Short codes that differ only in letter case are kept apart in {}."
+    if cells.nunique() > len(column.values):
+        return "Spellings that differ only in case, spacing or a period are one category in {}."
     return None

@@ -11,6 +11,7 @@ from scipy import sparse
 
 from boltztune._errors import BoltztuneWarning, InputError
 from boltztune._limits import check_limit
+from boltztune.data.cells import parse_number
 from boltztune.data.names import find_names, listing, made_unique, nearest
 
 
@@ -56,6 +57,22 @@ def as_frame(table: Any) -> pd.DataFrame:
         check_limit("unpacked_bytes", 8 * math.prod(table.shape), "The sparse table, made dense")
         table = table.toarray()
     return pd.DataFrame(table, copy=False)
+
+
+def with_gaps(values: Any, missing: Sequence[str]) -> Any:
+    """Return the table with these further spellings of a gap, such as -999, as NaN."""
+    if not missing:
+        return values
+    numbers = [number for number in map(parse_number, missing) if not np.isnan(number)]
+    if isinstance(values, pd.DataFrame):
+        gaps = values.isin([*missing, *numbers])
+        return values.mask(gaps) if gaps.any(axis=None) else values
+    if sparse.issparse(values):
+        values = values.astype(np.float64)
+        values.data[np.isin(values.data, numbers)] = np.nan
+        return values
+    gaps = np.isin(values, numbers)
+    return np.where(gaps, np.nan, values) if gaps.any() else values
 
 
 def names_of(table: Any) -> list[Any]:

@@ -3,7 +3,7 @@
 import codecs
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,6 +22,11 @@ class Precedent:
     names: tuple[Any, ...] = ()
     image_shape: tuple[int, ...] | None = None
     first_index: int | None = None
+    missing: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, names: Iterable[Any], shape: Any, schema: Mapping[str, Any]) -> "Precedent":
+        return cls(tuple(names), shape, schema.get("first_index"), tuple(schema.get("missing", ())))
 
 
 @dataclass
@@ -36,7 +41,7 @@ class ReadOptions:
     encoding: str | None = None
     header: bool | None = None
     skip_rows: int | None = None
-    missing: Sequence[str] | None = None
+    missing: Any = None
     key: str | None = None
     first_index: int | None = None
     image_shape: Any = None
@@ -66,8 +71,9 @@ class ReadOptions:
             raise InputError(f"--skip-rows is {self.skip_rows}. Give 0 or more.")
         if self.first_index not in (None, 0, 1):
             raise InputError(f"--first-index is {self.first_index}. Give 0 or 1.")
-        if isinstance(self.missing, str):
-            self.missing = [self.missing]
+        if self.missing is not None:
+            alone = isinstance(self.missing, str | int | float)
+            self.missing = [str(gap) for gap in ([self.missing] if alone else self.missing)]
         self.image_shape = parse_image_shape(self.image_shape)
 
 

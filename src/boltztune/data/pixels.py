@@ -92,7 +92,7 @@ def guess_image_shape(matrix: Any, column: Column) -> tuple[int, int] | None:
         return float(np.mean((images - np.roll(images, (down, across), axis=(1, 2))) ** 2))
 
     far = change(side // 2, side // 2)
-    return (side, side) if max(change(1, 0), change(0, 1)) < 0.75 * far else None
+    return (side, side) if change(1, 0) < 0.75 * far and change(0, 1) < far else None
 
 
 def _side(n_columns: int) -> int | None:

@@ -12,9 +12,9 @@ from scipy import sparse
 from boltztune._errors import InputError
 from boltztune._files import StrPath
 from boltztune._limits import check_limit
-from boltztune.data.cells import as_text, parse_number, whole_if_possible
+from boltztune.data.cells import as_text, whole_if_possible
 from boltztune.data.columns import cleaned, holds_numbers
-from boltztune.data.matching import names_of
+from boltztune.data.matching import names_of, with_gaps
 from boltztune.data.names import find_names, nearest, quoted
 from boltztune.data.options import ReadOptions
 from boltztune.data.readers.formats import READERS, find_format
@@ -72,10 +72,12 @@ def read_table(path: StrPath, label: str | int | None = None, **options: Any) ->
 def resolved(options: ReadOptions) -> ReadOptions:
     """Fill in from the schema what the keywords leave open."""
     schema = load_schema(options.schema)
-    shared = ("label", "image_shape", "threshold", "first_index")
+    shared = ("label", "image_shape", "threshold", "first_index", "missing")
     open_ones = {key: schema.pop(key, None) for key in shared}
     own = {key: value for key, value in open_ones.items() if getattr(options, key) is None}
-    return replace(options, schema=schema, **own)
+    options = replace(options, schema=schema, **own)
+    gaps = dict.fromkeys([*options.like.missing, *(options.missing or ())])
+    return replace(options, missing=list(gaps))
 
 
 def _read(path: Path, options: ReadOptions) -> Table:
@@ -94,8 +96,7 @@ def finished(table: Table, options: ReadOptions, place: str) -> Table:
         raise InputError(f"{place} has no rows or no columns. Check the file.")
     check_limit("rows", len(table), place)
     check_limit("columns", table.values.shape[1], place)
-    if options.missing:
-        table = replace(table, values=_with_gaps(table.values, options.missing))
+    table = replace(table, values=with_gaps(table.values, options.missing or ()))
     if options.label is not None and options.label != table.label_name:
         table = _with_label(table, options.label, place)
     if table.labels is not None and table.labels.dtype.kind == "f":
@@ -103,20 +104,9 @@ def finished(table: Table, options: ReadOptions, place: str) -> Table:
     schema = {**table.schema, **load_schema(options.schema)}
     if options.threshold is not None:
         schema["threshold"] = options.threshold
+    if options.missing:
+        schema["missing"] = options.missing
     return replace(table, schema=schema, image_shape=options.image_shape or table.image_shape)
-
-
-def _with_gaps(values: Any, missing: Any) -> Any:
-    numbers = [parse_number(text) for text in missing]
-    if isinstance(values, pd.DataFrame):
-        gaps = values.isin([*missing, *numbers]) & values.notna()
-        return values.mask(gaps) if gaps.any(axis=None) else values
-    if sparse.issparse(values):
-        values = values.astype(np.float64)
-        values.data[np.isin(values.data, numbers)] = np.nan
-        return values
-    gaps = np.isin(values, numbers)
-    return np.where(gaps, np.nan, values) if gaps.any() else values
 
 
 def _with_label(table: Table, label: str | int, place: str) -> Table:

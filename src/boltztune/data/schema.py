@@ -11,11 +11,11 @@ import tomli_w
 from boltztune._errors import InputError
 from boltztune._files import StrPath, atomic_path
 from boltztune.data.columns import TYPES
-from boltztune.data.names import nearest, quoted
+from boltztune.data.names import find_names, nearest, quoted
 from boltztune.data.options import parse_image_shape
 
 SCHEMA_VERSION = 1
-_KEYS = ("version", "label", "image_shape", "threshold", "first_index", "columns")
+_KEYS = ("version", "label", "image_shape", "threshold", "first_index", "missing", "columns")
 _GUIDE = f"""\
 # How boltztune reads this table. Edit it and pass it back with --schema.
 # Types: {", ".join(TYPES)}.
@@ -59,6 +59,9 @@ def _checked(schema: dict[str, Any], place: str) -> dict[str, Any]:
         raise InputError(f"{place}: label must be a column's name or position.")
     if schema.get("first_index", 0) not in (0, 1):
         raise InputError(f"{place}: first_index must be 0 or 1.")
+    missing = schema.get("missing", [])
+    if not isinstance(missing, list | tuple) or not all(isinstance(gap, str) for gap in missing):
+        raise InputError(f'{place}: missing must be a list of texts, such as ["-999"].')
     threshold = schema.get("threshold", 0)
     if not isinstance(threshold, int | float) or not 0 <= threshold < math.inf:
         raise InputError(f"The threshold is {quoted(threshold)}. Give a number such as 127.")
@@ -72,3 +75,21 @@ def write_schema(schema: Mapping[str, Any], path: StrPath) -> None:
     text = _GUIDE + tomli_w.dumps({"version": SCHEMA_VERSION, **schema})
     with atomic_path(path) as scratch:
         scratch.write_text(text, encoding="utf-8")
+
+
+def chosen_types(settings: Mapping[str, Any], names: list[Any]) -> dict[int, str]:
+    """Return the schema's types by position. Its label is left out, if the table still has it."""
+    types = dict(settings.get("columns", {}))
+    label = settings.get("label")
+    chosen = {}
+    for (name, kind), at in zip(types.items(), find_names(list(types), names), strict=True):
+        if at is not None:
+            chosen[at] = kind
+        elif str(name) != str(label):
+            raise InputError(
+                f"The schema lists the column {quoted(name)}, which the table lacks. "
+                f"{nearest(name, names)}"
+            )
+    if isinstance(label, str) and label in names:
+        chosen[names.index(label)] = "ignore"
+    return chosen

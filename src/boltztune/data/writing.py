@@ -1,7 +1,7 @@
 """Writing tables: atomically, never over an input, and with text that stays text."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import IO, Any
 
@@ -79,12 +79,14 @@ def write_text(
     header: bool = True,
     delimiter: str = ",",
     decimal: str = ".",
+    escape: Callable[[str], str] = str,
 ) -> None:
-    """Write delimited text to a file or a stream."""
+    """Write delimited text to a file or a stream. ``escape`` is applied to every text."""
 
     def text(cell: Any) -> Any:
         if isinstance(cell, str):
-            return f"'{cell}" if _FORMULA.match(cell) and not is_number(cell.strip()) else cell
+            is_formula = _FORMULA.match(cell) and not is_number(cell.strip())
+            return escape(f"'{cell}" if is_formula else cell)
         return (
             as_text(cell).replace(".", decimal)
             if isinstance(cell, float) and cell == cell

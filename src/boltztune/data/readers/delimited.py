@@ -7,7 +7,7 @@ from itertools import chain, islice
 from typing import Any
 
 from boltztune._limits import check_limit, limit
-from boltztune.data.cells import is_number
+from boltztune.data.cells import GAPS, is_number
 from boltztune.data.options import ReadOptions
 from boltztune.data.readers.grid import grid_table, read_grid
 from boltztune.data.readers.headings import Row, usual_length
@@ -44,7 +44,9 @@ def _bounded(source: Source, lines: Iterable[str]) -> Iterator[str]:
             cells = max(line.count(mark) for mark in "\t;|,") or len(line.split(None, most))
             check_limit("columns", cells, str(source.path))
         # MS-DOS ends a file with Ctrl-Z, and joined files have byte-order marks within.
-        yield line.lstrip("\ufeff").rstrip("\x1a")
+        line = line.lstrip("\ufeff").rstrip("\x1a")
+        # Text copied from a web page may bring its code fence along.
+        yield "\n" if line.startswith("```") else line
 
 
 def _sample(lines: Iterator[str]) -> list[str]:
@@ -80,9 +82,9 @@ def _find_delimiter(sample: list[str]) -> str:
             continue
         width, count = usual_length([len(row) for row in rows] or [1])
         cells = [cell.strip() for row in rows[-10:] for cell in row[:50] if cell.strip()]
-        numeric = sum(map(is_number, cells)) / max(1, len(cells))
-        # Spaces also occur within text, so they have to part numbers, or every line alike.
-        if width > 1 and (delimiter != " " or numeric >= 0.5 or count == len(rows)):
+        numeric = sum(is_number(cell) or cell in GAPS for cell in cells) / max(1, len(cells))
+        # Spaces also occur within text, so they need more evidence than the others.
+        if width > 1 and (delimiter != " " or _parts_a_table(rows, width, count)):
             scores[delimiter] = (count / len(rows), numeric)
     if not scores:
         return _ONE_COLUMN
@@ -92,6 +94,18 @@ def _find_delimiter(sample: list[str]) -> str:
         return others[0]
     # In "1,5 2,5" commas part every line alike too, but only spaces leave numbers.
     return " " if best == "," and scores.get(" ", (0, 0)) > scores[","] else best
+
+
+def _parts_a_table(rows: list[list[str]], width: int, count: int) -> bool:
+    full = [row[:50] for row in rows if len(row) == width]
+    has_numbers = any(
+        sum(is_number(cell) or cell in GAPS for cell in column) >= len(column) / 2
+        for column in zip(*full, strict=True)
+    )
+    # Under a single name, "12 kg" is one value.
+    under_one_name = len(rows) > 1 and len(rows[0]) == 1 and len(rows[1]) == width == 2
+    is_headed = not any(map(is_number, full[0]))
+    return count == len(rows) or (has_numbers and (is_headed or not under_one_name))
 
 
 def _is_one_column_of_decimals(lines: list[str]) -> bool:

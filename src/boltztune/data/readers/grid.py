@@ -50,7 +50,7 @@ def read_grid(source: Source, rows: Iterable[Row], options: ReadOptions) -> Grid
     if not sample:
         raise source.error("no rows with values. Check the file, and --skip-rows if given.")
     stripped = [Row(row.line, [cell.strip() for cell in row.cells]) for row in sample]
-    top = find_top(stripped, options)
+    top = find_top(source, stripped, options)
     _note_top(source, stripped, top)
     header = None if top.header is None else _header_cells(source, stripped, top)
     data = _checked(source, chain(sample[top.start :], rest), top, header)

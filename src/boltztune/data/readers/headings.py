@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
-from boltztune.data.cells import GAPS, is_number
+from boltztune.data.cells import GAPS, decimal_marks, is_number, parse_number
 from boltztune.data.guessing import is_date
 from boltztune.data.names import find_names
 from boltztune.data.options import ReadOptions
+from boltztune.data.readers.source import Source
 
 _MOST_TITLE_ROWS = 30
 _COLUMNS_TO_JUDGE = 200
@@ -51,7 +52,7 @@ def usual_length(lengths: Sequence[int]) -> tuple[int, int]:
     return length, count
 
 
-def find_top(rows: Sequence[Row], options: ReadOptions) -> Top:
+def find_top(source: Source, rows: Sequence[Row], options: ReadOptions) -> Top:
     """Judge a sample of stripped rows from the top of the file."""
     width, _ = usual_length([len(row.cells) for row in rows])
     span = max(row.extent for row in rows if len(row.cells) == width)
@@ -63,6 +64,12 @@ def find_top(rows: Sequence[Row], options: ReadOptions) -> Top:
     has_header = options.header
     if has_header is None:
         has_header = _is_header(rows, first)
+        if has_header and _may_be_data(rows, first):
+            raise source.error(
+                "mostly numbers, but also text, so it may be a header or a faulty row of data. "
+                "Pass --header, or correct the row.",
+                rows[first].line,
+            )
     if has_header is None:
         known = [name for name in options.like.names if isinstance(name, str)]
         shares_a_name = any(at is not None for at in find_names(known, rows[first].cells))
@@ -123,6 +130,19 @@ def _is_header(rows: Sequence[Row], at: int) -> bool | None:
     if votes["value"] and votes["value"] >= votes["novel"]:
         return False
     return None
+
+
+def _may_be_data(rows: Sequence[Row], at: int) -> bool:
+    """Numbers that name columns, such as years, items or wavelengths, are whole or in order."""
+    votes = _votes(rows, at)
+    numbers = [
+        parse_number(cell, *marks[:1]) for cell in rows[at].cells if (marks := decimal_marks(cell))
+    ]
+    if len(numbers) <= votes["name"] + votes["novel"] or not votes["name"]:
+        return False
+    in_order = sorted(set(numbers)) in (numbers, numbers[::-1])
+    whole = len(set(numbers)) == len(numbers) and all(number.is_integer() for number in numbers)
+    return _kind(rows[at].cells[0]) == "number" or not (whole or (in_order and len(numbers) > 3))
 
 
 def _is_second_heading(rows: Sequence[Row], at: int) -> bool:

@@ -94,6 +94,8 @@ def _open(path: Path) -> Image.Image:
     with parsing(path, "image"), warnings.catch_warnings():
         warnings.simplefilter("error", Image.DecompressionBombWarning)
         with Image.open(path, formats=_FORMATS) as stored:
+            stored.verify()  # Loading alone skips a PNG's checksums.
+        with Image.open(path, formats=_FORMATS) as stored:
             picture = ImageOps.exif_transpose(stored) or stored.copy()
         if picture.mode.startswith(("I", "F")):
             # Pillow's own conversion clips at 255, which would turn such an image white.

@@ -87,11 +87,8 @@ class Source:
     def find_encoding(self, given: str | None) -> str:
         """Return an encoding in which the whole file decodes."""
         encoding = given or _marked_encoding(self.data)
-        if encoding is None and re.search(rb"[\x00-\x08\x0e-\x19]", self.data[:65536]):
-            raise self.error(
-                "neither text nor a known binary format. Save it as CSV, xlsx, Parquet or NPY, "
-                "or name its format with --format."
-            )
+        if encoding is None:
+            self._check_is_text()
         for candidate in [encoding] if encoding else ["utf-8", "cp1252"]:
             if candidate == "cp1252" and not encoding and _is_another_script(self.data):
                 break
@@ -106,6 +103,19 @@ class Source:
             f"the text is not {encoding or 'UTF-8 or Windows-1252'}, or it is cut off. "
             "Name its encoding with --encoding, such as cp1251, gbk or shift-jis."
         )
+
+    def _check_is_text(self) -> None:
+        head = self.data[:65536]
+        if len(re.findall(rb"[\x00-\x08\x0e-\x19]", head)) > len(head) / 100:
+            raise self.error(
+                "neither text nor a known binary format. Save it as CSV, xlsx, Parquet or NPY, "
+                "or name its format with --format."
+            )
+        if (at := self.data.find(b"\0")) >= 0:
+            line = self.data.count(b"\n", 0, at) + 1
+            raise self.error(
+                "a zero byte, a sign of damage. Delete it, or copy the file again.", line
+            )
 
 
 def _marked_encoding(data: bytes) -> str | None:

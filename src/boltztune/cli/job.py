@@ -1,0 +1,130 @@
+"""What the commands that use a model share: loading it, reading DATA, and handing over a table."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from boltztune._errors import InputError
+from boltztune._text import printable
+from boltztune.cli.console import notify, print_json
+from boltztune.cli.reading import Reading
+from boltztune.data import Table, TableEncoder, answers, protect_inputs, write_table
+from boltztune.data.options import shape_text
+from boltztune.data.pictures import write_picture
+from boltztune.data.writing import TEXT_SUFFIXES, table_suffix, write_text
+from boltztune.models import load
+from boltztune.models.classifiers import Classifier
+
+
+class Job:
+    """One use of a model. Outputs are checked first, so that no work is done in vain."""
+
+    def __init__(
+        self,
+        model: Path,
+        out: Path | None,
+        as_json: bool,
+        *,
+        inputs: Sequence[str | Path | None] = (),
+        may_draw: bool = False,
+    ) -> None:
+        self.out, self._as_json = out, as_json
+        self._inputs = [model / "model.safetensors" if model.is_dir() else model, *inputs]
+        self.draws = may_draw and out is not None and out.suffix.lower() == ".png"
+        protect_inputs([out], self._inputs)
+        self._suffix = ".csv" if out is None or self.draws else table_suffix(out)
+        self.model = load(model)
+        if self.model.encoder_ is None:
+            names = getattr(self.model, "feature_names_in_", range(self.model.n_features_in_))
+            self.model.encoder_ = TableEncoder.for_units(list(names), self.model._units.visible)
+        self.encoder: TableEncoder = self.model.encoder_
+
+    @property
+    def machine(self) -> Any:
+        """The generative model; of a classifier, the stack as it was before fine-tuning."""
+        if not isinstance(self.model, Classifier):
+            return self.model
+        self.model.stack_.encoder_ = self.encoder
+        return self.model.stack_
+
+    def check_second_output(self, path: Path) -> None:
+        protect_inputs([path], self._inputs)
+        table_suffix(path)
+        if self.out is not None and path.resolve() == self.out.resolve():
+            raise InputError(f"{path} is named for two outputs. Choose another name for one.")
+
+    @contextmanager
+    def rows(self, data: str, reading: Reading) -> Iterator[Table]:
+        """Read DATA as the training file was read, and name it in errors about its rows."""
+        if reading.threshold not in (None, self.encoder.schema_.get("threshold")):
+            raise InputError("The model reads pixels as it did in training. Leave out --threshold.")
+        table = reading.load(data, like=self.encoder.precedent(), keep_cells=True).train
+        try:
+            yield table
+        except InputError as error:
+            raise InputError(f"{data}: {error}") from None
+
+    def identified(self, result: pd.DataFrame, table: Table, out: Path | None) -> pd.DataFrame:
+        """Add the rows' identifiers, unless the result is to be a bare array."""
+        if out is not None and out.suffix.lower() == ".npy":
+            return result
+        return answers.with_identifiers(result, table, self.encoder)
+
+    def deliver(self, frame: pd.DataFrame, summary: dict[str, Any], **dialect: Any) -> None:
+        """Write the table to --out or else standard output, where --json includes it."""
+        if self.out is not None:
+            write_table(frame, self.out, **dialect)
+        elif self._as_json:
+            cells = frame.astype(object).where(frame.notna(), None).to_numpy()
+            summary = {**summary, "columns": list(frame), "rows": cells}
+        else:
+            write_text(
+                frame, sys.stdout, **dialect, escape=printable if sys.stdout.isatty() else str
+            )
+        self._report(len(frame), summary)
+
+    def deliver_copy(
+        self, table: Table, new: Any, summary: dict[str, Any], *, gaps_only: bool
+    ) -> None:
+        """Deliver the user's own table with new values, in its own delimiter and decimal mark."""
+        to_text = self._suffix in TEXT_SUFFIXES and not (self._as_json and self.out is None)
+        if (
+            self._suffix == ".npy"
+            and table.layout is None
+            and not isinstance(table.label_name, int)
+        ):
+            table = Table(table.values)
+        frame, header = answers.in_place(
+            table, self.encoder, new, gaps_only=gaps_only, to_text=to_text
+        )
+        dialect: dict[str, Any] = {"header": header}
+        if table.layout is not None and table.layout.delimiter is not None:
+            dialect["decimal"] = table.layout.decimal
+            if self._suffix != ".csv" or not table.layout.delimiter.isspace():
+                dialect["delimiter"] = table.layout.delimiter
+        self.deliver(frame, summary, **dialect)
+
+    def draw(self, units: np.ndarray, shape: tuple[int, ...] | None) -> None:
+        """Write rows of units as a picture."""
+        assert self.out is not None
+        if shape is None or np.prod(shape) != units.shape[1]:
+            of = "" if shape is None else f" of {shape_text(shape)}"
+            raise InputError(
+                f"{self.out}: the model's {units.shape[1]:,} columns are not known to be "
+                f"images{of}. Pass the right --image-shape, or write a .csv file."
+            )
+        if "real" in self.encoder.schema_["columns"].values():
+            units = (units - units.min()) / max(float(np.ptp(units)), 1e-30)
+        write_picture(units, shape, self.out)
+        self._report(len(units), {})
+
+    def _report(self, n_rows: int, summary: dict[str, Any]) -> None:
+        if self.out is not None:
+            notify(f"Wrote {n_rows:,} {'images' if self.draws else 'rows'} to {self.out}.")
+        if self._as_json:
+            print_json({"n_rows": n_rows, "out": self.out, **summary})

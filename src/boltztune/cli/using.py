@@ -1,0 +1,220 @@
+"""The commands that use a model: transform, reconstruct, impute, score, predict and sample."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from boltztune._errors import InputError
+from boltztune.cli.console import JsonFlag, SeedOption, notify
+from boltztune.cli.reading import DATA_HELP, Reading, with_reading_flags
+
+Model = Annotated[
+    Path, typer.Argument(metavar="MODEL", help="A model file, or the folder that tune wrote.")
+]
+Data = Annotated[str, typer.Argument(metavar="DATA", help=DATA_HELP)]
+_OUT_HELP = "A .csv, .tsv, .xlsx, .parquet or .npy file{}. Without it, CSV goes to standard output."
+Out = Annotated[Path | None, typer.Option(metavar="FILE", help=_OUT_HELP.format(""))]
+OutOrPicture = Annotated[
+    Path | None, typer.Option(metavar="FILE", help=_OUT_HELP.format(", or .png for images"))
+]
+
+
+@with_reading_flags
+def transform(
+    model: Model, data: Data, out: Out = None, as_json: JsonFlag = False, *, reading: Reading
+) -> None:
+    """Write each row's features: the top layer's probabilities."""
+    import pandas as pd
+
+    from boltztune.cli.job import Job
+
+    job = Job(model, out, as_json, inputs=[data, reading.schema])
+    with job.rows(data, reading) as table:
+        features = pd.DataFrame(job.machine.transform(table.values), dtype="float32")
+    features = features.add_prefix("feature_")
+    if reading.label is not None:
+        features.insert(0, table.label_name, table.labels, allow_duplicates=True)
+    job.deliver(job.identified(features, table, out), {})
+
+
+@with_reading_flags
+def reconstruct(
+    model: Model,
+    data: Data,
+    out: OutOrPicture = None,
+    as_json: JsonFlag = False,
+    *,
+    reading: Reading,
+) -> None:
+    """Write each row as the model sees it, after a pass up to the top layer and back."""
+    from boltztune.cli.job import Job
+
+    job = Job(model, out, as_json, inputs=[data, reading.schema], may_draw=True)
+    with job.rows(data, reading) as table:
+        rows = job.machine.prepare(table.values)
+    units = job.machine.reconstruct(rows)
+    if job.draws:
+        job.draw(units, table.image_shape or job.encoder.image_shape_)
+        return
+    summary = {"reconstruction_error": job.machine.reconstruction_error(rows)}
+    job.deliver_copy(
+        table, job.encoder.inverse_transform(units, tidy=True), summary, gaps_only=False
+    )
+
+
+@with_reading_flags
+def impute(
+    model: Model,
+    data: Data,
+    out: OutOrPicture = None,
+    certainty: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE",
+            help="Also write each filled category's probability, or number's standard deviation.",
+        ),
+    ] = None,
+    draw: Annotated[
+        bool, typer.Option("--draw", help="Fill with random draws, for multiple imputation.")
+    ] = False,
+    sweeps: Annotated[int, typer.Option(min=1, help="Gibbs sweeps to average over.")] = 200,
+    seed: SeedOption = 0,
+    as_json: JsonFlag = False,
+    *,
+    reading: Reading,
+) -> None:
+    """Fill the gaps, and leave every known cell as it is."""
+    from boltztune.cli.job import Job
+    from boltztune.data import write_table
+
+    job = Job(model, out, as_json, inputs=[data, reading.schema], may_draw=True)
+    if certainty is not None:
+        job.check_second_output(certainty)
+        if draw:
+            raise InputError("--certainty describes the likeliest values. Leave out --draw.")
+    with job.rows(data, reading) as table:
+        rows = job.machine.prepare(table.values)
+    settings = {"draw": draw, "n_sweeps": sweeps, "random_state": seed}
+    units, deviations = job.machine.impute(rows, return_std=True, **settings)
+    sure = job.encoder.certainty(table.values, units, deviations)
+    n_filled = int(sure.notna().to_numpy().sum())
+    notify(f"Filled {n_filled:,} gaps.")
+    if job.draws:
+        job.draw(units, table.image_shape or job.encoder.image_shape_)
+    else:
+        filled = job.encoder.fill(table.values, units)
+        job.deliver_copy(table, filled, {"n_filled": n_filled}, gaps_only=True)
+    if certainty is not None:
+        write_table(job.identified(sure.astype("float32"), table, certainty), certainty)
+
+
+@with_reading_flags
+def score(
+    model: Model,
+    data: Data,
+    out: Out = None,
+    measure: Annotated[
+        str, typer.Option(metavar="NAME", help="pseudo-likelihood, likelihood or reconstruction.")
+    ] = "pseudo-likelihood",
+    reference: Annotated[
+        str | None,
+        typer.Option(metavar="DATA", help="Rank among these rows, such as the training rows."),
+    ] = None,
+    seed: SeedOption = 0,
+    as_json: JsonFlag = False,
+    *,
+    reading: Reading,
+) -> None:
+    """Give each row a score and a percentile. Low ones mark outliers."""
+    from boltztune.cli.job import Job
+    from boltztune.models.typicality import score_rows
+
+    job = Job(model, out, as_json, inputs=[data, reference, reading.schema])
+    prepared = {}
+    for source in filter(None, (reference, data)):
+        with job.rows(source, reading) as table:
+            prepared[source] = job.machine.prepare(table.values)
+    others = prepared[reference] if reference else None
+    scores = score_rows(
+        job.machine, prepared[data], measure=measure, reference=others, random_state=seed
+    )
+    summary = {"measure": measure, "mean_score": scores["score"].mean()}
+    notify(f"Mean score ({measure}): {summary['mean_score']:.5g}. Low rows are unusual.")
+    job.deliver(job.identified(scores.astype("float32"), table, out), summary)
+
+
+@with_reading_flags
+def predict(
+    model: Model,
+    data: Data,
+    out: Out = None,
+    probabilities: Annotated[
+        bool, typer.Option("--probabilities", help="Write the probability of every class.")
+    ] = False,
+    as_json: JsonFlag = False,
+    *,
+    reading: Reading,
+) -> None:
+    """Write each row's likeliest label and its probability."""
+    import pandas as pd
+
+    from boltztune.cli.job import Job
+    from boltztune.data.answers import accuracy, labels_in
+
+    job = Job(model, out, as_json, inputs=[data, reading.schema])
+    if not hasattr(job.model, "predict_proba"):
+        raise InputError(
+            f"{model} is no classifier. Train one with: "
+            "boltztune tune DATA --label COLUMN --objective accuracy"
+        )
+    with job.rows(data, reading) as table:
+        chances = job.model.predict_proba(table.values).astype("float32")
+    predicted = job.model.classes_[chances.argmax(axis=1)]
+    result: dict[str, Any] = {"prediction": predicted, "probability": chances.max(axis=1)}
+    if probabilities:
+        pairs = zip(job.model.classes_, chances.T, strict=True)
+        result |= {f"probability_{name}": column for name, column in pairs}
+    share = accuracy(predicted, labels_in(table, job.encoder))
+    if share is not None:
+        notify(f"Accuracy on the rows that have a label: {share:.1%}.")
+    job.deliver(job.identified(pd.DataFrame(result), table, out), {"accuracy": share})
+
+
+def sample(
+    model: Model,
+    count: Annotated[int, typer.Option(min=1, metavar="N", help="How many rows to draw.")] = 64,
+    out: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE",
+            help="A table's file, or a .png. Default: samples.png for images, or standard output.",
+        ),
+    ] = None,
+    burn_in: Annotated[int, typer.Option(min=1, help="Gibbs sweeps before each draw.")] = 1000,
+    image_shape: Annotated[
+        str | None, typer.Option(metavar="HxW", help="The shape, if the model does not know it.")
+    ] = None,
+    seed: SeedOption = 0,
+    as_json: JsonFlag = False,
+) -> None:
+    """Draw new rows from the model, as a table or a picture."""
+    import pandas as pd
+
+    from boltztune.cli.job import Job
+    from boltztune.data.options import parse_image_shape
+
+    job = Job(model, out, as_json, may_draw=True)
+    shape = parse_image_shape(image_shape) or job.encoder.image_shape_
+    if out is None and shape is not None:
+        job = Job(model, Path("samples.png"), as_json, may_draw=True)
+    machine = job.machine
+    machine.encoder_ = None  # A picture is drawn from the units, not the user's values.
+    # A grey level is a unit's probability; a draw of it would be black or white.
+    kinds = {column.type for column in job.encoder.columns_ if column.width}
+    smooth = job.draws or (kinds == {"pixel"} and "threshold" not in job.encoder.schema_)
+    units = machine.sample(count, burn_in=burn_in, probabilities=smooth, random_state=seed)
+    if job.draws:
+        job.draw(units, shape)
+    else:
+        job.deliver(pd.DataFrame(job.encoder.inverse_transform(units, tidy=True)), {})
