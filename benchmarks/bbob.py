@@ -56,6 +56,7 @@ def main():
     )
     results["rank"] = results.groupby(["task", "D", "trials"])["best"].rank()
     table = results.pivot_table("rank", "optimizer", ["D", "trials"])
+    table.columns = [f"D={dimension}, n={n}" for dimension, n in table.columns]
     table["all"] = table.mean(axis=1)
     by_task = results.groupby(["optimizer", "task"])["rank"].mean()
     table["stderr"] = by_task.groupby("optimizer").sem()

@@ -94,6 +94,13 @@ def test_a_users_class_object_or_path_drives_minimize():
     assert [result.best_value for result in found] == [4, 4, 8, 2]
 
 
+@pytest.mark.filterwarnings("ignore::boltztune.BoltztuneWarning")
+def test_a_users_class_drives_tune():
+    rows, space = [[0, 1, 1], [1, 0, 0]] * 20, {"n_components": bt.Int(1, 5)}
+    result = bt.tune(bt.RBM(), rows, space=space, optimizer=Midpoint, n_trials=2, n_jobs=1)
+    assert result.trials["n_components"].tolist() == [3, 3]
+
+
 def test_a_class_from_the_current_folder_reaches_a_worker_that_lacks_it(tmp_path, monkeypatch):
     shutil.copy(EXAMPLE, tmp_path / "local_optimizer.py")
     monkeypatch.chdir(tmp_path)
