@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+import string
 import subprocess
 from html.parser import HTMLParser
 from xml.etree import ElementTree
@@ -12,6 +13,7 @@ import matplotlib
 import pandas as pd
 import pytest
 from markdown_it import MarkdownIt
+from sklearn.datasets import load_digits
 
 import boltztune as bt
 from boltztune.cli.app import run
@@ -202,7 +204,7 @@ def test_a_reproduction_shows_published_beside_measured(tmp_path):
     )
     page = page_of(folder)
     assert "The 4 means that the paper prints differ from ours by 2.0% in the median" in page.text
-    assert re.search(r"ihs 0\.197\d+ ± 0\.0+ paper 0\.1935", page.text)
+    assert re.search(r"ihs 0\.197\d+ ± 0\.0+ \[0\.19359\]", page.text)
     assert "unequal budgets, from 5 to 9" in page.text
     assert "Passos and Papa" in page.text
 
@@ -244,6 +246,23 @@ def test_users_text_stays_text(tmp_path):
         assert not any(cell.startswith("=") for cell in cells)
 
 
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex on the PATH")
+def test_latex_compiles_whatever_the_names(tmp_path):
+    names = [*HOSTILE[:-1], string.punctuation, "*é"]
+    bt.write_report(
+        write_folder(
+            tmp_path, lambda key: names.index(key.optimizer), datasets=["a_%"], optimizers=names
+        )
+    )
+    (tmp_path / "paper.tex").write_text(
+        r"\documentclass{article}\usepackage{graphicx}\begin{document}"
+        r"\input{tables/scores}\input{tables/significance}\input{tables/ranks}\end{document}"
+    )
+    command = ["pdflatex", "-halt-on-error", "-draftmode", "paper.tex"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, input=b"", timeout=120)
+    assert done.returncode == 0, done.stdout[-800:]
+
+
 def test_users_text_stays_text_in_a_tune(tmp_path, capsys):
     options = {"variable": "=1+1", "choices": ["\x00\x1b", "数据 $a$"], "error": "<script>"}
     page = page_of(tune_folder(tmp_path, datasets=["[/red]\x1b"], objective="$x_{", **options))
@@ -262,6 +281,19 @@ def test_a_report_repeats_itself_and_changes_neither_the_study_nor_matplotlib(tm
         assert bt.write_report(folder, tmp_path / "elsewhere").read_bytes() == first
         assert matplotlib.rcParams["font.size"] == 30
     assert (folder / "study.sqlite").read_bytes() == stored
+
+
+def test_a_real_layerwise_search(tmp_path):
+    model, out = bt.DBN(n_components=(32, 24), n_iter=10, batch_size=10), tmp_path / "tune"
+    rows = load_digits().data[:600] / 16
+    space = {"learning_rate": bt.Float(0.1, 0.5, log=True)}
+    result = bt.tune(model, rows, space=space, n_trials=6, layerwise=True, out=out, n_jobs=1)
+    page = page_of(out)
+    assert f"{result.test_score:.4g}" in answer(out)
+    assert {picture["alt"] for picture in page.pictures} >= {
+        *("layer1__learning_rate", "layer2__learning_rate"),
+        *("Layer 1: error", "Layer 2: log pseudo-likelihood"),
+    }
 
 
 def test_the_command(tmp_path, capsys):

@@ -65,7 +65,8 @@ def _markdown(text: str) -> str:
 
 def _markdown_cell(cell: Cell) -> str:
     text = _markdown(cell.text)
-    return " ".join([f"**{text.strip()}**" if cell.bold else text, *map(_markdown, cell.details)])
+    first = f"**{text.strip()}**" if cell.bold else text
+    return f"{first} {_markdown(', '.join(cell.details))}".strip()
 
 
 def to_latex(tables: Iterable[Table]) -> str:

@@ -61,7 +61,8 @@ def learning_curves(
     histories = {name: history for name, history in histories.items() if len(history)}
     layers = dict.fromkeys(layer for history in histories.values() for layer in history["layer"])
     held_out = Key("validation rows", plots.ORANGE)
-    pictures, legend = [], {}
+    pictures = []
+    legend: dict[Key, Any] = {}
     for layer in layers:
         for column, measure in (
             ("train_error", "error"),

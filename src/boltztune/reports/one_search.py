@@ -102,13 +102,15 @@ class SearchReport:
         show = wording.formatter([*numbers["score"], *numbers["baseline"]])
         table = Table(
             f"Scores: {self.measure}",
-            ["Rows", f"Tuned {self.model}", "Baseline"],
+            ["Rows", "Tuned model", "Baseline"],
             [
                 [rows, Cell(show(score), bold=True), show(base)]
                 for rows, score, base in numbers.to_numpy()
             ],
             f"{wording.reading_aid(search['objective'], self.sign)} Each score comes from a fresh "
-            "training of the winner. Test rows played no part in the search.",
+            "training of the winner. "
+            + "Test rows played no part in the search."
+            * (len(numbers) > 1),
         )
         return Export([table], numbers)
 
@@ -118,7 +120,7 @@ class SearchReport:
             owner = name if name in params else name.partition("__")[2]  # layer2__momentum
             ranges.setdefault(owner, {})[_range_text(variable)] = None
         unsearched = ["fixed" if self.is_finished else wording.MISSING]
-        rows = [
+        rows: list[list[Cell | str]] = [
             [
                 name,
                 Cell(value_text(value), bold=name in ranges),

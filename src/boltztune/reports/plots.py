@@ -23,7 +23,7 @@ from boltztune.reports.blocks import Key
 
 BLUE, ORANGE, GREY, RED = "#2563a8", "#e07b16", "#77808b", "#c83737"
 _COLOURS = [BLUE, ORANGE, "#2a9461", RED, "#8559b5", "#8a5a44", "#d960ad", "#1aa6b7"]
-_SIZES = {"plots": (3.9, 2.6), "small": (2.9, 2.1)}
+_SIZES = {"plots": (4.4, 2.6), "small": (2.9, 2.1)}
 _STYLE: Any = {
     "axes.edgecolor": "#b9c0c8",
     "axes.formatter.useoffset": False,
@@ -118,7 +118,15 @@ def _scale_x(axes: Axes, x: np.ndarray, variable: Mapping[str, Any]) -> None:
         axes.xaxis.set_minor_locator(NullLocator())
     else:
         axes.xaxis.set_major_locator(MaxNLocator(4, integer=bool((x == x.round()).all())))
-    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: _tick(value)))
+
+
+def _tick(value: float) -> str:
+    """Keep small numbers short, so that their labels do not collide."""
+    text = f"{value:g}"
+    if 0 < abs(value) < 1e-3:
+        text = np.format_float_scientific(value, precision=3, trim="-", exp_digits=1)
+    return text
 
 
 def _scatter(axes: Axes, x: np.ndarray, scores: np.ndarray, states: np.ndarray, sign: int) -> None:
@@ -163,7 +171,7 @@ def _axes(layout: str, x_label: str = "") -> Axes:
     axes = Figure((width, height)).add_axes(place)
     axes.set_xlabel(x_label)
     axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
-    axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    axes.yaxis.set_major_locator(MaxNLocator(7, steps=[1, 2, 5, 10]))
     axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value + 0:.6g}"))
     return axes
 

@@ -10,7 +10,7 @@ from boltztune.reports import plots, wording
 from boltztune.reports.blocks import Block, Export, Fold, Report, Section, Table
 from boltztune.reports.study_plots import DatasetPlots
 from boltztune.reports.study_tables import DatasetTables, Published, ranks_table
-from boltztune.reports.wording import listing, model_name, plural
+from boltztune.reports.wording import listing, model_name, percent, plural
 from boltztune.search.stored import StoredStudy
 from boltztune.studies.published import published
 from boltztune.studies.statistics import (
@@ -75,10 +75,10 @@ class StudyReport:
             ]
         ).dropna()
         if len(gaps) < 2:
-            return f"That is {gaps.iloc[0]:.1%} from the published value." if len(gaps) else ""
+            return f"That is {percent(gaps.iloc[0])} from the published value." if len(gaps) else ""
         return (
             f"The {len(gaps):,} means that the paper prints differ from ours by "
-            f"{gaps.median():.1%} in the median, and by {gaps.max():.1%} at most."
+            f"{percent(gaps.median())} in the median, and by {percent(gaps.max())} at most."
         )
 
     def build(self) -> Report:
@@ -151,6 +151,8 @@ class StudyReport:
             causes = [trial.error for trial in self.study.trials(failed[0]) if trial.error]
             cause = f" The first cause: {causes[0]:.400}" if causes else ""
             yield f"{len(failed):,} {of_all} failed, and are left out here.{cause}"
+        if self.paper and any(self.study.settings.get(name) for name in ("trials", "timeout")):
+            yield "The budgets are not the paper's, so its values are only a rough guide here."
         budgets = searches.groupby(["dataset", *MODEL_COLUMNS])["budget"]
         if (budgets.nunique() > 1).any():
             yield (

@@ -37,7 +37,8 @@ class DatasetPlots:
             yield from galleries.pictures(self.study.images(runs.loc[1, "id"]), note)
 
     def _progress(self, title: str, models: list[Model]) -> Gallery:
-        pictures, legend = [], {}
+        pictures = []
+        legend: dict[Key, object] = {}
         for model in models:
             entries = self.results.within_models[model].entries
             curves = {self.keys[entry.optimizer]: self._median_best(entry) for entry in entries}
@@ -91,10 +92,11 @@ class DatasetPlots:
         if len(trials) > _MOST_TRIALS:
             kept = np.random.default_rng(0).choice(len(trials), _MOST_TRIALS, replace=False)
             trials = [trials[index] for index in np.sort(kept)]
+        total = searches["n_trials"].sum()
+        sample = f"{len(trials):,} of " if len(trials) < total else ""
         note = (
-            f"The {self.quantity} in {len(trials):,} of the "
-            f"{plural(searches['n_trials'].sum(), 'trial')} on {model_name(self.leader.model)}, "
-            "from all optimizers."
+            f"The {self.quantity} in {sample}the {plural(total, 'trial')} that the optimizers "
+            f"made on {model_name(self.leader.model)}."
         )
         space = self.study.space(searches["id"].iloc[0])
         return galleries.effects(trials, space, None, self.results.sign, note)

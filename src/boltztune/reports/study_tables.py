@@ -29,9 +29,10 @@ class DatasetTables:
         self.quantity = f"{results.rows} {wording.measure(results.objective)}"
         self.summary = {entry: self._summarise(entry) for entry in results.cells}
         self.has_published = any(not math.isnan(self.published(e)[0]) for e in results.cells)
-        # A further digit where the runs differ too little to show in four.
+        # A further digit where the runs differ too little to show, up to five decimals.
         close = [row["std"] < 0.002 * abs(row["mean"]) for row in self.summary.values()]
-        self.show = wording.formatter(results.finished["score"], 4 + (2 * sum(close) > len(close)))
+        is_close = 2 * sum(close) > len(close) and results.finished["score"].abs().median() >= 0.1
+        self.show = wording.formatter(results.finished["score"], 4 + int(is_close))
 
     def published(self, entry: Entry) -> tuple[float, float]:
         key = (self.results.dataset, *entry.model, entry.optimizer)
@@ -55,7 +56,7 @@ class DatasetTables:
             return (
                 mean
                 if math.isnan(printed)
-                else mean._replace(details=(*mean.details, f"paper {printed:g}"))
+                else mean._replace(details=(*mean.details, f"[{printed:g}]"))
             )
 
         baselines = (results.baselines(model).mean() for model in results.models)
@@ -64,6 +65,8 @@ class DatasetTables:
             f"Mean ± standard deviation over {plural(results.n_runs, 'run')}. "
             f"{wording.reading_aid(results.objective, results.sign)} In each column, {self._bold}"
         )
+        if self.has_published:
+            note += " In brackets is the value that the paper prints."
         return self._grid(self.quantity, cell, note, [footer])
 
     def costs(self) -> Table:
@@ -71,12 +74,12 @@ class DatasetTables:
             row, hours = self.summary[entry], self.published(entry)[1]
             details = [plural(round(row["n_trials"]), "trial")]
             details += [f"{row['n_failed']:.3g} failed"] if row["n_failed"] else []
-            details += [] if math.isnan(hours) else [f"paper {hours:g} h"]
+            details += [] if math.isnan(hours) else [f"[{hours:g} h]"]
             return Cell(wording.duration(row["seconds"]), tuple(details))
 
         note = "The mean per search."
         if any(not math.isnan(self.published(entry)[1]) for entry in self.summary):
-            note += " The paper prints no unit for its times; hours fits its authors' code."
+            note += " In brackets is the paper's time, whose unit we infer to be hours."
         return self._grid("time and evaluations", cell, note)
 
     def _grid(
@@ -101,23 +104,18 @@ class DatasetTables:
         return Table(self._titled(title), ["Optimizer", *header], [*rows, *footer], note)
 
     def standings(self, title: str, contest: Contest) -> Table:
+        order = -1 if contest is self.results.between_models else 1
         rows: list[list[Cell | str]] = []
         for entry in contest.ranked:
             test = contest.against_best.get(entry)
             verdict = _test_texts(test) if test else [MISSING] * 3
-            rows.append(
-                [
-                    entry.optimizer,
-                    model_name(entry.model),
-                    self._mean_cell(entry, contest),
-                    *verdict,
-                ]
-            )
+            names = [entry.optimizer, model_name(entry.model)][::order]
+            rows.append([*names, self._mean_cell(entry, contest), *verdict])
         note = (
-            f"Chosen by the mean validation score, and shown with the {self.quantity}. The tests "
-            f"are of the first row against each other one. Here {self._bold}"
+            f"Chosen on the rows that steered the searches, and shown with the {self.quantity}. "
+            f"The tests are of the first row against each other one. Here {self._bold}"
         )
-        header = ["Optimizer", "Model", "Score", "p", "Holm's p", "Effect size"]
+        header = [*["Optimizer", "Model"][::order], "Score", "p", "Holm's p", "Effect size"]
         return Table(self._titled(title), header, rows, note, n_labels=2)
 
     def matrix(self, title: str, contest: Contest) -> Table:

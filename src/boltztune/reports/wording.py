@@ -29,7 +29,7 @@ def reading_aid(objective: str, sign: int) -> str:
 def formatter(values: Iterable[float], digits: int = 4) -> Callable[[float], str]:
     """Return one format for a table, which gives its typical value so many digits."""
     sizes = sorted(abs(value) for value in values if math.isfinite(value) and value)
-    power = math.floor(math.log10(sizes[len(sizes) // 2])) if sizes else 0
+    power = math.floor(math.log10(sizes[(len(sizes) - 1) // 2])) if sizes else 0
 
     def show(value: float) -> str:
         if not math.isfinite(value):
@@ -48,6 +48,10 @@ def value_text(value: Any) -> str:
     if isinstance(value, list | tuple):
         return ", ".join(map(value_text, value))
     return str(value)
+
+
+def percent(share: float) -> str:
+    return f"{share:.{2 if share < 0.01 else 0 if 0.1 <= share < 0.99 else 1}%}"
 
 
 def p_text(p_value: float) -> str:
@@ -92,6 +96,5 @@ def against_baseline(score: float, baseline: float, objective: str, sign: int) -
     if sign * score >= sign * baseline:
         return f", no better than {shown}"
     if objective in ("reconstruction", "imputation"):
-        gain = 1 - score / baseline
-        return f", {gain:.{0 if 0.1 <= gain < 0.99 else 1}%} below {shown}"
+        return f", {percent(1 - score / baseline)} below {shown}"
     return f", against {shown}"

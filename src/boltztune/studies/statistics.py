@@ -138,7 +138,8 @@ class Results:
         )
         self.n_runs = searches["run"].nunique()
         self.optimizers = list(dict.fromkeys(searches["optimizer"]))
-        self.models = sorted({Model(*row) for row in searches[MODEL_COLUMNS].to_numpy().tolist()})
+        planned = searches[MODEL_COLUMNS].drop_duplicates().sort_values("layers", kind="stable")
+        self.models = [Model(*row) for row in planned.to_numpy().tolist()]
         self.finished = scored[np.isfinite(scored["score"])]
         self.cells = {
             Entry(Model(kind, int(layers), algorithm), optimizer): runs.reset_index().set_index(
