@@ -289,7 +289,7 @@ def test_a_real_layerwise_search(tmp_path):
     space = {"learning_rate": bt.Float(0.1, 0.5, log=True)}
     result = bt.tune(model, rows, space=space, n_trials=6, layerwise=True, out=out, n_jobs=1)
     page = page_of(out)
-    assert f"{result.test_score:.4g}" in answer(out)
+    assert f"{result.validation_score:.4g}" in answer(out)
     assert {picture["alt"] for picture in page.pictures} >= {
         *("layer1__learning_rate", "layer2__learning_rate"),
         *("Layer 1: error", "Layer 2: log pseudo-likelihood"),
