@@ -46,6 +46,7 @@ def timed_epoch(state, data, order, nanoseconds, lines):
         key = mix(order[0], start)
         lap(clock, nanoseconds, -1)
         states.read_batch(data, 1.0, order[start : start + batch], work)
+        states.prefetch_rows(data, order[start + batch : start + 2 * batch])
         lap(clock, nanoseconds, READ)
         step.sum_reference(model, work)
         states.sum_inputs(model.weights, work, zero, batch, zero)
@@ -71,7 +72,7 @@ def timed_epoch(state, data, order, nanoseconds, lines):
         )
         lap(clock, nanoseconds, GRADIENT)
         factors = work.left, work.right, work.column_masks
-        products.update(model[0], velocity[0], model[0], *factors, batch, 0.2, rule)
+        products.update(model[0], velocity[0], model[0], *factors, batch, 0.2, 1e-5, rule)
         lap(clock, nanoseconds, UPDATE)
         lines[UPWARD] += np.count_nonzero(work.left[:, : 2 * batch]) + work.reference.sum()
         lines[DOWNWARD] += work.n_active.sum()
@@ -104,12 +105,13 @@ def main() -> None:
     print(f"{simd.LANES} lanes; the limit is {2 * simd.LANES / per_vector:.0f} GFLOP/s")
     for name, (train, _) in three_sets().items():
         start = bt.RBM(HIDDEN, n_iter=0, random_state=0).fit(train)._parameters()[0]
-        settings = Settings("cd", 1, BATCH, 1e-5, 0.5, True, 0.0)
+        settings = Settings("cd", 1, BATCH, 0.5, True, 0.0)
         state = FusedTrainer(start, train.mean(0), settings, 0).state
+        bits = train.astype(np.uint8)
         rng, epochs = np.random.default_rng(0), []
         for _ in range(20):
             nanoseconds, lines = np.zeros((2, len(STAGES) + 1))
-            timed_epoch(state, train, rng.permutation(len(train)), nanoseconds, lines)
+            timed_epoch(state, bits, rng.permutation(len(train)), nanoseconds, lines)
             nanoseconds[VISIBLE_UNITS] -= nanoseconds[DOWNWARD]
             epochs.append(np.array([nanoseconds[:-1], lines[:-1]]) / (len(train) // BATCH))
         nanoseconds, lines = min(epochs[5:], key=lambda epoch: epoch[0].sum())

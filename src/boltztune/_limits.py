@@ -10,7 +10,7 @@ DEFAULT_LIMITS = {
     "rows": 100_000_000,
     "columns": 1_000_000,
     "categories": 1_000,
-    "unpacked_bytes": 16 * 2**30,
+    "unpacked_bytes": 4 * 2**30,
     "weights": 500_000_000,
     "epochs": 1_000_000,
     "trials": 10_000_000,

@@ -39,7 +39,7 @@ class Oracle:
         self.closest_call = min(self.closest_call, np.abs(draws - probabilities).min())
         return (draws < probabilities).astype(float)
 
-    def step(self, v, rate):
+    def step(self, v, rate, weight_decay):
         s, k = self.settings, len(v)
         w, a, b = self.parameters
         p = expit(s.up * v @ w + b)
@@ -67,7 +67,7 @@ class Oracle:
         else:
             gw = (v.T @ p - v_model.T @ p_model) / k
 
-        for i, (gradient, decay) in enumerate([(gw, s.weight_decay), (ga, 0), (gb, 0)]):
+        for i, (gradient, decay) in enumerate([(gw, weight_decay), (ga, 0), (gb, 0)]):
             self.velocity[i] = (
                 rate * gradient - decay * self.parameters[i] + s.momentum * self.velocity[i]
             )

@@ -15,7 +15,7 @@ from boltztune.engines.rows import Rows
 from boltztune.engines.units import Units
 from tests.engines.oracle import Oracle, keyed_draws
 
-RATE = 0.1
+RATE, DECAY = 0.1, 0.01
 SIZES, BATCHES = (1, 7, 33, 257), (1, 20, 65, 300)
 
 
@@ -30,7 +30,7 @@ def make_case(n_visible, n_hidden, n_rows, settings, grey):
             data *= rng.random(data.shape, dtype=np.float32)
         oracle = Oracle(start, data.mean(0, dtype=float), settings, seed)
         for first in range(0, n_rows, settings.batch_size):
-            oracle.step(data[first : first + settings.batch_size].astype(float), RATE)
+            oracle.step(data[first : first + settings.batch_size].astype(float), RATE, DECAY)
         if oracle.closest_call > 1e-6:
             return start, data, oracle
 
@@ -49,7 +49,7 @@ def start_engine(engine, start, rows, oracle):
 def assert_matches(engine, start, data, oracle, store=np.asarray):
     rows = Rows(store(data), Units("bernoulli", data.shape[1]))
     trainer = start_engine(engine, start, rows, oracle)
-    trainer.train(rows, np.arange(len(data)), RATE)
+    trainer.train(rows, np.arange(len(data)), RATE, DECAY)
     for got, expected in zip(trainer.parameters(), oracle.parameters, strict=True):
         np.testing.assert_allclose(got, expected, atol=3e-6)
     w, a, b = oracle.parameters
@@ -67,7 +67,7 @@ ALGORITHMS = pytest.mark.parametrize("algorithm", ["cd", "pcd", "fpcd"])
 @pytest.mark.parametrize("batch", BATCHES)
 def test_one_step_on_odd_shapes(engine, algorithm, batch):
     for number, shape in enumerate(itertools.product(SIZES, SIZES)):
-        settings = Settings(algorithm, 1, batch, 0.01, 0.5, number % 3 > 0, 0.2)
+        settings = Settings(algorithm, 1, batch, 0.5, number % 3 > 0, 0.2)
         assert_matches(engine, *make_case(*shape, batch, settings, grey=number % 2))
 
 
@@ -79,13 +79,13 @@ def test_one_step_on_odd_shapes(engine, algorithm, batch):
 def test_several_steps_with_a_short_last_batch(
     engine, algorithm, centering, grey, gibbs_steps, up, down
 ):
-    settings = Settings(algorithm, gibbs_steps, 20, 0.01, 0.5, centering, 0.2, up, down)
+    settings = Settings(algorithm, gibbs_steps, 20, 0.5, centering, 0.2, up, down)
     assert_matches(engine, *make_case(70, 33, 73, settings, grey))
 
 
 @pytest.mark.parametrize("n_hidden", range(8, 137, 8))
 def test_every_compiled_width(n_hidden):
-    settings = Settings("fpcd", 1, 5, 0.01, 0.5, True, 0.2)
+    settings = Settings("fpcd", 1, 5, 0.5, True, 0.2)
     assert_matches("fused", *make_case(66, n_hidden, 15, settings, grey=False))
 
 
@@ -94,7 +94,7 @@ def test_every_compiled_width(n_hidden):
     "store", [sparse.csr_array, np.asfortranarray, np.uint8, np.float64], ids=lambda f: f.__name__
 )
 def test_every_form_of_storage(engine, store):
-    settings = Settings("cd", 1, 10, 0.01, 0.5, True, 0.2)
+    settings = Settings("cd", 1, 10, 0.5, True, 0.2)
     assert_matches(engine, *make_case(130, 9, 25, settings, grey=False), store=store)
 
 
@@ -108,19 +108,21 @@ def test_keyed_draws_are_uniform_and_unrelated():
 
 
 def test_the_fused_engine_leaves_no_denormals_and_restores_the_float_mode():
-    settings = Settings("cd", 1, 1, 0.9, 0.0, False, 0.0)
+    settings = Settings("cd", 1, 1, 0.0, False, 0.0)
     start, data, _ = make_case(9, 9, 1, settings, grey=False)
     rows = Rows(data, Units("bernoulli", 9))
     trainer = FusedTrainer(start, rows.mean, settings, 0)
-    trainer.train(rows, np.zeros(100, int), 0.0)
+    trainer.train(rows, np.zeros(100, int), 0.0, 0.9)
     assert np.abs(trainer.parameters().weights).max() < 1e-36
     assert np.float32(1e-38) / np.float32(10) > 0
 
 
 def test_rows_that_do_not_fit_never_reach_the_kernel():
-    settings = Settings("cd", 1, 2, 0.0, 0.0, False, 0.0)
+    settings = Settings("cd", 1, 2, 0.0, False, 0.0)
     start, data, _ = make_case(9, 9, 2, settings, grey=False)
     trainer = FusedTrainer(start, data.mean(0), settings, 0)
     for values, order in [(data[:, :8], [0]), (data, [2]), (data, [-1])]:
         with pytest.raises(ValueError, match="do not fit"):
-            trainer.train(Rows(values, Units("bernoulli", values.shape[1])), np.array(order), 0.1)
+            trainer.train(
+                Rows(values, Units("bernoulli", values.shape[1])), np.array(order), 0.1, 0.0
+            )

@@ -153,13 +153,24 @@ def test_history_holds_the_measures_of_each_epoch(engine):
     def on_epoch(layer, epoch, snapshot):
         model = snapshot()
         errors = model.reconstruction_error(X), model.reconstruction_error(valid)
-        seen.append((layer, epoch, *errors, model.score_samples(X).mean()))
+        seen.append(
+            (layer, epoch, *errors, model.score_samples(X[np.arange(32) * 100 // 32]).mean())
+        )
 
     rbm = bt.RBM(6, learning_rate=0.4, n_iter=8, monitor=True, engine=engine, random_state=0)
     rbm.set_params(learning_rate_schedule="late").fit(X, X_valid=valid, on_epoch=on_epoch)
     columns = ["layer", "epoch", "train_error", "validation_error", "pseudo_likelihood"]
     np.testing.assert_allclose(rbm.history_[columns], seen, rtol=1e-4)
     np.testing.assert_allclose(rbm.history_.learning_rate, [0.4] * 5 + [0.3, 0.2, 0.1])
+
+
+@quiet
+@pytest.mark.parametrize(("schedule", "kept"), [("linear", 0.8 * 0.9), ([None, 0.0], 0.8 * 0.8)])
+def test_decay_falls_with_a_named_schedule_only(schedule, kept):
+    X, options = tiny.patterns(20), {"learning_rate": 0, "momentum": 0, "random_state": 0}
+    start = bt.RBM(n_iter=0, **options).fit(X).components_
+    rbm = bt.RBM(n_iter=2, weight_decay=0.2, learning_rate_schedule=schedule, **options).fit(X)
+    np.testing.assert_allclose(rbm.components_, kept * start, rtol=1e-5)
 
 
 def test_early_stopping_keeps_the_best_epoch():

@@ -78,7 +78,7 @@ class DenseTrainer:
         self.batches: Batches | None = None
         self.n_steps = 0
 
-    def train(self, rows: Rows, order: np.ndarray, learning_rate: float) -> None:
+    def train(self, rows: Rows, order: np.ndarray, learning_rate: float, decay: float) -> None:
         batches = self._batches(rows)
         order = batches.index(order)
         # Divergence is reported by the caller, after the epoch.
@@ -89,7 +89,7 @@ class DenseTrainer:
                 if missing is not None:
                     visible = self._resample_gaps(visible, missing)
                     batches.remember(index, visible)
-                self._step(visible, float(learning_rate))
+                self._step(visible, float(learning_rate), float(decay))
 
     def error(self, rows: Rows, index: np.ndarray) -> float:
         batches = self._batches(rows)
@@ -128,14 +128,14 @@ class DenseTrainer:
             visible = self.backend.xp.where(missing, drawn, visible)
         return visible
 
-    def _step(self, visible: Array, learning_rate: float) -> None:
+    def _step(self, visible: Array, learning_rate: float, decay: float) -> None:
         hidden = self._upward(visible, self.current)
         gradients = self._gradients(visible, hidden, *self._fantasy(hidden))
         settings, add_scaled = self.settings, self.backend.add_scaled
         for velocity, gradient in zip(self.velocity, gradients, strict=True):
             velocity *= settings.momentum
             add_scaled(velocity, learning_rate, gradient)
-        add_scaled(self.velocity[0], -settings.weight_decay, self.current[0])
+        add_scaled(self.velocity[0], -decay, self.current[0])
         for array, velocity in zip(self.current, self.velocity, strict=True):
             array += velocity
         for fast, gradient in zip(self.fast, gradients, strict=False):

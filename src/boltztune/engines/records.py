@@ -27,7 +27,6 @@ class Settings:
     algorithm: str
     gibbs_steps: int
     batch_size: int
-    weight_decay: float
     momentum: float
     centering: bool
     fast_rate: float
@@ -38,8 +37,8 @@ class Settings:
 class Trainer(Protocol):
     """An RBM in training, with its momentum and its chains."""
 
-    def train(self, rows: "Rows", order: np.ndarray, learning_rate: float) -> None:
-        """Take one step for each batch of ``rows[order]``."""
+    def train(self, rows: "Rows", order: np.ndarray, learning_rate: float, decay: float) -> None:
+        """Take one step for each batch of ``rows[order]``; ``decay`` is the weight decay."""
 
     def error(self, rows: "Rows", index: np.ndarray) -> float:
         """Return the mean squared reconstruction error of ``rows[index]``."""

@@ -68,10 +68,20 @@ class Rows:
         for start in range(0, len(self), step):
             yield self.dense(slice(start, start + step))
 
+    @property
+    def _is_plain_bytes(self) -> bool:
+        is_array = isinstance(self.values, np.ndarray)
+        return is_array and self.values.dtype == np.uint8 and self.scaling is None
+
     @cached_property
     def mean(self) -> np.ndarray:
         """The mean of each column's known values. A column with none gets a neutral value."""
         total = np.zeros(self.shape[1])
+        if self._is_plain_bytes:
+            # 257 bytes cannot overflow 16 bits, and narrow sums are several times faster.
+            for start in range(0, len(self), 257):
+                total += self.values[start : start + 257].sum(0, dtype=np.uint16)
+            return total * self.scale / len(self)
         if not self.has_gaps and not self.units.has_gaussian:
             for block in self.blocks():
                 total += block.sum(0)

@@ -206,7 +206,7 @@ class Generative(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         values = self._in_users_units(values)
         if self.encoder_ is None or isinstance(X, Rows):
             return values
-        table = self.encoder_.inverse_transform(values)
+        table = self.encoder_.inverse_transform(values, tidy=True)
         if isinstance(table, pd.DataFrame) and isinstance(X, pd.DataFrame):
             table.index = X.index
         return table

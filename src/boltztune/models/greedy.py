@@ -25,7 +25,7 @@ from boltztune.models.training import (
     train_layer,
 )
 
-CHECKED_ROWS = 64
+CHECKED_ROWS = 32
 NO_BETTER = 0.99  # share of the baseline's error from which a model counts as no better
 SATURATED = 1e-3
 

@@ -25,8 +25,8 @@ def to_rows(
     units = visible if isinstance(visible, Units) else Units(visible, values.shape[1])
     check_width(values.shape[1], units.n_columns)
     precise = keep_float64 and (values.dtype == np.float64 or units.has_gaussian)
-    if values.dtype == np.bool_ and not sparse.issparse(values):
-        values = values.view(np.uint8)
+    if not sparse.issparse(values):
+        values = _as_bytes_if_bits(values)
 
     stored = values.data if sparse.issparse(values) else values
     low, high = (stored.min(), stored.max()) if stored.size else (0, 0)
@@ -52,6 +52,8 @@ def to_rows(
 
 def as_matrix(X: Any) -> Any:
     """Return ``X`` as a two-dimensional array or CSR matrix of numbers."""
+    if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "buif":
+        return X  # check_array would cost a twentieth of a small fit
     if isinstance(X, np.ma.MaskedArray):
         X = X.astype(float).filled(np.nan)
     try:
@@ -77,6 +79,21 @@ def check_width(given: int, expected: int, name: str = "the model") -> None:
             f"X has {given} features, but {name} is expecting {expected} features as input. "
             "Pass the columns that it was trained on."
         )
+
+
+def _as_bytes_if_bits(values: np.ndarray) -> np.ndarray:
+    """Bytes are a quarter of the memory traffic, in every pass and every epoch."""
+    if values.dtype == np.bool_:
+        return values.view(np.uint8)
+    if (
+        values.itemsize == 1
+        or values.size > COPY_LIMIT
+        or (values[0] * values[0] != values[0]).any()
+    ):
+        return values
+    ones = values == 1
+    is_binary = np.count_nonzero(ones) + np.count_nonzero(values == 0) == values.size
+    return ones.view(np.uint8) if is_binary else values
 
 
 def _feature_names(X: Any) -> np.ndarray | None:

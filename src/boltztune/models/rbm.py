@@ -14,7 +14,7 @@ from boltztune.engines.rows import Rows
 from boltztune.engines.units import Units
 from boltztune.models.greedy import Greedy
 from boltztune.models.networks import Undirected
-from boltztune.models.settings import LayerPlan, as_seed, plan_layers
+from boltztune.models.settings import Epoch, LayerPlan, as_seed, plan_layers
 from boltztune.models.training import base_bias, initial_parameters, run_epoch, spread_index
 
 
@@ -61,8 +61,9 @@ class RBM(Greedy):
     init_scale : float, default=0.1
         Standard deviation of the first weights.
     learning_rate_schedule : {"constant", "linear", "late"} or list, default="constant"
-        "linear" falls towards 0 over all epochs, and "late" over the second half. A list gives
-        each epoch's rate, with None for ``learning_rate``.
+        "linear" falls towards 0 over all epochs, and "late" over the second half; the weight decay
+        falls in step. A list gives each epoch's rate, with None for ``learning_rate``, and leaves
+        the weight decay as it is.
     init_bias : {"log-odds", "zero"}, default="log-odds"
         The first visible biases: those that give the column means, or 0.
     shuffle : bool, default=True
@@ -78,8 +79,8 @@ class RBM(Greedy):
     validation_fraction : float, default=0.1
     n_iter_no_change : int, default=5
     monitor : bool, default=False
-        Measure ``history_`` on up to 500 rows, and add the log pseudo-likelihood. Otherwise its
-        ``train_error`` comes from 1 row in 32.
+        Measure ``history_`` on up to 500 rows, not 1 row in 32, and add the log pseudo-likelihood
+        of 32 rows.
     engine : {"auto", "fused", "dense"}, default="auto"
         "auto" is "fused" for Bernoulli units without gaps on the CPU.
     device : {"cpu", "cuda", "cuda:N", "torch-cpu"}, default="cpu"
@@ -140,16 +141,14 @@ class RBM(Greedy):
                     mean=mean,
                 ),
             )
-        epoch, rate = len(self._history) + 1, plan.rule.fast_rate
-        run_epoch(stream.trainer, plan, rows, rate, stream.rng, epoch)
+        epoch = Epoch(plan.rule.fast_rate, plan.weight_decay)
+        record = run_epoch(stream.trainer, plan, rows, epoch, len(self._history) + 1, stream.rng)
 
         if not fitted:
             self._adopt(raw)
-        error = stream.trainer.error(rows, spread_index(len(rows), 8))
+        record["train_error"] = stream.trainer.error(rows, spread_index(len(rows), 8))
         self._history = self._history or []
-        self._history.append(
-            {"layer": 1, "epoch": epoch, "learning_rate": rate, "train_error": error}
-        )
+        self._history.append(record)
         self._base = base_bias(rows.units, mean, stream.n_rows)
         self._set_parameters(stream.trainer.parameters())
         stream.published, self._stream = self.components_, stream

@@ -5,7 +5,7 @@ import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -74,6 +74,11 @@ _SHARED = tuple(
 )
 
 
+class Epoch(NamedTuple):
+    learning_rate: float
+    weight_decay: float
+
+
 @dataclass(frozen=True)
 class LayerPlan:
     """Everything that decides how one layer comes out, given its input."""
@@ -81,7 +86,8 @@ class LayerPlan:
     number: int  # from 1
     n_hidden: int
     rule: Settings
-    rates: tuple[float, ...]  # one for each epoch
+    weight_decay: float
+    epochs: tuple[Epoch, ...]
     init_scale: float
     init_bias: str
     shuffle: bool
@@ -111,7 +117,7 @@ def check_values(**values: Any) -> None:
 
 
 def is_sequence(value: Any) -> bool:
-    return isinstance(value, list | tuple | range) or np.ndim(value) > 0
+    return isinstance(value, list | tuple | range) or getattr(value, "ndim", 0) > 0
 
 
 def as_seed(random_state: Any) -> int:
@@ -148,6 +154,7 @@ def plan_layers(
         _resolve_auto(own, doubled=up * down > 1, gaussian=layer == 0 and rows.units.has_gaussian)
         check_values(**own)
         n_hidden, rate = int(own["n_components"]), float(own["learning_rate"])
+        decay = float(own["weight_decay"])
         batch_size = int(own["batch_size"] if streaming else min(own["batch_size"], len(rows)))
         n_weights += n_visible * n_hidden
         check_limit("weights", n_weights, f"n_components={model.n_components}")
@@ -157,7 +164,6 @@ def plan_layers(
             str(own["algorithm"]),
             int(own["gibbs_steps"]),
             batch_size,
-            float(own["weight_decay"]),
             float(own["momentum"]),
             bool(own["centering"]),
             rate,
@@ -169,7 +175,8 @@ def plan_layers(
                 layer + 1,
                 n_hidden,
                 rule,
-                epoch_rates(model.learning_rate_schedule, rate, int(own["n_iter"])),
+                decay,
+                _epochs(model.learning_rate_schedule, rate, decay, int(own["n_iter"])),
                 float(own["init_scale"]),
                 model.init_bias,
                 model.shuffle,
@@ -203,6 +210,14 @@ def epoch_rates(schedule: Any, rate: float, n_epochs: int) -> tuple[float, ...]:
         )
     falling = {"constant": 1, "linear": n_epochs, "late": max(1, n_epochs / 2)}[schedule]
     return tuple(rate * min(1, (n_epochs - epoch) / falling) for epoch in range(n_epochs))
+
+
+def _epochs(schedule: Any, rate: float, decay: float, n_epochs: int) -> tuple[Epoch, ...]:
+    if is_sequence(schedule):
+        return tuple(Epoch(given, decay) for given in epoch_rates(schedule, rate, n_epochs))
+    # Decay falls with the rate, or the last epochs would only wear the weights down.
+    shares = epoch_rates(schedule, 1.0, n_epochs)
+    return tuple(Epoch(share * rate, share * decay) for share in shares)
 
 
 def _resolve_auto(own: dict[str, Any], *, doubled: bool, gaussian: bool) -> None:

@@ -1,6 +1,7 @@
 """Stacks of RBMs: the deep belief network and the deep Boltzmann machine."""
 
 import copy
+import math
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from itertools import pairwise
@@ -35,8 +36,9 @@ class Stack(Greedy):
         self._set_layers(layers)
         for rbm, plan in zip(self.layers_, plans, strict=False):
             rule = plan.rule
-            rbm.learning_rate, rbm.n_iter = rule.fast_rate, len(plan.rates)
-            for name in ("weight_decay", "momentum", "algorithm", "gibbs_steps", "batch_size"):
+            rbm.learning_rate, rbm.n_iter = rule.fast_rate, len(plan.epochs)
+            rbm.weight_decay = plan.weight_decay
+            for name in ("momentum", "algorithm", "gibbs_steps", "batch_size"):
                 setattr(rbm, name, getattr(rule, name))
             rbm.centering, rbm.init_scale = rule.centering, plan.init_scale
 
@@ -149,15 +151,15 @@ class DBM(JointStage, Stack):
         self, plans: Sequence[LayerPlan], rows: Rows, valid: Rows | None, on_epoch: OnEpoch | None
     ) -> None:
         seed = derive_seed(plans[-1].seed, "joint")
-        rng, rules = np.random.default_rng(seed), [plan.rule for plan in plans]
+        rng = np.random.default_rng(seed)
         trainer = JointTrainer(
             self._parameters(),
             rows,
             open_backend(self.device, derive_seed(seed, "chains")),
-            batch_size=rules[0].batch_size,
+            batch_size=plans[0].rule.batch_size,
             gibbs_steps=self.joint_gibbs_steps,
             # Decay keeps the proportion to the learning rate that it had in the greedy stage.
-            decays=[x.weight_decay / x.fast_rate if x.fast_rate else 0.0 for x in rules],
+            decays=[x.weight_decay / (x.rule.fast_rate or math.inf) for x in plans],
         )
         watched = rows.take(spread_index(len(rows), MAX_WATCHED))
         rates = epoch_rates("linear", self.joint_learning_rate, self.n_joint_iter)

@@ -14,12 +14,13 @@ from boltztune.engines.rows import Rows
 from boltztune.engines.units import Units
 from boltztune.models.networks import Undirected, hidden_means, visible_logits
 from boltztune.models.pseudo_likelihood import log_conditionals
-from boltztune.models.settings import LayerPlan
+from boltztune.models.settings import Epoch, LayerPlan
 
 Record = dict[str, Any]  # one row of history_
 EpochHook = Callable[[Record, Callable[[], Parameters]], None]
 
 WATCHED_SHARE, MAX_WATCHED, MAX_MONITORED = 32, 256, 500
+PSEUDO_LIKELIHOOD_ROWS = 32  # every bit of a row is scored, which costs as much as 20 steps on it
 
 
 class TrainedLayer(NamedTuple):
@@ -74,12 +75,11 @@ def train_layer(plan: LayerPlan, rows: Rows, valid: Rows | None, hook: EpochHook
     watched = spread_index(len(rows), MAX_MONITORED if plan.monitor else n_watched)
     patience = Patience(plan.patience) if plan.patience else None
     history = []
-    for epoch, rate in enumerate(plan.rates, 1):
-        run_epoch(trainer, plan, rows, rate, rng, epoch)
-        record: Record = {"layer": plan.number, "epoch": epoch, "learning_rate": rate}
+    for number, epoch in enumerate(plan.epochs, 1):
+        record = run_epoch(trainer, plan, rows, epoch, number, rng)
         record["train_error"] = trainer.error(rows, watched)
         if plan.monitor:
-            record["pseudo_likelihood"] = _pseudo_likelihood(trainer, plan, rows.take(watched))
+            record["pseudo_likelihood"] = _pseudo_likelihood(trainer, plan, rows)
         if valid is not None:
             record["validation_error"] = _layer_error(trainer.parameters(), plan.rule, valid)
         history.append(record)
@@ -92,14 +92,22 @@ def train_layer(plan: LayerPlan, rows: Rows, valid: Rows | None, hook: EpochHook
 
 
 def run_epoch(
-    trainer: Trainer, plan: LayerPlan, rows: Rows, rate: float, rng: np.random.Generator, epoch: int
-) -> None:
-    trainer.train(rows, rng.permutation(len(rows)) if plan.shuffle else np.arange(len(rows)), rate)
+    trainer: Trainer,
+    plan: LayerPlan,
+    rows: Rows,
+    epoch: Epoch,
+    number: int,
+    rng: np.random.Generator,
+) -> Record:
+    """Pass over the rows once, and return the start of the epoch's history record."""
+    order = rng.permutation(len(rows)) if plan.shuffle else np.arange(len(rows))
+    trainer.train(rows, order, *epoch)
     if not trainer.is_finite():
         raise InputError(
-            f"Training diverged in epoch {epoch} of layer {plan.number}, at a learning rate of "
-            f"{rate:g}. Lower learning_rate, momentum or weight_decay."
+            f"Training diverged in epoch {number} of layer {plan.number}, at a learning rate of "
+            f"{epoch.learning_rate:g}. Lower learning_rate, momentum or weight_decay."
         )
+    return {"layer": plan.number, "epoch": number, "learning_rate": epoch.learning_rate}
 
 
 def layer_output(parameters: Parameters, rule: Settings, rows: Rows) -> Rows:
@@ -141,7 +149,8 @@ def _layer_error(parameters: Parameters, rule: Settings, rows: Rows) -> float:
 
 
 def _pseudo_likelihood(trainer: Trainer, plan: LayerPlan, rows: Rows) -> float:
-    network, block = _as_network(trainer.parameters(), plan.rule.up, rows), rows.dense()
+    network = _as_network(trainer.parameters(), plan.rule.up, rows)
+    block = rows.dense(spread_index(len(rows), PSEUDO_LIKELIHOOD_ROWS))
     return float((log_conditionals(network, block) * ~np.isnan(block)).sum(1).mean())
 
 
@@ -166,9 +175,9 @@ def compile_kernels() -> None:
     """Compile or load the fused engine now, rather than in the middle of a timed or threaded job."""
     rows = Rows(np.zeros((1, 1), np.uint8), Units("bernoulli", 1))
     start = Parameters(np.zeros((1, 1)), np.zeros(1), np.zeros(1))
-    rule = Settings("cd", 1, 1, 0.0, 0.0, False, 0.0)
+    rule = Settings("cd", 1, 1, 0.0, False, 0.0)
     trainer = start_trainer(rows, start, rule, engine="fused", device="cpu", seed=0)
-    trainer.train(rows, np.arange(1), 0.0)
+    trainer.train(rows, np.arange(1), 0.0, 0.0)
 
 
 def kernels_are_cached() -> bool:

@@ -73,7 +73,6 @@ class Rule(NamedTuple):
     persistent: bool
     fast: bool
     centering: bool
-    weight_decay: np.float32
     momentum: np.float32
     fast_rate: np.float32
     up: np.float32
@@ -81,7 +80,7 @@ class Rule(NamedTuple):
 
 
 def make_rule(settings: Settings, n_visible: int, seed: int) -> Rule:
-    rates = settings.weight_decay, settings.momentum, settings.fast_rate, settings.up, settings.down
+    rates = settings.momentum, settings.fast_rate, settings.up, settings.down
     return Rule(
         np.uint64(seed),
         n_visible,
@@ -148,7 +147,7 @@ def make_work(model: Group, n_hidden: int, batch_size: int, mean: np.ndarray, ru
         row_sums=np.zeros(rows, np.float32),
         active=np.zeros((strips, batch_size, width), np.uint16),
         n_active=np.zeros((strips, batch_size), np.int64),
-        transposed=aligned_zeros(width, TILE),
+        transposed=aligned_zeros(width + 1, TILE),
         logits=aligned_zeros(batch_size, TILE),
         reference=aligned_zeros(padded),
         visible_offset=aligned_zeros(padded),

@@ -11,7 +11,17 @@ import numpy as np
 
 from boltztune.engines.fused.compiling import kernel
 from boltztune.engines.fused.layout import MAX_REGISTERS, TILE, TILE_REGISTERS, Rule, Work
-from boltztune.engines.fused.simd import LANES, fma, load, lowest_bit, peek, store, transpose, zeros
+from boltztune.engines.fused.simd import (
+    LANES,
+    fma,
+    load,
+    lowest_bit,
+    peek,
+    prefetch,
+    store,
+    transpose,
+    zeros,
+)
 from boltztune.engines.records import FAST_RETENTION
 
 Kernel = Callable[..., None]
@@ -83,6 +93,7 @@ def _build_update(registers: int) -> Kernel:
         column_masks: np.ndarray,
         batch: int,
         rate: float,
+        decay: float,
         rule: Rule,
     ) -> None:
         """Gradient, decay, momentum and fast weights, in one pass over the weights.
@@ -95,6 +106,11 @@ def _build_update(registers: int) -> Kernel:
         for strip in range(strips):
             for unit in range(rule.n_visible):
                 column = (unit >> 6) * rows * TILE + (unit & 63)
+                at = (strip * padded + unit) * width
+                # The loop below ends in a mispredicted branch, which would stall these loads.
+                for ahead in range(width, 2 * width, 16):
+                    prefetch(weights, at + ahead)
+                    prefetch(velocity, at + ahead)
                 gradient = zeros(registers)
                 for word in range(words):
                     mask = np.int64(peek(column_masks, 2 * word * padded + unit))
@@ -104,10 +120,9 @@ def _build_update(registers: int) -> Kernel:
                         mask &= mask - 1
                         line = load(right, (strip * rows + row) * width, registers)
                         gradient = fma(line, peek(left, column + row * TILE), gradient)
-                at = (strip * padded + unit) * width
                 old = load(weights, at, registers)
                 change = fma(load(velocity, at, registers), rule.momentum, gradient * slow_rate)
-                change = fma(old, -rule.weight_decay, change)
+                change = fma(old, -decay, change)
                 store(velocity, at, change)
                 store(weights, at, old + change)
                 if rule.fast:
@@ -134,8 +149,11 @@ def transpose_tile(weights: np.ndarray, strip: int, tile: int, transposed: np.nd
 
 @kernel
 def downward(weights: np.ndarray, work: Work, tile: int, batch: int) -> None:
-    """Set ``logits`` to each chain's input to one tile: a sum over the hidden units that are on."""
-    strips, chains, width = work.active.shape
+    """Set ``logits`` to each chain's input to one tile: a sum over the hidden units that are on.
+
+    The lists are padded to fours with a line of zeros, so that the sums need not wait on each other.
+    """
+    (strips, chains, width), lines = work.active.shape, work.transposed
     for strip in range(strips):
         transpose_tile(weights, strip, tile, work.transposed)
         for row in range(batch):
@@ -143,8 +161,11 @@ def downward(weights: np.ndarray, work: Work, tile: int, batch: int) -> None:
             if strip:
                 sums = load(work.logits, row * TILE, TILE_REGISTERS)
             first = (strip * chains + row) * width
-            for entry in range(first, first + peek(work.n_active, strip * chains + row)):
-                sums = sums + load(work.transposed, peek(work.active, entry), TILE_REGISTERS)
+            for entry in range(first, first + peek(work.n_active, strip * chains + row), 4):
+                a = load(lines, peek(work.active, entry), TILE_REGISTERS)
+                a = a + load(lines, peek(work.active, entry + 1), TILE_REGISTERS)
+                a = a + load(lines, peek(work.active, entry + 2), TILE_REGISTERS)
+                sums = sums + (a + load(lines, peek(work.active, entry + 3), TILE_REGISTERS))
             store(work.logits, row * TILE, sums)
 
 

@@ -191,7 +191,7 @@ def lane_numbers(_: Any, count: Any) -> Typed:
 
 def _address(context: Any, builder: Any, array_type: Any, array: Any, offset: Any) -> Any:
     data = context.make_array(array_type)(context, builder, array).data
-    return builder.gep(data, [offset], inbounds=True)
+    return builder.gep(data, [offset])
 
 
 def _slot(builder: Any, address: Any, register: Any, position: int) -> Any:
@@ -206,6 +206,17 @@ def peek(_: Any, array: Any, offset: Any) -> Typed:
         return builder.load(_address(context, builder, array, *values))
 
     return array.dtype(array, types.intp), generate
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, offset: Any) -> Typed:
+    """Ask for an element's cache line. Past the end of the array, this does nothing."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        address = builder.bitcast(_address(context, builder, array, *values), cgutils.voidptr_t)
+        _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _I32(0), _I32(3), _I32(1))
+
+    return types.void(array, types.intp), generate
 
 
 @intrinsic(prefer_literal=True)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from boltztune.engines.fused.compiling import inlined, kernel
-from boltztune.engines.fused.layout import TILE, TILE_REGISTERS, Group, Rule, Work
+from boltztune.engines.fused.layout import CACHE_LINE, TILE, TILE_REGISTERS, Group, Rule, Work
 from boltztune.engines.fused.maths import draw_bits, mix, sigmoid, uniform
 from boltztune.engines.fused.products import downward, upward
 from boltztune.engines.fused.simd import (
@@ -17,6 +17,7 @@ from boltztune.engines.fused.simd import (
     lowest_bit,
     nonzero_mask,
     peek,
+    prefetch,
     store,
     zeros,
 )
@@ -44,6 +45,14 @@ def read_batch(data: np.ndarray, scale: float, index: np.ndarray, work: Work) ->
                 values = load(work.logits, 0, TILE_REGISTERS)
             reference = load(work.reference, tile * TILE, TILE_REGISTERS)
             set_row(work, tile, row, values * scale - reference)
+
+
+@kernel
+def prefetch_rows(data: np.ndarray, index: np.ndarray) -> None:
+    """Shuffled rows come from far caches; asking early hides the wait behind a step's work."""
+    for row in index:
+        for column in range(0, data.shape[1], CACHE_LINE // data.itemsize):
+            prefetch(data, row * data.shape[1] + column)
 
 
 @kernel
@@ -93,6 +102,9 @@ def sample_hidden(work: Work, key: Any, first: int, last: int, shift: int) -> No
                     work.active[strip, chain, count] = (word + lowest_bit(mask)) * TILE
                     mask &= mask - 1
                     count += 1
+            while count % 4:
+                work.active[strip, chain, count] = width * TILE
+                count += 1
             work.n_active[strip, chain] = count
 
 

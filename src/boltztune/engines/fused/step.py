@@ -12,6 +12,7 @@ from boltztune.engines.fused.products import downward_means, update
 from boltztune.engines.fused.simd import FLUSH_DENORMALS, fma, load, swap_float_mode, total
 from boltztune.engines.fused.states import (
     activate,
+    prefetch_rows,
     read_batch,
     sample_hidden,
     sample_visible,
@@ -66,11 +67,11 @@ def finish_gradient(work: Work, rule: Rule, batch: int, relative: bool) -> None:
 
 
 @kernel
-def _learn(state: State, batch: int, rate: float) -> None:
+def _learn(state: State, batch: int, rate: float, decay: float) -> None:
     model, velocity, chain_model, work, rule = state
     left, right, masks = work.left, work.right, work.column_masks
     visible, hidden = work.visible_gradient, work.hidden_gradient
-    update(model[0], velocity[0], chain_model[0], left, right, masks, batch, rate, rule)
+    update(model[0], velocity[0], chain_model[0], left, right, masks, batch, rate, decay, rule)
     update_bias(model[1], velocity[1], chain_model[1], visible, batch, rate, rule)
     update_bias(model[2], velocity[2], chain_model[2], hidden, batch, rate, rule)
 
@@ -98,6 +99,7 @@ def run_batches(
     scale: float,
     order: np.ndarray,
     rate: float,
+    decay: float,
     relative: bool,
     learn: bool,
 ) -> float:
@@ -114,6 +116,7 @@ def run_batches(
         batch = len(index)
         if len(as_bytes):
             read_batch(as_bytes, scale, index, work)
+            prefetch_rows(as_bytes, order[start + batch : start + 2 * batch])
         else:
             read_batch(as_floats, scale, index, work)
         sum_reference(model, work)
@@ -122,7 +125,7 @@ def run_batches(
         if learn:
             _run_chains(chain_model, work, rule, batch, relative)
             finish_gradient(work, rule, batch, relative)
-            _learn(state, batch, rate)
+            _learn(state, batch, rate, decay)
         else:
             error += _squared_error(model, work, rule, batch)
     swap_float_mode(mode)

@@ -43,11 +43,11 @@ class FusedTrainer:
         )
         self.rows_per_call = max(1, rows_per_call // rule.batch_size) * rule.batch_size
 
-    def train(self, rows: Rows, order: np.ndarray, learning_rate: float) -> None:
-        self._run(rows, order, float(learning_rate), learn=True)
+    def train(self, rows: Rows, order: np.ndarray, learning_rate: float, decay: float) -> None:
+        self._run(rows, order, float(learning_rate), float(decay), learn=True)
 
     def error(self, rows: Rows, index: np.ndarray) -> float:
-        return self._run(rows, index, 0.0, learn=False) / (len(index) * self.shape[0])
+        return self._run(rows, index, 0.0, 0.0, learn=False) / (len(index) * self.shape[0])
 
     def is_finite(self) -> bool:
         return bool(np.isfinite(self.state.model.weights.max()))
@@ -55,7 +55,9 @@ class FusedTrainer:
     def parameters(self) -> Parameters:
         return layout.unpack(self.state.model, *self.shape)
 
-    def _run(self, rows: Rows, order: np.ndarray, rate: float, *, learn: bool) -> float:
+    def _run(
+        self, rows: Rows, order: np.ndarray, rate: float, decay: float, *, learn: bool
+    ) -> float:
         if rows.shape[1] != self.shape[0] or order.min() < 0 or order.max() >= len(rows):
             raise ValueError(f"Rows of shape {rows.shape} do not fit this model or this order.")
         relative = not self.state.rule.persistent and rows.looks_binary
@@ -75,5 +77,5 @@ class FusedTrainer:
                 index = np.arange(len(index))
             data = _read_only(data)
             arrays = (data, _NO_FLOATS) if data.dtype == np.uint8 else (_NO_BYTES, data)
-            error += run_batches(self.state, *arrays, scale, index, rate, relative, learn)
+            error += run_batches(self.state, *arrays, scale, index, rate, decay, relative, learn)
         return error
