@@ -113,6 +113,26 @@ def test_bad_arguments_are_named(arguments):
         bt.minimize(bowl, UNIT, **arguments)
 
 
+class Fixed:
+    def __init__(self, batch):
+        self.batch = batch
+
+    def ask(self):
+        return self.batch
+
+    def tell(self, values):
+        pass
+
+
+def test_a_users_optimizer_is_held_to_the_space():
+    space = {"n": bt.Int(1, 3)}
+    result = bt.minimize(lambda p: p["n"], space, optimizer=Fixed([{"n": np.float64(2)}]))
+    assert type(result.best_params["n"]) is int
+    for batch in ([], {"n": 1}, [{}], [{"n": 1, "m": 1}], [{"n": 4}], [{"n": 1.5}], [{"n": None}]):
+        with pytest.raises(bt.InputError, match=r"Fixed\.ask\(\) returned .* It must return"):
+            bt.minimize(lambda p: p["n"], space, optimizer=Fixed(batch))
+
+
 def test_replay_evaluates_only_what_is_missing():
     evaluated = []
 

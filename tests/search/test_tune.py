@@ -119,7 +119,7 @@ def test_a_raw_table_is_encoded_and_tuned_for_imputation():
 
 def test_a_pipeline_with_objects_among_its_choices_resumes(tmp_path):
     X, y = noisy_prototypes()
-    pipeline = make_pipeline(MinMaxScaler(), LogisticRegression())
+    pipeline = make_pipeline(MinMaxScaler(), LogisticRegression(class_weight={np.int64(0): 2}))
     space = {
         "minmaxscaler": bt.Choice([MinMaxScaler(), StandardScaler()]),
         "logisticregression__C": bt.Float(1e-3, 10, log=True),

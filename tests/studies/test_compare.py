@@ -21,7 +21,7 @@ def compare(data, **settings):
 def test_the_grid_has_equal_budgets_and_paired_splits(bits, tmp_path):
     data = {"first": bits, "second": bits[:100]}
     settings = {"kinds": ["rbm", "dbm"], "layers": [2], "algorithms": "cd,fpcd"}
-    study = compare(data, objective="reconstruction", out=tmp_path, **settings)
+    study = compare(data, out=tmp_path, **settings)
     results = study.results
     assert (study.n_searches, study.n_trials, study.n_failed) == (32, 32 * 7, 0)
     assert set(zip(results["kind"], results["layers"], strict=True)) == {("rbm", 1), ("dbm", 2)}

@@ -7,7 +7,7 @@ import typer
 
 from boltztune._errors import InputError
 from boltztune.cli import searching as shared
-from boltztune.cli.console import JsonFlag, SeedOption, print_json, print_table, say
+from boltztune.cli.console import JsonFlag, SeedOption, print_json, say
 from boltztune.cli.reading import DATA_HELP, Reading, with_reading_flags
 
 if TYPE_CHECKING:
@@ -155,6 +155,7 @@ def reproduce(
 
 
 def _print_study(study: "StudyResult", json: bool, paper: str | None = None) -> None:
+    from boltztune.reports import answer
     from boltztune.search.progress import format_duration
     from boltztune.studies.published import published
     from boltztune.studies.study import Cell
@@ -182,7 +183,6 @@ def _print_study(study: "StudyResult", json: bool, paper: str | None = None) -> 
         say(f"The {score} scores ({', '.join(results['objective'].unique())}) over the runs:")
         same = [name for name in key[:-1] if cells[name].nunique() == 1]
         cells = cells.drop(columns=same).dropna(axis="columns", how="all")
-        print_table(
-            list(cells), ([*map(shared.show, row)] for row in cells.itertuples(index=False))
-        )
+        shared.print_columns(list(cells), cells.itertuples(index=False))
+    say(answer(study.folder or ""))
     say(f"Report: {Path(study.folder or '') / 'report.html'}")

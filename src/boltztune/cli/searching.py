@@ -3,14 +3,14 @@
 import re
 import shlex
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import count
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 import typer
 
-from boltztune.cli.console import print_table, say
+from boltztune.cli.console import say
 
 Result = TypeVar("Result")
 
@@ -120,11 +120,15 @@ def print_scores(result: Any, columns: Mapping[str, tuple[Any, Any]]) -> None:
     columns = {name: pair for name, pair in columns.items() if pair[0] is not None}
     if not columns:
         return
-    print_table(
-        [f"{measure} ({direction} is better)", *columns],
-        [
-            [name, *(show(pair[row]) for pair in columns.values())]
-            for row, name in enumerate(("  this model", f"  baseline: {baseline}"))
-        ],
-    )
+    names = ("  this model", f"  baseline: {baseline}")
+    header = [f"{measure} ({direction} is better)", *columns]
+    print_columns(header, zip(names, *columns.values(), strict=True))
+
+
+def print_columns(header: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:
+    """Print a small table, a row to a line however narrow the terminal."""
+    lines = [list(header), *([show(cell) for cell in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        say("  ".join(map(str.ljust, line, widths)).rstrip())
     say()

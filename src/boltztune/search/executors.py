@@ -120,7 +120,8 @@ def _interrupts_held() -> Iterator[None]:
 
 class _Cluster:
     def __init__(self, distributed: Any, client: Any, name: str) -> None:
-        self._distributed, self._client, self._name = distributed, client, name
+        self._client, self._name = client, name
+        self._completed = distributed.as_completed(loop=client.loop)
         self.running: set[Any] = set()
         self._n_threads, self._counted_at = 0, -float("inf")
 
@@ -135,11 +136,13 @@ class _Cluster:
         with _scheduler_needed():
             # As bytes, since Dask would take a tuple apart in search of tasks.
             packed = cloudpickle.dumps(job)
-            self.running.add(self._client.submit(_do_plugin_work, self._name, packed, pure=False))
+            future = self._client.submit(_do_plugin_work, self._name, packed, pure=False)
+        self.running.add(future)
+        self._completed.add(future)
 
     def next_result(self) -> Any:
         with _scheduler_needed():
-            future = self._distributed.wait(self.running, return_when="FIRST_COMPLETED").done.pop()
+            future = next(self._completed)
             self.running.remove(future)
             if future.status != "error":
                 return future.result()

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from boltztune._errors import BoltztuneError, InputError
 from boltztune.optimizers import Optimizer
-from boltztune.search.records import Params, Trial, as_stored
+from boltztune.search.records import Params, Status, Trial, as_stored
 
 # Trials queued per thread, so that one slow trial does not leave the other threads idle.
 _QUEUED_PER_THREAD = 16
@@ -63,7 +63,7 @@ def run_trials(
 
     try:
         while (n_done := len(finished)) < n_trials:
-            asked = _ask(optimizer)
+            asked = optimizer.ask()
             candidates = list(enumerate(asked[: n_trials - n_done], first_number + n_done))
             batch = [
                 _replay(trial, params)
@@ -117,16 +117,6 @@ def describe_error(error: BaseException) -> str:
     return text if isinstance(error, BoltztuneError) else f"{type(error).__name__}: {text}"
 
 
-def _ask(optimizer: Optimizer) -> list[Params]:
-    asked = optimizer.ask()
-    if not isinstance(asked, list | tuple) or not asked or not isinstance(asked[0], dict):
-        raise InputError(
-            f"{type(optimizer).__name__}.ask() returned {asked!r:.80}. "
-            "It must return a list of one or more dicts, each with a value for every variable."
-        )
-    return list(asked)
-
-
 def _attempt(
     evaluate: Callable[[Request], Outcome], request: Request, params: Params, layer: int | None
 ) -> Trial:
@@ -140,8 +130,8 @@ def _attempt(
     seconds = perf_counter() - started
     if error is not None:
         return Trial(request.number, params, math.nan, "failed", seconds, (), error, layer)
-    status = "stopped" if stopped else "done"
-    return Trial(request.number, params, score, status, seconds, checkpoints, None, layer)  # type: ignore[arg-type]
+    status: Status = "stopped" if stopped else "done"
+    return Trial(request.number, params, score, status, seconds, checkpoints, None, layer)
 
 
 def _replay(trial: Trial, asked: Params) -> Trial:

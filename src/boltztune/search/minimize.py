@@ -12,6 +12,7 @@ from boltztune._errors import InputError
 from boltztune._seeds import derive_seed
 from boltztune.optimizers import OptimizerSpec, Problem
 from boltztune.search.arguments import check_budget, resolve_seed, split_space
+from boltztune.search.guard import build_optimizer
 from boltztune.search.loop import Outcome, Request, rank, run_trials
 from boltztune.search.machine import count_workers, one_blas_thread
 from boltztune.search.records import Params
@@ -74,7 +75,10 @@ def minimize(
 
     started = perf_counter()
     loop = run_trials(
-        OptimizerSpec.parse(optimizer).build(problem), evaluate, n_trials, n_threads=n_threads
+        build_optimizer(OptimizerSpec.parse(optimizer), problem),
+        evaluate,
+        n_trials,
+        n_threads=n_threads,
     )
     trials = []
     with closing(loop), one_blas_thread() if n_threads > 1 else nullcontext():

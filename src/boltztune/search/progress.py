@@ -8,6 +8,7 @@ from typing import Self
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 
+from boltztune._text import printable
 from boltztune.models import compile_kernels, kernels_are_cached
 
 _FIRST_LINE_SECONDS = 3.0  # of measuring, before a log gets its first estimate
@@ -31,7 +32,7 @@ class Display:
 
     def note(self, text: str) -> None:
         if self._verbose:
-            print("".join(c if c.isprintable() else ascii(c)[1:-1] for c in text), file=sys.stderr)
+            print(printable(text), file=sys.stderr)
 
     def compile(self) -> None:
         """Compile the kernels now, so that threads and workers do not each do it."""

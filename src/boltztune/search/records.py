@@ -79,12 +79,23 @@ class Winner(NamedTuple):
 
 def to_json(value: Any) -> str:
     """Serialise for storing and comparing. Objects become text that holds across processes."""
-    return _ENCODER.encode(value)
+    try:
+        return _ENCODER.encode(value)
+    except TypeError:  # a dict with keys that JSON lacks, such as class weights by NumPy integer
+        return _ENCODER.encode(_with_text_keys(value))
 
 
 def as_stored(value: Any) -> Any:
     """Return ``value`` as it would come back from the store."""
     return json.loads(to_json(value))
+
+
+def _with_text_keys(value: Any) -> Any:
+    if isinstance(value, BaseEstimator):
+        value = _describe(value)
+    if isinstance(value, Mapping):
+        return {str(key): _with_text_keys(item) for key, item in value.items()}
+    return list(map(_with_text_keys, value)) if isinstance(value, list | tuple) else value
 
 
 def _describe(value: Any) -> Any:

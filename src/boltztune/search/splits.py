@@ -21,6 +21,10 @@ _DEFAULT_SHARE = 0.2
 NO_VALIDATION = "Trials need validation rows. Give a share, such as 0.2, or the rows."
 
 
+class PlainTable(Table):
+    """Rows that were passed in Python, and so need no encoder just to remember their file."""
+
+
 class Part(NamedTuple):
     """Some rows: as the model takes them, and as the user gave them."""
 
@@ -69,7 +73,9 @@ class Source:
         if test is None:
             test = data.test or _DEFAULT_SHARE
         held_out = as_held_out(validation, "validation"), as_held_out(test, "test")
-        return cls(data.train, *held_out, encode=True)
+        table = data.train
+        encode = not isinstance(table, PlainTable) or TableEncoder.is_needed(table.values)
+        return cls(table, *held_out, encode=encode)
 
     def __post_init__(self) -> None:
         for name, held in (("validation", self.validation), ("test", self.test)):
@@ -161,7 +167,7 @@ def as_table(X: Any, y: Any = None, name: str = "data") -> Table:
             X = np.asarray(X)
         if not X.shape:
             raise InputError(f"{name}: {X!r:.60} is not a table. Give an array or a DataFrame.")
-        X = Table(X, name=name)
+        X = PlainTable(X, name=name)
     if y is None:
         return X
     # A list of strings with NaN for "no label" would otherwise become all strings.

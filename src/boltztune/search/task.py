@@ -18,6 +18,7 @@ from boltztune._version import __version__
 from boltztune.optimizers import OptimizerSpec, Problem
 from boltztune.search.arguments import check_budget
 from boltztune.search.defaults import PAPERS_FOUR, default_space, default_starts
+from boltztune.search.guard import build_optimizer
 from boltztune.search.kinds import is_boltzmann
 from boltztune.search.loop import AllTrialsFailed, Outcome, Request, rank, run_trials
 from boltztune.search.machine import cpu_name
@@ -199,7 +200,7 @@ class Search:
         problem = Problem(variables, n_trials, derive_seed(self.seed, "optimizer", index), starts)
         depth = None if index == len(self.stages) - 1 else layer
         return run_trials(
-            self.task.optimizer.build(problem),
+            build_optimizer(self.task.optimizer, problem),
             partial(self._evaluate, depth=depth, on_threads=n_threads > 1),
             n_trials,
             greater_is_better=self.objective.greater_is_better,

@@ -107,6 +107,8 @@ class _Coordinator:
     def run(self, n_workers: int, scheduler: Any) -> None:
         n_left, n_searches = len(self._queue), len(self._budgets)
         total = sum(self._budgets.values())
+        for note in self._study.notes():
+            self._display.note(note)
         self._display.note(
             f"{n_searches:,} searches with {total:,} trials in all."
             + (f" {n_searches - n_left:,} are finished already." if n_left < n_searches else "")

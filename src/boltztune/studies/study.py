@@ -49,6 +49,14 @@ class Study:
                 key = SearchKey(*cell, run=run)
                 yield registration._replace(key=key, seed=self._seed_of(key))
 
+    def notes(self) -> Iterator[str]:
+        """Say how each data set was understood. Call ``registrations`` first."""
+        for name, (_, objective) in self._prepared.items():
+            encoder = objective.split.encoder
+            yield from (f"{name}: {note}" for note in (encoder.notes_ if encoder else ()))
+            if self.objective is None:
+                yield f"{name}: The objective is {objective.name}."
+
     def search(self, key: SearchKey) -> Search:
         task = self.cells[Cell(*key[:-1])]
         run, objective = self._prepared.get(key.dataset, (0, None))

@@ -1,0 +1,49 @@
+"""Holding a user's optimizer to the protocol, so that a slip in it cannot bend a comparison."""
+
+from collections.abc import Sequence
+from numbers import Real
+from typing import Any
+
+from boltztune._errors import InputError
+from boltztune.optimizers import Choice, Optimizer, OptimizerSpec, Problem
+from boltztune.search.records import Params
+
+_ROUNDING = 1e-9
+
+
+def build_optimizer(spec: OptimizerSpec, problem: Problem) -> Optimizer:
+    optimizer = spec.build(problem)
+    return optimizer if spec.is_built_in else _Guarded(optimizer, problem)
+
+
+class _Guarded:
+    def __init__(self, optimizer: Optimizer, problem: Problem) -> None:
+        self._optimizer, self._space = optimizer, problem.space
+
+    def ask(self) -> list[Params]:
+        asked = self._optimizer.ask()
+        if not isinstance(asked, list | tuple) or not asked:
+            raise self._refusal(asked, "a list of one or more dicts")
+        for params in asked:
+            if not isinstance(params, dict) or params.keys() != self._space.keys():
+                raise self._refusal(params, f"dicts with the keys {', '.join(self._space)}")
+        return [{name: self._plain(name, params[name]) for name in self._space} for params in asked]
+
+    def tell(self, values: Sequence[float]) -> None:
+        self._optimizer.tell(values)
+
+    def _plain(self, name: str, value: Any) -> Any:
+        """Return the value in the variable's own type, such as 2 for NumPy's 2.0."""
+        variable = self._space[name]
+        if isinstance(variable, Choice):
+            if value in variable.choices:
+                return variable.choices[variable.choices.index(value)]
+        elif isinstance(value, Real) and abs(float(value)) < 1e300:
+            nearest = variable.nearest(float(value))
+            if abs(nearest - value) <= _ROUNDING * max(abs(nearest), _ROUNDING):
+                return nearest
+        raise self._refusal({name: value}, f"a value of {variable}")
+
+    def _refusal(self, asked: Any, wanted: str) -> InputError:
+        name = type(self._optimizer).__name__
+        return InputError(f"{name}.ask() returned {asked!r:.100}. It must return {wanted}.")
