@@ -71,6 +71,14 @@ def test_a_cut_off_file_is_refused(sample):
     assert len(accepted) < len(cuts) if path.name in TEXT else len(accepted) <= 1
 
 
+@pytest.mark.parametrize(("pointers", "index"), [([0, 9, 0], 0), ([0, 1, 1], 10**6)])
+def test_a_sparse_matrix_cannot_point_outside_itself(tmp_path, pointers, index):
+    parts = {"data": [1.0], "indices": [index], "indptr": pointers}
+    np.savez(tmp_path / "a.npz", format="csc", shape=[2, 2], **parts)
+    with pytest.raises(InputError, match="damaged"):
+        read_table(tmp_path / "a.npz")
+
+
 def _npy(shape):
     stream = io.BytesIO()
     header = {"descr": "<f8", "fortran_order": False, "shape": shape}

@@ -129,7 +129,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     def _pixel_notes(self) -> list[str]:
         threshold = self._settings.get("threshold")
         pixel = next((column for column in self.columns_ if column.type == "pixel"), None)
-        if threshold is not None and threshold >= (pixel.high if pixel else 1):
+        only_bits = all(column.type == "bit" for column in self.columns_ if column.width)
+        if threshold is not None and not only_bits and threshold >= (pixel.high if pixel else 0):
             raise InputError(
                 f"No pixel lies above the threshold of {threshold:g}. Lower --threshold, or drop "
                 "it if the table is not pixels."

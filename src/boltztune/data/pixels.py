@@ -59,7 +59,10 @@ class Survey:
 
 def looks_like_pixels(survey: Survey, names: Sequence[Any]) -> bool:
     """Tell whether the columns are grey levels on one scale, and not counts or answers."""
-    if not survey.is_whole or not 15 <= survey.high <= 255:
+    if not 15 <= survey.high <= 255:
+        return False
+    # Resizing leaves grey levels with decimals, but then only a square's worth is believed.
+    if not survey.is_whole and (survey.high < 250 or _side(len(names)) is None):
         return False
     reaching_top = float(np.mean(survey.highs >= 0.75 * survey.high))
     if len(names) < _SMALLEST_GUESS:
@@ -71,7 +74,8 @@ def looks_like_pixels(survey: Survey, names: Sequence[Any]) -> bool:
 
 def pixel_column(survey: Survey) -> Column:
     """Return the pixel with the smallest usual scale that holds every value."""
-    high = next((scale for scale in (1, 16, 255) if survey.high <= scale), survey.high)
+    scales = (1, 16, 255) if survey.is_whole or survey.high > 127 else (1,)
+    high = next((scale for scale in scales if survey.high <= scale), survey.high)
     return Column("pixel", high=float(high), decimals=0 if survey.is_whole and high > 1 else None)
 
 
@@ -97,4 +101,4 @@ def guess_image_shape(matrix: Any, column: Column) -> tuple[int, int] | None:
 
 def _side(n_columns: int) -> int | None:
     side = math.isqrt(n_columns)
-    return side if side > 1 and side * side == n_columns else None
+    return side if side > 2 and side * side == n_columns else None

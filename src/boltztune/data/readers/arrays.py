@@ -32,7 +32,10 @@ def array_table(source: Source, array: Any) -> Table:
     if sparse.issparse(array):
         source.check_shape(*array.shape)
         with parsing(source.path, "sparse matrix"):
-            if hasattr(array, "check_format"):
+            if hasattr(array, "indptr"):
+                # SciPy's own check stops short if the last pointer is 0, and its loops then crash.
+                if (array.indptr[1:] < array.indptr[:-1]).any():
+                    raise ValueError("its pointers are out of order")
                 array.check_format(full_check=True)
             array = sparse.csr_matrix(array)
     elif array.dtype.names:

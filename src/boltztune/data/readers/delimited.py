@@ -63,9 +63,9 @@ def _reader(lines: Iterable[str], delimiter: str, *, strict: bool) -> Any:
     if delimiter == " ":
         lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
     else:
-        lines = (
-            line.rstrip(" \n") + "\n" if line.endswith(('" \n', '" ')) else line for line in lines
-        )
+        # The csv module takes spaces before an opening quote, but none after a closing one.
+        padding = re.compile(rf'(?<!")" +(?={re.escape(delimiter)}|$)')
+        lines = (padding.sub('"', line) if '" ' in line else line for line in lines)
     return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
 
 

@@ -85,7 +85,9 @@ def _header_cells(source: Source, rows: Sequence[Row], top: Top) -> list[str]:
         cells = cells[1:]
     cells = [unescaped(cell) for cell in (cells[0].removeprefix("# "), *cells[1:])]
     firsts = [row.cells[0] for row in rows[top.start :]]
-    if len(cells) == top.span - 1 > 1 and len(set(firsts)) == len(firsts):
+    counted = firsts == [str(number + 1) for number in range(len(firsts))]
+    worded = len(set(firsts)) == len(firsts) and not any(map(decimal_marks, firsts))
+    if len(cells) == top.span - 1 > 1 and (counted or worded):
         source.notes.append("The header is one name short, so the first column holds row names.")
         cells = ["", *cells]
     extent = Row(line, cells).extent

@@ -170,7 +170,9 @@ def _votes(rows: Sequence[Row], at: int) -> Counter[str]:
     for column, cell in enumerate(cells[:_COLUMNS_TO_JUDGE]):
         below = [row[column] for row in body if column < len(row) and row[column] not in GAPS]
         kind = _kind(cell)
-        if kind == "number":
+        if kind == "number" and len(below) > 2 and all(_kind(other) == "text" for other in below):
+            votes["novel"] += 1
+        elif kind == "number":
             votes["value"] += 1
             votes["repeated number"] += occurrences[cell] > 1
         elif kind == "gap":
@@ -199,11 +201,16 @@ def _counts_columns(rows: Sequence[Row], at: int) -> bool:
     body = rows[at + 1 :]
     if numbers is None or not body or all(run(row) for row in body[:3]):
         return False
-    if not (numbers[0] == 0 or (numbers[0] == 1 and len(numbers) > 5) or 1800 < numbers[0] < 2200):
+    if not (numbers[0] == 0 or (numbers[0] == 1 and len(numbers) > 3) or 1800 < numbers[0] < 2200):
         return False
     if len(numbers) > 5 or rows[at].cells[0] == "":
-        return True
+        # Answers such as rankings may run 1, 2, 3, ... too, but then the last number recurs.
+        return numbers[0] != 1 or not any(str(numbers[-1]) in row.cells for row in body[:5])
     # A short run may be data by chance, unless the values below are of another sort.
     below = {cell for row in body for cell in row.cells[: rows[at].extent][-len(numbers) :]} - GAPS
     whole = all(re.fullmatch(r"-?[0-9]+", cell) for cell in below)
-    return not whole or numbers[0] > 1 or (len(numbers) > 2 and below <= {"0", "1"})
+    return (
+        (not whole and numbers[0] == 0)
+        or numbers[0] > 1
+        or (len(numbers) > 2 and below <= {"0", "1"})
+    )

@@ -82,6 +82,8 @@ class Source:
 
     def lines(self, encoding: str) -> IO[str]:
         """Return the text with every kind of line end as a newline."""
+        # Counting is quick, where parsing up to the limit would take minutes.
+        check_limit("rows", max(map(self.data.count, (b"\n", b"\r"))) - 1, str(self.path))
         return io.TextIOWrapper(self.stream(), encoding)
 
     def find_encoding(self, given: str | None) -> str:

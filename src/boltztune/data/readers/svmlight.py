@@ -40,7 +40,7 @@ def read_svmlight(source: Source, options: ReadOptions) -> Table:
         )
     shape = (matrix.shape[0], max(1, matrix.shape[1] - first))
     source.check_shape(*shape)
-    source.notes.append(f"svmlight with columns counted from {first}; --first-index sets that.")
+    source.notes.append(f"svmlight with columns counted from {first} (--first-index, --format).")
     values = sparse.csr_matrix(
         (matrix.data, matrix.indices - np.int32(first), matrix.indptr), shape
     )
