@@ -17,7 +17,7 @@ import psutil
 import boltztune as bt
 from boltztune.search.stored import StoredStudy
 
-GRID = {"datasets": "semeion", "optimizers": "ihs,jade,random", "algorithms": "cd"}
+GRID = {"datasets": "semeion", "optimizers": "ihs,jade", "algorithms": "cd"}
 
 
 def run_command(runs, n_jobs):

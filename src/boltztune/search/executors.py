@@ -4,6 +4,7 @@ An executor is given one callable, which holds the data and is sent to each work
 many small jobs for it.
 """
 
+import logging
 import os
 import signal
 import threading
@@ -18,6 +19,7 @@ import cloudpickle
 from joblib.externals import loky
 
 from boltztune._errors import BoltztuneError, import_extra
+from boltztune.search.loop import describe_error
 
 Work = Callable[[Any], Any]
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
@@ -150,7 +152,7 @@ class _Cluster:
         if isinstance(error, BoltztuneError):
             raise error
         raise BoltztuneError(
-            f"A Dask worker failed ({type(error).__name__}: {error}). Check that the workers have "
+            f"A Dask worker failed ({describe_error(error)}). Check that the workers have "
             "this version of boltztune and enough memory, then run the same command to resume."
         ) from error
 
@@ -186,14 +188,25 @@ def on_dask(work: Work, scheduler: Any, note: Callable[[str], None]) -> Iterator
                     client.unregister_worker_plugin(name)
 
 
-def _connect(distributed: Any, address: str) -> Any:
+@contextmanager
+def _connect(distributed: Any, address: str) -> Iterator[Any]:
     try:
-        return distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+        client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise BoltztuneError(
             f"Cannot reach a Dask scheduler at {address} ({error}). Check the address and that "
             "`dask scheduler` runs there, then run the same command again."
         ) from error
+    try:
+        yield client
+    finally:
+        # Closing a client that is trying to reconnect logs a traceback of no use to anyone.
+        logger = logging.getLogger("distributed.client")
+        was_disabled, logger.disabled = logger.disabled, True
+        try:
+            client.close()
+        finally:
+            logger.disabled = was_disabled
 
 
 def _do_plugin_work(name: str, job: bytes) -> Any:
@@ -211,6 +224,6 @@ def _scheduler_needed() -> Iterator[None]:
         yield
     except Exception as error:  # Dask reports a lost connection by many unrelated classes
         raise BoltztuneError(
-            f"The Dask scheduler stopped answering ({type(error).__name__}: {error}). "
+            f"The Dask scheduler stopped answering ({describe_error(error)}). "
             "Once it runs again, run the same command to resume."
         ) from error

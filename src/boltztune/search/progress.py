@@ -81,5 +81,5 @@ class Display:
 
 def format_duration(seconds: float) -> str:
     if seconds < 100:
-        return f"{seconds:.1f} s" if seconds < 9.95 and seconds % 1 else f"{seconds:.0f} s"
+        return f"{seconds:.2g} s" if 0.01 <= seconds < 9.95 else f"{seconds:.0f} s"
     return f"{seconds / 60:.0f} min" if seconds < 6000 else f"{seconds / 3600:.1f} h"

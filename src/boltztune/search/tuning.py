@@ -151,6 +151,7 @@ class Tuning:
         except ReplayMismatch:
             self._restart()
             run_trials()
+        self._display.note("Training the best values afresh.")
         winner, model = search.finish(with_images=self._store is not None)
         self._trials, self._seconds = search.trials, search.seconds
         return winner, model
