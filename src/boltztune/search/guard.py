@@ -40,7 +40,7 @@ class _Guarded:
                 return variable.choices[variable.choices.index(value)]
         elif isinstance(value, Real) and abs(float(value)) < 1e300:
             nearest = variable.nearest(float(value))
-            if abs(nearest - value) <= _ROUNDING * max(abs(nearest), _ROUNDING):
+            if abs(nearest - float(value)) <= _ROUNDING * max(abs(nearest), _ROUNDING):
                 return nearest
         raise self._refusal({name: value}, f"a value of {variable}")
 

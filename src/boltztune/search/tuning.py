@@ -9,6 +9,7 @@ from typing import Any
 
 import pandas as pd
 
+from boltztune._errors import InputError
 from boltztune._files import StrPath
 from boltztune._seeds import derive_seed
 from boltztune.data import write_table
@@ -22,7 +23,7 @@ from boltztune.search.machine import count_workers, one_blas_thread
 from boltztune.search.objectives import make_objective, warn_if_poor
 from boltztune.search.progress import Display
 from boltztune.search.records import Params, SearchKey, Trial, Winner, as_stored
-from boltztune.search.splits import Source
+from boltztune.search.splits import NO_VALIDATION, Source
 from boltztune.search.store import Store, writing_to
 from boltztune.search.stored import SCORES, trials_frame
 from boltztune.search.task import Search, Task, is_ready_made, warn_of_restart
@@ -72,6 +73,8 @@ class Tuning:
     """A checked search that is ready to run."""
 
     def __init__(self, task: Task, source: Source, objective: Any, seed: int) -> None:
+        if source.validation is None:
+            raise InputError(NO_VALIDATION)
         self._source, self._seed = source, seed
         split = source.split(task.estimator, derive_seed(seed, "split"))
         measure = make_objective(objective, task.estimator, split)
