@@ -17,6 +17,7 @@ from boltztune.models import storage
 from tests.cli.helpers import command, refusal, result, survey
 from tests.data.test_damage import damaged
 
+pytestmark = pytest.mark.filterwarnings("ignore:The model reconstructs")
 FULL, GAPPY = survey(300)
 READERS = ["transform", "reconstruct", "impute", "score", "predict"]
 

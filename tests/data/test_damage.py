@@ -56,6 +56,7 @@ def sample(request, tmp_path):
     return path, path.read_bytes()
 
 
+@pytest.mark.filterwarnings("ignore:invalid value")  # Random bytes include signalling NaNs.
 def test_corruption_is_read_or_refused_in_one_line(sample):
     path, data = sample
     messages = [refusal(path, copy) for copy in damaged(data, 150)]

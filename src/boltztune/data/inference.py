@@ -136,7 +136,9 @@ def _recognise_block(
         ]
     if not block:
         return None
-    matrix = np.column_stack([as_numbers(clean[position]).astype(np.float32) for position in block])
+    with np.errstate(over="ignore"):  # A number beyond float32 is refused when it is encoded.
+        parts = [as_numbers(clean[position]).astype(np.float32) for position in block]
+    matrix = np.column_stack(parts)
     whole = _decide_whole(matrix, [clean[position].name for position in block], asked=asked)
     if whole is None:
         if "pixel" in chosen.values():

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
+import numpy as np
+
 from boltztune.data.cells import GAPS, decimal_marks, is_number, parse_number
 from boltztune.data.guessing import is_date
 from boltztune.data.names import find_names
@@ -140,6 +142,8 @@ def _may_be_data(rows: Sequence[Row], at: int) -> bool:
     ]
     if len(numbers) <= votes["name"] + votes["novel"] or not votes["name"]:
         return False
+    if (np.diff(numbers) == 1).all():
+        return False
     in_order = sorted(set(numbers)) in (numbers, numbers[::-1])
     whole = len(set(numbers)) == len(numbers) and all(number.is_integer() for number in numbers)
     return _kind(rows[at].cells[0]) == "number" or not (whole or (in_order and len(numbers) > 3))
@@ -190,8 +194,7 @@ def _counts_columns(rows: Sequence[Row], at: int) -> bool:
     """Recognise 0, 1, 2, ..., which pandas writes for unnamed columns, and a run of years."""
 
     def run(row: Row) -> range | None:
-        cells = row.cells[: row.extent]
-        cells = cells[1:] if _kind(cells[0]) != "number" else cells
+        cells = [cell for cell in row.cells if _kind(cell) == "number"]
         if len(cells) < 2 or not all(re.fullmatch("[0-9]{1,7}", cell) for cell in cells):
             return None
         numbers = range(int(cells[0]), int(cells[0]) + len(cells))
@@ -203,11 +206,15 @@ def _counts_columns(rows: Sequence[Row], at: int) -> bool:
         return False
     if not (numbers[0] == 0 or (numbers[0] == 1 and len(numbers) > 3) or 1800 < numbers[0] < 2200):
         return False
-    if len(numbers) > 5 or rows[at].cells[0] == "":
+    if _votes(rows, at)["value"] > len(numbers):
+        return False
+    firsts = [row.cells[0] for row in body]
+    if len(numbers) > 5 or (not rows[at].cells[0] and len(set(firsts)) == len(firsts)):
         # Answers such as rankings may run 1, 2, 3, ... too, but then the last number recurs.
         return numbers[0] != 1 or not any(str(numbers[-1]) in row.cells for row in body[:5])
     # A short run may be data by chance, unless the values below are of another sort.
-    below = {cell for row in body for cell in row.cells[: rows[at].extent][-len(numbers) :]} - GAPS
+    places = [place for place, cell in enumerate(rows[at].cells) if _kind(cell) == "number"]
+    below = {row.cells[place] for row in body for place in places if place < len(row.cells)} - GAPS
     whole = all(re.fullmatch(r"-?[0-9]+", cell) for cell in below)
     return (
         (not whole and numbers[0] == 0)

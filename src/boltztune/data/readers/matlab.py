@@ -13,12 +13,15 @@ import zlib
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+
 from boltztune._limits import check_limit
 from boltztune.data.readers.source import Source, parsing
 
 _HEADER_BYTES = 128
 _INT32, _UINT32, _MATRIX, _COMPRESSED = 5, 6, 14, 15
-_NUMBER_TYPES = {1, 2, 3, 4, 5, 6, 7, 9, 12, 13}
+_INTEGER_TYPES = {1: "i1", 2: "u1", 3: "i2", 4: "u2", 5: "i4", 6: "u4", 12: "i8", 13: "u8"}
+_NUMBER_TYPES = {*_INTEGER_TYPES, 7, 9}
 _TEXT_TYPES = {16, 17, 18}
 _CHARACTERS, _SPARSE, _LAST_NUMERIC_CLASS = 4, 5, 15
 _COMPLEX_FLAG = 0x800
@@ -92,8 +95,27 @@ def _is_plain(parts: list[tuple[int, memoryview]], order: str) -> bool:
         and min(shape) >= 0
         and len(parts) == (6 if array_class == _SPARSE else 4)
         and all(kind in allowed for kind, _ in parts[3:])
-        and (array_class == _SPARSE or math.prod(shape) <= len(parts[3][1]))
+        and (
+            _is_ordered(parts, shape, order)
+            if array_class == _SPARSE
+            else math.prod(shape) <= len(parts[3][1])
+        )
     )
     if not sound:
         raise ValueError("a variable's shape and values disagree")
     return min(shape) > 0
+
+
+def _is_ordered(parts: list[tuple[int, memoryview]], shape: tuple[int, ...], order: str) -> bool:
+    """Check that a sparse matrix's row numbers and column pointers stay within it."""
+    rows, pointers = (
+        np.frombuffer(data, order + _INTEGER_TYPES[kind]) for kind, data in parts[3:5]
+    )
+    used = rows[: pointers[-1]]
+    return bool(
+        len(pointers) == shape[1] + 1
+        and pointers[0] == 0
+        and (pointers[1:] >= pointers[:-1]).all()
+        and pointers[-1] <= len(rows)
+        and ((used >= 0) & (used < shape[0])).all()
+    )
