@@ -200,6 +200,10 @@ def test_label_by_name_or_position(read, label):
     assert list(table.values) == ["age", "height"]
 
 
+def test_a_named_label_settles_the_header(read):
+    assert cells(read("a,b\nb,a\na,b\nb,b\n", label="b")) == {"a": ["b", "a", "b"]}
+
+
 def test_unknown_label(read):
     with pytest.raises(InputError, match="Did you mean 'city'"):
         read(CLEAN, label="citty")

@@ -64,6 +64,8 @@ def find_top(source: Source, rows: Sequence[Row], options: ReadOptions) -> Top:
         width, _ = usual_length([len(row.cells) for row in rows[first:]])
         span = max(row.extent for row in rows[first:] if len(row.cells) == width)
     has_header = options.header
+    if has_header is None and _holds_expected_names(rows[first], options):
+        has_header = True
     if has_header is None:
         has_header = _is_header(rows, first)
         if has_header and _may_be_data(rows, first):
@@ -86,6 +88,15 @@ def find_top(source: Source, rows: Sequence[Row], options: ReadOptions) -> Top:
         # Group names above a header repeat or leave gaps, and so do units below it.
         return Top(first + 2, first + 1 if lower > upper else first, width, span)
     return Top(first + 1, first, width, span)
+
+
+def _holds_expected_names(row: Row, options: ReadOptions) -> bool:
+    """A row with the label's name, or all of an earlier file's names, needs no more evidence."""
+    label = options.label
+    if isinstance(label, str) and _kind(label) == "text" and label in row.cells:
+        return True
+    names = options.like.names
+    return any(isinstance(name, str) for name in names) and set(names) <= set(row.cells)
 
 
 def _after_blank_line(rows: Sequence[Row]) -> int:
