@@ -201,7 +201,7 @@ def test_label_by_name_or_position(read, label):
 
 
 def test_a_named_label_settles_the_header(read):
-    assert cells(read("a,b\nb,a\na,b\nb,b\n", label="b")) == {"a": ["b", "a", "b"]}
+    assert cells(read("a,b\nb,b\na,b\na,a\n", label="b")) == {"a": ["b", "a", "a"]}
 
 
 def test_unknown_label(read):

@@ -54,6 +54,8 @@ def read_grid(source: Source, rows: Iterable[Row], options: ReadOptions) -> Grid
     _note_top(source, stripped, top)
     header = None if top.header is None else _header_cells(source, stripped, top)
     data = _checked(source, chain(sample[top.start :], rest), top, header)
+    if header is not None and _is_unlike_data(header, stripped[top.start :]):
+        data = _without_repeats(source, data, header)
     columns, lines = _transposed(source, data, top.width)
     if not len(lines):
         raise source.error("a header but no data rows. If that row is data, pass --no-header.")
@@ -103,7 +105,7 @@ def _header_cells(source: Source, rows: Sequence[Row], top: Top) -> list[str]:
 def _checked(
     source: Source, rows: Iterable[Row], top: Top, header: list[str] | None
 ) -> Iterator[Row]:
-    """Yield the data rows at full width. Files that were joined repeat their header."""
+    """Yield the data rows at full width."""
     span = max(top.span, Row(0, header or []).extent)
     for line, cells in rows:
         if len(cells) != top.width:
@@ -116,10 +118,25 @@ def _checked(
                 )
                 raise source.error(f"{len(cells)} values, but {has}. {advice}", line)
             cells = (cells + [""] * top.width)[: top.width]
-        if cells == header and any(cell and not decimal_marks(cell) for cell in cells):
-            source.notes.append(f"Line {line} repeats the header and is skipped.")
+        yield Row(line, cells)
+
+
+def _is_unlike_data(header: list[str], rows: Sequence[Row]) -> bool:
+    """Tell whether some name is neither a number nor a value of its own column."""
+    others = [row.cells for row in rows if row.cells != header]
+    return any(
+        name and not decimal_marks(name) and all(row[at : at + 1] != [name] for row in others)
+        for at, name in enumerate(header)
+    )
+
+
+def _without_repeats(source: Source, rows: Iterable[Row], header: list[str]) -> Iterator[Row]:
+    """Files that were joined repeat their header."""
+    for row in rows:
+        if row.cells == header:
+            source.notes.append(f"Line {row.line} repeats the header and is skipped.")
         else:
-            yield Row(line, cells)
+            yield row
 
 
 def _transposed(
