@@ -18,7 +18,7 @@ from boltztune.search.arguments import resolve_seed
 from boltztune.search.kinds import chosen_parameters, is_boltzmann
 from boltztune.search.records import to_json
 from boltztune.search.spaces import describe_space, read_space
-from boltztune.search.splits import NO_VALIDATION, Source, as_held_out, as_table
+from boltztune.search.splits import Source, as_held_out, as_table
 from boltztune.search.store import writing_to
 from boltztune.search.task import Task
 from boltztune.search.tuning import TuneResult, Tuning
@@ -105,15 +105,18 @@ def tune(
         as_held_out(test, "test"),
         encode=_needs_encoder(estimator, X),
     )
-    if source.validation is None:
-        raise InputError(NO_VALIDATION)
     command = _describe_call(
         "tune", estimator, "X", space=space, objective=objective, optimizer=spec.label,
         n_trials=n_trials, timeout=timeout, layerwise=layerwise or None, random_state=seed,
     )  # fmt: skip
-    result = Tuning(task, source, objective, seed).run(
-        out, n_jobs=n_jobs, scheduler=scheduler, command=command, verbose=verbose
-    )
+    options = {"n_jobs": n_jobs, "scheduler": scheduler, "verbose": verbose}
+    return run_tuning(Tuning(task, source, objective, seed), out, command, **options)
+
+
+def run_tuning(
+    tuning: Tuning, out: StrPath | None, command: str = "", **options: Any
+) -> TuneResult:
+    result = tuning.run(out, command=command or _command.get(), **options)
     if out is not None:
         _write_report(out)
     return result

@@ -79,7 +79,7 @@ def test_impute_keeps_a_data_frame_and_never_edits_its_input():
 def test_fit_learns_from_the_known_entries_only(model):
     truth = tiny.patterns(600)
     holed = np.where(np.random.default_rng(1).random(truth.shape) < 0.4, np.nan, truth)
-    model.set_params(n_iter=30, algorithm="pcd", random_state=0).fit(holed)
+    model.set_params(n_iter=30, random_state=0).fit(holed)
     gaps = np.isnan(holed)
     filled = model.impute(holed, n_sweeps=30)
     by_means = np.square(np.nanmean(holed, axis=0) - truth)[gaps].mean()

@@ -111,6 +111,7 @@ def test_compare_prints_the_means(command, without_report):
         ("tune missing.csv", "missing.csv"),
         ("tune bits.npy --space missing.toml", "missing.toml"),
         ("tune bits.npy --trials 0", "--trials"),
+        ("tune bits.npy --valid 0", "need validation rows"),
         ("tune bits.npy --test 1.5", "between 0 and 1"),
         ("tune bits.npy --kind rbm --layers 2", "one hidden layer"),
         ("tune bits.npy --optimizer best", "Valid are: auto"),
@@ -136,3 +137,9 @@ def test_bad_input_gets_one_line_and_leaves_nothing(command, line, message):
     assert message in printed.err.splitlines()[-1]
     assert printed.err.splitlines()[-1].startswith("Error: ")
     assert names(".") == before
+
+
+@pytest.mark.parametrize(("flag", "is_searched"), [("", True), ("--algorithm cd", False)])
+def test_a_named_algorithm_is_kept_even_if_it_is_the_default(command, flag, is_searched):
+    command(f"tune bits.npy --objective pseudo-likelihood --trials 2 --out out {flag}")
+    assert ("algorithm" in pd.read_csv("out/trials.csv")) == is_searched

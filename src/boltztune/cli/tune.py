@@ -38,14 +38,20 @@ def tune(
     """Find a good model for DATA, and save it with a report."""
     from boltztune import _api
     from boltztune.data import protect_inputs
-    from boltztune.search.kinds import model_for_space
+    from boltztune.optimizers import OptimizerSpec
+    from boltztune.search.arguments import resolve_seed
+    from boltztune.search.kinds import chosen_parameters, model_for_space
     from boltztune.search.progress import format_duration
     from boltztune.search.spaces import read_space
     from boltztune.search.splits import Source
-    from boltztune.search.tuning import MODEL_FILE, TRIALS_FILE
+    from boltztune.search.task import Task
+    from boltztune.search.tuning import MODEL_FILE, TRIALS_FILE, Tuning
 
     entries = None if space is None else read_space(space)
     model = model_for_space(entries or {}, kind, layers, algorithm, objective, device)
+    # --algorithm cd is a choice too, although it equals the model's default.
+    chosen = chosen_parameters(model) | ({} if algorithm is None else {"algorithm": algorithm})
+    task = Task(model, OptimizerSpec.parse(optimizer), trials, entries, timeout, layerwise, chosen)
     files, shares = shared.split_shares(valid, test)
     source = Source.of(reading.load(data, **files), *shares)
     if reading.label is not None and objective is None:
@@ -53,23 +59,8 @@ def tune(
 
     def run(folder: Path) -> Any:
         protect_inputs([folder / TRIALS_FILE], [data, space, *files.values()])
-        return _api.tune(
-            model,
-            source.table,
-            space=entries,
-            objective=objective,
-            optimizer=optimizer,
-            n_trials=trials,
-            timeout=timeout,
-            validation=source.validation,
-            test=source.test,
-            layerwise=layerwise,
-            out=folder,
-            n_jobs=jobs,
-            scheduler=scheduler,
-            random_state=seed,
-            verbose=True,
-        )
+        tuning = Tuning(task, source, objective, resolve_seed(seed))
+        return _api.run_tuning(tuning, folder, n_jobs=jobs, scheduler=scheduler, verbose=True)
 
     result, folder = shared.run_in_folder(run, out, data)
     if json:

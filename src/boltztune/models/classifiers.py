@@ -28,6 +28,7 @@ FINE_TUNING = -1  # its layer number in history_
 MIN_ROWS_TO_HOLD_OUT = 200  # below this, the few held-out rows would stop training by chance
 MIN_STEPS_PER_EPOCH = 20  # small data is passed over repeatedly, so that an epoch means progress
 WATCHED_ROWS = 1000
+OUTPUT_SCALE = 2.0
 
 Labelled = tuple[Rows, np.ndarray]  # standardised rows without gaps, and their class numbers
 
@@ -172,9 +173,14 @@ class Classifier(ClassifierMixin, Estimator):
         on_epoch: OnEpoch | None,
     ) -> None:
         (rows, targets), layers = train, self.stack_._parameters()
-        output = np.zeros((len(layers[-1].hidden_bias), len(self.classes_)), np.float32)
+        # From zeros, all top units would learn the easiest split first, and saturate on it.
+        n_top, n_classes = len(layers[-1].hidden_bias), len(self.classes_)
+        output = rng.normal(0, OUTPUT_SCALE / n_top**0.5, (n_top, n_classes)).astype(np.float32)
         self.coefs_ = [*(layer.weights.copy() for layer in layers), output]
-        self.intercepts_ = [*(layer.hidden_bias.copy() for layer in layers), output[0].copy()]
+        self.intercepts_ = [
+            *(layer.hidden_bias.copy() for layer in layers),
+            np.zeros_like(output[0]),
+        ]
         self._history = list(self.stack_._history)
         network, adam = self._feed_forward(), Adam([*self.coefs_, *self.intercepts_])
         watched = spread_index(len(rows), WATCHED_ROWS)

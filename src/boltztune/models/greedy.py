@@ -16,6 +16,7 @@ from boltztune.models.base import OnEpoch
 from boltztune.models.cache import LayerCache
 from boltztune.models.generative import Generative
 from boltztune.models.inputs import check_width
+from boltztune.models.networks import Network
 from boltztune.models.settings import LayerPlan, depth_of, plan_layers
 from boltztune.models.training import (
     Record,
@@ -118,10 +119,14 @@ class Greedy(Generative):
         self._history = history
         self._publish(plans, layers)
 
+    def _best_guess(self, network: Network, means: list[np.ndarray]) -> np.ndarray:
+        """Return the reconstruction by which ``fit`` judges whether anything was learnt."""
+        return network.decode(means[-1])
+
     def _warn_if_poor(self, rows: Rows) -> None:
         network, block = self._network(), rows.dense(spread_index(len(rows), CHECKED_ROWS))
         means, known = network.infer(block), ~np.isnan(block)
-        error = np.square(network.decode(means[-1]) - block)[known].sum()
+        error = np.square(self._best_guess(network, means) - block)[known].sum()
         baseline = np.square(rows.mean - block)[known].sum()
         stuck = (means[-1].max(0) < SATURATED) | (means[-1].min(0) > 1 - SATURATED)
         if stuck.mean() > 0.5:

@@ -20,7 +20,7 @@ from boltztune.engines.units import Units
 from boltztune.models.base import OnEpoch
 from boltztune.models.cache import LayerCache
 from boltztune.models.greedy import Greedy
-from boltztune.models.networks import Directed, Network, Undirected
+from boltztune.models.networks import Directed, Network, Undirected, visible_logits
 from boltztune.models.rbm import RBM
 from boltztune.models.settings import LayerPlan, epoch_rates
 from boltztune.models.training import MAX_WATCHED, Record, mean_squared_error, spread_index
@@ -125,6 +125,10 @@ class DBM(JointStage, Stack):
 
     def _connect(self, units: Units, layers: Sequence[Parameters], base: np.ndarray) -> Network:
         return Undirected(units, layers, base, self.reconstruct_from)
+
+    def _best_guess(self, network: Network, means: list[np.ndarray]) -> np.ndarray:
+        # A good density model may reconstruct poorly from its top layer alone.
+        return network.visible_means(visible_logits(network.layers[0], means[1]))
 
     def _publish(self, plans: Sequence[LayerPlan], layers: Sequence[Parameters]) -> None:
         shared = [(low.hidden_bias + high.visible_bias) / 2 for low, high in pairwise(layers)]

@@ -10,9 +10,11 @@ from boltztune.optimizers.surrogate import GaussianProcess
 
 _OPENING_TRIALS = 8
 _OPENING_STEP = 0.2  # around the starts
-_MEMORY, _ELITE = 64, 24  # trials that the model sees: the best ones and the latest others
-_CANDIDATES = 384
-_STEPS = (0.02, 0.4)  # the range of a candidate's distance from the centre, in kernel lengths
+_MEMORY, _ELITE = 48, 20  # trials that the model sees: the best ones and the latest others
+_CANDIDATES = 192
+_LAST_PESSIMISM = 4.0
+_CENTRES = 3  # the best points, from which candidates set out
+_STEPS = (0.03, 1.0)  # the range of a candidate's distance from its centre, in kernel lengths
 _CHANGED = 10  # variables per candidate, on average
 
 
@@ -20,13 +22,14 @@ class Auto(BuiltIn):
     """A local search guided by a Gaussian process.
 
     It opens with the problem's starts and points around them, or else with a Latin hypercube.
-    After that, each batch is what the model likes best among random moves from the best point.
-    The model sees ranks, so a huge value or a failure is merely the worst. Its memory is
-    bounded, so the cost of a trial is too, and it narrows as the search closes in.
+    After that, each batch is what the model likes best among random moves from the best points.
+    It ranges widely at first, and closes in as the budget runs out.
+    Scores are squashed, so a huge value or a failure is merely the worst. Its memory is
+    bounded, so the cost of a trial is too.
     """
 
     batch_size: int = count(4)
-    optimism: float = number(1.3)
+    optimism: float = number(2.2)
 
     def _set_up(self) -> None:
         self.rng = np.random.default_rng(self.problem.seed)
@@ -70,14 +73,17 @@ class Auto(BuiltIn):
         return batch
 
     def _guided(self) -> Array:
-        self.model.fit(self._features(self.points), _ranks(self.values))
-        candidates = self._moves(self.points[self.model.smoothed.argmin()])
-        picks = self.model.choose(self._features(candidates), self.batch_size, self.optimism)
+        spent = min(self.n_told / self.problem.n_trials, 1)
+        pessimism, optimism = _LAST_PESSIMISM * spent, self.optimism * (1 - spent / 2)
+        self.model.fit(self._features(self.points), _squashed(self.values), pessimism)
+        candidates = self._moves(self.points[self.model.smoothed.argsort()[:_CENTRES]])
+        picks = self.model.choose(self._features(candidates), self.batch_size, optimism)
         return candidates[picks]
 
-    def _moves(self, centre: Array) -> Array:
-        """Change some variables of ``centre``, by steps of many sizes."""
-        shape = (max(_CANDIDATES, 2 * self.batch_size), len(centre))
+    def _moves(self, centres: Array) -> Array:
+        """Change some variables of the ``centres``, by steps of many sizes."""
+        shape = (max(_CANDIDATES, 2 * self.batch_size), centres.shape[1])
+        centre = np.resize(centres, shape)
         lengths = np.minimum(self.model.lengths[self._level == 0], 1)
         steps = np.geomspace(*_STEPS, shape[0])[:, None] * lengths
         moved = centre + steps * self.rng.standard_normal(shape)
@@ -85,7 +91,7 @@ class Auto(BuiltIn):
         for column, dimension in enumerate(self._dimensions):
             if isinstance(dimension, Choice):
                 jumps = self.rng.random(shape[0]) < 0.3
-                moved[:, column] = np.where(jumps, self.rng.random(shape[0]), centre[column])
+                moved[:, column] = np.where(jumps, self.rng.random(shape[0]), centre[:, column])
         changed = self._free & (draws * self._free.sum() < _CHANGED)
         return self._snap(np.where(changed, moved, centre).clip(0, 1))
 
@@ -123,7 +129,9 @@ class Auto(BuiltIn):
         return np.array([[d.to_unit(params[name]) for name, d in space] for params in batch])
 
 
-def _ranks(values: Array) -> Array:
-    """Ties, such as all failures, share their mean rank."""
-    ordered = np.sort(values)
-    return (ordered.searchsorted(values, "left") + ordered.searchsorted(values, "right")) / 2
+def _squashed(values: Array) -> Array:
+    """Put the best value at 0 and the lowest third below a half; outliers and failures near 1."""
+    finite = np.sort(values[np.isfinite(values)])
+    gaps = np.clip(values / 2 - finite[0] / 2, 0, 1e300)  # halved, so that nothing overflows
+    scale = finite[len(finite) // 3] / 2 - finite[0] / 2 or gaps[gaps > 0].min()
+    return gaps / (gaps + scale)

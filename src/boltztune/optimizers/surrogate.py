@@ -4,12 +4,10 @@ import numpy as np
 
 from boltztune.optimizers.encodings import Array
 
-_FIT_STEPS = 4
+_FIT_STEPS = 2
 # Log-normal priors, as a median and the deviation of the logarithm.
 _LENGTH_PER_SPREAD, _LENGTH_DEVIATION = 1.0, 0.8
 _NOISE, _NOISE_DEVIATION = 0.02, 1.0
-# Unseen regions are presumed this many deviations worse than the mean of what was seen.
-_PESSIMISM = 3.0
 _REPEAT_PENALTY = 1e3  # a point is tried again only when nothing else is left
 
 
@@ -24,11 +22,12 @@ class GaussianProcess:
         self._offsets = np.zeros(n_features + 1)  # from the prior medians, in logs; noise last
         self._deviations = np.append(np.full(n_features, _LENGTH_DEVIATION), _NOISE_DEVIATION)
 
-    def fit(self, features: Array, scores: Array) -> None:
+    def fit(self, features: Array, scores: Array, pessimism: float) -> None:
+        """Unseen regions are presumed ``pessimism`` deviations worse than the mean score."""
         self._origin = features.mean(axis=0)
         centred = features - self._origin
         spread = max(np.sqrt(np.square(centred).sum(axis=1).mean()), 1e-9)
-        self._targets = (scores - scores.mean()) / (scores.std() or 1) - _PESSIMISM
+        self._targets = (scores - scores.mean()) / (scores.std() or 1) - pessimism
 
         steps, signs = np.full(len(self._offsets), 0.15), np.zeros(len(self._offsets))
         for _ in range(_FIT_STEPS):

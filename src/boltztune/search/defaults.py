@@ -1,41 +1,101 @@
-"""The default spaces, and points known to be good. Both may improve between releases."""
+"""The default spaces, and points known to be good. Both may improve between releases.
+
+The values come from wide searches on digits and Semeion, and from no other data.
+"""
 
 from typing import Any
 
 from sklearn.base import is_classifier
 
-from boltztune.models import Rows
-from boltztune.optimizers import Float, Int
+from boltztune.models import DBM, DBMClassifier, Rows
+from boltztune.models.settings import depth_of
+from boltztune.optimizers import Choice, Float, Int
 from boltztune.search.records import Params
 
 # Always searched by default. Any other entry gives way to a value that the user has set.
 PAPERS_FOUR = ("n_components", "learning_rate", "weight_decay", "momentum")
 
+_ROWS_PER_TRIAL = 25_000  # small data gets more epochs, up to this many rows seen
+_GAUSSIAN_SLOWDOWN = 8  # unbounded units diverge at the rates that suit bits
+
+# In each table the first row is the best guess. The others cover optima that a local search could
+# not walk to from there.
+_COLUMNS = "learning_rate", "weight_decay", "momentum", "init_scale", "centering", "algorithm"
+_TO_RECONSTRUCT = (
+    (0.5, 1e-5, 0.5, 0.1, True, "cd"),
+    (0.6, 1e-5, 0.1, 0.3, True, "cd"),
+    (0.06, 1e-6, 0.2, 0.35, True, "cd"),
+    (0.2, 5e-5, 0.5, 0.2, False, "cd"),
+)
+_TO_RECONSTRUCT_WITH_A_DBM = (
+    (0.12, 1e-4, 0.5, 0.1, False, "cd"),
+    (0.25, 3e-4, 0.45, 0.04, False, "cd"),
+    (0.05, 1e-5, 0.5, 0.25, False, "cd"),
+    (0.1, 1e-4, 0.75, 0.15, False, "cd"),
+)
+_TO_PREDICT = (
+    (0.15, 1e-5, 0.5, 0.06, True, "cd"),
+    (0.2, 5e-5, 0.8, 0.08, False, "cd"),
+    (0.06, 1e-4, 0.5, 0.03, True, "cd"),
+    (0.15, 1e-4, 0.6, 0.05, True, "fpcd"),
+)
+_TO_GENERATE = (
+    (0.05, 1e-4, 0.5, 0.02, True, "fpcd"),
+    (0.15, 1e-3, 0.5, 0.02, True, "fpcd"),
+    (0.05, 1e-4, 0.5, 0.02, True, "cd"),
+    (0.2, 5e-5, 0.3, 0.1, False, "cd"),
+)
+
 
 def default_space(estimator: Any, objective: str, rows: Rows) -> dict[str, Any]:
     """Return a space that suits the objective and the size and units of the training rows."""
-    widest = _widest(objective, rows)
+    widest, slowdown = _widest(objective, rows), _slowdown(rows)
     space: dict[str, Any] = {
         "n_components": Int(max(2, widest // 16), widest, log=True),
-        "learning_rate": Float(1e-3, 0.1, log=True)
-        if rows.units.has_gaussian
-        else Float(0.01, 1, log=True),
+        "learning_rate": Float(0.01 / slowdown, 2 / slowdown, log=True),
         "weight_decay": Float(1e-6, 1e-2, log=True),
         "momentum": Float(0, 0.9),
+        "init_scale": Float(0.01, 1, log=True),
+        "centering": Choice([False, True]),
+        "learning_rate_schedule": "late",
     }
-    if objective != "reconstruction":
-        space["n_iter"] = Int(10, _most_epochs(rows), log=True)
+    if objective == "reconstruction":
+        if _is_deep_dbm(estimator):  # centred layers ruin a DBM's downward pass
+            del space["centering"]
+        return space
+    space["n_iter"] = min(max(_ROWS_PER_TRIAL // len(rows), 10), 100)
     if is_classifier(estimator):
         space["dropout"] = Float(0, 0.5)
+        space["finetune_learning_rate"] = Float(1e-3, 0.05, log=True)
+        space["n_finetune_iter"] = 20
+        return space
+    space["algorithm"] = Choice(["cd", "fpcd"])
+    if _is_deep_dbm(estimator):
+        space["n_joint_iter"] = max(space["n_iter"] // 3, 5)
+        space["joint_learning_rate"] = Float(1e-3 / slowdown, 0.1 / slowdown, log=True)
     return space
 
 
 def default_starts(estimator: Any, objective: str, rows: Rows) -> list[Params]:
     """Return points to try first, written like a space of plain values."""
-    rate = 0.01 if rows.units.has_gaussian else 0.1
-    start = {"n_components": _widest(objective, rows), "weight_decay": 1e-4, "momentum": 0.5}
-    start |= {"n_iter": _most_epochs(rows), "dropout": 0.1}
-    return [start | {"learning_rate": rate}, start | {"learning_rate": 3 * rate}]
+    table = _TO_GENERATE if objective == "likelihood" else _TO_PREDICT
+    if objective == "reconstruction":
+        table = _TO_RECONSTRUCT_WITH_A_DBM if _is_deep_dbm(estimator) else _TO_RECONSTRUCT
+    slowdown = _slowdown(rows)
+    shared: Params = {"n_components": _widest(objective, rows), "dropout": 0.1}
+    shared |= {"finetune_learning_rate": 0.01, "joint_learning_rate": 0.01 / slowdown}
+    if rows.units.has_gaussian and objective != "reconstruction":
+        slowdown /= 2
+    starts = [shared | dict(zip(_COLUMNS, values, strict=True)) for values in table]
+    return [start | {"learning_rate": start["learning_rate"] / slowdown} for start in starts]
+
+
+def _is_deep_dbm(estimator: Any) -> bool:
+    return isinstance(estimator, DBM | DBMClassifier) and depth_of(estimator) > 1
+
+
+def _slowdown(rows: Rows) -> float:
+    return _GAUSSIAN_SLOWDOWN if rows.units.has_gaussian else 1
 
 
 def _widest(objective: str, rows: Rows) -> int:
@@ -43,7 +103,3 @@ def _widest(objective: str, rows: Rows) -> int:
     if objective == "reconstruction":
         return min(max(2 * n_columns, 8), 256)
     return min(max(4 * n_columns, 32), 256)
-
-
-def _most_epochs(rows: Rows) -> int:
-    return min(max(100_000 // len(rows), 10), 100)

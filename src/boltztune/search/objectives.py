@@ -45,6 +45,10 @@ class Objective:
         """Measure a fitted model. Trials may get a quicker estimate than reported scores."""
         raise NotImplementedError
 
+    def rescore(self, model: Any) -> float:
+        """Take a closer look at a finalist."""
+        return self.score(model, self.split.valid, thorough=True)
+
     @cached_property
     def baselines(self) -> tuple[float | None, float | None]:
         """The validation and test scores of the best model without hidden units."""
@@ -85,12 +89,21 @@ class Likelihood(Objective):
     """AIS errs on the flattering side, so a search favours the models on which it fails."""
 
     name = "likelihood"
-    n_finalists = 3
+    n_finalists = 4
 
     def score(self, model: Any, part: Part, *, thorough: bool = False) -> float:
-        quick = {} if thorough else {"n_temperatures": 500, "reverse": False}
-        seed = derive_seed(self.split.seed, "likelihood", thorough)
-        return float(model.log_likelihood(part.rows, random_state=seed, **quick).value)
+        # For the same work, more temperatures cut the bias more than more chains do.
+        quick = {"n_temperatures": 400, "n_chains": 16, "reverse": False}
+        return self._estimate(model, part, **({} if thorough else quick))
+
+    def rescore(self, model: Any) -> float:
+        return self._estimate(
+            model, self.split.valid, n_temperatures=2000, n_chains=16, reverse=False
+        )
+
+    def _estimate(self, model: Any, part: Part, **effort: Any) -> float:
+        seed = derive_seed(self.split.seed, "likelihood", str(effort))
+        return float(model.log_likelihood(part.rows, random_state=seed, **effort).value)
 
 
 class Imputation(Objective):

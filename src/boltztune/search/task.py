@@ -251,7 +251,7 @@ class Search:
         if len(finalists) > 1:
             with without_advice():
                 models = (self._fit_trial(trial.number, trial.params) for trial in finalists)
-                scores = [objective.score(m, self.split.valid, thorough=True) for m in models]
+                scores = [objective.rescore(model) for model in models]
             rescored = [t._replace(score=s) for t, s in zip(finalists, scores, strict=True)]
             finalists = rank(rescored, objective.greater_is_better)
         return finalists + ranked[count : count + _SPARE_WINNERS]
