@@ -56,8 +56,8 @@ def timed_epoch(state, data, order, nanoseconds, lines):
         lap(clock, nanoseconds, HIDDEN_UNITS)
         states.sample_visible(model, work, rule, mix(key, batch), batch, True)
         lap(clock, nanoseconds, VISIBLE_UNITS)
-        for tile in range(len(work.left)):
-            products.downward(model.weights, work, tile, batch)
+        for first in range(0, rule.n_visible, layout.PART):
+            products.downward(model.weights, work, first, batch)
         lap(clock, nanoseconds, DOWNWARD)
         states.sum_inputs(model.weights, work, batch, 2 * batch, batch)
         lap(clock, nanoseconds, UPWARD)

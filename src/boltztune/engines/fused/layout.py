@@ -1,6 +1,6 @@
 """The fused engine's memory.
 
-The hidden units are cut into *strips* of at most ``MAX_REGISTERS`` vectors, so that a sum over a
+The hidden units are cut into *strips* of a few vectors, so that a sum over a
 strip stays in registers. The visible units are cut into *tiles* of 64, so that one word says which
 of a tile's values are not zero, and a tile of a strip of the weights fits the first-level cache.
 Padding units have a bias that keeps them off.
@@ -18,7 +18,11 @@ from boltztune.engines.records import Parameters, Settings
 
 TILE = 64
 TILE_REGISTERS = TILE // LANES
-MAX_REGISTERS = 8
+# Strip widths in registers, each compiled once. Eight lanes come with 16 registers, of which a
+# sum may take 13.
+STRIP_REGISTERS = (1, 2, 3, 4, 5, 6, 7, 8) + ((10, 13) if LANES == 8 else ())
+PART_REGISTERS = 4  # what a formula with several temporaries can hold without spilling
+PART = PART_REGISTERS * LANES
 ALWAYS_OFF = -1e30
 CACHE_LINE = 64
 
@@ -53,8 +57,8 @@ class Work(NamedTuple):
     row_sums: np.ndarray  # (row,)
     active: np.ndarray  # (strip, chain, width): offsets in `transposed` of the units that are on
     n_active: np.ndarray  # (strip, chain)
-    transposed: np.ndarray  # (width, TILE): one tile of one strip of the weights
-    logits: np.ndarray  # (chain, TILE)
+    transposed: np.ndarray  # (width, PART): one part of one strip of the weights
+    logits: np.ndarray  # (chain, PART), and room for one tile
     reference: np.ndarray
     visible_offset: np.ndarray
     hidden_offset: np.ndarray
@@ -105,8 +109,8 @@ def aligned_zeros(*shape: int) -> np.ndarray:
 
 def empty_group(n_visible: int, n_hidden: int) -> Group:
     registers = -(-n_hidden // LANES)
-    strips = -(-registers // MAX_REGISTERS)
-    width = -(-registers // strips) * LANES
+    strips = -(-registers // STRIP_REGISTERS[-1])
+    width = LANES * next(count for count in STRIP_REGISTERS if count * strips >= registers)
     padded = -(-n_visible // TILE) * TILE
     return Group(
         aligned_zeros(strips, padded, width), aligned_zeros(padded), aligned_zeros(strips * width)
@@ -147,7 +151,7 @@ def make_work(model: Group, n_hidden: int, batch_size: int, mean: np.ndarray, ru
         row_sums=np.zeros(rows, np.float32),
         active=np.zeros((strips, batch_size, width), np.uint16),
         n_active=np.zeros((strips, batch_size), np.int64),
-        transposed=aligned_zeros(width + 1, TILE),
+        transposed=aligned_zeros(width + 1, PART),
         logits=aligned_zeros(batch_size, TILE),
         reference=aligned_zeros(padded),
         visible_offset=aligned_zeros(padded),

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from boltztune.engines.fused.compiling import kernel
-from boltztune.engines.fused.layout import MAX_REGISTERS, TILE, TILE_REGISTERS, Rule, Work
+from boltztune.engines.fused.layout import PART, PART_REGISTERS, STRIP_REGISTERS, TILE, Rule, Work
 from boltztune.engines.fused.simd import (
     LANES,
     fma,
@@ -27,12 +27,15 @@ from boltztune.engines.records import FAST_RETENTION
 Kernel = Callable[..., None]
 
 
-def _for_every_width(build: Callable[[int], Kernel], registers: int = MAX_REGISTERS) -> Kernel:
+def _for_every_width(
+    build: Callable[[int], Kernel], counts: tuple[int, ...] = STRIP_REGISTERS
+) -> Kernel:
     """Return a kernel that runs ``build(k)`` for weights whose strips are k registers wide."""
+    registers = counts[-1]
     widest = build(registers)
-    if registers == 1:
+    if len(counts) == 1:
         return widest
-    narrower = _for_every_width(build, registers - 1)
+    narrower = _for_every_width(build, counts[:-1])
 
     @kernel
     def choose(weights: np.ndarray, *others: Any) -> None:
@@ -120,14 +123,17 @@ def _build_update(registers: int) -> Kernel:
                         mask &= mask - 1
                         line = load(right, (strip * rows + row) * width, registers)
                         gradient = fma(line, peek(left, column + row * TILE), gradient)
-                old = load(weights, at, registers)
-                change = fma(load(velocity, at, registers), rule.momentum, gradient * slow_rate)
-                change = fma(old, -decay, change)
-                store(velocity, at, change)
-                store(weights, at, old + change)
+                # Weights are loaded anew after each store: there is no register to keep them in.
                 if rule.fast:
-                    fast = (load(chain_weights, at, registers) - old) * FAST_RETENTION
-                    store(chain_weights, at, fma(gradient, fast_rate, fast) + (old + change))
+                    fast = load(chain_weights, at, registers) - load(weights, at, registers)
+                    store(chain_weights, at, fma(gradient, fast_rate, fast * FAST_RETENTION))
+                change = fma(load(velocity, at, registers), rule.momentum, gradient * slow_rate)
+                change = fma(load(weights, at, registers), -decay, change)
+                store(velocity, at, change)
+                new = load(weights, at, registers) + change
+                store(weights, at, new)
+                if rule.fast:
+                    store(chain_weights, at, load(chain_weights, at, registers) + new)
 
     return update
 
@@ -137,49 +143,52 @@ update = _for_every_width(_build_update)
 
 
 @kernel
-def transpose_tile(weights: np.ndarray, strip: int, tile: int, transposed: np.ndarray) -> None:
-    """Turn one tile over in the first-level cache, which is cheaper than keeping two layouts."""
+def transpose_part(weights: np.ndarray, strip: int, first: int, transposed: np.ndarray) -> None:
+    """Turn ``PART`` lines over in the first-level cache, which is cheaper than two layouts."""
     _, padded, width = weights.shape
-    block = (strip * padded + tile * TILE) * width
-    for visible in range(0, TILE, LANES):
+    block = (strip * padded + first) * width
+    for visible in range(0, PART, LANES):
         for hidden in range(0, width, LANES):
             source = block + visible * width + hidden
-            transpose(weights, source, width, transposed, hidden * TILE + visible, TILE)
+            transpose(weights, source, width, transposed, hidden * PART + visible, PART)
 
 
 @kernel
-def downward(weights: np.ndarray, work: Work, tile: int, batch: int) -> None:
-    """Set ``logits`` to each chain's input to one tile: a sum over the hidden units that are on.
+def downward(weights: np.ndarray, work: Work, first: int, batch: int) -> None:
+    """Set ``logits`` to each chain's input to the ``PART`` visible units from ``first`` on.
 
-    The lists are padded to fours with a line of zeros, so that the sums need not wait on each other.
+    It sums over the hidden units that are on. Their lists are padded to fours with a line of zeros,
+    so that the sums need not wait on each other.
     """
     (strips, chains, width), lines = work.active.shape, work.transposed
     for strip in range(strips):
-        transpose_tile(weights, strip, tile, work.transposed)
+        transpose_part(weights, strip, first, work.transposed)
         for row in range(batch):
-            sums = zeros(TILE_REGISTERS)
+            sums = zeros(PART_REGISTERS)
             if strip:
-                sums = load(work.logits, row * TILE, TILE_REGISTERS)
-            first = (strip * chains + row) * width
-            for entry in range(first, first + peek(work.n_active, strip * chains + row), 4):
-                a = load(lines, peek(work.active, entry), TILE_REGISTERS)
-                a = a + load(lines, peek(work.active, entry + 1), TILE_REGISTERS)
-                a = a + load(lines, peek(work.active, entry + 2), TILE_REGISTERS)
-                sums = sums + (a + load(lines, peek(work.active, entry + 3), TILE_REGISTERS))
-            store(work.logits, row * TILE, sums)
+                sums = load(work.logits, row * PART, PART_REGISTERS)
+            entry = (strip * chains + row) * width
+            last = entry + peek(work.n_active, strip * chains + row)
+            while entry < last:
+                a = load(lines, peek(work.active, entry), PART_REGISTERS)
+                a = a + load(lines, peek(work.active, entry + 1), PART_REGISTERS)
+                a = a + load(lines, peek(work.active, entry + 2), PART_REGISTERS)
+                sums = sums + (a + load(lines, peek(work.active, entry + 3), PART_REGISTERS))
+                entry += 4
+            store(work.logits, row * PART, sums)
 
 
 @kernel
-def downward_means(weights: np.ndarray, work: Work, tile: int, batch: int) -> None:
+def downward_means(weights: np.ndarray, work: Work, first: int, batch: int) -> None:
     """As ``downward``, from the hidden probabilities in ``right``."""
     strips, rows, width = work.right.shape
     for strip in range(strips):
-        transpose_tile(weights, strip, tile, work.transposed)
+        transpose_part(weights, strip, first, work.transposed)
         for row in range(batch):
-            sums = zeros(TILE_REGISTERS)
+            sums = zeros(PART_REGISTERS)
             if strip:
-                sums = load(work.logits, row * TILE, TILE_REGISTERS)
+                sums = load(work.logits, row * PART, PART_REGISTERS)
             for unit in range(width):
-                line = load(work.transposed, unit * TILE, TILE_REGISTERS)
+                line = load(work.transposed, unit * PART, PART_REGISTERS)
                 sums = fma(line, peek(work.right, (strip * rows + row) * width + unit), sums)
-            store(work.logits, row * TILE, sums)
+            store(work.logits, row * PART, sums)

@@ -247,11 +247,24 @@ def store(_: Any, array: Any, offset: Any, x: Any) -> Typed:
     return types.void(array, types.intp, x), generate
 
 
+def _exchange(distance: int) -> tuple[list[int], list[int]]:
+    """Return the two shuffles by which rows ``distance`` apart trade lanes in a transposition.
+
+    Far rows swap whole groups of four lanes. Near rows interleave within each group, for which
+    processors have one instruction.
+    """
+    if distance >= 4:
+        upper = [LANES + k - distance if k & distance else k for k in range(LANES)]
+        return upper, [k + distance for k in upper]
+    upper = [k // 4 * 4 + k % 4 // 2 + k % 2 * LANES for k in range(LANES)]
+    return upper, [k + 2 for k in upper]
+
+
 @intrinsic
 def transpose(
     _: Any, source: Any, start: Any, stride: Any, target: Any, target_start: Any, target_stride: Any
 ) -> Typed:
-    """Copy a LANES × LANES block transposed, by swapping ever larger sub-blocks in registers."""
+    """Copy a LANES × LANES block transposed, by shuffles in registers."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
         def row_slot(array_type: Any, place: Any, row: int) -> Any:
@@ -260,10 +273,9 @@ def transpose(
             return _slot(builder, _address(context, builder, array_type, array, offset), _FLOATS, 0)
 
         rows = [builder.load(row_slot(source, values[:3], row), align=4) for row in range(LANES)]
-        for level in range(LANES.bit_length() - 1):
+        for level in reversed(range(LANES.bit_length() - 1)):
             size = 1 << level
-            upper = _indices(LANES + k - size if k & size else k for k in range(LANES))
-            lower = _indices(LANES + k if k & size else k + size for k in range(LANES))
+            upper, lower = map(_indices, _exchange(size))
             for row in (k for k in range(LANES) if not k & size):
                 pair = rows[row], rows[row + size]
                 rows[row] = builder.shuffle_vector(*pair, upper)

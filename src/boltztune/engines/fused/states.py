@@ -5,7 +5,16 @@ from typing import Any
 import numpy as np
 
 from boltztune.engines.fused.compiling import inlined, kernel
-from boltztune.engines.fused.layout import CACHE_LINE, TILE, TILE_REGISTERS, Group, Rule, Work
+from boltztune.engines.fused.layout import (
+    CACHE_LINE,
+    PART,
+    PART_REGISTERS,
+    TILE,
+    TILE_REGISTERS,
+    Group,
+    Rule,
+    Work,
+)
 from boltztune.engines.fused.maths import draw_bits, mix, sigmoid, uniform
 from boltztune.engines.fused.products import downward, upward
 from boltztune.engines.fused.simd import (
@@ -99,11 +108,11 @@ def sample_hidden(work: Work, key: Any, first: int, last: int, shift: int) -> No
                     states = is_less(draws, load(work.right, source + unit, 1))
                     mask |= nonzero_mask(states) << (unit - word)
                 while mask:
-                    work.active[strip, chain, count] = (word + lowest_bit(mask)) * TILE
+                    work.active[strip, chain, count] = (word + lowest_bit(mask)) * PART
                     mask &= mask - 1
                     count += 1
             while count % 4:
-                work.active[strip, chain, count] = width * TILE
+                work.active[strip, chain, count] = width * PART
                 count += 1
             work.n_active[strip, chain] = count
 
@@ -115,15 +124,20 @@ def sample_visible(
     """Draw the chains' visible units into rows ``batch:2 * batch`` of ``left``."""
     tiles, rows, _ = work.left.shape
     for tile in range(tiles):
-        downward(model.weights, work, tile, batch)
-        units = lane_numbers(TILE_REGISTERS) + tile * TILE
-        bias = load(model.visible_bias, tile * TILE, TILE_REGISTERS)
-        reference = load(work.reference, tile * TILE, TILE_REGISTERS)
-        for row in range(batch):
-            logits = fma(load(work.logits, row * TILE, TILE_REGISTERS), rule.down, bias)
-            deviations = draw_bits(logits, uniform(mix(key, row), units)) - reference
-            if relative:
-                deviations = deviations - load(
-                    work.left, (tile * rows + row) * TILE, TILE_REGISTERS
-                )
-            set_row(work, tile, batch + row, deviations)
+        for part in range(0, TILE, PART):
+            first = tile * TILE + part
+            if first >= rule.n_visible:
+                break
+            downward(model.weights, work, first, batch)
+            units = lane_numbers(PART_REGISTERS) + first
+            for row in range(batch):
+                at = (tile * rows + row) * TILE + part
+                bias = load(model.visible_bias, first, PART_REGISTERS)
+                logits = fma(load(work.logits, row * PART, PART_REGISTERS), rule.down, bias)
+                bits = draw_bits(logits, uniform(mix(key, row), units))
+                deviations = bits - load(work.reference, first, PART_REGISTERS)
+                if relative:
+                    deviations = deviations - load(work.left, at, PART_REGISTERS)
+                store(work.left, at + batch * TILE, deviations)
+                earlier = work.row_masks[tile, batch + row] if part else 0
+                work.row_masks[tile, batch + row] = earlier | nonzero_mask(deviations) << part

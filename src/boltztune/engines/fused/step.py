@@ -6,7 +6,7 @@ import numpy as np
 
 from boltztune.engines.fused.compiling import entry_point, kernel
 from boltztune.engines.fused.gradients import centre_bias, finish_left, finish_right, update_bias
-from boltztune.engines.fused.layout import TILE, TILE_REGISTERS, Group, Rule, Work
+from boltztune.engines.fused.layout import PART, PART_REGISTERS, TILE, Group, Rule, Work
 from boltztune.engines.fused.maths import mix, sigmoid
 from boltztune.engines.fused.products import downward_means, update
 from boltztune.engines.fused.simd import FLUSH_DENORMALS, fma, load, swap_float_mode, total
@@ -78,15 +78,15 @@ def _learn(state: State, batch: int, rate: float, decay: float) -> None:
 
 @kernel
 def _squared_error(model: Group, work: Work, rule: Rule, batch: int) -> float:
-    tiles, rows, _ = work.left.shape
     error = 0.0
-    for tile in range(tiles):
-        downward_means(model.weights, work, tile, batch)
-        bias = load(model.visible_bias, tile * TILE, TILE_REGISTERS)
-        reference = load(work.reference, tile * TILE, TILE_REGISTERS)
+    for first in range(0, rule.n_visible, PART):
+        downward_means(model.weights, work, first, batch)
+        bias = load(model.visible_bias, first, PART_REGISTERS)
+        reference = load(work.reference, first, PART_REGISTERS)
+        top = first // TILE * work.left.shape[1] * TILE + first % TILE
         for row in range(batch):
-            means = sigmoid(fma(load(work.logits, row * TILE, TILE_REGISTERS), rule.down, bias))
-            miss = means - reference - load(work.left, (tile * rows + row) * TILE, TILE_REGISTERS)
+            means = sigmoid(fma(load(work.logits, row * PART, PART_REGISTERS), rule.down, bias))
+            miss = means - reference - load(work.left, top + row * TILE, PART_REGISTERS)
             error += total(miss * miss)
     return error
 
