@@ -16,8 +16,7 @@ from threadpoolctl import threadpool_limits
 import boltztune as bt
 from boltztune.models import compile_kernels
 
-
-PEER_RATES = 0.01, 0.02, 0.05, 0.1, 0.2
+PEER_RATES = 0.01, 0.02, 0.05, 0.1, 0.2, 0.3
 
 
 def peer_error(peer: BernoulliRBM, X: np.ndarray) -> float:
@@ -27,7 +26,9 @@ def peer_error(peer: BernoulliRBM, X: np.ndarray) -> float:
 
 def best_peer(train: np.ndarray, **shape: int) -> BernoulliRBM:
     rows = train[np.random.default_rng(0).permutation(len(train))]
-    fitting, validation = np.split(rows, [len(rows) * 4 // 5])
+    # Whole batches only: a short last one can ruin the peer's model, at any useful rate.
+    batch = shape["batch_size"]
+    fitting, validation = np.split(rows, [len(rows) * 4 // 5 // batch * batch])
     peers = [BernoulliRBM(learning_rate=x, random_state=0, **shape) for x in PEER_RATES]
     return min(peers, key=lambda peer: peer_error(peer.fit(fitting), validation))
 

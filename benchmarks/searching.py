@@ -33,10 +33,30 @@ from boltztune.search.task import Search, Task, without_advice
 N_TRIALS = 100
 RESULTS = Path("searching.jsonl")
 TPE, TPE_WITH_STARTS = "optuna-tpe", "optuna-tpe with starts"
-RANKED = (
-    "auto random random:quaternion hs qhs ihs qihs ghs nghs sghs psf-hs pso aiwpso cs fa bsa jade "
-    "cobide hyperopt-rs hyperopt-tpe optuna-tpe cma-es"
-).split()
+RANKED = [
+    "auto",
+    "random",
+    "random:quaternion",
+    "hs",
+    "qhs",
+    "ihs",
+    "qihs",
+    "ghs",
+    "nghs",
+    "sghs",
+    "psf-hs",
+    "pso",
+    "aiwpso",
+    "cs",
+    "fa",
+    "bsa",
+    "jade",
+    "cobide",
+    "hyperopt-rs",
+    "hyperopt-tpe",
+    "optuna-tpe",
+    "cma-es",
+]
 
 
 def documents() -> sparse.csr_array:

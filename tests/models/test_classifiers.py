@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -17,7 +19,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::boltztune.BoltztuneWarning")
 @pytest.mark.parametrize("hidden", [(4,), (4, 3), (4, 3, 2)])
 def test_backpropagation_matches_finite_differences(hidden, mean_field, dropout):
     rng, sizes = np.random.default_rng(0), (5, *hidden, 3)
-    weights = [rng.normal(size=shape) for shape in zip(sizes, sizes[1:], strict=False)]
+    weights = [rng.normal(size=shape) for shape in itertools.pairwise(sizes)]
     biases = [rng.normal(size=size) for size in sizes[1:]]
     network = FeedForward(weights, biases, unroll(len(hidden), mean_field=mean_field))
     X, y = rng.random((7, 5)), rng.integers(0, 3, 7)

@@ -24,7 +24,9 @@ def mixed_data(n_rows=400):
 
 
 def every_row():
-    return mixed_rows(*map(np.array, zip(*itertools.product([0, 1], range(3), GRID, range(2)))))
+    return mixed_rows(
+        *map(np.array, zip(*itertools.product([0, 1], range(3), GRID, range(2)), strict=True))
+    )
 
 
 def mixed_model(kind=bt.RBM, hidden=(3,)):

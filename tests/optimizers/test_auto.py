@@ -75,7 +75,7 @@ def test_the_models_gradient_is_that_of_its_posterior():
     rng = np.random.default_rng(0)
     points = rng.normal(size=(12, 2))
     model = surrogate.GaussianProcess(2)
-    model.fit(points, np.sin(points).sum(axis=1))
+    model.fit(points, np.sin(points).sum(axis=1), pessimism=0.5)
 
     def log_posterior(offsets):
         model._offsets = offsets

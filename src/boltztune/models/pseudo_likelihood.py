@@ -63,7 +63,7 @@ def _bernoulli(
 
 
 def _log_odds_of_bits(values: np.ndarray, inputs: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Use ``softplus(x ± w) − softplus(x) = log(σ(−x) + σ(x) exp(±w))``: one log, not four calls."""
+    """Use ``softplus(x ± w) − softplus(x) = log(σ(−x) + σ(x) exp(±w))``: it needs a single log."""
     factors = np.exp(np.concatenate([weights, -weights]))
     chosen = np.arange(len(weights)) + len(weights) * values.astype(np.intp)
     on, off, ones = sigmoid(inputs), sigmoid(-inputs), np.ones(weights.shape[1], weights.dtype)

@@ -172,7 +172,7 @@ def mean_squared_error(
 
 
 def compile_kernels() -> None:
-    """Compile or load the fused engine now, rather than in the middle of a timed or threaded job."""
+    """Compile or load the fused engine now, not in the middle of a timed or threaded job."""
     rows = Rows(np.zeros((1, 1), np.uint8), Units("bernoulli", 1))
     start = Parameters(np.zeros((1, 1)), np.zeros(1), np.zeros(1))
     rule = Settings("cd", 1, 1, 0.0, False, 0.0)
