@@ -5,6 +5,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import expit
+from sklearn.neural_network import BernoulliRBM
 from threadpoolctl import threadpool_info
 
 from boltztune.data import load_dataset
@@ -33,8 +35,19 @@ def caltech() -> Split:
     return Split(*(np.asarray(table.values, np.float32) for table in (data.train, data.test)))
 
 
-def three_sets() -> dict[str, Split]:
-    return {"Semeion": semeion(), "MNIST": mnist_bits(), "Caltech": caltech()}
+def three_sets(seed: int = 0) -> dict[str, Split]:
+    return {"Semeion": semeion(seed=seed), "MNIST": mnist_bits(seed=seed), "Caltech": caltech()}
+
+
+def peer_error(peer: BernoulliRBM, X: np.ndarray) -> float:
+    rebuilt = expit(peer.transform(X) @ peer.components_ + peer.intercept_visible_)
+    return float(np.mean((rebuilt - X) ** 2))
+
+
+def hold_out(train: np.ndarray, batch: int, seed: int = 0) -> Split:
+    """Split off about a fifth. The rest is whole batches: a short one can ruin the peer's model."""
+    rows = train[np.random.default_rng(seed).permutation(len(train))]
+    return Split(*np.split(rows, [len(rows) * 4 // 5 // batch * batch]))
 
 
 def best_times(jobs: list[Callable[[], object]], repeats: int) -> list[float]:

@@ -8,8 +8,7 @@ import sys
 from statistics import geometric_mean
 
 import numpy as np
-from common import Split, best_times, blas_kernels, three_sets
-from scipy.special import expit
+from common import Split, best_times, blas_kernels, hold_out, peer_error, three_sets
 from sklearn.neural_network import BernoulliRBM
 from threadpoolctl import threadpool_limits
 
@@ -19,16 +18,8 @@ from boltztune.models import compile_kernels
 PEER_RATES = 0.01, 0.02, 0.05, 0.1, 0.2, 0.3
 
 
-def peer_error(peer: BernoulliRBM, X: np.ndarray) -> float:
-    rebuilt = expit(peer.transform(X) @ peer.components_ + peer.intercept_visible_)
-    return float(np.mean((rebuilt - X) ** 2))
-
-
 def best_peer(train: np.ndarray, **shape: int) -> BernoulliRBM:
-    rows = train[np.random.default_rng(0).permutation(len(train))]
-    # Whole batches only: a short last one can ruin the peer's model, at any useful rate.
-    batch = shape["batch_size"]
-    fitting, validation = np.split(rows, [len(rows) * 4 // 5 // batch * batch])
+    fitting, validation = hold_out(train, shape["batch_size"])
     peers = [BernoulliRBM(learning_rate=x, random_state=0, **shape) for x in PEER_RATES]
     return min(peers, key=lambda peer: peer_error(peer.fit(fitting), validation))
 

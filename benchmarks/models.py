@@ -128,9 +128,8 @@ def joint_dbm() -> None:
     _, joint = choose(build, [settings | {"n_joint_iter": 10, "joint_learning_rate": 0.02}], loss)
     for name, model in ("greedy", greedy), ("joint", joint):
         bound = model.log_likelihood(test, **effort)
-        print(
-            f"Test bound, {name}: {bound.value:.1f} ± {bound.stderr:.1f} ({bound.reverse:.1f} reverse)"
-        )
+        estimate = f"{bound.value:.1f} ± {bound.stderr:.1f}"
+        print(f"Test bound, {name}: {estimate} ({bound.reverse:.1f} reverse)")
     path = Path("dbm-samples.png")
     write_picture(joint.sample(64, probabilities=True, random_state=0), (28, 28), path)
     print(f"Samples: {path}")

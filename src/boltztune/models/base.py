@@ -108,7 +108,7 @@ class Estimator(BaseEstimator):
         """Remember the columns of the rows that the model was trained on."""
         self.n_features_in_ = rows.shape[1]
         self._units, self._scaling = rows.units, rows.own_scaling
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if rows.feature_names is not None:
             self.feature_names_in_ = rows.feature_names
 

@@ -88,8 +88,7 @@ class Classifier(ClassifierMixin, Estimator):
             valid = train.take(held), targets[held]
             train, targets = train.take(kept), targets[kept]
         model._fine_tune((train, targets), valid, np.random.default_rng(seed), on_epoch)
-        vars(self).clear()
-        vars(self).update(vars(model))
+        self.__dict__ = model.__dict__
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:

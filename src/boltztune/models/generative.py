@@ -187,7 +187,8 @@ class Generative(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     def _map(self, rows: Rows, function: Callable[[np.ndarray], np.ndarray], dtype: type) -> Any:
         """Apply ``function`` block by block, into one array that is allocated once."""
         widest = max(max(layer.weights.shape) for layer in self._parameters())
-        result, done = None, 0
+        result: Any = None
+        done = 0
         for block in rows.blocks(widest):
             part = function(block)
             if result is None:

@@ -67,8 +67,7 @@ class Greedy(Generative):
         model._train(plans, train, valid, on_epoch, cache)
         if not isinstance(X, Rows) and model._history:
             model._warn_if_poor(train)
-        vars(self).clear()
-        vars(self).update(vars(model))
+        self.__dict__ = model.__dict__
         return self
 
     def _check_parameters(self, rows: Rows) -> None:

@@ -55,7 +55,7 @@ def as_matrix(X: Any) -> Any:
     if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "buif":
         return X  # check_array would cost a twentieth of a small fit
     if isinstance(X, np.ma.MaskedArray):
-        X = X.astype(float).filled(np.nan)
+        X = np.ma.filled(X.astype(float), np.nan)
     try:
         values = check_array(X, accept_sparse="csr", ensure_all_finite=False, input_name="X")
         if values.dtype.kind == "O":

@@ -72,7 +72,7 @@ class Network:
 
 @dataclass(frozen=True)
 class Undirected(Network):
-    """Layer 0 is the visible one. Even layers are independent given the odd ones, and vice versa."""
+    """Layer 0 is visible. Even layers are independent given the odd ones, and vice versa."""
 
     reconstruct_from: str = "top"
 
@@ -127,7 +127,7 @@ class Undirected(Network):
         return means
 
     def _settle(self, means: list[np.ndarray], missing: np.ndarray | None) -> None:
-        """Iterate mean field in place. Each row stops by itself, so its neighbours do not matter."""
+        """Iterate mean field in place. Each row stops by itself, whatever its neighbours do."""
         first = self.layers[0]
         rows, states = np.arange(len(means[0])), list(means)
         from_visible = _affine(states[0], first.weights, first.hidden_bias, 1)

@@ -150,7 +150,7 @@ def _take(tensors: Tensors, name: str, *shape: int | None) -> np.ndarray:
 
 
 def _restore(description: dict[str, Any], tensors: Tensors) -> Any:
-    parameters = {
+    parameters: dict[str, Any] = {
         name: tuple(value) if isinstance(value, list) and name != "visible" else value
         for name, value in description["parameters"].items()
     }

@@ -86,7 +86,7 @@ def default_starts(estimator: Any, objective: str, rows: Rows) -> list[Params]:
     shared |= {"finetune_learning_rate": 0.01, "joint_learning_rate": 0.01 / slowdown}
     if rows.units.has_gaussian and objective != "reconstruction":
         slowdown /= 2
-    starts = [shared | dict(zip(_COLUMNS, values, strict=True)) for values in table]
+    starts: list[Params] = [shared | dict(zip(_COLUMNS, values, strict=True)) for values in table]
     return [start | {"learning_rate": start["learning_rate"] / slowdown} for start in starts]
 
 

@@ -1,0 +1,63 @@
+"""What a release stores, and the calls that made it.
+
+When a format changes, keep the old folder and add one: python -m tests.compatibility.release DIR
+"""
+
+import json
+import sys
+from pathlib import Path
+
+import pandas as pd
+
+import boltztune as bt
+from tests.cli.helpers import survey
+
+SPACE = {"n_components": bt.Int(3, 6), "learning_rate": bt.Float(0.01, 0.1, log=True), "n_iter": 3}
+KINDS = {
+    "rbm": bt.RBM(),
+    "dbn": bt.DBN(),
+    "dbm": bt.DBM(n_joint_iter=2),
+    "dbn-classifier": bt.DBNClassifier(n_finetune_iter=2),
+    "dbm-classifier": bt.DBMClassifier(n_finetune_iter=2),
+}
+
+
+def read_rows(folder):
+    table = pd.read_csv(folder / "survey.csv", dtype=str, keep_default_na=False)
+    return table.drop(columns="diet"), table["diet"].replace("", None)
+
+
+def tune(folder, kind, out=None):
+    X, y = read_rows(folder)
+    labels = y if "classifier" in kind else None
+    return bt.tune(KINDS[kind], X, labels, space=SPACE, optimizer="hs", n_trials=3, out=out)
+
+
+def compare(folder, runs):
+    settings = {"optimizers": ["random", "qihs"], "space": SPACE, "n_trials": 3, "n_jobs": 1}
+    return bt.compare({"survey": read_rows(folder)[0]}, runs=runs, out=folder / "study", **settings)
+
+
+def answers(model, folder):
+    X = read_rows(folder)[0].head(5)
+    return (model.predict_proba if hasattr(model, "classes_") else model.transform)(X)
+
+
+def write(folder):
+    folder.mkdir()
+    survey(60)[1].to_csv(folder / "survey.csv", index=False)
+    expected = {}
+    for kind in KINDS:
+        model = tune(folder, kind).best_model
+        model.save(folder / f"{kind}.safetensors")
+        expected[kind] = answers(model, folder).tolist()
+    expected["tune"] = tune(folder, "rbm", folder / "tune").trials["score"].tolist()
+    expected["study"] = compare(folder, runs=2).results["test_score"].tolist()
+    (folder / "expected.json").write_text(json.dumps(expected) + "\n")
+    for path in folder.glob("*/**/*"):  # all the rest is rebuilt from these two
+        if path.is_file() and path.name not in ("study.sqlite", "model.safetensors"):
+            path.unlink()
+
+
+if __name__ == "__main__":
+    write(Path(sys.argv[1]))

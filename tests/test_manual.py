@@ -1,0 +1,81 @@
+"""The examples and the manual's snippets run, and its links and lists are whole."""
+
+import re
+import runpy
+import shlex
+from pathlib import Path
+
+import numpy as np
+import pytest
+import typer
+from sklearn.datasets import load_digits
+
+import boltztune as bt
+from boltztune.cli.app import app
+
+ROOT = Path(__file__).parents[1]
+PAGES = pytest.mark.parametrize(
+    "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name
+)
+COMMANDS = typer.main.get_command(app).commands
+
+
+@pytest.fixture(autouse=True)
+def _in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def example(name):
+    return runpy.run_path(str(ROOT / "examples" / f"{name}.py"))
+
+
+def test_features_classify_well():
+    assert example("features")["accuracy"] > 0.88
+
+
+def test_filled_gaps_beat_the_means():
+    names = example("fill_gaps")
+    assert names["error"] < 0.8 * names["baseline"]
+
+
+def test_outliers_score_low():
+    assert example("outliers")["auc"] > 0.75
+
+
+def test_generated_digits_have_the_datas_correlations():
+    samples, X = example("generate")["samples"], load_digits().data > 7
+    pairs = np.triu_indices(64, 1)
+    assert np.corrcoef(np.cov(samples.T)[pairs], np.cov(X.T)[pairs])[0, 1] > 0.4
+    assert Path("generated.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_few_labels_classify_well():
+    assert example("classify")["accuracy"] > 0.85
+
+
+@PAGES
+def test_snippets_run(page):
+    """Python blocks of a page share their names. One marked ``py`` needs a cluster or a GPU."""
+    text, names = page.read_text(encoding="utf-8"), {"__name__": "snippet"}
+    for block in re.findall(r"^```python\n(.*?)^```", text, re.S | re.M):
+        exec(compile(block, page.name, "exec"), names)
+    for line in re.findall(r"^boltztune (.*)", text, re.M):
+        name, *arguments = shlex.split(line, comments=True)
+        COMMANDS[name].make_parser(typer.Context(COMMANDS[name])).parse_args(arguments)
+
+
+@PAGES
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+
+
+def test_the_reference_lists_every_name_command_and_flag():
+    text = (ROOT / "docs" / "reference.md").read_text("utf-8")
+    flags = {flag for x in COMMANDS.values() for p in x.params for flag in p.opts if "--" in flag}
+    expected = [*bt.__all__, *COMMANDS, *flags]
+    assert [name for name in expected if not re.search(rf"`{name}\b", text)] == []
