@@ -13,7 +13,7 @@ def sigmoid(x: np.ndarray) -> np.ndarray:
     """Return the logistic function, several times faster than ``scipy.special.expit``."""
     result = np.negative(x)
     # The bounds keep exp from overflowing and the result out of the slow denormal range.
-    np.clip(result, -60, 60, out=result)
+    result.clip(-60, 60, out=result)
     np.exp(result, out=result)
     result += 1
     return np.reciprocal(result, out=result)

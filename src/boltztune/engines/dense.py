@@ -169,12 +169,13 @@ class DenseTrainer:
     def _gradients(
         self, visible: Array, hidden: Array, model_visible: Array, model_hidden: Array
     ) -> list[Array]:
-        visible_gradient = (visible - model_visible).mean(0)
-        hidden_gradient = (hidden - model_hidden).mean(0)
-        left = [visible, model_visible]
-        right = [hidden / len(hidden), model_hidden / -len(hidden)]
+        share = 1 / len(hidden)  # on a small batch, NumPy's mean costs three times its sum
+        left, right = [visible, model_visible], [hidden * share, model_hidden * -share]
+        hidden_mean = right[0].sum(0)
+        visible_gradient = (visible - model_visible).sum(0) * share
+        hidden_gradient = hidden_mean + right[1].sum(0)
         if self.settings.centering:
-            self.hidden_offset += OFFSET_RATE * (hidden.mean(0) - self.hidden_offset)
+            self.hidden_offset += OFFSET_RATE * (hidden_mean - self.hidden_offset)
             # Centering's two outer products ride along in the one matrix product.
             left += [self.visible_offset[None], visible_gradient[None]]
             right += [-hidden_gradient[None], -self.hidden_offset[None]]

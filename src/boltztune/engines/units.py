@@ -40,6 +40,7 @@ class Units:
             by_size[len(columns)].append(columns)
         self.groups = [np.array(groups) for groups in by_size.values()]
         self.all_bernoulli = len(self.bernoulli) == n_columns
+        self.all_gaussian = len(self.gaussian) == n_columns
         self.has_gaussian = len(self.gaussian) > 0
 
     def on(self, backend: NumpyBackend) -> "Units":
@@ -51,6 +52,8 @@ class Units:
 
     def mean(self, logits: Array, backend: NumpyBackend) -> Array:
         """Return the expected values, given each unit's total input."""
+        if self.all_gaussian:
+            return logits + 0  # callers write to the result
         means = backend.sigmoid(logits)
         if self.has_gaussian:
             means[:, self.gaussian] = logits[:, self.gaussian]
@@ -60,6 +63,8 @@ class Units:
 
     def draw(self, means: Array, backend: NumpyBackend) -> Array:
         """Return one sample for each row of expected values."""
+        if self.all_gaussian:
+            return backend.as_float(means + backend.normal(means.shape))
         values = backend.bernoulli(means)
         if self.has_gaussian:
             centres = means[:, self.gaussian]
