@@ -21,8 +21,9 @@ TILE_REGISTERS = TILE // LANES
 # Strip widths in registers, each compiled once. Eight lanes come with 16 registers, of which a
 # sum may take 13.
 STRIP_REGISTERS = (1, 2, 3, 4, 5, 6, 7, 8) + ((10, 13) if LANES == 8 else ())
-PART_REGISTERS = 4  # what a formula with several temporaries can hold without spilling
-PART = PART_REGISTERS * LANES
+# Visible units are sampled a part at a time. More would spill registers or the first-level cache.
+PART = 32
+PART_REGISTERS = PART // LANES
 ALWAYS_OFF = -1e30
 CACHE_LINE = 64
 
