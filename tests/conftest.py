@@ -3,6 +3,9 @@ from pathlib import Path
 
 import pytest
 
+# SciPy reads this on import. Without it, scikit-learn skips its array API check.
+os.environ.setdefault("SCIPY_ARRAY_API", "1")
+
 
 @pytest.fixture(scope="session")
 def papers_data():

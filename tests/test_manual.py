@@ -59,7 +59,8 @@ def test_snippets_run(page):
     text, names = page.read_text(encoding="utf-8"), {"__name__": "snippet"}
     for block in re.findall(r"^```python\n(.*?)^```", text, re.S | re.M):
         exec(compile(block, page.name, "exec"), names)
-    for line in re.findall(r"^boltztune (.*)", text, re.M):
+    shell = "".join(re.findall(r"^```sh\n(.*?)^```", text, re.S | re.M)).replace("\\\n", "")
+    for line in re.findall(r"^boltztune (.*)", shell, re.M):
         name, *arguments = shlex.split(line, comments=True)
         COMMANDS[name].make_parser(typer.Context(COMMANDS[name])).parse_args(arguments)
 

@@ -14,7 +14,9 @@ from rich.text import Text
 from boltztune._text import printable
 
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
-SeedOption = Annotated[int, typer.Option("--seed", min=0, help="Seed of every random draw.")]
+SeedOption = Annotated[
+    int, typer.Option("--seed", min=0, metavar="N", help="Seed of every random draw.")
+]
 
 
 def console(*, stderr: bool = False) -> Console:

@@ -78,7 +78,9 @@ def impute(
     draw: Annotated[
         bool, typer.Option("--draw", help="Fill with random draws, for multiple imputation.")
     ] = False,
-    sweeps: Annotated[int, typer.Option(min=1, help="Gibbs sweeps to average over.")] = 200,
+    sweeps: Annotated[
+        int, typer.Option(min=1, metavar="N", help="Gibbs sweeps to average over.")
+    ] = 200,
     seed: SeedOption = 0,
     as_json: JsonFlag = False,
     *,
@@ -191,7 +193,9 @@ def sample(
             help="A table's file, or a .png. Default: samples.png for images, or standard output.",
         ),
     ] = None,
-    burn_in: Annotated[int, typer.Option(min=1, help="Gibbs sweeps before each draw.")] = 1000,
+    burn_in: Annotated[
+        int, typer.Option(min=1, metavar="N", help="Gibbs sweeps before each draw.")
+    ] = 1000,
     image_shape: Annotated[
         str | None, typer.Option(metavar="HxW", help="The shape, if the model does not know it.")
     ] = None,

@@ -171,11 +171,10 @@ class DenseTrainer:
     ) -> list[Array]:
         share = 1 / len(hidden)  # on a small batch, NumPy's mean costs three times its sum
         left, right = [visible, model_visible], [hidden * share, model_hidden * -share]
-        hidden_mean = right[0].sum(0)
         visible_gradient = (visible - model_visible).sum(0) * share
-        hidden_gradient = hidden_mean + right[1].sum(0)
+        hidden_gradient = (hidden - model_hidden).sum(0) * share
         if self.settings.centering:
-            self.hidden_offset += OFFSET_RATE * (hidden_mean - self.hidden_offset)
+            self.hidden_offset += OFFSET_RATE * (right[0].sum(0) - self.hidden_offset)
             # Centering's two outer products ride along in the one matrix product.
             left += [self.visible_offset[None], visible_gradient[None]]
             right += [-hidden_gradient[None], -self.hidden_offset[None]]
