@@ -12,12 +12,15 @@ from boltztune._version import __version__
 
 if TYPE_CHECKING:
     from boltztune._api import compare, reproduce, tune
-    from boltztune.data import TableEncoder, load_dataset, read_table
+    from boltztune.data import Dataset, Table, TableEncoder, load_dataset, read_table
+    from boltztune.data.summary import inspect
     from boltztune.models import DBM, DBN, RBM, DBMClassifier, DBNClassifier, Likelihood, load
     from boltztune.models.typicality import score_rows
     from boltztune.optimizers import Choice, Float, Int, Optimizer, OptimizerSpec, Problem
     from boltztune.reports import write_report
-    from boltztune.search.minimize import minimize
+    from boltztune.search.minimize import MinimizeResult, minimize
+    from boltztune.search.tuning import TuneResult
+    from boltztune.studies.coordinator import StudyResult
     from boltztune.studies.plans import read_plan
 
 _HOMES: dict[str, str] = {
@@ -29,7 +32,13 @@ _HOMES: dict[str, str] = {
     "RBM": "models",
     "Likelihood": "models",
     "load": "models",
+    "Dataset": "data",
+    "Table": "data",
     "TableEncoder": "data",
+    "inspect": "data.summary",
+    "MinimizeResult": "search.minimize",
+    "TuneResult": "search.tuning",
+    "StudyResult": "studies.coordinator",
     "load_dataset": "data",
     "read_table": "data",
     "minimize": "search.minimize",
@@ -56,16 +65,22 @@ __all__ = [
     "Choice",
     "DBMClassifier",
     "DBNClassifier",
+    "Dataset",
     "Float",
     "InputError",
     "Int",
     "Likelihood",
+    "MinimizeResult",
     "Optimizer",
     "OptimizerSpec",
     "Problem",
+    "StudyResult",
+    "Table",
     "TableEncoder",
+    "TuneResult",
     "__version__",
     "compare",
+    "inspect",
     "load",
     "load_dataset",
     "minimize",

@@ -12,9 +12,10 @@ import pandas as pd
 
 from boltztune._errors import InputError
 from boltztune._files import StrPath
-from boltztune.data import Table, TableEncoder, load_data
+from boltztune._seeds import as_seed
+from boltztune.data import Table, TableEncoder, with_parts
 from boltztune.optimizers import OptimizerSpec
-from boltztune.search.arguments import resolve_seed
+from boltztune.search.defaults import warn_of_overruled
 from boltztune.search.kinds import chosen_parameters, is_boltzmann
 from boltztune.search.records import to_json
 from boltztune.search.spaces import describe_space, read_space
@@ -97,8 +98,10 @@ def tune(
     if isinstance(estimator, type) or not hasattr(estimator, "get_params"):
         raise InputError(f"tune needs an estimator first, such as RBM(), not {estimator!r:.60}.")
     space = None if space is None else read_space(space)
-    spec, seed = OptimizerSpec.parse(optimizer), resolve_seed(random_state)
+    spec, seed = OptimizerSpec.parse(optimizer), as_seed(random_state)
     task = Task(estimator, spec, n_trials, space, timeout, layerwise, chosen_parameters(estimator))
+    if space is None and is_boltzmann(estimator):
+        warn_of_overruled(task.chosen)
     source = Source(
         as_table(X, y),
         as_held_out(validation, "validation"),
@@ -177,10 +180,10 @@ def compare(
     """
     specs = read_optimizers(optimizers)
     datasets = read_datasets(data, label=label)
-    validation, test = (
-        load_data(held, label=label).train if isinstance(held, str | Path) else held
-        for held in (validation, test)
-    )
+    held_out = {"valid": validation, "test": test}
+    files = {part: held for part, held in held_out.items() if isinstance(held, str | Path)}
+    datasets = {name: with_parts(x, label=label, **files) for name, x in datasets.items()}
+    validation, test = (None if part in files else held for part, held in held_out.items())
     settings = {
         "kinds": kinds,
         "layers": layers,
@@ -192,7 +195,7 @@ def compare(
         "timeout": timeout,
         "layerwise": layerwise,
         "device": device,
-        "random_state": resolve_seed(random_state),
+        "random_state": as_seed(random_state),
     }
     study = comparison(datasets, specs, validation=validation, test=test, **settings)
     command = _describe_call("compare", list(datasets), optimizers=list(specs), **settings)
@@ -243,7 +246,7 @@ def reproduce(
         "n_trials": n_trials,
         "timeout": timeout,
         "device": device,
-        "random_state": resolve_seed(random_state),
+        "random_state": as_seed(random_state),
     }
     study = papers.reproduction(paper, **settings)
     command = _describe_call("reproduce", repr(paper), **settings)
@@ -263,7 +266,7 @@ def invoked_as(command: str) -> Iterator[None]:
 def _run(study: Study, out: StrPath | None, **options: Any) -> StudyResult:
     if out is None:
         with tempfile.TemporaryDirectory(prefix="boltztune-") as folder:
-            return replace(run_study(study, folder, **options), folder=None)
+            return replace(run_study(study, folder, **options), out=None)
     result = run_study(study, out, **options)
     _write_report(out)
     return result
@@ -278,6 +281,8 @@ def _write_report(folder: StrPath) -> None:
 
 def _needs_encoder(estimator: Any, X: Any) -> bool:
     """An array, or a model that was told its unit types, is taken as it is."""
+    if is_boltzmann(estimator) and estimator._chooses_units:
+        return True
     if not is_boltzmann(estimator) or {"visible", "out_of_range"} & {*chosen_parameters(estimator)}:
         return False
     return isinstance(X, Table) or (isinstance(X, pd.DataFrame) and TableEncoder.is_needed(X))

@@ -23,5 +23,5 @@ def import_extra(module: str, *, extra: str, purpose: str) -> ModuleType:
     except ImportError as error:
         raise InputError(
             f"{purpose} needs the package {module}, which is not installed. "
-            f'In the boltztune checkout, run: pip install ".[{extra}]"'
+            f'Run pip install {module}, or install boltztune with its extra "{extra}".'
         ) from error

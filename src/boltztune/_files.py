@@ -1,24 +1,44 @@
-"""Writing files so that a failure leaves the old content in place."""
+"""Reading settings, and writing files so that a failure leaves the old content in place."""
 
 import os
-import secrets
+import shutil
+import tempfile
+import tomllib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
+
+from boltztune._errors import InputError
 
 StrPath = str | os.PathLike[str]
+MODEL_FILE = "model.safetensors"
+
+
+def read_toml(path: StrPath) -> dict[str, Any]:
+    try:
+        return tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}. Give the path of a TOML file.") from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path}: this is not valid TOML in UTF-8 ({error}).") from None
 
 
 @contextmanager
 def atomic_path(path: StrPath) -> Iterator[Path]:
-    """Yield a scratch path with the same ending; it replaces ``path`` if the block succeeds."""
+    """Yield a scratch path, which replaces ``path`` if the block succeeds.
+
+    It has the same name, since an archive records that, and takes over the old permissions.
+    """
     target = Path(path).resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
-    scratch = target.with_name(f".{secrets.token_hex(4)}.{target.name}")
+    folder = Path(tempfile.mkdtemp(prefix=".boltztune-", dir=target.parent))
     try:
-        yield scratch
+        yield (scratch := folder / Path(path).name)
         with scratch.open("rb+") as written:
             os.fsync(written.fileno())
+        with suppress(OSError):  # there is no old file, or the disk knows no permissions
+            shutil.copymode(target, scratch)
         scratch.replace(target)
     finally:
-        scratch.unlink(missing_ok=True)
+        shutil.rmtree(folder, ignore_errors=True)

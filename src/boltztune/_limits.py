@@ -2,6 +2,8 @@
 
 import os
 from decimal import Decimal
+from numbers import Integral
+from typing import Any
 
 from boltztune._errors import InputError
 
@@ -35,6 +37,13 @@ def check_limit(name: str, amount: int, place: str) -> None:
             f"{place}: {amount:,} {name.replace('_', ' ')} is above the limit of {limit(name):,}. "
             f"If that is intended, raise the environment variable {_variable(name)}."
         )
+
+
+def check_count(value: Any, name: str, least: int = 1) -> int:
+    """Return ``value`` as an int, or refuse it."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise InputError(f"{name} is {value!r}. Give a whole number from {least} up.")
+    return int(value)
 
 
 def _variable(name: str) -> str:

@@ -108,7 +108,7 @@ def test_later_table_with_news(encoder):
 @pytest.mark.parametrize(
     ("later", "message"),
     [
-        (TRAIN.rename(columns={"kg": "kgs"}), "lacks 'kg'.*Did you mean 'kgs'"),
+        (TRAIN.rename(columns={"kg": "kgs"}), "lacks 'kg'.*other columns are 'kgs'"),
         (TRAIN.assign(kg=[1, 2, "heavy", 3]), "'kg', data row 3: 'heavy'"),
         (TRAIN.assign(kg=np.inf), "'kg' holds infinity"),
         (np.zeros((2, 9)), "9 columns, but training had 4"),

@@ -91,7 +91,7 @@ def test_cut_or_changed_files_are_refused(saved):
     [
         (lambda meta, *_: meta.update(format_version="2"), "format 2 is newer.*Upgrade"),
         (lambda meta, *_: meta.pop("format"), "not a boltztune model"),
-        (lambda _, model, __: model.update(kind="os.system"), "not a whole"),
+        (lambda _, model, __: model.update({"class": "os.system"}), "not a whole"),
         (lambda _, model, __: model.update(visible=["gaussian"]), "not a whole"),
         (lambda *x: x[2].update({"layer2.weights": np.ones((4, 3))}), "wrong shape"),
         (lambda *x: x[2].update({"base": np.full(12, np.nan)}), "wrong shape, type or value"),

@@ -107,7 +107,7 @@ def test_values_out_of_range_name_the_range_and_the_fix(factor, span, form):
         ({"visible": "gaussian", "engine": "fused"}, 'engine="auto"'),
         ({"device": "gpu"}, '"cuda"'),
         ({"device": "cuda:99"}, "GPU"),
-        ({"random_state": -1}, "random_state is -1"),
+        ({"random_state": -1}, "random_state .* is -1"),
     ],
 )
 def test_bad_parameters_say_what_is_valid(parameters, message):

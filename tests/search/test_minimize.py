@@ -9,7 +9,7 @@ from pandas.testing import assert_frame_equal
 
 import boltztune as bt
 from boltztune.optimizers.registry import ALIASES, OPTIMIZERS
-from boltztune.search.loop import Outcome, ReplayMismatch, rank, run_trials
+from boltztune.search.loop import ReplayMismatch, run_trials
 from tests.search.helpers import timeless
 
 UNIT = {"x": bt.Float(0, 1)}
@@ -138,7 +138,7 @@ def test_replay_evaluates_only_what_is_missing():
 
     def evaluate(request):
         evaluated.append(request.number)
-        return Outcome(bowl(request.params))
+        return bowl(request.params)
 
     whole = list(run_trials(build("pso"), evaluate, 20))
     evaluated.clear()
@@ -147,12 +147,3 @@ def test_replay_evaluates_only_what_is_missing():
     assert [trial[:4] for trial in resumed] == [trial[:4] for trial in whole]
     with pytest.raises(ReplayMismatch):
         list(run_trials(build("pso", seed=1), evaluate, 20, stored=whole[:7]))
-
-
-def test_an_evaluator_sees_earlier_batches_only_and_a_stopped_trial_cannot_win():
-    def evaluate(request):
-        return Outcome(len(request.earlier), stopped=request.number <= 5, checkpoints=(1.0,))
-
-    trials = list(run_trials(build("pso"), evaluate, 13, n_threads=2))
-    assert [trial.score for trial in trials] == [0] * 5 + [5] * 5 + [10] * 3
-    assert rank(trials, greater_is_better=False)[0].number == 6

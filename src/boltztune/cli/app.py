@@ -77,7 +77,9 @@ def main() -> None:
     """The entry point: SIGTERM acts as Ctrl-C, and no text is too foreign for the terminal."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+        # A redirected table is a file, and must not lose what the locale's encoding lacks.
+        encoding = sys.stdout.encoding if sys.stdout.isatty() else "utf-8"
+        sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
     sys.exit(run())
 
 

@@ -48,7 +48,10 @@ def compare(
     space: shared.Space = None,
     objective: shared.Objective = None,
     layerwise: shared.Layerwise = False,
-    device: shared.Device = "cpu",
+    device: Annotated[
+        str | None,
+        shared.flag("--device", "DEVICE", "cpu (the default), or cuda for large models."),
+    ] = None,
     jobs: shared.Jobs = -1,
     scheduler: shared.Scheduler = None,
     out: shared.Out = None,
@@ -80,6 +83,7 @@ def compare(
         "objective": objective,
         "label": reading.label,
         "layerwise": layerwise or None,
+        "device": device,
         "random_state": seed,
     }
     settings = {} if plan is None else read_plan(plan)
@@ -93,8 +97,9 @@ def compare(
         raise InputError("One file of rows cannot serve several data sets. Give a share instead.")
     settings["data"] = [reading.load(source, **files) for source in sources]
     settings["validation"], settings["test"] = shares
-    settings |= {"device": device, "n_jobs": jobs, "scheduler": scheduler, "verbose": True}
-    result, _ = shared.run_in_folder(lambda x: _api.compare(**settings, out=x), out, "compare")
+    settings |= {"n_jobs": jobs, "scheduler": scheduler, "verbose": True}
+    inputs = [*sources, *files.values(), plan, space]
+    result = shared.run_in_folder(lambda x: _api.compare(**settings, out=x), out, "compare", inputs)
     _print_study(result, json)
 
 
@@ -151,7 +156,7 @@ def reproduce(
         )
 
     name = paper if protocol == "matched" else f"{paper}-{protocol}"
-    _print_study(shared.run_in_folder(run, out, name)[0], json, paper)
+    _print_study(shared.run_in_folder(run, out, name), json, paper)
 
 
 def _print_study(study: "StudyResult", json: bool, paper: str | None = None) -> None:
@@ -161,8 +166,7 @@ def _print_study(study: "StudyResult", json: bool, paper: str | None = None) -> 
     from boltztune.studies.study import Cell
 
     if json:
-        fields = {name: x for name, x in vars(study).items() if name not in ("results", "folder")}
-        print_json(fields | {"out": study.folder})
+        print_json({name: x for name, x in vars(study).items() if name != "results"})
         return
     failures = f", of which {study.n_failed:,} failed" if study.n_failed else ""
     say(
@@ -184,5 +188,5 @@ def _print_study(study: "StudyResult", json: bool, paper: str | None = None) -> 
         same = [name for name in key[:-1] if cells[name].nunique() == 1]
         cells = cells.drop(columns=same).dropna(axis="columns", how="all")
         shared.print_columns(list(cells), cells.itertuples(index=False))
-    say(answer(study.folder or ""))
-    say(f"Report: {Path(study.folder or '') / 'report.html'}")
+    say(answer(study.out or ""))
+    say(f"Report: {Path(study.out or '') / 'report.html'}")

@@ -29,28 +29,22 @@ def inspect(
     reading: Reading,
 ) -> None:
     """Show how a file is understood, without training."""
-    from boltztune.data import load_data, protect_inputs
-    from boltztune.data.schema import write_schema
-    from boltztune.data.summary import summarise
+    from boltztune.data.summary import inspect as summarise
 
-    protect_inputs([schema_file], [data, reading.schema])
-    table = load_data(data, **asdict(reading)).train
-    encoder = table.encoder().fit(table.values)
-    summary = summarise(table, encoder)
+    summary = summarise(data, write_schema=schema_file, **asdict(reading))
     if as_json:
         print_json(summary)
     else:
-        _print_summary(table.name, summary)
+        _print_summary(summary)
     for note in summary["notes"]:
         notify(note)
     if schema_file is not None:
-        write_schema(encoder.schema_, schema_file)
         notify(f"Wrote {schema_file}. Edit it, and pass it with --schema.")
 
 
-def _print_summary(name: str, summary: dict[str, Any]) -> None:
+def _print_summary(summary: dict[str, Any]) -> None:
     say(
-        f"{name}: {summary['n_rows']:,} rows, {summary['n_features']:,} features as "
+        f"{summary['name']}: {summary['n_rows']:,} rows, {summary['n_features']:,} features as "
         f"{summary['n_units']:,} visible units, {summary['n_missing']:,} gaps"
     )
     if summary["label"] is not None:

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from boltztune._errors import InputError
+from boltztune._files import MODEL_FILE
 from boltztune._text import printable
 from boltztune.cli.console import notify, print_json
 from boltztune.cli.reading import Reading
@@ -21,7 +22,11 @@ from boltztune.models import load
 from boltztune.models.classifiers import Classifier
 
 
-class Job:
+def _is_model(path: Path) -> bool:
+    return path.suffix == ".safetensors" or (path / MODEL_FILE).is_file()
+
+
+class ModelJob:
     """One use of a model. Outputs are checked first, so that no work is done in vain."""
 
     def __init__(
@@ -34,14 +39,18 @@ class Job:
         may_draw: bool = False,
     ) -> None:
         self.out, self._as_json = out, as_json
-        self._inputs = [model / "model.safetensors" if model.is_dir() else model, *inputs]
+        self._inputs = [model / MODEL_FILE if model.is_dir() else model, *inputs]
         self.draws = may_draw and out is not None and out.suffix.lower() == ".png"
         protect_inputs([out], self._inputs)
         self._suffix = ".csv" if out is None or self.draws else table_suffix(out)
+        if inputs and _is_model(Path(str(inputs[0]))) and not _is_model(model):
+            raise InputError(f"{inputs[0]} is a model. Name the model first, and then the data.")
         self.model = load(model)
         if self.model.encoder_ is None:
             names = getattr(self.model, "feature_names_in_", range(self.model.n_features_in_))
-            self.model.encoder_ = TableEncoder.for_units(list(names), self.model._units.visible)
+            # A model that clips its input is handed any number.
+            visible = "gaussian" if self.model.out_of_range == "clip" else self.model._units.visible
+            self.model.encoder_ = TableEncoder.for_units(list(names), visible)
         self.encoder: TableEncoder = self.model.encoder_
 
     @property

@@ -78,20 +78,24 @@ def default_folders(name: str) -> Iterator[Path]:
 
 
 def run_in_folder(
-    run: Callable[[Path], Result], out: Path | None, name: str
-) -> tuple[Result, Path]:
+    run: Callable[[Path], Result], out: Path | None, name: str, inputs: Sequence[Any] = ()
+) -> Result:
     """Run in ``out``, or else in the first default folder that holds no other work."""
     from boltztune._api import invoked_as
-    from boltztune.search.store import FolderTaken
+    from boltztune.data import protect_inputs
+    from boltztune.search.store import OUTPUTS, FolderTaken
+
+    def run_safely(folder: Path) -> Result:
+        protect_inputs([folder / name for name in OUTPUTS], inputs)
+        return run(folder)
 
     with invoked_as(shlex.join(["boltztune", *sys.argv[1:]])):
         if out is not None:
-            return run(out), out
+            return run_safely(out)
         folders = default_folders(name)
         while True:
-            folder = next(folders)
             try:
-                return run(folder), folder
+                return run_safely(next(folders))
             except FolderTaken:
                 continue
 

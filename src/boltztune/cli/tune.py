@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
+from boltztune._files import MODEL_FILE
 from boltztune.cli import searching as shared
 from boltztune.cli.console import JsonFlag, SeedOption, notify, print_json, say
 from boltztune.cli.reading import DATA_HELP, Reading, with_reading_flags
@@ -37,15 +38,13 @@ def tune(
 ) -> None:
     """Find a good model for DATA, and save it with a report."""
     from boltztune import _api
-    from boltztune.data import protect_inputs
     from boltztune.optimizers import OptimizerSpec
-    from boltztune.search.arguments import resolve_seed
     from boltztune.search.kinds import chosen_parameters, model_for_space
     from boltztune.search.progress import format_duration
     from boltztune.search.spaces import read_space
     from boltztune.search.splits import Source
     from boltztune.search.task import Task
-    from boltztune.search.tuning import MODEL_FILE, TRIALS_FILE, Tuning
+    from boltztune.search.tuning import Tuning
 
     entries = None if space is None else read_space(space)
     model = model_for_space(entries or {}, kind, layers, algorithm, objective, device)
@@ -58,14 +57,12 @@ def tune(
         notify("The label is left out of the model. To predict it, add --objective accuracy.")
 
     def run(folder: Path) -> Any:
-        protect_inputs([folder / TRIALS_FILE], [data, space, *files.values()])
-        tuning = Tuning(task, source, objective, resolve_seed(seed))
+        tuning = Tuning(task, source, objective, seed)
         return _api.run_tuning(tuning, folder, n_jobs=jobs, scheduler=scheduler, verbose=True)
 
-    result, folder = shared.run_in_folder(run, out, data)
+    result = shared.run_in_folder(run, out, data, [data, space, *files.values()])
     if json:
-        fields = {n: v for n, v in vars(result).items() if n not in ("best_model", "trials")}
-        print_json(fields | {"out": folder})
+        print_json({n: v for n, v in vars(result).items() if n not in ("best_model", "trials")})
         return
     failures = f", of which {result.n_failed} failed" if result.n_failed else ""
     say(
@@ -80,5 +77,5 @@ def tune(
             "test": (result.test_score, result.baseline_test),
         },
     )
-    say(f"Model:  {folder / MODEL_FILE}")
-    say(f"Report: {folder / 'report.html'}")
+    say(f"Model:  {result.out / MODEL_FILE}")
+    say(f"Report: {result.out / 'report.html'}")

@@ -1,5 +1,6 @@
 """The commands that use a model: transform, reconstruct, impute, score, predict and sample."""
 
+import itertools
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -27,13 +28,13 @@ def transform(
     """Write each row's features: the top layer's probabilities."""
     import pandas as pd
 
-    from boltztune.cli.job import Job
+    from boltztune.cli.job import ModelJob
 
-    job = Job(model, out, as_json, inputs=[data, reading.schema])
+    job = ModelJob(model, out, as_json, inputs=[data, reading.schema])
     with job.rows(data, reading) as table:
         features = pd.DataFrame(job.machine.transform(table.values), dtype="float32")
     features = features.add_prefix("feature_")
-    if reading.label is not None:
+    if reading.label is not None and not (out and out.suffix.lower() == ".npy"):
         features.insert(0, table.label_name, table.labels, allow_duplicates=True)
     job.deliver(job.identified(features, table, out), {})
 
@@ -48,9 +49,9 @@ def reconstruct(
     reading: Reading,
 ) -> None:
     """Write each row as the model sees it, after a pass up to the top layer and back."""
-    from boltztune.cli.job import Job
+    from boltztune.cli.job import ModelJob
 
-    job = Job(model, out, as_json, inputs=[data, reading.schema], may_draw=True)
+    job = ModelJob(model, out, as_json, inputs=[data, reading.schema], may_draw=True)
     with job.rows(data, reading) as table:
         rows = job.machine.prepare(table.values)
     units = job.machine.reconstruct(rows)
@@ -87,10 +88,10 @@ def impute(
     reading: Reading,
 ) -> None:
     """Fill the gaps, and leave every known cell as it is."""
-    from boltztune.cli.job import Job
+    from boltztune.cli.job import ModelJob
     from boltztune.data import write_table
 
-    job = Job(model, out, as_json, inputs=[data, reading.schema], may_draw=True)
+    job = ModelJob(model, out, as_json, inputs=[data, reading.schema], may_draw=True)
     if certainty is not None:
         job.check_second_output(certainty)
         if draw:
@@ -101,7 +102,7 @@ def impute(
     units, deviations = job.machine.impute(rows, return_std=True, **settings)
     sure = job.encoder.certainty(table.values, units, deviations)
     n_filled = int(sure.notna().to_numpy().sum())
-    notify(f"Filled {n_filled:,} gaps.")
+    notify(f"Filled {n_filled:,} gaps in the {sure.shape[1]:,} columns that the model uses.")
     if job.draws:
         job.draw(units, table.image_shape or job.encoder.image_shape_)
     else:
@@ -129,10 +130,10 @@ def score(
     reading: Reading,
 ) -> None:
     """Give each row a score and a percentile. Low ones mark outliers."""
-    from boltztune.cli.job import Job
+    from boltztune.cli.job import ModelJob
     from boltztune.models.typicality import score_rows
 
-    job = Job(model, out, as_json, inputs=[data, reference, reading.schema])
+    job = ModelJob(model, out, as_json, inputs=[data, reference, reading.schema])
     prepared = {}
     for source in filter(None, (reference, data)):
         with job.rows(source, reading) as table:
@@ -161,10 +162,10 @@ def predict(
     """Write each row's likeliest label and its probability."""
     import pandas as pd
 
-    from boltztune.cli.job import Job
+    from boltztune.cli.job import ModelJob
     from boltztune.data.answers import accuracy, labels_in
 
-    job = Job(model, out, as_json, inputs=[data, reading.schema])
+    job = ModelJob(model, out, as_json, inputs=[data, reading.schema])
     if not hasattr(job.model, "predict_proba"):
         raise InputError(
             f"{model} is no classifier. Train one with: "
@@ -177,7 +178,7 @@ def predict(
     if probabilities:
         pairs = zip(job.model.classes_, chances.T, strict=True)
         result |= {f"probability_{name}": column for name, column in pairs}
-    share = accuracy(predicted, labels_in(table, job.encoder))
+    share = accuracy(predicted, labels_in(table, job.encoder), job.model.classes_)
     if share is not None:
         notify(f"Accuracy on the rows that have a label: {share:.1%}.")
     job.deliver(job.identified(pd.DataFrame(result), table, out), {"accuracy": share})
@@ -205,13 +206,14 @@ def sample(
     """Draw new rows from the model, as a table or a picture."""
     import pandas as pd
 
-    from boltztune.cli.job import Job
+    from boltztune.cli.job import ModelJob
     from boltztune.data.options import parse_image_shape
 
-    job = Job(model, out, as_json, may_draw=True)
+    job = ModelJob(model, out, as_json, may_draw=True)
     shape = parse_image_shape(image_shape) or job.encoder.image_shape_
     if out is None and shape is not None:
-        job = Job(model, Path("samples.png"), as_json, may_draw=True)
+        names = (Path(f"samples-{n}.png" if n > 1 else "samples.png") for n in itertools.count(1))
+        job = ModelJob(model, next(x for x in names if not x.exists()), as_json, may_draw=True)
     machine = job.machine
     machine.encoder_ = None  # A picture is drawn from the units, not the user's values.
     # A grey level is a unit's probability; a draw of it would be black or white.

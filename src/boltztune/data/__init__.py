@@ -1,6 +1,6 @@
 """From a user's file to the numbers that a model takes, and back."""
 
-from boltztune.data.datasets import DATASET_NAMES, load_data, load_dataset
+from boltztune.data.datasets import DATASET_NAMES, load_data, load_dataset, with_parts
 from boltztune.data.encoder import TableEncoder
 from boltztune.data.reading import read_table
 from boltztune.data.table import Dataset, Table
@@ -15,5 +15,6 @@ __all__ = [
     "load_dataset",
     "protect_inputs",
     "read_table",
+    "with_parts",
     "write_table",
 ]

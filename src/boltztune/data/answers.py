@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from boltztune.data.cells import as_text, loose_text
-from boltztune.data.columns import cleaned
+from boltztune.data.columns import cleaned, with_gaps_filled
 from boltztune.data.encoder import TableEncoder
+from boltztune.data.labels import respelled
 from boltztune.data.matching import as_frame, as_table
 from boltztune.data.names import find_names, made_unique, suggests_identifier
 from boltztune.data.table import Table
@@ -46,13 +46,12 @@ def labels_in(table: Table, encoder: TableEncoder) -> np.ndarray | None:
     return cleaned(table.values.iloc[:, at]).to_numpy()
 
 
-def accuracy(predicted: np.ndarray, labels: np.ndarray | None) -> float | None:
-    """Return the share of the labelled rows that are right. One file's 7 is another's 7.0."""
+def accuracy(predicted: np.ndarray, labels: np.ndarray | None, classes: np.ndarray) -> float | None:
+    """Return the share of the labelled rows that are right."""
     if labels is None or pd.isna(labels).all():
         return None
     known = ~pd.isna(labels)
-    pairs = zip(predicted[known], labels[known], strict=True)
-    return float(np.mean([loose_text(as_text(a)) == loose_text(as_text(b)) for a, b in pairs]))
+    return float(np.mean(predicted[known] == respelled(labels[known], classes)))
 
 
 def in_place(
@@ -73,7 +72,8 @@ def in_place(
     for name in used:
         if gaps_only and verbatim and whole[name].dtype == object:
             gaps = cleaned(old[name]).isna().to_numpy()
-            whole[name] = np.where(gaps, fresh[name].to_numpy(object), whole[name].to_numpy())
+            decimal = layout.decimal if layout else None
+            whole[name] = with_gaps_filled(whole[name], gaps, fresh[name].to_numpy()[gaps], decimal)
         else:
             whole[name] = fresh[name].array
     if layout is not None and layout.header is not None:

@@ -13,7 +13,7 @@ GAPS = frozenset(
     | {"#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"}
 )
 # Among words these may be answers, so they are gaps only among numbers.
-_GAPS_AMONG_NUMBERS = frozenset({"-", "--", ".", "–", "\u2014", "none", "null", "n/a", "n.a."})
+GAPS_AMONG_NUMBERS = frozenset({"-", "--", ".", "–", "\u2014", "none", "null", "n/a", "n.a."})
 # Whole numbers with no more distinct values than this may well be codes for categories.
 FEW_VALUES = 10
 
@@ -34,6 +34,7 @@ _NEGATIVE = re.compile(r"\((\d[\d.,]*)\)|(\d[\d.,]*)-")
 _WITH_UNIT = re.compile(
     r"([+-]?)([$€£¥]?) ?([+-]?[\d.,]*\d) ?([%$€£¥]|[^\W\d]{1,8}|°[CF]?|\w+/\w+)?"
 )
+_CURRENCIES, _FACTORS = ("$", "€", "£", "¥"), ("%", "k", "K", "M", "B", "bn")
 # As a float, 007 would lose its zeros and a 16-digit key its last digits.
 _CODE = re.compile(r"^(?:0\d+|\d{16,})$", re.M)
 _ESCAPED_FORMULA = re.compile(r"'+[=+@-]")
@@ -90,9 +91,13 @@ def parse_numbers(
     if not numbers.failed.any():
         return numbers
     failures = [texts[index] for index in np.flatnonzero(numbers.failed).tolist()]
-    unit = _common_unit(failures)
+    unit = common_unit(failures)
+    # A bare number may have lost a unit that most cells have. But 12k is no 12, nor 4O a 4.
+    n_bare = np.count_nonzero(np.nan_to_num(numbers.values))
+    if n_bare and unit not in _CURRENCIES and (unit in _FACTORS or n_bare > len(failures)):
+        return numbers
     if unit and (any_unit or len(texts) > FEW_VALUES or re.search(r"\d[.,]\d", " ".join(failures))):
-        bare = [_without_unit(text) for text in texts]
+        bare = [without_unit(text) for text in texts]
         numbers = _with_best_mark(bare, (lambda _: ".") if unit in "$£" else settle)
         return Numbers(numbers.values, numbers.failed, numbers.decimal, unit)
     return numbers
@@ -125,23 +130,36 @@ def _parse_all(texts: Sequence[str], decimal: str) -> Numbers:
     failed = np.isnan(values)
     if not failed.all():
         for index in np.flatnonzero(failed).tolist():
-            failed[index] = texts[index].casefold() not in _GAPS_AMONG_NUMBERS
+            failed[index] = texts[index].casefold() not in GAPS_AMONG_NUMBERS
     return Numbers(values, failed, decimal)
 
 
-def _common_unit(texts: Sequence[str]) -> str:
+def common_unit(texts: Sequence[str]) -> str:
     units = set()
     for text in texts:
-        found = _WITH_UNIT.fullmatch(text)
-        units.add(found[2] + (found[4] or "") if found else "")
+        if text.casefold() not in GAPS_AMONG_NUMBERS:
+            found = _WITH_UNIT.fullmatch(text)
+            units.add(found[2] + (found[4] or "") if found else "")
         if len(units) > 1:
             return ""
-    return units.pop()
+    return units.pop() if units else ""
 
 
-def _without_unit(text: str) -> str:
+def without_unit(text: str) -> str:
     found = _WITH_UNIT.fullmatch(text)
     return found[1] + found[3] if found else text
+
+
+def spelled_like(texts: Sequence[str], values: np.ndarray, decimal: str | None) -> list[str]:
+    """Write numbers with the unit of a column's other cells, and by default with their mark."""
+    numbers = parse_numbers(texts, lambda _: ".", any_unit=True)
+    before = after = ""
+    if numbers.unit:
+        matches = filter(None, map(_WITH_UNIT.fullmatch, texts))
+        example = next(found for found in matches if found[2] or found[4])
+        before, after = example[2], example.string[example.end(3) :]
+    mark = decimal or numbers.decimal or "."
+    return [before + as_text(value).replace(".", mark) + after for value in values]
 
 
 def interpret(

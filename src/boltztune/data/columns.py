@@ -16,6 +16,8 @@ from boltztune.data.cells import (
     loose_text,
     parse_number,
     parse_numbers,
+    spelled_like,
+    without_unit,
 )
 from boltztune.data.names import quoted
 
@@ -55,12 +57,16 @@ class Column:
             return self.values == (0, 1)
         return self.type in ("real", "pixel", "fraction")
 
-    def encode(self, cells: pd.Series) -> tuple[np.ndarray, np.ndarray]:
-        """Return a bit or categorical column's units, and a mask of values not seen in training."""
+    def find(self, cells: pd.Series) -> np.ndarray:
+        """Return each cell's position among ``values``, or -1."""
         codes, texts = distinct_texts(cells)
         lookup = self._lookup()
         found = [next((lookup[key] for key in _keys(text) if key in lookup), -1) for text in texts]
-        index = np.array(found, dtype=np.intp)[codes]
+        return np.array(found, dtype=np.intp)[codes]
+
+    def encode(self, cells: pd.Series) -> tuple[np.ndarray, np.ndarray]:
+        """Return a bit or categorical column's units, and a mask of values not seen in training."""
+        index = self.find(cells)
         if self.type == "bit":
             units = index[:, None].astype(np.float32)
         else:
@@ -72,7 +78,9 @@ class Column:
         """Map each value's text to its index, and its looser keys too where they are its alone."""
         claims: dict[Any, set[int]] = {}
         for index, value in enumerate(self.values):
-            for key in _keys(as_text(value)):
+            # Where a column has many values, the reader takes the unit off them.
+            bare = parse_number(without_unit(as_text(value)))
+            for key in [*_keys(as_text(value)), *([] if np.isnan(bare) else [bare])]:
                 claims.setdefault(key, set()).add(index)
         lookup = {key: owners.pop() for key, owners in claims.items() if len(owners) == 1}
         if self.type == "bit" and [truth(value) for value in self.values] == [0, 1]:
@@ -181,8 +189,10 @@ def not_a_number(cells: pd.Series, failed: np.ndarray) -> InputError:
     )
 
 
-def with_gaps_filled(cells: pd.Series, gaps: np.ndarray, fresh: np.ndarray) -> pd.Series:
-    """Put values into the gaps, and keep the column's dtype if it can hold them."""
+def with_gaps_filled(
+    cells: pd.Series, gaps: np.ndarray, fresh: np.ndarray, decimal: str | None = None
+) -> pd.Series:
+    """Put values into the gaps as the other cells spell theirs, and keep the dtype if possible."""
     if holds_numbers(cells) and fresh.dtype.kind in "if":
         numbers = cells.to_numpy(copy=True)
         numbers[gaps] = fresh
@@ -191,6 +201,8 @@ def with_gaps_filled(cells: pd.Series, gaps: np.ndarray, fresh: np.ndarray) -> p
     kinds = {type(cell) for cell in objects[~gaps][:100]}
     if kinds == {bool}:
         objects[gaps] = [bool(truth(value)) for value in fresh]
+    elif kinds == {str} and fresh.dtype.kind in "if":
+        objects[gaps] = spelled_like(distinct_texts(cells[~gaps])[1], fresh, decimal)
     else:
         objects[gaps] = [as_text(value) for value in fresh] if kinds == {str} else fresh.tolist()
     mixed = pd.Series(objects, index=cells.index, dtype=object)

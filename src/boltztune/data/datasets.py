@@ -82,7 +82,15 @@ def load_data(
     ``valid`` and ``test`` take the place of a named set's own rows; a name gives that set's rows
     of the same kind. ``options`` are those of ``read_table``.
     """
-    own = _load(data, options)
+    return with_parts(_load(data, options), valid=valid, test=test, **options)
+
+
+def with_parts(
+    own: Dataset, *, valid: StrPath | None = None, test: StrPath | None = None, **options: Any
+) -> Dataset:
+    """Add validation and test rows, read as the training rows were."""
+    if valid is None and test is None:
+        return own
     later = {**options, "like": own.train.precedent()}
     parts = {}
     for part, source in (("valid", valid), ("test", test)):

@@ -97,6 +97,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             raise InputError(f"No column is left to learn from. {' '.join(decisions.notes)}")
         if decisions.image_shape is not None:
             settings["image_shape"] = decisions.image_shape
+        if isinstance(table, pd.DataFrame) and (units := _units_of(table, decisions.columns)):
+            settings["units"] = units
         self._adopt(names, decisions.columns, settings, isinstance(table, pd.DataFrame))
         self.notes_ = self._pixel_notes() + decisions.notes
         return self
@@ -190,6 +192,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             return encode_block(block, columns, names, threshold, alone=True, compact=compact)
 
         cells = matching.as_frame(table).iloc[:, positions].set_axis(names, axis="columns")
+        if "units" in self._settings:
+            matching.check_units(self._settings["units"], _units_of(cells, columns), "The table")
         return encode_frame(cells, columns, threshold, compact=compact)
 
     def _units(self, Z: Any) -> np.ndarray:
@@ -310,3 +314,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         inputs.allow_nan = inputs.sparse = inputs.string = inputs.categorical = True
         tags.transformer_tags.preserves_dtype = ["float32"]
         return tags
+
+
+def _units_of(frame: pd.DataFrame, columns: Sequence[Column]) -> dict[str, str]:
+    return matching.units_in(frame.loc[:, [column.type == "real" for column in columns]])

@@ -9,7 +9,14 @@ import pandas as pd
 from boltztune._errors import InputError
 from boltztune._limits import check_limit
 from boltztune.data import names as naming
-from boltztune.data.cells import FEW_VALUES, as_text, is_number, loose_text, whole_if_possible
+from boltztune.data.cells import (
+    FEW_VALUES,
+    as_text,
+    common_unit,
+    is_number,
+    loose_text,
+    whole_if_possible,
+)
 from boltztune.data.columns import (
     BIT,
     BIT_WORDS,
@@ -61,7 +68,9 @@ def _spelled_bit(known: pd.Series, distinct: np.ndarray) -> Column | None:
     if holds_numbers(known):
         values = set(distinct.tolist())
         return BIT if values <= {0, 1} else Column("bit", (-1, 1)) if values <= {-1, 1} else None
-    if any(truth(text) is None for text in distinct):
+    words = {loose_text(as_text(text)) for text in distinct}
+    # Y, N and F are rather three codes than two spellings of no.
+    if any(truth(word) is None for word in words) or (words & {"y", "n"} and words & {"t", "f"}):
         return None
     spelled = {truth(text): text for text in reversed(known.value_counts().index)}
     if len(spelled) == 1:
@@ -103,7 +112,7 @@ def _type_of_text(cells: pd.Series, known: pd.Series, distinct: np.ndarray) -> s
         numbers = np.unique(values[~np.isnan(values)])
         measured = len(numbers) > FEW_VALUES or (numbers != np.rint(numbers)).any()
         stray = failed.sum() <= 0.1 * len(known) or cells[failed].nunique() <= 3 < len(numbers)
-        if failed.any() and measured and stray:
+        if failed.any() and measured and (stray or common_unit(list(cells[failed].unique()))):
             raise not_a_number(cells, failed)
     all_unique = len(distinct) == len(known) >= 5
     return "identifier" if mostly_unique or all_unique else "categorical"
@@ -124,7 +133,7 @@ def column_of_type(cells: pd.Series, kind: str) -> Column:
         ordered = np.sort(distinct)
         values = (whole_if_possible(ordered) if ordered.dtype.kind == "f" else ordered).tolist()
     else:
-        values = _categories(known)
+        values = categories(known)
     if kind == "categorical":
         return Column(kind, tuple(values))
     bit = _spelled_bit(known, distinct)
@@ -136,7 +145,7 @@ def column_of_type(cells: pd.Series, kind: str) -> Column:
     return bit or Column(kind, tuple(values))
 
 
-def _categories(known: pd.Series) -> list[str]:
+def categories(known: pd.Series) -> list[str]:
     """Keep the commonest spelling of each answer. In a short code such as Aa, case may matter."""
     spellings: dict[str, str] = {}
     for text in map(as_text, known.value_counts().index):

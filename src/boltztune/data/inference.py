@@ -211,8 +211,14 @@ def _remark(cells: pd.Series, column: Column) -> str | None:
         return "Left out as dates or times: {}."
     if column.type == "ignore":
         return "Left out for holding only gaps: {}."
+    if column.type == "real" and column.low in (-99, -999, -9999) and holds_numbers(cells):
+        is_apart = not cells.between(column.low, column.low / 2, inclusive="right").any()
+        advice = f"If it marks a gap, pass --missing {column.low:g}."
+        return f"{column.low:g} lies far below the rest in {{}}. {advice}" if is_apart else None
     if column.type != "categorical":
         return None
+    if dash := next((mark for mark in ("-", "--", ".") if mark in column.values), None):
+        return f"'{dash}' is a category in {{}}. If it marks a gap, pass --missing={dash}"
     if not isinstance(column.values[0], str):
         return (
             "Read as categories, since they hold a few whole numbers: {}. "

@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,8 +11,8 @@ from scipy import sparse
 
 from boltztune._errors import BoltztuneWarning, InputError
 from boltztune._limits import check_limit
-from boltztune.data.cells import parse_number
-from boltztune.data.names import find_names, listing, made_unique, nearest
+from boltztune.data.cells import GAPS, distinct_texts, parse_number, parse_numbers
+from boltztune.data.names import find_names, listing, made_unique, quoted
 
 
 def as_table(X: Any) -> Any:
@@ -84,6 +84,27 @@ def are_positions(names: Sequence[Any]) -> bool:
     return all(isinstance(name, int) for name in names)
 
 
+def units_in(frame: pd.DataFrame) -> dict[str, str]:
+    """Return the unit of each column whose cells are texts such as "70 kg"."""
+    units = {}
+    for name, cells in frame.items():
+        if cells.dtype.kind == "O":
+            texts = [text for text in distinct_texts(cells)[1] if text not in GAPS]
+            units[str(name)] = parse_numbers(texts, lambda _: ".", any_unit=True).unit
+    return {name: unit for name, unit in units.items() if unit}
+
+
+def check_units(expected: Mapping[str, str], found: Mapping[str, str], place: str) -> None:
+    """Refuse a column that names another unit than it did in training."""
+    names = list(found)
+    for unit, at in zip(expected.values(), find_names(list(expected), names), strict=True):
+        if at is not None and found[names[at]].casefold() != unit.casefold():
+            raise InputError(
+                f"{place}: column {quoted(names[at])} is in {found[names[at]]}, but training had "
+                f"{unit}. Convert the values."
+            )
+
+
 def with_width(matrix: Any, width: int) -> Any:
     """Pad or cut a sparse matrix, whose file cannot show columns that are zero throughout."""
     if matrix.shape[1] > width:
@@ -110,8 +131,8 @@ def locate(
             spare = [name for at, name in enumerate(present) if at not in set(found)]
             raise InputError(
                 f"The table lacks {listing(absent)}, which training had. "
-                f"Add each as a column, empty if unknown, or rename the right one. "
-                f"{nearest(absent[0], spare) if spare else ''}".rstrip()
+                f"Add each as a column, empty if unknown, or rename the right one."
+                + (f" Its other columns are {listing(spare, 8)}." if spare else "")
             )
         return found
 

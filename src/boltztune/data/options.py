@@ -4,7 +4,7 @@ import codecs
 import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from boltztune._errors import InputError
@@ -23,10 +23,13 @@ class Precedent:
     image_shape: tuple[int, ...] | None = None
     first_index: int | None = None
     missing: tuple[str, ...] = ()
+    decimal: str | None = None
+    units: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
     def of(cls, names: Iterable[Any], shape: Any, schema: Mapping[str, Any]) -> "Precedent":
-        return cls(tuple(names), shape, schema.get("first_index"), tuple(schema.get("missing", ())))
+        shown = {key: schema[key] for key in ("first_index", "decimal", "units") if key in schema}
+        return cls(tuple(names), shape, missing=tuple(schema.get("missing", ())), **shown)
 
 
 @dataclass
@@ -46,7 +49,7 @@ class ReadOptions:
     first_index: int | None = None
     image_shape: Any = None
     threshold: float | None = None
-    like: Precedent = Precedent()
+    like: Precedent = field(default_factory=Precedent)
     keep_cells: bool = False
 
     def __post_init__(self) -> None:

@@ -14,12 +14,12 @@ from boltztune._files import StrPath
 from boltztune._limits import check_limit
 from boltztune.data.cells import as_text, whole_if_possible
 from boltztune.data.columns import cleaned, holds_numbers
-from boltztune.data.matching import names_of, with_gaps
+from boltztune.data.matching import check_units, names_of, with_gaps
 from boltztune.data.names import find_names, nearest, quoted
 from boltztune.data.options import ReadOptions
 from boltztune.data.readers.formats import READERS, find_format
 from boltztune.data.readers.images import IMAGE_SUFFIXES, read_images
-from boltztune.data.readers.source import Source
+from boltztune.data.readers.source import InputFile
 from boltztune.data.schema import load_schema
 from boltztune.data.table import Table
 
@@ -72,7 +72,7 @@ def read_table(path: StrPath, label: str | int | None = None, **options: Any) ->
 def resolved(options: ReadOptions) -> ReadOptions:
     """Fill in from the schema what the keywords leave open."""
     schema = load_schema(options.schema)
-    shared = ("label", "image_shape", "threshold", "first_index", "missing")
+    shared = ("label", "image_shape", "threshold", "first_index", "missing", "decimal")
     open_ones = {key: schema.pop(key, None) for key in shared}
     own = {key: value for key, value in open_ones.items() if getattr(options, key) is None}
     options = replace(options, schema=schema, **own)
@@ -85,7 +85,7 @@ def _read(path: Path, options: ReadOptions) -> Table:
         raise InputError(f"--format is {options.format!r}. Choose from {', '.join(READERS)}.")
     if path.is_dir() or (path.suffix.lower() in IMAGE_SUFFIXES and path.exists()):
         return replace(read_images(path, options), name=path.resolve().name)
-    source = Source.open(path)
+    source = InputFile.open(path)
     table = READERS[options.format or find_format(source, options)](source, options)
     return replace(table, name=path.name, notes=list(dict.fromkeys(source.notes)))
 
@@ -101,7 +101,11 @@ def finished(table: Table, options: ReadOptions, place: str) -> Table:
         table = _with_label(table, options.label, place)
     if table.labels is not None and table.labels.dtype.kind == "f":
         table = replace(table, labels=whole_if_possible(table.labels))
-    schema = {**table.schema, **load_schema(options.schema)}
+    given = load_schema(options.schema)
+    check_units(
+        {**options.like.units, **given.get("units", {})}, table.schema.get("units", {}), place
+    )
+    schema = {**table.schema, **given}
     if options.threshold is not None:
         schema["threshold"] = options.threshold
     if options.missing:
@@ -114,8 +118,9 @@ def _with_label(table: Table, label: str | int, place: str) -> Table:
     if table.labels is not None:
         raise InputError(f"{place} brings its own labels. Leave out --label.")
     names = names_of(table.values)
-    [at] = find_names([label], names) if isinstance(label, str) else [None]
-    if at is None and re.fullmatch(r"-?[0-9]{1,9}", as_text(label)):
+    is_name = isinstance(label, str) and label in map(str, names)
+    [at] = find_names([label], names)
+    if not is_name and re.fullmatch(r"-?[0-9]{1,9}", as_text(label)):
         at = int(label)
         if not -len(names) <= at < len(names):
             raise InputError(

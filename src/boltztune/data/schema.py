@@ -1,21 +1,29 @@
 """The schema: the decisions on a table, as a TOML file that the user can edit."""
 
 import math
-import tomllib
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import tomli_w
 
 from boltztune._errors import InputError
-from boltztune._files import StrPath, atomic_path
+from boltztune._files import StrPath, atomic_path, read_toml
 from boltztune.data.columns import TYPES
 from boltztune.data.names import find_names, nearest, quoted
 from boltztune.data.options import parse_image_shape
 
 SCHEMA_VERSION = 1
-_KEYS = ("version", "label", "image_shape", "threshold", "first_index", "missing", "columns")
+_KEYS = (
+    "version",
+    "label",
+    "image_shape",
+    "threshold",
+    "first_index",
+    "missing",
+    "decimal",
+    "units",
+    "columns",
+)
 _GUIDE = f"""\
 # How boltztune reads this table. Edit it and pass it back with --schema.
 # Types: {", ".join(TYPES)}.
@@ -28,14 +36,7 @@ def load_schema(source: StrPath | Mapping[str, Any] | None) -> dict[str, Any]:
     """Return a checked schema from a file or a mapping with the same keys."""
     if source is None or isinstance(source, Mapping):
         return _checked(dict(source or {}), "The schema")
-    try:
-        return _checked(tomllib.loads(Path(source).read_text(encoding="utf-8-sig")), str(source))
-    except OSError as error:
-        raise InputError(f"{source}: {error.strerror}. Check the path of --schema.") from None
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError, RecursionError) as error:
-        raise InputError(
-            f"{source} is not TOML in UTF-8: {error}. Start from inspect --write-schema."
-        ) from None
+    return _checked(read_toml(source), str(source))
 
 
 def _checked(schema: dict[str, Any], place: str) -> dict[str, Any]:
@@ -59,6 +60,11 @@ def _checked(schema: dict[str, Any], place: str) -> dict[str, Any]:
         raise InputError(f"{place}: label must be a column's name or position.")
     if schema.get("first_index", 0) not in (0, 1):
         raise InputError(f"{place}: first_index must be 0 or 1.")
+    if schema.get("decimal", ".") not in (".", ","):
+        raise InputError(f'{place}: decimal must be "." or ",".')
+    units = schema.get("units", {})
+    if not isinstance(units, Mapping) or not all(isinstance(x, str) for x in units.values()):
+        raise InputError(f'{place}: units must be a table, with lines such as weight = "kg".')
     missing = schema.get("missing", [])
     if not isinstance(missing, list | tuple) or not all(isinstance(gap, str) for gap in missing):
         raise InputError(f'{place}: missing must be a list of texts, such as ["-999"].')

@@ -1,14 +1,36 @@
 """How a table is understood, as plain values for ``boltztune inspect``."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from boltztune._files import StrPath
+from boltztune.data import schema
 from boltztune.data.columns import Column, cleaned
+from boltztune.data.datasets import load_data
 from boltztune.data.encoder import TableEncoder
 from boltztune.data.table import Table
+from boltztune.data.writing import protect_inputs
+
+
+def inspect(
+    data: StrPath, *, write_schema: StrPath | None = None, **options: Any
+) -> dict[str, Any]:
+    """Return how a file or a named data set is understood, as ``boltztune inspect --json`` does.
+
+    ``options`` are those of ``read_table``. ``write_schema`` names a file for the decisions, which
+    can be edited and passed back as ``schema``.
+    """
+    given = options.get("schema")
+    protect_inputs([write_schema], [data, None if isinstance(given, Mapping) else given])
+    table = load_data(data, **options).train
+    encoder = table.encoder().fit(table.values)
+    if write_schema is not None:
+        schema.write_schema(encoder.schema_, write_schema)
+    return summarise(table, encoder)
 
 
 def summarise(table: Table, encoder: TableEncoder) -> dict[str, Any]:
@@ -20,6 +42,7 @@ def summarise(table: Table, encoder: TableEncoder) -> dict[str, Any]:
     ]
     widths = np.array([column.width for column in encoder.columns_])
     return {
+        "name": table.name,
         "n_rows": len(table),
         "n_features": int(np.count_nonzero(widths)),
         "n_missing": int(gaps[widths > 0].sum()),

@@ -1,7 +1,6 @@
 """Any of our optimizers as an Optuna sampler."""
 
 import math
-import secrets
 import threading
 import warnings
 from collections.abc import Sequence
@@ -14,9 +13,10 @@ from optuna.study import StudyDirection
 from optuna.trial import FrozenTrial, TrialState
 
 from boltztune._errors import BoltztuneWarning, InputError
-from boltztune._seeds import derive_seed
+from boltztune._limits import check_count
+from boltztune._seeds import as_seed, derive_seed
 from boltztune.optimizers import Choice, Dimension, Float, Int, Optimizer, OptimizerSpec, Problem
-from boltztune.optimizers.protocol import Params, check_whole
+from boltztune.optimizers.protocol import Params
 
 __all__ = ["Sampler"]
 
@@ -49,8 +49,8 @@ class Sampler(BaseSampler):
         self, optimizer: Any = "auto", n_trials: int = 55, seed: int | None = 0, **params: Any
     ) -> None:
         self._spec = OptimizerSpec.parse(optimizer, **params)
-        self._n_trials = check_whole("n_trials", n_trials, least=1)
-        self._seed = secrets.randbits(63) if seed is None else check_whole("seed", seed, least=0)
+        self._n_trials = check_count(n_trials, "n_trials")
+        self._seed = as_seed(seed)
         self._study_name: str | None = None
         self._has_warned = False
 

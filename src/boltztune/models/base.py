@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, clone
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from boltztune._errors import InputError
 from boltztune._files import StrPath
 from boltztune.engines.rows import Rows, Scaling
 from boltztune.engines.units import Units
-from boltztune.models.inputs import check_width, to_rows
+from boltztune.models.inputs import check_names, check_width, to_rows
 from boltztune.models.settings import check_values
 from boltztune.models.training import Record
 
@@ -75,7 +75,24 @@ class Estimator(BaseEstimator):
 
         Methods that are given prepared rows work in float32 and return plain arrays.
         """
-        return self._to_rows(X, self.visible, scale, keep_float64=False)
+        visible = self._units if self._chooses_units and self._units else self.visible
+        return self._to_rows(X, visible, scale, keep_float64=False)
+
+    @property
+    def _chooses_units(self) -> bool:
+        return isinstance(self.visible, str) and self.visible == "auto"
+
+    def _training_rows(self, X: Any) -> Rows:
+        """Prepare rows and remember their columns. With visible="auto", fit an encoder first."""
+        visible = self.visible
+        if self._chooses_units and not isinstance(X, Rows):
+            from boltztune.data import TableEncoder
+
+            self.encoder_ = clone(self.encoder_ or TableEncoder()).fit(X)
+            visible = self.encoder_.visible_
+        rows = self._to_rows(X, visible, 1.0, keep_float64=False)
+        self._adopt(rows)
+        return rows
 
     def save(self, path: StrPath) -> None:
         """Write the model as a safetensors file, which ``boltztune.load`` reads."""
@@ -121,8 +138,12 @@ class Estimator(BaseEstimator):
             except ValueError as error:
                 raise InputError(str(error)) from error
         rows = self._to_rows(X, self._units or self.visible, 1.0, keep_float64=True)
-        check_width(rows.shape[1], getattr(self, "n_features_in_", rows.shape[1]))
+        self._check_columns(rows)
         return rows
+
+    def _check_columns(self, rows: Rows, name: str = "the model") -> None:
+        check_width(rows.shape[1], getattr(self, "n_features_in_", rows.shape[1]), name)
+        check_names(rows.feature_names, getattr(self, "feature_names_in_", None))
 
     def _standardised(self, X: Any) -> Rows:
         """Return rows for a fitted model, in its own units."""

@@ -14,13 +14,12 @@ from sklearn.utils.validation import column_or_1d
 
 from boltztune._errors import InputError
 from boltztune._limits import check_limit
-from boltztune._seeds import derive_seed
+from boltztune._seeds import as_seed, derive_seed
 from boltztune.engines.rows import Rows
 from boltztune.models.backprop import Adam, FeedForward, unroll
 from boltztune.models.base import Estimator, OnEpoch
 from boltztune.models.cache import LayerCache
-from boltztune.models.inputs import check_width
-from boltztune.models.settings import as_seed, check_values, epoch_rates, is_sequence
+from boltztune.models.settings import check_values, epoch_rates, is_sequence
 from boltztune.models.stacks import DBM, DBN, JointStage, Stack
 from boltztune.models.training import Patience, Record, spread_index
 
@@ -65,15 +64,14 @@ class Classifier(ClassifierMixin, Estimator):
         """
         if (X_valid is None) != (y_valid is None):
             raise InputError("X_valid and y_valid go together. Pass both, or neither.")
-        rows = self.prepare(X)
+        model = copy.copy(self)
+        rows = model._training_rows(X)
         self._check_parameters(rows)
         labelled, labels = self._labels(y, len(rows))
-        model = copy.copy(self)
         model.classes_, targets = np.unique(labels, return_inverse=True)
         if len(model.classes_) < 2:
             raise InputError("y holds only one class. A classifier needs at least two.")
         check_limit("categories", len(model.classes_), "y")
-        model._adopt(rows)
         model.stack_ = self._unfitted_stack().fit(rows, on_epoch=on_epoch, cache=cache)
 
         first_state = self.random_state[0] if is_sequence(self.random_state) else self.random_state
@@ -82,7 +80,7 @@ class Classifier(ClassifierMixin, Estimator):
         train = model._filled(source if len(labelled) == len(rows) else source.take(labelled))
         valid: Labelled | None = None
         if X_valid is not None:
-            valid = model._validation_rows(self.prepare(X_valid), y_valid)
+            valid = model._validation_rows(model.prepare(X_valid), y_valid)
         elif self.early_stopping and len(train) >= MIN_ROWS_TO_HOLD_OUT:
             kept, held = self._hold_out(len(train), derive_seed(seed, "hold out"))
             valid = train.take(held), targets[held]
@@ -147,7 +145,7 @@ class Classifier(ClassifierMixin, Estimator):
         return labelled, labels
 
     def _validation_rows(self, rows: Rows, y: Any) -> Labelled:
-        check_width(rows.shape[1], self.n_features_in_, "X_valid's model")
+        self._check_columns(rows, "X_valid's model")
         labelled, labels = self._labels(y, len(rows))
         rows = self._filled(rows.take(labelled).standardised(self._scaling))
         return rows, pd.Index(self.classes_).get_indexer(labels)  # −1 for an unseen class

@@ -9,6 +9,7 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from boltztune._limits import check_limit
+from boltztune._seeds import as_seed
 from boltztune.engines.backends import NumpyBackend
 from boltztune.engines.records import Parameters
 from boltztune.engines.rows import Rows
@@ -19,7 +20,7 @@ from boltztune.models.base import Estimator
 from boltztune.models.inputs import as_matrix, check_width
 from boltztune.models.networks import Network
 from boltztune.models.pseudo_likelihood import log_conditionals
-from boltztune.models.settings import as_seed, check_values
+from boltztune.models.settings import check_values
 from boltztune.models.training import mean_squared_error
 
 

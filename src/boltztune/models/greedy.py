@@ -15,7 +15,6 @@ from boltztune.engines.rows import Rows
 from boltztune.models.base import OnEpoch
 from boltztune.models.cache import LayerCache
 from boltztune.models.generative import Generative
-from boltztune.models.inputs import check_width
 from boltztune.models.networks import Network
 from boltztune.models.settings import LayerPlan, depth_of, plan_layers
 from boltztune.models.training import (
@@ -50,15 +49,14 @@ class Greedy(Generative):
             layers trained so far as a fitted model. It may raise to abandon the fit.
         cache : where a search keeps lower layers that many of its trials share.
         """
-        rows = self.prepare(X)
-        plans = plan_layers(self, rows, self._doubling(depth_of(self)))
         model = copy.copy(self)
-        model._adopt(rows)
+        rows = model._training_rows(X)
+        plans = plan_layers(self, rows, self._doubling(depth_of(self)))
         train, valid = rows.for_training, None
         model._base = base_bias(train.units, train.mean, len(train))
         if X_valid is not None:
-            valid = self.prepare(X_valid)
-            check_width(valid.shape[1], rows.shape[1], "X_valid's model")
+            valid = model.prepare(X_valid)
+            model._check_columns(valid, "X_valid's model")
             valid = valid.standardised(rows.own_scaling)
         elif self.early_stopping:
             kept, held = self._hold_out(len(rows), derive_seed(plans[0].seed, "hold out"))

@@ -62,7 +62,7 @@ def as_matrix(X: Any) -> Any:
             values = values.astype(float)
     except ValueError as error:
         text = "convert" in str(error) or "strings" in str(error)
-        advice = " Encode a table that holds text with boltztune.TableEncoder." if text else ""
+        advice = ' For a table that holds text, use visible="auto".' if text else ""
         raise InputError(f"{error}{'.' * text}{advice}") from error
     if values.dtype.kind not in "buif":
         raise InputError(f"X holds {values.dtype} values. Convert them to numbers.")
@@ -78,6 +78,14 @@ def check_width(given: int, expected: int, name: str = "the model") -> None:
         raise InputError(
             f"X has {given} features, but {name} is expecting {expected} features as input. "
             "Pass the columns that it was trained on."
+        )
+
+
+def check_names(given: np.ndarray | None, expected: np.ndarray | None) -> None:
+    if given is not None and expected is not None and not np.array_equal(given, expected):
+        raise InputError(
+            "The columns' names or their order differ from those of the training rows. "
+            "Pass the columns that the model was trained on."
         )
 
 
@@ -119,8 +127,8 @@ def _bring_into_range(values: Any, units: Units, out_of_range: str, scale: float
     if out_of_range != "clip":
         raise InputError(
             f"X has values from {low:g} to {high:g}, but Bernoulli and categorical units take 0 "
-            'to 1. Scale the data (pixels: X / 255), or use visible="gaussian" for real values, '
-            'or out_of_range="clip".'
+            'to 1. Scale the data (pixels: X / 255), or use visible="auto" for a mixed table, '
+            'visible="gaussian" for real values, or out_of_range="clip".'
         )
     values = values.astype(np.result_type(values.dtype, np.float32))
     stored = values.data if sparse.issparse(values) else values

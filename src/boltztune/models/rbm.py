@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from boltztune._seeds import derive_seed
+from boltztune._seeds import as_seed, derive_seed
 from boltztune.engines import start_trainer
 from boltztune.engines.backends import NumpyBackend
 from boltztune.engines.records import Parameters, Trainer
@@ -14,7 +14,7 @@ from boltztune.engines.rows import Rows
 from boltztune.engines.units import Units
 from boltztune.models.greedy import Greedy
 from boltztune.models.networks import Undirected
-from boltztune.models.settings import Epoch, LayerPlan, as_seed, plan_layers
+from boltztune.models.settings import Epoch, LayerPlan, plan_layers
 from boltztune.models.training import base_bias, initial_parameters, run_epoch, spread_index
 
 
@@ -70,7 +70,8 @@ class RBM(Greedy):
         Shuffle the rows in every epoch.
     visible : str or list of str, default="bernoulli"
         "bernoulli" (0 to 1) or "gaussian" (any scale) for all columns, or a type for each column.
-        Columns that share a name such as "categorical:colour" are a one-hot group.
+        Columns that share a name such as "categorical:colour" are a one-hot group. With "auto",
+        the model takes a raw table, and fits a ``TableEncoder`` of its own.
     out_of_range : {"error", "clip"}, default="error"
         What happens to values outside 0 to 1 in columns that are not Gaussian.
     early_stopping : bool, default=False
@@ -97,7 +98,8 @@ class RBM(Greedy):
     intercept_visible_ : ndarray of shape (n_features,)
     history_ : DataFrame
     encoder_ : TableEncoder or None
-        Set by ``tune`` on a raw table. The model then takes and returns such tables.
+        Set by visible="auto", and by ``tune`` on a raw table. The model then takes and returns
+        such tables.
     """
 
     _fitted_attribute = "components_"
@@ -110,7 +112,7 @@ class RBM(Greedy):
         Gaussian columns keep the standardisation of the first rows that the model saw.
         """
         fitted = self.__sklearn_is_fitted__()
-        raw = self._read(X) if fitted else self.prepare(X)
+        raw = self._read(X) if fitted else self._training_rows(X)
         rows = replace(raw, dtype=np.float32)
         rows = rows.standardised(self._scaling if fitted else raw.own_scaling)
         (plan,) = plan_layers(self, rows, [(1, 1)], streaming=True)
@@ -144,8 +146,6 @@ class RBM(Greedy):
         epoch = Epoch(plan.rule.fast_rate, plan.weight_decay)
         record = run_epoch(stream.trainer, plan, rows, epoch, len(self._history) + 1, stream.rng)
 
-        if not fitted:
-            self._adopt(raw)
         record["train_error"] = stream.trainer.error(rows, spread_index(len(rows), 8))
         self._history = self._history or []
         self._history.append(record)

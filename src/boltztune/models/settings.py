@@ -1,7 +1,6 @@
 """Checking an estimator's parameters and resolving them for each layer."""
 
 import math
-import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
@@ -11,7 +10,7 @@ import numpy as np
 
 from boltztune._errors import InputError
 from boltztune._limits import check_limit
-from boltztune._seeds import derive_seed
+from boltztune._seeds import as_seed, derive_seed
 from boltztune.engines.backends import check_device
 from boltztune.engines.records import Settings
 from boltztune.engines.rows import Rows
@@ -118,19 +117,6 @@ def check_values(**values: Any) -> None:
 
 def is_sequence(value: Any) -> bool:
     return isinstance(value, list | tuple | range) or getattr(value, "ndim", 0) > 0
-
-
-def as_seed(random_state: Any) -> int:
-    """Turn any of scikit-learn's or NumPy's sources of randomness into one integer."""
-    if random_state is None:
-        return secrets.randbits(63)
-    if isinstance(random_state, np.random.RandomState | np.random.Generator):
-        return int.from_bytes(random_state.bytes(7), "little")
-    if isinstance(random_state, Integral) and int(random_state) >= 0:
-        return int(random_state)
-    raise InputError(
-        f"random_state is {random_state!r}. Use None, a whole number from 0 up, or a generator."
-    )
 
 
 def depth_of(model: Any) -> int:

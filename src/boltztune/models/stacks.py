@@ -48,7 +48,8 @@ class Stack(Greedy):
             rbm._set_parameters(layer)
             rbm._history = [record for record in self._history if record["layer"] == number]
         bottom = self.layers_[0]
-        bottom.visible, bottom.out_of_range = self.visible, self.out_of_range
+        bottom.visible = self._units.visible if self._units else self.visible
+        bottom.out_of_range = self.out_of_range
         bottom._units, bottom._scaling, bottom._base = self._units, self._scaling, self._base
 
     def _parameters(self) -> Sequence[Parameters]:

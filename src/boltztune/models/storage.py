@@ -12,7 +12,7 @@ import safetensors
 import safetensors.numpy
 
 from boltztune._errors import InputError
-from boltztune._files import StrPath, atomic_path
+from boltztune._files import MODEL_FILE, StrPath, atomic_path
 from boltztune._limits import check_limit
 from boltztune._version import __version__
 from boltztune.engines.records import Parameters
@@ -48,7 +48,7 @@ def save(model: Any, path: StrPath) -> None:
 
 def load(path: StrPath) -> Any:
     """Read a model that ``save`` wrote, or the winner of a ``tune`` folder."""
-    file = Path(path) / "model.safetensors" if Path(path).is_dir() else Path(path)
+    file = Path(path) / MODEL_FILE if Path(path).is_dir() else Path(path)
     if not file.is_file():
         raise InputError(f"{file}: no such file. Pass a model that tune, train or save wrote.")
     check_limit("unpacked_bytes", file.stat().st_size, str(file))
@@ -123,7 +123,7 @@ def _describe(model: Any) -> dict[str, Any]:
     kind = next(base for base in type(model).__mro__ if base in KINDS.values())
     machine = model.stack_ if isinstance(model, Classifier) else model
     description = {
-        "kind": kind.__name__,
+        "class": kind.__name__,
         "parameters": {field.name: getattr(model, field.name) for field in fields(kind)},
         "visible": machine._network().units.visible,
         "feature_names": getattr(model, "feature_names_in_", None),
@@ -154,7 +154,7 @@ def _restore(description: dict[str, Any], tensors: Tensors) -> Any:
         name: tuple(value) if isinstance(value, list) and name != "visible" else value
         for name, value in description["parameters"].items()
     }
-    model = KINDS[description["kind"]](**parameters)
+    model = KINDS[description["class"]](**parameters)
     machine = model._unfitted_stack() if isinstance(model, Classifier) else model
     base = _take(tensors, "base", None)
     layers = _restore_layers(tensors, len(base))

@@ -3,19 +3,13 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any, Protocol, runtime_checkable
 
 from boltztune._errors import InputError
+from boltztune._limits import check_count
 from boltztune.optimizers.space import Choice, Dimension, is_number
 
 Params = dict[str, Any]
-
-
-def check_whole(name: str, value: Any, *, least: int) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise InputError(f"{name} is {value!r}. Valid is a whole number from {least} up.")
-    return int(value)
 
 
 @dataclass(frozen=True)
@@ -39,8 +33,8 @@ class Problem:
         for name, dimension in self.space.items():
             if not isinstance(dimension, Dimension):
                 raise InputError(f"Space, {name!r}: {dimension!r} is not a variable. {valid}")
-        check_whole("n_trials", self.n_trials, least=1)
-        check_whole("seed", self.seed, least=0)
+        check_count(self.n_trials, "n_trials")
+        check_count(self.seed, "seed", least=0)
 
     def valid_starts(self) -> list[Params]:
         """Return the distinct starts within the space: numbers clamped, other misfits left out."""

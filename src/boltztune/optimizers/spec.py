@@ -7,9 +7,10 @@ from typing import Any
 import cloudpickle
 
 from boltztune._errors import InputError
+from boltztune._limits import check_count
 from boltztune.optimizers.custom import check_custom, import_class
 from boltztune.optimizers.encodings import BLOCK_SIZES
-from boltztune.optimizers.protocol import Optimizer, Problem, check_whole
+from boltztune.optimizers.protocol import Optimizer, Problem
 from boltztune.optimizers.registry import ALIASES, OPTIMIZERS, built_in
 from boltztune.optimizers.settings import PRESETS
 
@@ -100,12 +101,19 @@ class OptimizerSpec:
         if not self.is_built_in:
             params = json.loads(json.dumps(self.params, default=_describe))
             return {"class": self.name, "params": params}
-        identity = {"name": self.name, "encoding": self.encoding, "preset": self.preset}
-        return {**identity, "params": self._resolved()}
+        # Without the defaults, so that a release which adds or improves one can resume a folder.
+        defaults = replace(self, params={})._resolved()
+        params = {name: x for name, x in self._resolved().items() if x != defaults[name]}
+        return {
+            "name": self.name,
+            "encoding": self.encoding,
+            "preset": self.preset,
+            "params": params,
+        }
 
     def trials_for(self, iterations: int) -> int:
         """Turn a budget in iterations into evaluations, the initial population included."""
-        iterations = check_whole("iterations", iterations, least=1)
+        iterations = check_count(iterations, "iterations")
         if not self.is_built_in:
             raise InputError(
                 f"Optimizer {self.label!r}: the size of its iterations is unknown. "

@@ -21,6 +21,7 @@ from boltztune.reports.blocks import (
     Table,
 )
 from boltztune.reports.wording import plural, value_text
+from boltztune.search.progress import format_duration
 from boltztune.search.stored import StoredStudy
 from boltztune.studies.statistics import MODEL_COLUMNS, Model
 
@@ -58,7 +59,7 @@ class SearchReport:
             f"{wording.formatter([score, baseline])(score)} on {search['dataset']}"
             f"{wording.against_baseline(score, baseline, search['objective'], self.sign)}. "
             f"The search ({search['optimizer']}) took {trials} and "
-            f"{wording.duration(search['seconds'])}."
+            f"{format_duration(search['seconds'])}."
         )
 
     def build(self) -> Report:
@@ -147,8 +148,6 @@ class SearchReport:
             self.sign,
         )
         note = "Each dot is a trial, the line the best so far, and the diamond the winner."
-        if any(trial.status == "stopped" for trial in self.trials):
-            note += " Grey dots were stopped early."
         if len({trial.layer for trial in self.trials}) > 1:
             note += " Layers were searched in turn, and only trials of the last can win."
         picture = Picture(f"Validation {self.measure}", uri)

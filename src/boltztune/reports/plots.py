@@ -140,7 +140,6 @@ def _scatter(axes: Axes, x: np.ndarray, scores: np.ndarray, states: np.ndarray, 
     beyond, y = losses > edge, sign * np.fmin(losses, edge)
     size = 16 if len(x) <= _MOST_VECTOR_POINTS else 5
     for chosen, colour, marker in (
-        ((states == "stopped") & ~beyond, GREY, "o"),
         (beyond, GREY, "^" if sign > 0 else "v"),
         (states == "failed", RED, "X"),
         ((states == "done") & ~beyond, BLUE, "o"),

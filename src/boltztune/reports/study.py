@@ -11,6 +11,7 @@ from boltztune.reports.blocks import Block, Export, Fold, Report, Section, Table
 from boltztune.reports.study_plots import DatasetPlots
 from boltztune.reports.study_tables import DatasetTables, Published, ranks_table
 from boltztune.reports.wording import listing, model_name, percent, plural
+from boltztune.search.progress import format_duration
 from boltztune.search.stored import StoredStudy
 from boltztune.studies.published import published
 from boltztune.studies.statistics import (
@@ -135,7 +136,7 @@ class StudyReport:
         total = (
             f"{plural(len(self.searches), 'search')} with "
             f"{plural(self.searches['n_trials'].sum(), 'trial')} in all, which took "
-            f"{wording.duration(self.searches['seconds'].sum())} summed over the workers."
+            f"{format_duration(self.searches['seconds'].sum())} summed over the workers."
         )
         return Table("The best on each data set", header, rows, total, n_labels=4)
 

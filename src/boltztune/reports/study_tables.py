@@ -9,6 +9,7 @@ import pandas as pd
 from boltztune.reports import wording
 from boltztune.reports.blocks import Cell, Table
 from boltztune.reports.wording import MISSING, model_name, p_text, plural
+from boltztune.search.progress import format_duration
 from boltztune.studies.statistics import (
     LEVEL,
     Contest,
@@ -75,7 +76,7 @@ class DatasetTables:
             details = [plural(round(row["n_trials"]), "trial")]
             details += [f"{row['n_failed']:.3g} failed"] if row["n_failed"] else []
             details += [] if math.isnan(hours) else [f"[{hours:g} h]"]
-            return Cell(wording.duration(row["seconds"]), tuple(details))
+            return Cell(format_duration(row["seconds"]), tuple(details))
 
         note = "The mean per search."
         if any(not math.isnan(self.published(entry)[1]) for entry in self.summary):

@@ -1,24 +1,14 @@
 """Checks of the arguments that every kind of search shares."""
 
 import math
-import secrets
 from collections.abc import Mapping
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
-import numpy as np
-
 from boltztune._errors import InputError
-from boltztune._limits import check_limit
+from boltztune._limits import check_count, check_limit
 from boltztune.optimizers import Dimension
 from boltztune.search.records import Params
-
-
-def check_count(value: Any, name: str, least: int = 1) -> int:
-    """Return ``value`` as an int, or refuse it."""
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise InputError(f"{name} is {value!r}. Give a whole number from {least} up.")
-    return int(value)
 
 
 def check_budget(n_trials: Any, timeout: Any) -> None:
@@ -34,12 +24,3 @@ def split_space(space: Mapping[str, Any]) -> tuple[dict[str, Dimension], Params]
         raise InputError(f"The space is {space!r:.60}. Give a dict from names to variables.")
     variables = {name: entry for name, entry in space.items() if isinstance(entry, Dimension)}
     return variables, {name: entry for name, entry in space.items() if name not in variables}
-
-
-def resolve_seed(random_state: Any) -> int:
-    """Return an int for whatever scikit-learn accepts, without touching the global state."""
-    if random_state is None:
-        return secrets.randbits(32)
-    if isinstance(random_state, np.random.RandomState | np.random.Generator):
-        return int.from_bytes(random_state.bytes(4))
-    return check_count(random_state, "random_state (--seed)", least=0)

@@ -3,12 +3,14 @@
 The values come from wide searches on digits and Semeion, and from no other data.
 """
 
+import warnings
 from typing import Any
 
 from sklearn.base import is_classifier
 
+from boltztune._errors import BoltztuneWarning
 from boltztune.models import DBM, DBMClassifier, Rows
-from boltztune.models.settings import depth_of
+from boltztune.models.settings import depth_of, is_sequence
 from boltztune.optimizers import Choice, Float, Int
 from boltztune.search.records import Params
 
@@ -88,6 +90,18 @@ def default_starts(estimator: Any, objective: str, rows: Rows) -> list[Params]:
         slowdown /= 2
     starts: list[Params] = [shared | dict(zip(_COLUMNS, values, strict=True)) for values in table]
     return [start | {"learning_rate": start["learning_rate"] / slowdown} for start in starts]
+
+
+def warn_of_overruled(chosen: Params) -> None:
+    """Say so if the default space searches a value that the user set, not just a stack's depth."""
+    names = [name for name in PAPERS_FOUR if name in chosen and not is_sequence(chosen[name])]
+    if names:
+        warnings.warn(
+            f"The default space searches {', '.join(names)}, whatever the model has. "
+            "To keep a value, pass a space that leaves it out.",
+            BoltztuneWarning,
+            stacklevel=3,
+        )
 
 
 def _is_deep_dbm(estimator: Any) -> bool:

@@ -63,7 +63,9 @@ class _Processes:
             self._running.add(self._pool.submit(_do_installed_work, job))
 
     def next_result(self) -> Any:
-        done, _ = futures.wait(self._running, return_when=futures.FIRST_COMPLETED)
+        # On Windows, Ctrl-C cannot interrupt a wait that has no end.
+        while not (done := futures.wait(self._running, 1, futures.FIRST_COMPLETED).done):
+            pass
         future = done.pop()
         self._running.remove(future)
         return future.result()

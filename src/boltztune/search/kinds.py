@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from boltztune._errors import InputError
+from boltztune._limits import check_count
 from boltztune.models import DBM, DBN, RBM, DBMClassifier, DBNClassifier
 from boltztune.models.settings import is_sequence
-from boltztune.search.arguments import check_count
 from boltztune.search.records import to_json
 
 # Per kind: the model, and the classifier on top of it.
@@ -67,6 +67,19 @@ def chosen_parameters(estimator: Any) -> dict[str, Any]:
     }
 
 
+def depth_in(space: Mapping[str, Any], layers: int | None) -> int | None:
+    """Return the depth that a list of ``n_components`` implies, and else ``layers``."""
+    if not is_sequence(space.get("n_components")):
+        return layers
+    implied = len(space["n_components"])
+    if layers not in (None, implied):
+        raise InputError(
+            f"n_components has {implied} values for {layers} layers. "
+            "Give one value, or one for each layer."
+        )
+    return implied
+
+
 def model_for_space(
     space: Mapping[str, Any],
     kind: str | None,
@@ -77,13 +90,7 @@ def model_for_space(
 ) -> Any:
     """Return the model that the command line's flags describe."""
     if is_sequence(space.get("n_components")):
-        implied = len(space["n_components"])
-        if layers not in (None, implied):
-            raise InputError(
-                f"n_components has {implied} values for {layers} layers. "
-                "Give one value, or one for each layer."
-            )
-        layers, kind = implied, kind or "dbn"
+        layers, kind = depth_in(space, layers), kind or "dbn"
     model = make_model(kind, layers, classifier=objective == "accuracy").set_params(device=device)
     if algorithm is None:
         return model

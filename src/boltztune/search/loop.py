@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from boltztune._errors import BoltztuneError, InputError
 from boltztune.optimizers import Optimizer
-from boltztune.search.records import Params, Status, Trial, as_stored
+from boltztune.search.records import Params, Trial, as_stored
 
 # Trials queued per thread, so that one slow trial does not leave the other threads idle.
 _QUEUED_PER_THREAD = 16
@@ -22,16 +22,7 @@ class Request(NamedTuple):
 
     number: int
     params: Params
-    earlier: Sequence[Trial]  # of earlier batches only, so the same for any number of threads
     cancelled: threading.Event  # set once the result is no longer wanted
-
-
-class Outcome(NamedTuple):
-    """What an evaluator returns. A stopped trial steers the optimizer, but cannot win."""
-
-    score: float
-    stopped: bool = False
-    checkpoints: tuple[float, ...] = ()
 
 
 class ReplayMismatch(Exception):
@@ -40,7 +31,7 @@ class ReplayMismatch(Exception):
 
 def run_trials(
     optimizer: Optimizer,
-    evaluate: Callable[[Request], Outcome],
+    evaluate: Callable[[Request], float],
     n_trials: int,
     *,
     greater_is_better: bool = False,
@@ -53,16 +44,15 @@ def run_trials(
 
     The first ones are replayed from ``stored`` in place of being evaluated.
     """
-    finished: list[Trial] = []
-    cancelled = threading.Event()
+    n_done, cancelled = 0, threading.Event()
     pool = ThreadPoolExecutor(n_threads, "boltztune-trial") if n_threads > 1 else None
 
     def attempt(candidate: tuple[int, Params]) -> Trial:
         number, params = candidate
-        return _attempt(evaluate, Request(number, dict(params), finished, cancelled), params, layer)
+        return _attempt(evaluate, Request(number, dict(params), cancelled), params, layer)
 
     try:
-        while (n_done := len(finished)) < n_trials:
+        while n_done < n_trials:
             asked = optimizer.ask()
             candidates = list(enumerate(asked[: n_trials - n_done], first_number + n_done))
             batch = [
@@ -80,7 +70,7 @@ def run_trials(
             for trial in trials:
                 batch.append(trial)
                 yield trial
-            finished.extend(batch)
+            n_done += len(batch)
             if len(batch) == len(asked):
                 optimizer.tell([loss(trial, greater_is_better) for trial in batch])
     finally:
@@ -118,20 +108,18 @@ def describe_error(error: BaseException) -> str:
 
 
 def _attempt(
-    evaluate: Callable[[Request], Outcome], request: Request, params: Params, layer: int | None
+    evaluate: Callable[[Request], float], request: Request, params: Params, layer: int | None
 ) -> Trial:
     started = perf_counter()
     try:
-        score, stopped, checkpoints = evaluate(request)
-        score = float(score)
+        score = float(evaluate(request))
         error = None if math.isfinite(score) else f"the objective returned {score}"
     except Exception as cause:
         error = describe_error(cause)
     seconds = perf_counter() - started
     if error is not None:
-        return Trial(request.number, params, math.nan, "failed", seconds, (), error, layer)
-    status: Status = "stopped" if stopped else "done"
-    return Trial(request.number, params, score, status, seconds, checkpoints, None, layer)
+        return Trial(request.number, params, math.nan, "failed", seconds, error, layer)
+    return Trial(request.number, params, score, "done", seconds, None, layer)
 
 
 def _replay(trial: Trial, asked: Params) -> Trial:

@@ -9,11 +9,11 @@ from typing import Any
 import pandas as pd
 
 from boltztune._errors import InputError
-from boltztune._seeds import derive_seed
+from boltztune._seeds import as_seed, derive_seed
 from boltztune.optimizers import OptimizerSpec, Problem
-from boltztune.search.arguments import check_budget, resolve_seed, split_space
+from boltztune.search.arguments import check_budget, split_space
 from boltztune.search.guard import build_optimizer
-from boltztune.search.loop import Outcome, Request, rank, run_trials
+from boltztune.search.loop import Request, rank, run_trials
 from boltztune.search.machine import count_workers, one_blas_thread
 from boltztune.search.records import Params
 from boltztune.search.stored import trials_frame
@@ -67,11 +67,11 @@ def minimize(
         raise InputError(f"minimize needs a function of one dict, not {f!r:.60}.")
     check_budget(n_trials, timeout)
     variables, fixed = split_space(space)
-    problem = Problem(variables, n_trials, derive_seed(resolve_seed(random_state), "optimizer"))
+    problem = Problem(variables, n_trials, derive_seed(as_seed(random_state), "optimizer"))
     n_threads = count_workers(n_jobs)
 
-    def evaluate(request: Request) -> Outcome:
-        return Outcome(f(request.params | fixed))
+    def evaluate(request: Request) -> float:
+        return f(request.params | fixed)
 
     started = perf_counter()
     loop = run_trials(

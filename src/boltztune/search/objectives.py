@@ -15,6 +15,7 @@ from sklearn.metrics import get_scorer, get_scorer_names
 
 from boltztune._errors import BoltztuneWarning, InputError
 from boltztune._seeds import derive_seed
+from boltztune.data.names import listing
 from boltztune.models import independent_model
 from boltztune.search.hiding import HiddenCells
 from boltztune.search.kinds import is_boltzmann
@@ -85,7 +86,7 @@ class PseudoLikelihood(Objective):
         return float(np.nanmean(model.score_samples(part.rows)))
 
 
-class Likelihood(Objective):
+class LogLikelihood(Objective):
     """AIS errs on the flattering side, so a search favours the models on which it fails."""
 
     name = "likelihood"
@@ -160,6 +161,21 @@ class Accuracy(Objective):
                 "The objective accuracy needs two classes or more, and all training rows have "
                 "the same label. Check the label's column."
             )
+        sizes = self._class_sizes(self.split.train)
+        classes = sizes.index
+        for name, part in (("validation", self.split.valid), ("test", self.split.test)):
+            if part is not None and not self._class_sizes(part).index.isin(classes).any():
+                raise InputError(
+                    f"None of the {name} rows' labels occurs in training, which has "
+                    f"{listing(classes)}. Spell them alike, and check the label's column."
+                )
+        if len(sizes) > 20 and sizes.median() < 5:
+            warnings.warn(
+                f"The label has {len(sizes):,} classes, most with under 5 training rows. If it is "
+                "a measurement, leave out the label and fill it in with impute.",
+                BoltztuneWarning,
+                stacklevel=2,
+            )
 
     def score(self, model: Any, part: Part, *, thorough: bool = False) -> float:
         return self._share_right(np.asarray(model.predict(part.rows)), part)
@@ -223,7 +239,7 @@ class Scorer(Objective):
 
 OBJECTIVES = {
     objective.name: objective
-    for objective in (Reconstruction, PseudoLikelihood, Likelihood, Imputation, Accuracy)
+    for objective in (Reconstruction, PseudoLikelihood, LogLikelihood, Imputation, Accuracy)
 }
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 Params = dict[str, Any]
-Status = Literal["done", "failed", "stopped"]
+Status = Literal["done", "failed"]
 
 
 class Trial(NamedTuple):
@@ -20,7 +20,6 @@ class Trial(NamedTuple):
     score: float
     status: Status
     seconds: float
-    checkpoints: tuple[float, ...] = ()  # scores taken during training
     error: str | None = None
     layer: int | None = None  # the layer being searched, in a layerwise search
 

@@ -48,9 +48,8 @@ CREATE TABLE trials (
     number INTEGER NOT NULL,
     params TEXT NOT NULL,    -- JSON
     score REAL,              -- in the objective's own sign; NULL for a failure
-    status TEXT NOT NULL,    -- done, failed or stopped
+    status TEXT NOT NULL,    -- done or failed
     seconds REAL NOT NULL,
-    checkpoints TEXT,        -- JSON: scores taken during training
     error TEXT,
     layer INTEGER,           -- the layer being searched, in a layerwise search
     PRIMARY KEY (search, number)

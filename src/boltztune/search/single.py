@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from boltztune._errors import InputError
+from boltztune._files import MODEL_FILE
 from boltztune._seeds import derive_seed
 from boltztune.data import write_table
 from boltztune.search.objectives import make_objective, warn_if_poor
@@ -16,8 +17,8 @@ from boltztune.search.records import Params
 from boltztune.search.spaces import SearchSpace
 from boltztune.search.splits import Source
 from boltztune.search.store import writing_to
-from boltztune.search.training import Trainer
-from boltztune.search.tuning import MODEL_FILE, TRIALS_FILE
+from boltztune.search.training import Fitter
+from boltztune.search.tuning import TRIALS_FILE
 
 HISTORY_FILE = "history.csv"
 FILES = (MODEL_FILE, TRIALS_FILE, HISTORY_FILE)
@@ -46,8 +47,8 @@ def train_once(
     split = source.split(estimator, derive_seed(seed, "split"))
     measure = make_objective(objective, estimator, split)
     measure.check(estimator, space.depth)
-    trainer = Trainer(estimator, split)
-    settings = trainer.build(params, seed)
+    fitter = Fitter(estimator, split)
+    settings = fitter.build(params, seed)
     settings._check_parameters(split.full.rows)
     with writing_to(out):
         out.mkdir(parents=True, exist_ok=True)
@@ -60,7 +61,7 @@ def train_once(
         display.compile()
         display.start(0, n_epochs, n_epochs)
         started = perf_counter()
-        model = trainer.fit(params, seed, split.full, on_epoch=lambda *_: display.advance(1, 1))
+        model = fitter.fit(params, seed, split.full, on_epoch=lambda *_: display.advance(1, 1))
     seconds = perf_counter() - started
 
     score, baseline = None, measure.baselines[1]

@@ -1,14 +1,13 @@
 """From a space as users write it to the optimizer's variables, and from those to a model."""
 
 import re
-import tomllib
 from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
 from boltztune._errors import InputError
-from boltztune._files import StrPath
+from boltztune._files import StrPath, read_toml
 from boltztune.models import LAYER_PARAMETERS
 from boltztune.models.settings import depth_of, is_sequence
 from boltztune.optimizers import Choice, Dimension, dimension_from_dict
@@ -20,15 +19,6 @@ _OF_ONE_LAYER = re.compile(r"layer(\d{1,9})__(.+)")
 _REAL_PARAMETER = re.compile(r"(learning_rate|weight_decay|momentum|init_scale|dropout|fraction)$")
 # The rows are prepared once for all trials, and each trial has a seed of its own.
 _NOT_SEARCHABLE = ("visible", "out_of_range", "random_state")
-
-
-def read_toml(path: StrPath) -> dict[str, Any]:
-    try:
-        return tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}. Give the path of a TOML file.") from None
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path}: this is not valid TOML in UTF-8 ({error}).") from None
 
 
 def read_space(space: Mapping[str, Any] | StrPath, place: str = "space") -> dict[str, Any]:

@@ -5,6 +5,7 @@ import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
+from os import PathLike
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from sklearn.base import clone, is_classifier
 
 from boltztune._errors import InputError
 from boltztune.data import Dataset, Table, TableEncoder
+from boltztune.data.labels import with_classes_of
 from boltztune.search.kinds import is_boltzmann
 from boltztune.search.store import DataSummary, storable
 
@@ -48,7 +50,7 @@ class Split:
     @property
     def model_params(self) -> dict[str, Any]:
         """What a model must be told about these rows."""
-        return {} if self.encoder is None else {"visible": self.encoder.visible_}
+        return {} if self.encoder is None else {"visible": "auto"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,8 +76,10 @@ class Source:
             test = data.test or _DEFAULT_SHARE
         held_out = as_held_out(validation, "validation"), as_held_out(test, "test")
         table = data.train
-        encode = not isinstance(table, PlainTable) or TableEncoder.is_needed(table.values)
-        return cls(table, *held_out, encode=encode)
+        if isinstance(table, PlainTable):
+            return cls(table, *held_out, encode=TableEncoder.is_needed(table.values))
+        table, validation, test = (with_classes_of(table, part) for part in (table, *held_out))
+        return cls(table, validation, test, encode=True)
 
     def __post_init__(self) -> None:
         for name, held in (("validation", self.validation), ("test", self.test)):
@@ -84,6 +88,11 @@ class Source:
                     raise InputError(f"{held.name}: there are no {name} rows in it.")
             elif held is not None and not 0 < held < 1:
                 raise InputError(f"{name} is {held}. Give a share between 0 and 1, or the rows.")
+        if isinstance(self.test, Table) and _are_same(self.table, self.test):
+            raise InputError(
+                f"{self.test.name}: the test rows are the training rows, and would flatter the "
+                "model. Give other rows, or a share such as 0.2."
+            )
         if self._counts[0] < 1:
             raise InputError(
                 f"{self.table.name}: {len(self.table)} rows leave none for training once "
@@ -128,10 +137,13 @@ class Source:
         own = self.table.take(order[n_test : n_test + n_valid + n_train])
         test = self.table.take(order[:n_test]) if n_test else self.test
         encoder = own.encoder().fit(own.values) if self.encode else None
+        given = self.validation
+        if encoder is None:
+            given, test = _in_order_of(own, given), _in_order_of(own, test)
         preparer = _Preparer(estimator, encoder)
 
-        if isinstance(self.validation, Table):
-            valid = self.validation
+        if isinstance(given, Table):
+            valid = given
             full = preparer.part(own, valid)
             train_index, valid_index = np.arange(n_train), n_train + np.arange(len(valid))
         else:
@@ -157,6 +169,8 @@ class Source:
 def as_table(X: Any, y: Any = None, name: str = "data") -> Table:
     """Wrap whatever scikit-learn takes as X and y."""
     if not isinstance(X, Table):
+        if isinstance(X, str | PathLike):
+            raise InputError(f"{name}: {X} is a path, not a table. Pass read_table(path).")
         if sparse.issparse(X):
             X = X.tocsr()
         elif isinstance(X, pd.Series):
@@ -174,7 +188,7 @@ def as_table(X: Any, y: Any = None, name: str = "data") -> Table:
     labels = np.asarray(pd.Series(y) if isinstance(y, list) and np.ndim(y) == 1 else y)
     if labels.shape[:1] != (len(X),):
         raise InputError(f"{name}: y has the shape {labels.shape} for {len(X)} rows of X.")
-    return replace(X, labels=labels)
+    return replace(X, labels=labels.ravel() if labels.shape[1:] == (1,) else labels)
 
 
 def as_held_out(held: Any, name: str) -> Table | float | None:
@@ -212,6 +226,17 @@ class _Preparer:
         return Part(part.rows.take(index), labels)
 
 
+def _in_order_of(training: Table, held: Any) -> Any:
+    """Put a DataFrame's columns in the training rows' order."""
+    frames: list[Any] = [training.values, getattr(held, "values", None)]
+    if not all(isinstance(frame, pd.DataFrame) for frame in frames):
+        return held
+    wanted, present = (list(frame.columns) for frame in frames)
+    if set(wanted) != set(present):
+        raise InputError(f"{held.name}: the columns differ from the training rows'. Give the same.")
+    return held if wanted == present else replace(held, values=held.values[wanted])
+
+
 def _join(blocks: Any, name: str) -> Any:
     first, *others = blocks
     if not others:
@@ -222,8 +247,6 @@ def _join(blocks: Any, name: str) -> Any:
             "Give the same columns."
         )
     if all(isinstance(block, pd.DataFrame) for block in blocks):
-        if any(set(block.columns) != set(first.columns) for block in others):
-            raise InputError(f"{name}: the columns differ from the training rows'. Give the same.")
         return pd.concat(blocks, ignore_index=True)
     if any(map(sparse.issparse, blocks)):
         return sparse.vstack([sparse.csr_array(block) for block in blocks], format="csr")
@@ -253,6 +276,15 @@ def _shuffle(n_rows: int, labels: np.ndarray | None, n_held: int, seed: int) -> 
     arranged[is_scored] = scored
     arranged[~is_scored] = np.setdiff1d(np.arange(n_rows), scored)
     return order[arranged]
+
+
+def _are_same(first: Table, second: Table) -> bool:
+    if first.values.shape != second.values.shape:
+        return False
+    digests = hashlib.sha256(), hashlib.sha256()
+    for table, digest in zip((first, second), digests, strict=True):
+        _digest(Table(table.values), digest)
+    return digests[0].digest() == digests[1].digest()
 
 
 def _digest(table: Table, digest: Any) -> None:

@@ -3,6 +3,7 @@
 import io
 import json
 import sqlite3
+import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime
@@ -13,8 +14,9 @@ from typing import Any, NamedTuple
 import filelock
 import numpy as np
 
-from boltztune._errors import BoltztuneError, InputError
-from boltztune._files import StrPath, atomic_path
+from boltztune._errors import BoltztuneError, BoltztuneWarning, InputError
+from boltztune._files import MODEL_FILE, StrPath, atomic_path
+from boltztune._version import __version__
 from boltztune.search.machine import cpu_name, versions
 from boltztune.search.records import (
     Images,
@@ -28,7 +30,11 @@ from boltztune.search.records import (
 from boltztune.search.stored import APPLICATION_ID, FILE_NAME, FORMAT_VERSION, StoredStudy
 
 _KEY = ", ".join(SearchKey._fields)
-_OUTPUTS = ("model.safetensors", "trials.csv", "results.csv", "report.html")
+OUTPUTS = [MODEL_FILE, "trials.csv", "results.csv", "report.html"] + [
+    f"tables/{name}.{ending}"
+    for name in ("scores", "parameters", "significance", "ranks")
+    for ending in ("csv", "md", "tex")
+]
 
 
 class FolderTaken(InputError):
@@ -114,7 +120,21 @@ class Store(StoredStudy):
                 ((*search.key, *search[1:-1], to_json(search.settings)) for search in searches),
             )
         rows = self._rows(f"SELECT {_KEY}, id, status, n_trials, seconds FROM searches")
-        return {SearchKey(*row[:6]): SearchState(*row[6:]) for row in rows}
+        states = {SearchKey(*row[:6]): SearchState(*row[6:]) for row in rows}
+        if any(states[search.key].status != "finished" for search in searches):
+            self._warn_of_upgrade()
+        return states
+
+    def _warn_of_upgrade(self) -> None:
+        first = self.invocations()["versions"].iloc[0]["boltztune"]
+        if first != __version__:
+            warnings.warn(
+                f"{self.folder} was begun with boltztune {first}, and this is {__version__}. If "
+                "auto or a default space has changed since, old and new searches are not alike. "
+                "To be sure, choose another folder with --out.",
+                BoltztuneWarning,
+                stacklevel=2,
+            )
 
     def add(
         self, search: int, trials: Sequence[Trial], seconds: float, winner: Winner | None = None
@@ -123,7 +143,7 @@ class Store(StoredStudy):
         n_failed = sum(trial.status == "failed" for trial in trials)
         with self._transaction() as write:
             write.executemany(
-                "INSERT INTO trials VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", _trial_rows(search, trials)
+                "INSERT INTO trials VALUES (?, ?, ?, ?, ?, ?, ?, ?)", _trial_rows(search, trials)
             )
             write.execute(
                 "UPDATE searches SET n_trials = n_trials + ?, n_failed = n_failed + ?, "
@@ -164,11 +184,19 @@ class Store(StoredStudy):
             if checksum is None and mode != "tune":  # a study can gain data sets
                 continue
             if checksum != data.checksum:
-                raise self._taken(f"it was made with other data than {data.name}")
+                raise self._taken(
+                    f"it was made with other data than {data.name}, or with other flags for "
+                    "reading it, such as --label or --missing"
+                )
             self._refuse_difference(json.loads(text), as_stored(data.settings), "it")
         self._refuse_difference(self.settings, settings, "it")
         rows = self._rows(f"SELECT {_KEY}, settings FROM searches")
         stored = {SearchKey(*row[:6]): row[6] for row in rows}
+        by_label = {key.optimizer: text for key, text in stored.items()}
+        meanings = {label: json.loads(text).get("optimizer") for label, text in by_label.items()}
+        for label, new in {x.key.optimizer: x.settings.get("optimizer") for x in searches}.items():
+            old = meanings.get(label, as_stored(new))
+            self._refuse_difference({label: old}, {label: as_stored(new)}, "it")
         for search in searches:
             text = stored.get(search.key)
             if text is not None and text != to_json(search.settings):
@@ -192,7 +220,7 @@ class Store(StoredStudy):
 
     def _connect(self) -> sqlite3.Connection:
         if not self.path.exists():
-            for name in _OUTPUTS:
+            for name in OUTPUTS:
                 if (self.folder / name).exists():
                     raise FolderTaken(
                         f"{self.folder} holds a {name} that a search would overwrite. "
@@ -270,10 +298,9 @@ def storable(text: str) -> str:
 
 
 def _trial_rows(search: int, trials: Sequence[Trial]) -> Iterable[tuple[Any, ...]]:
-    for number, params, score, status, seconds, checkpoints, error, layer in trials:
-        marks = to_json(checkpoints) if checkpoints else None
+    for number, params, score, status, seconds, error, layer in trials:
         cause = error and storable(error)
-        yield search, number, to_json(params), score, status, seconds, marks, cause, layer
+        yield search, number, to_json(params), score, status, seconds, cause, layer
 
 
 def _winner_row(search: int, winner: Winner) -> tuple[Any, ...]:

@@ -3,6 +3,7 @@
 import io
 import json
 import math
+import re
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -80,29 +81,21 @@ class StoredStudy:
     def trials(self, search: int) -> list[Trial]:
         """Return a search's trials in order; ``trials_frame`` makes a table of them."""
         rows = self._rows(
-            "SELECT number, params, score, status, seconds, checkpoints, error, layer "
+            "SELECT number, params, score, status, seconds, error, layer "
             "FROM trials WHERE search = ? ORDER BY number",
             int(search),
         )
         return [
-            Trial(
-                number,
-                json.loads(params),
-                math.nan if score is None else score,
-                status,
-                seconds,
-                tuple(json.loads(checkpoints)) if checkpoints else (),
-                error,
-                layer,
-            )
-            for number, params, score, status, seconds, checkpoints, error, layer in rows
+            Trial(number, json.loads(params), math.nan if score is None else score, *rest)
+            for number, params, score, *rest in rows
         ]
 
     def scores(self, search: int) -> np.ndarray:
         """Return just the score of each trial, NaN unless it is done and could have won."""
         rows = self._rows(
             "SELECT CASE WHEN status = 'done' AND layer IS (SELECT max(layer) FROM trials "
-            "WHERE search = ?1) THEN score END FROM trials WHERE search = ?1 ORDER BY number",
+            "WHERE search = ?) THEN score END FROM trials WHERE search = ? ORDER BY number",
+            int(search),
             int(search),
         )
         return np.array([score for (score,) in rows], dtype=float)
@@ -129,7 +122,9 @@ class StoredStudy:
                 f"{self.folder}: there is no {FILE_NAME} here. "
                 "Give the folder that tune, compare or reproduce wrote."
             )
-        return sqlite3.connect(f"{self.path.resolve().as_uri()}?mode=ro", uri=True, timeout=60)
+        # SQLite takes no host, so that of a Windows share has to be part of the path.
+        uri = re.sub("^file://(?!/)", "file:////", self.path.resolve().as_uri())
+        return sqlite3.connect(f"{uri}?mode=ro", uri=True, timeout=60)
 
     def _read_header(self) -> tuple[str, dict[str, Any]]:
         if self._rows("PRAGMA application_id") != [(APPLICATION_ID,)]:

@@ -20,12 +20,12 @@ from boltztune.search.arguments import check_budget
 from boltztune.search.defaults import PAPERS_FOUR, default_space, default_starts
 from boltztune.search.guard import build_optimizer
 from boltztune.search.kinds import is_boltzmann
-from boltztune.search.loop import AllTrialsFailed, Outcome, Request, rank, run_trials
+from boltztune.search.loop import AllTrialsFailed, Request, describe_error, rank, run_trials
 from boltztune.search.machine import cpu_name
 from boltztune.search.objectives import Objective
 from boltztune.search.records import Params, Registration, SearchKey, Trial, Winner
 from boltztune.search.spaces import SearchSpace, describe_space
-from boltztune.search.training import Trainer, history_of, images_of
+from boltztune.search.training import Fitter, history_of, images_of
 
 _SPARE_WINNERS = 4  # next in line, should the best values diverge under a new seed
 
@@ -69,7 +69,7 @@ class Search:
     def __init__(self, task: Task, objective: Objective, seed: int) -> None:
         self.task, self.objective, self.seed = task, objective, seed
         self.split = objective.split
-        self.trainer = Trainer(task.estimator, self.split)
+        self.fitter = Fitter(task.estimator, self.split)
         self.space = SearchSpace(task.estimator, self._entries())
         self.stages = self.space.stages(task.layerwise)
         self.trials: list[Trial] = []
@@ -78,7 +78,7 @@ class Search:
     @property
     def algorithm(self) -> str:
         """The training algorithm's name, as tables show it."""
-        if not self.trainer.is_boltzmann:
+        if not self.fitter.is_boltzmann:
             return "none"
         if any(name.endswith("algorithm") for name in self.space.variables):
             return "searched"
@@ -103,8 +103,8 @@ class Search:
         self.objective.check(task.estimator, self.space.depth)
         if not self.space.variables:
             raise InputError(
-                "The space has nothing to search. Give a parameter a range or choices, "
-                "or train the model as it is."
+                "The space has nothing to search: a list holds a value for each layer. Write "
+                "Float(0.01, 1), Int(16, 64) or Choice([16, 32]); in TOML, { low = 16, high = 64 }."
             )
         if task.n_trials < len(self.stages):
             raise InputError(
@@ -116,9 +116,9 @@ class Search:
                 "A layerwise search needs a new optimizer for each layer. Pass the optimizer's "
                 "class, not an object."
             )
-        if self.trainer.is_boltzmann:
+        if self.fitter.is_boltzmann:
             for corner in self.space.corners():
-                model = self.trainer.build(self.space.params(corner), 0)
+                model = self.fitter.build(self.space.params(corner), 0)
                 model._check_parameters(self.split.train.rows)
 
     def run(
@@ -162,20 +162,34 @@ class Search:
         candidates = self._choose(self._ranked(self.stages[-1][0]))
         for trial in candidates:
             try:
-                winner, model = self._confirm(trial, with_images)
+                score, fresh, final = self._confirm(trial)
             except Exception as error:
                 if trial is candidates[-1]:
                     raise AllTrialsFailed(
                         f"The best trials failed when they were trained again: {error}"
                     ) from error
+                message = f"Trial {trial.number} failed when it was trained again ({error})."
+                warnings.warn(f"{message} The next best stands in.", BoltztuneWarning, stacklevel=2)
             else:
                 break
+        winner = Winner(
+            trial.number,
+            self._params(trial.params),
+            score,
+            self._test_score(final),
+            *self.objective.baselines,
+            space=describe_space(self.space.variables),
+            history=history_of(fresh),
+            images=images_of(final, self.split) if with_images else None,
+            version=__version__,
+            cpu=cpu_name(),
+        )
         self.seconds += perf_counter() - started
-        return winner, model
+        return winner, final
 
     def fit_final(self, params: Params) -> Any:
         """Train on the training and validation rows together."""
-        return self.trainer.fit(params, derive_seed(self.seed, "final"), self.split.full)
+        return self.fitter.fit(params, derive_seed(self.seed, "final"), self.split.full)
 
     def _entries(self) -> Mapping[str, Any]:
         task = self.task
@@ -194,7 +208,7 @@ class Search:
         share, extra = divmod(self.task.n_trials, len(self.stages))
         n_trials = share + (index < extra)
         starts = []
-        if self.trainer.is_boltzmann:
+        if self.fitter.is_boltzmann:
             points = default_starts(self.task.estimator, self.objective.name, self.split.train.rows)
             starts = self.space.starts(points, variables)
         problem = Problem(variables, n_trials, derive_seed(self.seed, "optimizer", index), starts)
@@ -210,14 +224,14 @@ class Search:
             n_threads=n_threads,
         )
 
-    def _evaluate(self, request: Request, depth: int | None, on_threads: bool) -> Outcome:
+    def _evaluate(self, request: Request, depth: int | None, on_threads: bool) -> float:
         def stop_if_cancelled(*_: Any) -> None:  # Ctrl-C reaches the main thread only
             if request.cancelled.is_set():
                 raise CancelledError
 
         on_epoch = stop_if_cancelled if on_threads else None
         model = self._fit_trial(request.number, request.params, depth, on_epoch)
-        return Outcome(self.objective.score(model, self.split.valid))
+        return self.objective.score(model, self.split.valid)
 
     def _fit_trial(
         self, number: int, point: Params, depth: int | None = None, on_epoch: Any = None
@@ -232,8 +246,8 @@ class Search:
                 for layer in range(1, len(params["n_components"]) + 1)
             ]
             seed = tuple(derive_seed(self.seed, "trial", n, i) for i, n in enumerate(numbers))
-            options["cache"] = self.trainer.cache
-        return self.trainer.fit(params, seed, self.split.train, **options)
+            options["cache"] = self.fitter.cache
+        return self.fitter.fit(params, seed, self.split.train, **options)
 
     def _params(self, point: Params, depth: int | None = None) -> Params:
         for trial in self._below:
@@ -256,27 +270,25 @@ class Search:
             finalists = rank(rescored, objective.greater_is_better)
         return finalists + ranked[count : count + _SPARE_WINNERS]
 
-    def _confirm(self, trial: Trial, with_images: bool) -> tuple[Winner, Any]:
+    def _confirm(self, trial: Trial) -> tuple[float, Any, Any]:
+        """Return a fresh training's validation score, that model, and the final one."""
         split, params = self.split, self._params(trial.params)
-        measure = partial(self.objective.score, thorough=True)
-        fresh = self.trainer.fit_with_curves(params, derive_seed(self.seed, "fresh"))
-        validation_score = measure(fresh, split.valid)
-        if not math.isfinite(validation_score):
-            raise ArithmeticError(f"the objective returned {validation_score}")
-        final = fresh if split.full is split.train else self.fit_final(params)
-        winner = Winner(
-            trial.number,
-            params,
-            validation_score,
-            None if split.test is None else measure(final, split.test),
-            *self.objective.baselines,
-            space=describe_space(self.space.variables),
-            history=history_of(fresh),
-            images=images_of(final, split) if with_images else None,
-            version=__version__,
-            cpu=cpu_name(),
-        )
-        return winner, final
+        fresh = self.fitter.fit_with_curves(params, derive_seed(self.seed, "fresh"))
+        score = self.objective.score(fresh, split.valid, thorough=True)
+        if not math.isfinite(score):
+            raise ArithmeticError(f"the objective returned {score}")
+        return score, fresh, fresh if split.full is split.train else self.fit_final(params)
+
+    def _test_score(self, model: Any) -> float | None:
+        """Not even a failure on the test rows may change the winner."""
+        if self.split.test is None:
+            return None
+        try:
+            return self.objective.score(model, self.split.test, thorough=True)
+        except Exception as error:
+            raise AllTrialsFailed(
+                f"The winner cannot be scored on the test rows: {describe_error(error)}"
+            ) from error
 
 
 def is_ready_made(optimizer: OptimizerSpec) -> bool:

@@ -15,7 +15,7 @@ from boltztune.search.splits import Part, Split
 _N_PICTURES, _N_FILTERS = 10, 40
 
 
-class Trainer:
+class Fitter:
     """Fits variations of one estimator. It is safe to share between threads."""
 
     def __init__(self, estimator: Any, split: Split) -> None:

@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 
 from boltztune._errors import InputError
-from boltztune._files import StrPath
+from boltztune._files import MODEL_FILE, StrPath
 from boltztune._seeds import derive_seed
 from boltztune.data import write_table
 from boltztune.models import load
@@ -28,7 +28,7 @@ from boltztune.search.store import Store, writing_to
 from boltztune.search.stored import SCORES, trials_frame
 from boltztune.search.task import Search, Task, is_ready_made, warn_of_restart
 
-MODEL_FILE, TRIALS_FILE = "model.safetensors", "trials.csv"
+TRIALS_FILE = "trials.csv"
 
 
 @dataclass(frozen=True)
@@ -53,6 +53,8 @@ class TuneResult:
         The effort, also of earlier calls on the same folder.
     trials : DataFrame
         A row per trial: its score, status, seconds, variables and error.
+    out : Path or None
+        Where the results are kept.
     """
 
     best_model: Any = field(repr=False)
@@ -67,6 +69,7 @@ class TuneResult:
     n_failed: int
     seconds: float
     trials: pd.DataFrame = field(repr=False)
+    out: Path | None
 
 
 class Tuning:
@@ -137,7 +140,7 @@ class Tuning:
 
     def _run_here(self, n_threads: int) -> tuple[Winner, Any]:
         search = self.search
-        if search.trainer.is_boltzmann:
+        if search.fitter.is_boltzmann:
             self._display.compile()
 
         def run_trials() -> None:
@@ -243,12 +246,13 @@ class Tuning:
             n_failed=sum(trial.status == "failed" for trial in trials),
             seconds=self._seconds,
             trials=trials_frame(trials),
+            out=self._store.folder if self._store else None,
         )
 
     def _write_files(self, folder: Path, result: TuneResult, *, replace: bool) -> None:
         with writing_to(folder):
             # Other estimators could only be pickled, and no file here runs code when read.
-            if self.search.trainer.is_boltzmann and (replace or not (folder / MODEL_FILE).exists()):
+            if self.search.fitter.is_boltzmann and (replace or not (folder / MODEL_FILE).exists()):
                 result.best_model.save(folder / MODEL_FILE)
             if replace or not (folder / TRIALS_FILE).exists():
                 write_table(result.trials, folder / TRIALS_FILE)

@@ -5,12 +5,11 @@ from itertools import product
 from typing import Any
 
 from boltztune._errors import InputError
-from boltztune._limits import check_limit
+from boltztune._limits import check_count, check_limit
 from boltztune.data import Dataset
 from boltztune.models.settings import depth_of, is_sequence
 from boltztune.optimizers import Dimension, OptimizerSpec
-from boltztune.search.arguments import check_count
-from boltztune.search.kinds import ALGORITHMS, KINDS, make_model
+from boltztune.search.kinds import ALGORITHMS, KINDS, depth_in, make_model
 from boltztune.search.splits import NO_VALIDATION, Source
 from boltztune.search.task import Task
 from boltztune.studies.grid import as_depths, as_names
@@ -60,16 +59,7 @@ def comparison(
 def _models(
     kinds: Any, layers: Any, space: Mapping[str, Any], *, classifier: bool
 ) -> dict[tuple[str, int], Any]:
-    widths = space.get("n_components")
-    depths = [None] if layers is None else as_depths(layers)
-    if is_sequence(widths):
-        implied = len(space["n_components"])
-        if depths not in ([None], [implied]):
-            raise InputError(
-                f"The space gives n_components for {implied} layers, which rules out the layers "
-                f"{depths}. Give one range for all layers, or leave out the layers."
-            )
-        depths = [implied]
+    depths = [depth_in(space, depth) for depth in ([None] if layers is None else as_depths(layers))]
     if kinds is None:
         kinds = "rbm" if depths in ([None], [1]) else "dbn"
     names = as_names(kinds, "kinds", KINDS)

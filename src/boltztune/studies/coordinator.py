@@ -44,7 +44,7 @@ class StudyResult:
         Searches that have ended, their trials, and how many of those failed.
     seconds : float
         The time that this call took.
-    folder : Path or None
+    out : Path or None
         Where the results are kept.
     """
 
@@ -53,7 +53,7 @@ class StudyResult:
     n_trials: int
     n_failed: int
     seconds: float
-    folder: Path | None
+    out: Path | None
 
 
 def run_study(

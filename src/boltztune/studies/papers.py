@@ -10,10 +10,9 @@ from itertools import product
 from typing import Any, NamedTuple
 
 from boltztune._errors import InputError
-from boltztune._limits import check_limit
+from boltztune._limits import check_count, check_limit
 from boltztune.data import Table, load_dataset
 from boltztune.optimizers import Float, Int, OptimizerSpec
-from boltztune.search.arguments import check_count
 from boltztune.search.kinds import ALGORITHMS, make_model
 from boltztune.search.splits import Source
 from boltztune.search.task import Task

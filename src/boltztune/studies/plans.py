@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from boltztune._errors import InputError
-from boltztune._files import StrPath
+from boltztune._files import StrPath, read_toml
 from boltztune.data import DATASET_NAMES
 from boltztune.optimizers import OptimizerSpec
-from boltztune.search.spaces import read_space, read_toml
+from boltztune.search.spaces import read_space
 from boltztune.studies.grid import as_list
 
 # A plan's keys are the command's flags. Each maps to compare's argument, and its valid types.
@@ -26,8 +26,9 @@ _KEYS: dict[str, tuple[str, Any]] = {
     "objective": ("objective", str),
     "space": ("space", dict | str),
     "layerwise": ("layerwise", bool),
-    "valid": ("validation", float | str),
-    "test": ("test", float | str),
+    "valid": ("validation", int | float | str),
+    "test": ("test", int | float | str),
+    "device": ("device", str),
     "seed": ("random_state", int),
 }
 

@@ -1,1 +1,1 @@
-"""One reader per file format. Each takes a ``Source`` and ``ReadOptions``, and gives a Table."""
+"""One reader per file format. Each takes a ``InputFile`` and ``ReadOptions``, and gives a Table."""

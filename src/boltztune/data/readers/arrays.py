@@ -16,7 +16,7 @@ from boltztune.data.cells import as_text
 from boltztune.data.names import find_names, listing, quoted
 from boltztune.data.options import ReadOptions, shape_text
 from boltztune.data.readers.matlab import load_matlab
-from boltztune.data.readers.source import Source, parsing
+from boltztune.data.readers.source import InputFile, parsing
 from boltztune.data.table import Table
 
 IDX_TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
@@ -27,7 +27,7 @@ _LABEL_NAME = re.compile(
 )
 
 
-def array_table(source: Source, array: Any) -> Table:
+def array_table(source: InputFile, array: Any) -> Table:
     """Return rows of features from a vector, a matrix, a stack of images or a record array."""
     if sparse.issparse(array):
         source.check_shape(*array.shape)
@@ -59,11 +59,11 @@ def array_table(source: Source, array: Any) -> Table:
     return Table(pd.DataFrame(rows.astype(str)) if rows.dtype.kind in "US" else rows, None, shape)
 
 
-def read_npy(source: Source, options: ReadOptions) -> Table:
+def read_npy(source: InputFile, options: ReadOptions) -> Table:
     return array_table(source, _load_npy(source, source.stream(), len(source.data)))
 
 
-def _load_npy(source: Source, stream: IO[bytes], size: int) -> np.ndarray:
+def _load_npy(source: InputFile, stream: IO[bytes], size: int) -> np.ndarray:
     """Check the header's claim against the limits and the file's size before NumPy believes it."""
     with parsing(source.path, "NPY"):
         major, _ = np.lib.format.read_magic(stream)
@@ -85,7 +85,7 @@ def _load_npy(source: Source, stream: IO[bytes], size: int) -> np.ndarray:
         return np.lib.format.read_array(stream, allow_pickle=False)
 
 
-def read_npz(source: Source, options: ReadOptions) -> Table:
+def read_npz(source: InputFile, options: ReadOptions) -> Table:
     """Read named arrays, or the sparse matrix that SciPy saves in the same container."""
     with parsing(source.path, "NPZ"), zipfile.ZipFile(source.stream()) as archive:
         members = [member for member in archive.infolist() if member.filename.endswith(".npy")]
@@ -101,7 +101,7 @@ def read_npz(source: Source, options: ReadOptions) -> Table:
     return _named_arrays(source, arrays, options)
 
 
-def read_mat(source: Source, options: ReadOptions) -> Table:
+def read_mat(source: InputFile, options: ReadOptions) -> Table:
     arrays = {name: _examples_first(array) for name, array in load_matlab(source).items()}
     table = _named_arrays(source, arrays, options)
     side = math.isqrt(table.values.shape[1])
@@ -119,7 +119,7 @@ def _examples_first(array: Any) -> Any:
     return np.moveaxis(array, -1, 0) if stacked_last else array
 
 
-def _named_arrays(source: Source, arrays: Mapping[str, Any], options: ReadOptions) -> Table:
+def _named_arrays(source: InputFile, arrays: Mapping[str, Any], options: ReadOptions) -> Table:
     """Choose the array of features, and the labels that go with it."""
     key = _feature_key(source, arrays, options.key)
     table = array_table(source, arrays[key])
@@ -143,7 +143,7 @@ def _named_arrays(source: Source, arrays: Mapping[str, Any], options: ReadOption
     return replace(table, labels=fitting[named[0]], label_name=named[0])
 
 
-def _feature_key(source: Source, arrays: Mapping[str, Any], key: str | None) -> str:
+def _feature_key(source: InputFile, arrays: Mapping[str, Any], key: str | None) -> str:
     names = list(arrays)
     if not names:
         raise source.error("holds no array of numbers. Save the table as a plain matrix.")
@@ -174,21 +174,21 @@ def _as_labels(array: Any, n_rows: int) -> np.ndarray | None:
     return None
 
 
-def read_idx(source: Source, options: ReadOptions) -> Table:
+def read_idx(source: InputFile, options: ReadOptions) -> Table:
     """Read MNIST's format, with the labels from the file beside it if there is one."""
     table = array_table(source, _load_idx(source))
     name = re.sub(r"images([-.])idx3", r"labels\1idx1", source.path.name)
     beside = source.path.with_name(name)
     if beside == source.path or options.label is not None or not beside.is_file():
         return table
-    labels = _as_labels(_load_idx(Source.open(beside)), len(table))
+    labels = _as_labels(_load_idx(InputFile.open(beside)), len(table))
     if labels is None:
         raise source.error(f"{name} does not hold one label per image. Replace or rename it.")
     source.notes.append(f"The labels are from {name}.")
     return replace(table, labels=labels, label_name="label")
 
 
-def _load_idx(source: Source) -> np.ndarray:
+def _load_idx(source: InputFile) -> np.ndarray:
     """Two zero bytes, the type, the number of axes, then each axis as a big-endian uint32."""
     with parsing(source.path, "IDX"):
         zeros, code, n_axes = struct.unpack_from(">HBB", source.data)

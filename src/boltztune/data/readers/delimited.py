@@ -11,7 +11,7 @@ from boltztune.data.cells import GAPS, is_number
 from boltztune.data.options import ReadOptions
 from boltztune.data.readers.grid import grid_table, read_grid
 from boltztune.data.readers.headings import Row, usual_length
-from boltztune.data.readers.source import Source
+from boltztune.data.readers.source import InputFile
 from boltztune.data.table import Table
 
 # In order of precedence: a file with semicolons or tabs may well have commas in its numbers.
@@ -20,7 +20,7 @@ _ONE_COLUMN = "\x1f"
 _SAMPLE_CHARACTERS = 2**20
 
 
-def read_delimited(source: Source, options: ReadOptions) -> Table:
+def read_delimited(source: InputFile, options: ReadOptions) -> Table:
     """Read text whose cells are parted by commas, semicolons, tabs, bars or spaces."""
     lines = _bounded(source, source.lines(source.find_encoding(options.encoding)))
     # Skipped lines become blank ones, which keeps the line numbers right.
@@ -36,7 +36,7 @@ def read_delimited(source: Source, options: ReadOptions) -> Table:
     return grid_table(source, grid, options, "," if delimiter == _ONE_COLUMN else delimiter)
 
 
-def _bounded(source: Source, lines: Iterable[str]) -> Iterator[str]:
+def _bounded(source: InputFile, lines: Iterable[str]) -> Iterator[str]:
     """Refuse a line with too many cells before it is split into as many objects."""
     most = limit("columns")
     for line in lines:
@@ -114,7 +114,7 @@ def _is_one_column_of_decimals(lines: list[str]) -> bool:
     return named and all(re.fullmatch(r"-?\d+(,\d+)?\s*", line) for line in lines[1:])
 
 
-def _rows(source: Source, lines: Iterable[str], delimiter: str) -> Iterator[Row]:
+def _rows(source: InputFile, lines: Iterable[str], delimiter: str) -> Iterator[Row]:
     reader = _reader(lines, delimiter, strict=True)
     line = 1
     try:
@@ -122,6 +122,12 @@ def _rows(source: Source, lines: Iterable[str], delimiter: str) -> Iterator[Row]
             yield Row(line, cells)
             line = reader.line_num + 1
     except csv.Error as error:
+        if "field limit" in str(error):
+            raise source.error(
+                f"a cell runs on for over {csv.field_size_limit():,} characters. Close its quotes; "
+                "if it is that long, save the table as Parquet.",
+                line,
+            ) from None
         raise source.error(
             f'the quotes do not pair up ({error}). Close them, and write "" for a quote within.',
             line,

@@ -7,10 +7,10 @@ from dataclasses import replace
 
 from boltztune.data.options import ReadOptions
 from boltztune.data.readers import arrays, delimited, libopf, sheets, svmlight
-from boltztune.data.readers.source import Source, parsing
+from boltztune.data.readers.source import InputFile, parsing
 from boltztune.data.table import Table
 
-READERS: dict[str, Callable[[Source, ReadOptions], Table]] = {
+READERS: dict[str, Callable[[InputFile, ReadOptions], Table]] = {
     "text": delimited.read_delimited,
     "xlsx": sheets.read_xlsx,
     "parquet": sheets.read_parquet,
@@ -42,7 +42,7 @@ _NOT_READ = {
 }
 
 
-def find_format(source: Source, options: ReadOptions) -> str:
+def find_format(source: InputFile, options: ReadOptions) -> str:
     data = source.data
     for magic, name in _MAGIC.items():
         if re.match(magic, data):
@@ -63,7 +63,7 @@ def find_format(source: Source, options: ReadOptions) -> str:
     return _text_format(source, options)
 
 
-def _zipped_format(source: Source) -> str:
+def _zipped_format(source: InputFile) -> str:
     with parsing(source.path, "zip"):
         names = zipfile.ZipFile(source.stream()).namelist()
     if any(name.startswith("xl/") for name in names):
@@ -73,7 +73,7 @@ def _zipped_format(source: Source) -> str:
     raise source.error("a zip archive, but neither xlsx nor NPZ. Unpack it, or save it as CSV.")
 
 
-def _text_format(source: Source, options: ReadOptions) -> str:
+def _text_format(source: InputFile, options: ReadOptions) -> str:
     if options.delimiter is not None or options.header is not None:
         return "text"
     # The reader makes its own notes on the encoding.

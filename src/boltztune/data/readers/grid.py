@@ -16,7 +16,7 @@ from boltztune.data.cells import GAPS, decimal_marks, interpret, unescaped
 from boltztune.data.names import listing, made_unique, quoted
 from boltztune.data.options import ReadOptions
 from boltztune.data.readers.headings import Row, Top, find_top
-from boltztune.data.readers.source import Source
+from boltztune.data.readers.source import InputFile
 from boltztune.data.table import Layout, Table
 
 _SAMPLE_ROWS = 200
@@ -35,7 +35,7 @@ class Grid:
     header: list[str] | None
 
 
-def read_grid(source: Source, rows: Iterable[Row], options: ReadOptions) -> Grid:
+def read_grid(source: InputFile, rows: Iterable[Row], options: ReadOptions) -> Grid:
     """Find the table among the rows, and check that they all have its width."""
     skipped = options.skip_rows or 0
     rest = (row for row in rows if row.line > skipped and any(map(str.strip, row.cells)))
@@ -62,7 +62,7 @@ def read_grid(source: Source, rows: Iterable[Row], options: ReadOptions) -> Grid
     return _named(source, columns, lines, header, options)
 
 
-def _note_top(source: Source, rows: Sequence[Row], top: Top) -> None:
+def _note_top(source: InputFile, rows: Sequence[Row], top: Top) -> None:
     skipped = [row for at, row in enumerate(rows[: top.start]) if at != top.header]
     if skipped:
         shown = listing((" ".join(filter(None, row.cells)) for row in skipped), 2)
@@ -79,7 +79,7 @@ def _note_top(source: Source, rows: Sequence[Row], top: Top) -> None:
         )
 
 
-def _header_cells(source: Source, rows: Sequence[Row], top: Top) -> list[str]:
+def _header_cells(source: InputFile, rows: Sequence[Row], top: Top) -> list[str]:
     assert top.header is not None
     line, cells = rows[top.header]
     # NumPy's savetxt writes the header as a comment.
@@ -103,7 +103,7 @@ def _header_cells(source: Source, rows: Sequence[Row], top: Top) -> list[str]:
 
 
 def _checked(
-    source: Source, rows: Iterable[Row], top: Top, header: list[str] | None
+    source: InputFile, rows: Iterable[Row], top: Top, header: list[str] | None
 ) -> Iterator[Row]:
     """Yield the data rows at full width."""
     span = max(top.span, Row(0, header or []).extent)
@@ -130,7 +130,7 @@ def _is_unlike_data(header: list[str], rows: Sequence[Row]) -> bool:
     )
 
 
-def _without_repeats(source: Source, rows: Iterable[Row], header: list[str]) -> Iterator[Row]:
+def _without_repeats(source: InputFile, rows: Iterable[Row], header: list[str]) -> Iterator[Row]:
     """Files that were joined repeat their header."""
     for row in rows:
         if row.cells == header:
@@ -140,7 +140,7 @@ def _without_repeats(source: Source, rows: Iterable[Row], header: list[str]) -> 
 
 
 def _transposed(
-    source: Source, rows: Iterator[Row], width: int
+    source: InputFile, rows: Iterator[Row], width: int
 ) -> tuple[list[pa.ChunkedArray], np.ndarray]:
     """Move the cells into Arrow arrays in chunks, since Python strings take ten times the room."""
     parts: list[list[pa.Array]] = [[] for _ in range(width)]
@@ -156,7 +156,7 @@ def _transposed(
 
 
 def _named(
-    source: Source,
+    source: InputFile,
     columns: list[pa.ChunkedArray],
     lines: np.ndarray,
     header: list[str] | None,
@@ -179,7 +179,7 @@ def _named(
     return Grid({name: columns[at] for name, at in kept.items()}, lines, kept, header)
 
 
-def _names(source: Source, header: list[str]) -> list[Any]:
+def _names(source: InputFile, header: list[str]) -> list[Any]:
     positions = [name for name in header if name]
     if positions == [str(at) for at in range(len(positions))] and len(header) - len(positions) < 2:
         return [int(name) if name else "" for name in header]
@@ -206,10 +206,11 @@ def _ends_in_totals(columns: Sequence[pa.ChunkedArray]) -> bool:
 
 
 class _DecimalMark:
-    """Settles a column such as 1,234 by the flag, the other columns, or the delimiter."""
+    """Settles a column such as 1,234 by the flag, the other columns, training, or the delimiter."""
 
-    def __init__(self, source: Source, grid: Grid, given: str | None, delimiter: str | None):
-        self._source, self._grid, self._given, self._delimiter = source, grid, given, delimiter
+    def __init__(self, source: InputFile, grid: Grid, options: ReadOptions, delimiter: str | None):
+        self._source, self._grid, self._delimiter = source, grid, delimiter
+        self._given, self._earlier = options.decimal, options.like.decimal
 
     @cached_property
     def _evident(self) -> set[str]:
@@ -224,6 +225,8 @@ class _DecimalMark:
             return "."
         if len(self._evident) == 1:
             return next(iter(self._evident))
+        if self._earlier:
+            return self._earlier
         if "," not in example and self._delimiter != ";":
             return "."
         at = pc.index(pc.match_substring(self._grid.columns[name], example), True).as_py()
@@ -234,9 +237,13 @@ class _DecimalMark:
         )
 
 
-def grid_table(source: Source, grid: Grid, options: ReadOptions, delimiter: str | None) -> Table:
+def _are_letter_codes(texts: Sequence[str]) -> bool:
+    return all(re.fullmatch("[A-Z]{2}", text) for text in texts if text not in GAPS)
+
+
+def grid_table(source: InputFile, grid: Grid, options: ReadOptions, delimiter: str | None) -> Table:
     """Type the columns, and set apart the row names that pandas or R wrote."""
-    mark = _DecimalMark(source, grid, options.decimal, delimiter)
+    mark = _DecimalMark(source, grid, options, delimiter)
     typed, marks, units = {}, set(), {}
     for name, column in grid.columns.items():
         coded = column.combine_chunks().dictionary_encode()
@@ -247,10 +254,15 @@ def grid_table(source: Source, grid: Grid, options: ReadOptions, delimiter: str 
             lambda example, name=name: mark.settle(name, example),  # type: ignore[misc]
             options.missing or (),
         )
+        if "NA" in texts and numbers is None and _are_letter_codes(texts):
+            source.notes.append(
+                f"NA is read as a gap in column {quoted(name)}. If it is a code like the others, "
+                "spell it differently in the file."
+            )
         if numbers is not None:
             marks.add(numbers.decimal)
             if numbers.unit:
-                units[name] = numbers.unit
+                units[str(name)] = numbers.unit
     if "," in marks:
         source.notes.append("Numbers have a decimal comma.")
     source.notes += [f"Column {quoted(name)} is in {unit}." for name, unit in units.items()]
@@ -273,4 +285,8 @@ def grid_table(source: Source, grid: Grid, options: ReadOptions, delimiter: str 
         }
         decimal = options.decimal or ("," if "," in marks else ".")
         layout = Layout(pd.DataFrame(text, dtype=object), grid.header, delimiter, decimal)
-    return Table(pd.DataFrame(typed, copy=False), row_names=row_names, layout=layout)
+    schema: dict[str, Any] = {"units": units} if units else {}
+    if "," in marks:
+        schema["decimal"] = ","
+    values = pd.DataFrame(typed, copy=False)
+    return Table(values, row_names=row_names, schema=schema, layout=layout)

@@ -13,7 +13,7 @@ from boltztune.data.cells import GAPS, decimal_marks, is_number, parse_number
 from boltztune.data.guessing import is_date
 from boltztune.data.names import find_names
 from boltztune.data.options import ReadOptions
-from boltztune.data.readers.source import Source
+from boltztune.data.readers.source import InputFile
 
 _MOST_TITLE_ROWS = 30
 _COLUMNS_TO_JUDGE = 200
@@ -54,7 +54,7 @@ def usual_length(lengths: Sequence[int]) -> tuple[int, int]:
     return length, count
 
 
-def find_top(source: Source, rows: Sequence[Row], options: ReadOptions) -> Top:
+def find_top(source: InputFile, rows: Sequence[Row], options: ReadOptions) -> Top:
     """Judge a sample of stripped rows from the top of the file."""
     width, _ = usual_length([len(row.cells) for row in rows])
     span = max(row.extent for row in rows if len(row.cells) == width)

@@ -8,7 +8,7 @@ import pandas as pd
 
 from boltztune.data.names import quoted
 from boltztune.data.options import ReadOptions
-from boltztune.data.readers.source import Source, parsing
+from boltztune.data.readers.source import InputFile, parsing
 from boltztune.data.table import Table
 
 _HEADER = struct.Struct("<3i")
@@ -44,7 +44,7 @@ def _has_counts(first: Sequence[str], second: Sequence[str]) -> bool:
     return len(first) == 3 and _is_whole(first) and int(first[2]) == len(second) - 2
 
 
-def read_libopf(source: Source, options: ReadOptions) -> Table:
+def read_libopf(source: InputFile, options: ReadOptions) -> Table:
     is_binary = b"\0" in source.data[:4] and not source.data.startswith((b"\xff\xfe", b"\xfe\xff"))
     ids, labels, features = (
         _binary(source) if is_binary or is_binary_libopf(source.data) else _text(source, options)
@@ -56,7 +56,7 @@ def read_libopf(source: Source, options: ReadOptions) -> Table:
     return Table(features, labels, label_name="label", row_names=pd.Series(ids, name="id"))
 
 
-def _binary(source: Source) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _binary(source: InputFile) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     with parsing(source.path, "LibOPF"):
         n_rows, _, n_features = _HEADER.unpack_from(source.data)
         if min(n_rows, n_features) < 1:
@@ -68,7 +68,7 @@ def _binary(source: Source) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return words[:, 0].astype(np.int64), words[:, 1].astype(np.int64), features
 
 
-def _text(source: Source, options: ReadOptions) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _text(source: InputFile, options: ReadOptions) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     lines = source.lines(source.find_encoding(options.encoding))
     numbered = [(number, line) for number, line in enumerate(lines, 1) if line.strip()]
     if not numbered:

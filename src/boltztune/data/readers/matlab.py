@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from boltztune._limits import check_limit
-from boltztune.data.readers.source import Source, parsing
+from boltztune.data.readers.source import InputFile, parsing
 
 _HEADER_BYTES = 128
 _INT32, _UINT32, _MATRIX, _COMPRESSED = 5, 6, 14, 15
@@ -27,7 +27,7 @@ _CHARACTERS, _SPARSE, _LAST_NUMERIC_CLASS = 4, 5, 15
 _COMPLEX_FLAG = 0x800
 
 
-def load_matlab(source: Source) -> dict[str, Any]:
+def load_matlab(source: InputFile) -> dict[str, Any]:
     """Return the file's real matrices, dense or sparse, and its character arrays."""
     from scipy.io import loadmat
 
@@ -63,7 +63,7 @@ def _elements(data: memoryview, order: str) -> Iterator[tuple[int, memoryview]]:
         at = end
 
 
-def _plain_variables(source: Source, order: str) -> Iterator[bytes | memoryview]:
+def _plain_variables(source: InputFile, order: str) -> Iterator[bytes | memoryview]:
     total = 0
     for kind, content in _elements(memoryview(source.data)[_HEADER_BYTES:], order):
         if kind == _COMPRESSED:

@@ -15,13 +15,13 @@ from boltztune.data.names import find_names, listing, made_unique, quoted
 from boltztune.data.options import ReadOptions
 from boltztune.data.readers.grid import grid_table, read_grid
 from boltztune.data.readers.headings import Row
-from boltztune.data.readers.source import Source, parsing
+from boltztune.data.readers.source import InputFile, parsing
 from boltztune.data.table import Layout, Table
 
 _EXCEL_ROWS = 2**20
 
 
-def read_xlsx(source: Source, options: ReadOptions) -> Table:
+def read_xlsx(source: InputFile, options: ReadOptions) -> Table:
     """Read the sheet that ``key`` names, or else the first that holds a table."""
     import openpyxl
 
@@ -63,7 +63,7 @@ def _text(cell: Any) -> str:
     return as_text(cell.date() if is_day else cell)
 
 
-def _choose_sheet(source: Source, sheets: list[Any], key: str | None) -> Any:
+def _choose_sheet(source: InputFile, sheets: list[Any], key: str | None) -> Any:
     titles = [sheet.title for sheet in sheets]
     if key is not None:
         [at] = find_names([key], titles)
@@ -83,7 +83,7 @@ def _choose_sheet(source: Source, sheets: list[Any], key: str | None) -> Any:
     return sheets[chosen]
 
 
-def read_parquet(source: Source, options: ReadOptions) -> Table:
+def read_parquet(source: InputFile, options: ReadOptions) -> Table:
     """Read a Parquet file with the types that it stores."""
     import pyarrow as pa
     import pyarrow.parquet as pq

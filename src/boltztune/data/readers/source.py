@@ -33,7 +33,7 @@ _BYTE_ORDER_MARKS = (
 
 
 @dataclass
-class Source:
+class InputFile:
     """A file's content, and the notes that its reader adds to."""
 
     path: Path
@@ -42,7 +42,7 @@ class Source:
     notes: list[str] = field(default_factory=list)
 
     @classmethod
-    def open(cls, path: Path) -> "Source":
+    def open(cls, path: Path) -> "InputFile":
         """Read a file, and unpack it if it is gzip, bzip2, xz or a zip of one table."""
         data = path.read_bytes()
         name = Path(path.stem) if path.suffix.lower() in PACKED_SUFFIXES else path

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from boltztune.data.options import ReadOptions
-from boltztune.data.readers.source import Source, parsing
+from boltztune.data.readers.source import InputFile, parsing
 from boltztune.data.table import Table
 
 _NUMBER = r"[-+]?(?:[\d.]+(?:e[-+]?\d+)?|nan)"
@@ -22,7 +22,7 @@ def is_svmlight(lines: Sequence[str]) -> bool:
     return any(":" in row for row in rows) and pairs_only and all(map(_START.match, rows))
 
 
-def read_svmlight(source: Source, options: ReadOptions) -> Table:
+def read_svmlight(source: InputFile, options: ReadOptions) -> Table:
     """Read labels and a CSR matrix, which is never made dense."""
     from sklearn.datasets import load_svmlight_file
 

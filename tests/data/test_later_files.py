@@ -1,0 +1,102 @@
+"""What training saw settles how other rows are read, and what is doubtful gets a note."""
+
+import io
+import stat
+import zipfile
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import boltztune as bt
+from boltztune.data import write_table
+
+
+@pytest.fixture
+def file(tmp_path):
+    def write(text, name="table.csv"):
+        (tmp_path / name).write_text(text, encoding="utf-8")
+        return tmp_path / name
+
+    return write
+
+
+def column(cells, name="x"):
+    return f"{name};flag\n" + "".join(f"{cell};{i % 2}\n" for i, cell in enumerate(cells))
+
+
+def encoder_of(path):
+    table = bt.read_table(path)
+    return table.encoder().fit(table.values)
+
+
+@pytest.mark.parametrize("label, position", [("-1", 3), ("-2", 2), ("1", 1), (-1, 3)])
+def test_a_negative_label_counts_from_the_end_without_a_header(file, label, position):
+    table = bt.read_table(file("0,1,2,30\n4,5,6,70\n8,9,1,20\n"), label=label, header=False)
+    assert table.labels.tolist() == [[0, 4, 8], [1, 5, 9], [2, 6, 1], [30, 70, 20]][position]
+
+
+@pytest.mark.parametrize("odd", [["12k", "3k"], ["4O"], [f"{i}k" for i in range(40)], ["9 lb"]])
+def test_a_unit_on_some_cells_is_not_dropped(file, odd):
+    with pytest.raises(bt.InputError, match=f"'{odd[0]}' is not a number"):
+        bt.inspect(file(column([*range(100, 400, 10), *odd])))
+
+
+@pytest.mark.parametrize("form", ["{} kg", "${}", "{} %"])
+def test_a_dash_is_a_gap_among_numbers_with_a_unit(file, form):
+    values = bt.read_table(file(column([*map(form.format, range(1, 20)), "-", 0]))).values["x"]
+    np.testing.assert_array_equal(values, [*range(1, 20), np.nan, 0])
+
+
+def test_another_unit_is_refused(file):
+    kg, lb = ([f"{i}.5 {unit}" for i in range(20)] for unit in ("kg", "lb"))
+    encoder = bt.TableEncoder.from_dict(encoder_of(file(column(kg))).to_dict())
+    with pytest.raises(bt.InputError, match="is in lb, but training had kg"):
+        bt.read_table(file(column(lb, "X")), like=encoder.precedent())
+    with pytest.raises(bt.InputError, match="is in lb, but training had kg"):
+        bt.TableEncoder().fit(pd.DataFrame({"x": kg})).transform(pd.DataFrame({"x": lb}))
+
+
+def test_categories_with_a_unit_match_their_bare_numbers(file):
+    encoder = encoder_of(file(column(["5 %", "10 %"] * 10)))
+    units = encoder.transform(pd.DataFrame({"x": [5, 10], "flag": [0, 1]}))
+    assert units[:, :2].tolist() == [[0, 1], [1, 0]]
+
+
+def test_the_decimal_mark_is_remembered(file):
+    encoder = encoder_of(file("x\ty\n1.200,5\t1\n3.100,25\t0\n"))
+    later = bt.read_table(file("x\ty\n1.234\t1\n2.500\t0\n"), like=encoder.precedent())
+    assert later.values["x"].tolist() == [1234, 2500]
+
+
+@pytest.mark.parametrize("form, filled", [("{},5", "7,2"), ("{}.5 %", "7.2 %"), ("${}.5", "$7.2")])
+def test_a_filled_cell_is_spelled_like_its_column(form, filled):
+    frame = pd.DataFrame({"x": [*map(form.format, range(20)), None]})
+    assert bt.TableEncoder().fit(frame).fill(frame, np.full((21, 1), 7.2))["x"][20] == filled
+
+
+def test_letters_of_two_pairs_are_categories(file):
+    assert encoder_of(file(column(list("YNF") * 9))).columns_[0].values == ("F", "N", "Y")
+
+
+@pytest.mark.parametrize(
+    "cells, note",
+    [
+        (["yes", "no", "-"] * 9, "--missing=-"),
+        (["DE", "NA", "AT"] * 9, "NA is read as a gap"),
+        ([*np.arange(20) / 3, -999], "--missing -999"),
+    ],
+)
+def test_a_doubtful_gap_gets_a_note(file, cells, note):
+    assert note in " ".join(bt.inspect(file(column(cells)))["notes"])
+    assert note not in " ".join(bt.inspect(file(column(cells[::3][:-1])))["notes"])
+
+
+def test_an_output_keeps_its_name_and_permissions(tmp_path):
+    path = tmp_path / "out.csv.zip"
+    path.touch(0o600)
+    before = stat.S_IMODE(path.stat().st_mode)
+    write_table(pd.DataFrame({"a": [1]}), path)
+    assert zipfile.ZipFile(io.BytesIO(path.read_bytes())).namelist() == ["out.csv"]
+    assert stat.S_IMODE(path.stat().st_mode) == before
+    assert list(tmp_path.iterdir()) == [path]
