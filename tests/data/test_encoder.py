@@ -89,7 +89,7 @@ def test_units_and_back(encoder):
         TRAIN.assign(extra=1),
         TRAIN.drop(columns="id"),
         TRAIN.set_axis(["ID", "smoker ", "Home_Town", "KG"], axis="columns"),
-        TRAIN.assign(Smoker=[1, 0, NAN, 1], kg=["70.5", "NA", "82 kg", "61"]),
+        TRAIN.assign(Smoker=[1, 0, NAN, 1], kg=["70.5 kg", "NA", "82 kg", "61"]),
         TRAIN.assign(Smoker=[True, False, None, True]).convert_dtypes(),
         TRAIN.assign(**{"home town": pd.Categorical(["OSLO", " rome", "Oslo.", None])}),
         TRAIN.to_numpy(),
