@@ -6,6 +6,7 @@ import pytest
 from sklearn.datasets import dump_svmlight_file, load_digits
 
 import boltztune as bt
+from boltztune.search.objectives import LogLikelihood
 
 pytestmark = pytest.mark.filterwarnings("ignore::boltztune.BoltztuneWarning")
 X, Y = (array[:300] for array in load_digits(return_X_y=True))
@@ -104,3 +105,17 @@ def test_a_report_does_not_replace_a_users_table(tmp_path):
 def test_a_value_that_the_default_space_overrules_is_pointed_out():
     with pytest.warns(bt.BoltztuneWarning, match="searches n_components"):
         bt.tune(bt.RBM(8), X, n_trials=1)
+
+
+def test_a_fooled_quick_likelihood_does_not_choose_the_winner(monkeypatch):
+    honest = LogLikelihood.score
+
+    def fooled(self, model, part, *, thorough=False):
+        score = honest(self, model, part, thorough=thorough)
+        return score if thorough else -score
+
+    monkeypatch.setattr(LogLikelihood, "score", fooled)
+    space = {"learning_rate": bt.Float(1e-5, 0.05, log=True)}
+    trials = (result := bt.tune(bt.RBM(8), X > 0.5, space=space, objective="likelihood")).trials
+    winner = trials[trials["learning_rate"] == result.best_params["learning_rate"]]
+    assert winner["score"].min() <= trials["score"][0] < trials["score"].nlargest(4).min()

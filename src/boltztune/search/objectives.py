@@ -16,7 +16,7 @@ from sklearn.metrics import get_scorer, get_scorer_names
 from boltztune._errors import BoltztuneWarning, InputError
 from boltztune._seeds import derive_seed
 from boltztune.data.names import listing
-from boltztune.models import independent_model
+from boltztune.models import Likelihood, independent_model
 from boltztune.search.hiding import HiddenCells
 from boltztune.search.kinds import is_boltzmann
 from boltztune.search.splits import Part, Split
@@ -95,16 +95,16 @@ class LogLikelihood(Objective):
     def score(self, model: Any, part: Part, *, thorough: bool = False) -> float:
         # For the same work, more temperatures cut the bias more than more chains do.
         quick = {"n_temperatures": 400, "n_chains": 16, "reverse": False}
-        return self._estimate(model, part, **({} if thorough else quick))
+        return float(self._estimate(model, part, **({} if thorough else quick)).value)
 
     def rescore(self, model: Any) -> float:
-        return self._estimate(
-            model, self.split.valid, n_temperatures=2000, n_chains=16, reverse=False
-        )
+        """Reverse AIS errs low, so a model gains nothing from being hard to anneal."""
+        estimate = self._estimate(model, self.split.valid, n_temperatures=1000, n_chains=16)
+        return float(estimate.value if estimate.reverse is None else estimate.reverse)
 
-    def _estimate(self, model: Any, part: Part, **effort: Any) -> float:
+    def _estimate(self, model: Any, part: Part, **effort: Any) -> Likelihood:
         seed = derive_seed(self.split.seed, "likelihood", str(effort))
-        return float(model.log_likelihood(part.rows, random_state=seed, **effort).value)
+        return model.log_likelihood(part.rows, random_state=seed, **effort)
 
 
 class Imputation(Objective):

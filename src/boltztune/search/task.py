@@ -263,6 +263,7 @@ class Search:
         objective, count = self.objective, self.objective.n_finalists
         finalists = ranked[:count]
         if len(finalists) > 1:
+            finalists += [trial for trial in _early_leaders(ranked) if trial not in finalists]
             with without_advice():
                 models = (self._fit_trial(trial.number, trial.params) for trial in finalists)
                 scores = [objective.rescore(model) for model in models]
@@ -289,6 +290,17 @@ class Search:
             raise AllTrialsFailed(
                 f"The winner cannot be scored on the test rows: {describe_error(error)}"
             ) from error
+
+
+def _early_leaders(ranked: list[Trial]) -> list[Trial]:
+    """Return the first trial, and the best of the first eighth, quarter and half.
+
+    A long search may fill the top ranks with models that only fool its quick estimate.
+    """
+    numbers = sorted(trial.number for trial in ranked)
+    ends = [numbers[0], *(numbers[(len(numbers) - 1) // part] for part in (8, 4, 2))]
+    leaders = (next(trial for trial in ranked if trial.number <= end) for end in ends)
+    return list({trial.number: trial for trial in leaders}.values())
 
 
 def is_ready_made(optimizer: OptimizerSpec) -> bool:
