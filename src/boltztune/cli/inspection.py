@@ -29,9 +29,9 @@ def inspect(
     reading: Reading,
 ) -> None:
     """Show how a file is understood, without training."""
-    from boltztune.data.summary import inspect as summarise
+    import boltztune
 
-    summary = summarise(data, write_schema=schema_file, **asdict(reading))
+    summary = boltztune.inspect(data, write_schema=schema_file, **asdict(reading))
     if as_json:
         print_json(summary)
     else:

@@ -41,6 +41,9 @@ class Reading:
     missing: Annotated[
         list[str] | None, _flag(metavar="TEXT", help="Another spelling of a gap. May be repeated.")
     ] = None
+    not_missing: Annotated[
+        list[str] | None, _flag(metavar="TEXT", help="A value that looks like a gap, such as NA.")
+    ] = None
     header: Annotated[
         bool | None, _flag("--header/--no-header", help="Whether the first row holds names.")
     ] = None

@@ -43,7 +43,7 @@ def labels_in(table: Table, encoder: TableEncoder) -> np.ndarray | None:
     [at] = find_names([label], list(table.values))
     if at is None or table.values.columns[at] in encoder.used_columns(table.values):
         return None
-    return cleaned(table.values.iloc[:, at]).to_numpy()
+    return cleaned(table.values.iloc[:, at], encoder.not_missing_).to_numpy()
 
 
 def accuracy(predicted: np.ndarray, labels: np.ndarray | None, classes: np.ndarray) -> float | None:
@@ -71,9 +71,10 @@ def in_place(
     whole = layout.cells.copy() if layout and verbatim else _typed(table, old)
     for name in used:
         if gaps_only and verbatim and whole[name].dtype == object:
-            gaps = cleaned(old[name]).isna().to_numpy()
-            decimal = layout.decimal if layout else None
-            whole[name] = with_gaps_filled(whole[name], gaps, fresh[name].to_numpy()[gaps], decimal)
+            gaps = cleaned(old[name], encoder.not_missing_).isna().to_numpy()
+            if gaps.any():
+                values, decimal = fresh[name].to_numpy()[gaps], layout.decimal if layout else None
+                whole[name] = with_gaps_filled(whole[name], gaps, values, decimal)
         else:
             whole[name] = fresh[name].array
     if layout is not None and layout.header is not None:

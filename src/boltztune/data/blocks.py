@@ -18,13 +18,18 @@ _LARGEST = float(np.finfo(np.float32).max)
 
 
 def encode_frame(
-    frame: pd.DataFrame, columns: Sequence[Column], threshold: float | None, *, compact: bool
+    frame: pd.DataFrame,
+    columns: Sequence[Column],
+    threshold: float | None,
+    *,
+    not_missing: Sequence[str],
+    compact: bool,
 ) -> tuple[np.ndarray, float]:
     """Return units and their scale. Categories go one column at a time, numbers as one block."""
     plain: dict[int, np.ndarray] = {}
     parts: dict[int, np.ndarray] = {}
     for at, (column, (name, raw)) in enumerate(zip(columns, frame.items(), strict=True)):
-        cells = cleaned(raw)
+        cells = cleaned(raw, not_missing)
         if column.is_plain and (column.type != "bit" or holds_numbers(cells)):
             plain[at] = _narrowed(as_numbers(cells))
             continue

@@ -13,7 +13,7 @@ GAPS = frozenset(
     | {"#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"}
 )
 # Among words these may be answers, so they are gaps only among numbers.
-GAPS_AMONG_NUMBERS = frozenset({"-", "--", ".", "–", "\u2014", "none", "null", "n/a", "n.a."})
+_GAPS_AMONG_NUMBERS = frozenset({"-", "--", ".", "–", "\u2014", "none", "null", "n/a", "n.a."})
 # Whole numbers with no more distinct values than this may well be codes for categories.
 FEW_VALUES = 10
 
@@ -130,14 +130,14 @@ def _parse_all(texts: Sequence[str], decimal: str) -> Numbers:
     failed = np.isnan(values)
     if not failed.all():
         for index in np.flatnonzero(failed).tolist():
-            failed[index] = texts[index].casefold() not in GAPS_AMONG_NUMBERS
+            failed[index] = texts[index].casefold() not in _GAPS_AMONG_NUMBERS
     return Numbers(values, failed, decimal)
 
 
 def common_unit(texts: Sequence[str]) -> str:
     units = set()
     for text in texts:
-        if text.casefold() not in GAPS_AMONG_NUMBERS:
+        if text.casefold() not in _GAPS_AMONG_NUMBERS:
             found = _WITH_UNIT.fullmatch(text)
             units.add(found[2] + (found[4] or "") if found else "")
         if len(units) > 1:
@@ -167,14 +167,16 @@ def interpret(
     texts: Sequence[str],
     settle: Callable[[str], str],
     missing: Collection[str] = (),
+    not_missing: Collection[str] = (),
 ) -> tuple[np.ndarray, Numbers | None]:
     """Return the column ``texts[codes]`` as numbers if it holds no text, and else as objects.
 
     Gaps become NaN or None. The second result says how numbers were spelled.
     """
-    known = np.array([text not in GAPS and text not in missing for text in texts], dtype=bool)
+    gaps = GAPS.difference(not_missing).union(missing, [""])
+    known = np.array([text not in gaps for text in texts], dtype=bool)
     kept = [text for text, is_known in zip(texts, known, strict=True) if is_known]
-    if not _CODE.search("\n".join(kept)):
+    if not _CODE.search("\n".join(kept)) and GAPS.isdisjoint(kept):
         numbers = parse_numbers(kept, settle)
         if not numbers.failed.any():
             values = np.full(len(texts), np.nan)
@@ -212,4 +214,5 @@ def distinct_texts(column: pd.Series) -> tuple[np.ndarray, list[str]]:
         codes, values = pd.factorize(column, use_na_sentinel=False)
     except TypeError:  # Cells that hold lists cannot be hashed.
         codes, values = pd.factorize(column.map(str), use_na_sentinel=False)
-    return codes, [as_text(value) for value in values]
+    pairs = zip(values, pd.isna(values), strict=True)
+    return codes, ["" if is_null else as_text(value) for value, is_null in pairs]

@@ -1,6 +1,7 @@
 """The types of column, and how each turns into units and back."""
 
 import unicodedata
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +10,6 @@ import pandas as pd
 
 from boltztune._errors import InputError
 from boltztune.data.cells import (
-    GAPS,
     as_text,
     distinct_texts,
     interpret,
@@ -133,7 +133,7 @@ def truth(value: object) -> int | None:
 
 def _keys(text: str) -> list[Any]:
     """Return what a text may be matched by, strictest first: itself, any case, its number."""
-    if text in GAPS:
+    if not text:
         return []
     number = parse_number(text)
     exact = unicodedata.normalize("NFC", text)
@@ -144,7 +144,7 @@ def holds_numbers(cells: pd.Series) -> bool:
     return isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "biuf"
 
 
-def cleaned(cells: pd.Series) -> pd.Series:
+def cleaned(cells: pd.Series, not_missing: Collection[str]) -> pd.Series:
     """Return a column as NumPy numbers or as stripped text, with every kind of gap as null."""
     if holds_numbers(cells) or cells.dtype.kind in "Mm":
         return cells
@@ -153,7 +153,7 @@ def cleaned(cells: pd.Series) -> pd.Series:
     if cells.dtype.kind in "iuf":
         values = cells.to_numpy(dtype=np.float64, na_value=np.nan)
     else:
-        values, _ = interpret(*distinct_texts(cells), lambda _: ".")
+        values, _ = interpret(*distinct_texts(cells), lambda _: ".", not_missing=not_missing)
     return pd.Series(values, index=cells.index, name=cells.name, dtype=values.dtype)
 
 

@@ -92,6 +92,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             image_shape=settings.get("image_shape"),
             threshold=settings.get("threshold"),
             has_label="label" in settings or y is not None,
+            not_missing=settings.get("not_missing", ()),
         )
         if not any(column.width for column in decisions.columns):
             raise InputError(f"No column is left to learn from. {' '.join(decisions.notes)}")
@@ -117,6 +118,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             )
         self.names_, self.columns_, self.image_shape_ = names, columns, shape
         self._settings, self._as_frame, self.notes_ = settings, as_frame, []
+        self.not_missing_ = tuple(settings.get("not_missing", ()))
         self.n_features_in_ = len(names)
         self.__dict__.pop("feature_names_in_", None)
         if not matching.are_positions(names):
@@ -194,7 +196,9 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         cells = matching.as_frame(table).iloc[:, positions].set_axis(names, axis="columns")
         if "units" in self._settings:
             matching.check_units(self._settings["units"], _units_of(cells, columns), "The table")
-        return encode_frame(cells, columns, threshold, compact=compact)
+        return encode_frame(
+            cells, columns, threshold, not_missing=self.not_missing_, compact=compact
+        )
 
     def _units(self, Z: Any) -> np.ndarray:
         check_is_fitted(self, "columns_")
@@ -219,7 +223,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         """Yield each used column with its position, its units and the mask of its gaps."""
         frame = matching.as_frame(table)
         for position, (_, column, span) in zip(positions, self._used(), strict=True):
-            yield position, column, span, cleaned(frame.iloc[:, position]).isna().to_numpy()
+            cells = cleaned(frame.iloc[:, position], self.not_missing_)
+            yield position, column, span, cells.isna().to_numpy()
 
     def fill(self, X: Any, Z: Any) -> Any:
         """Return a copy of ``X`` with its gaps, and nothing else, filled from the units ``Z``."""

@@ -39,6 +39,7 @@ def decide(
     image_shape: tuple[int, ...] | None,
     threshold: float | None,
     has_label: bool,
+    not_missing: Sequence[str],
 ) -> Decisions:
     """Decide on a DataFrame, array or sparse matrix. ``chosen`` holds the user's own types."""
     asked = image_shape is not None or threshold is not None
@@ -57,7 +58,7 @@ def decide(
         table = pd.DataFrame(table, columns=names, copy=False)
 
     raw = [cells for _, cells in table.items()]
-    clean = [cleaned(cells) for cells in raw]
+    clean = [cleaned(cells, not_missing) for cells in raw]
     columns = [
         column_of_type(cells, chosen[position])
         if position in chosen

@@ -22,14 +22,15 @@ class Precedent:
     names: tuple[Any, ...] = ()
     image_shape: tuple[int, ...] | None = None
     first_index: int | None = None
-    missing: tuple[str, ...] = ()
+    missing: Sequence[str] = ()
+    not_missing: Sequence[str] = ()
     decimal: str | None = None
     units: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
     def of(cls, names: Iterable[Any], shape: Any, schema: Mapping[str, Any]) -> "Precedent":
-        shown = {key: schema[key] for key in ("first_index", "decimal", "units") if key in schema}
-        return cls(tuple(names), shape, missing=tuple(schema.get("missing", ())), **shown)
+        keys = ("first_index", "missing", "not_missing", "decimal", "units")
+        return cls(tuple(names), shape, **{key: schema[key] for key in keys if key in schema})
 
 
 @dataclass
@@ -45,6 +46,7 @@ class ReadOptions:
     header: bool | None = None
     skip_rows: int | None = None
     missing: Any = None
+    not_missing: Any = None
     key: str | None = None
     first_index: int | None = None
     image_shape: Any = None
@@ -74,10 +76,14 @@ class ReadOptions:
             raise InputError(f"--skip-rows is {self.skip_rows}. Give 0 or more.")
         if self.first_index not in (None, 0, 1):
             raise InputError(f"--first-index is {self.first_index}. Give 0 or 1.")
-        if self.missing is not None:
-            alone = isinstance(self.missing, str | int | float)
-            self.missing = [str(gap) for gap in ([self.missing] if alone else self.missing)]
+        self.missing, self.not_missing = _as_texts(self.missing), _as_texts(self.not_missing)
         self.image_shape = parse_image_shape(self.image_shape)
+
+
+def _as_texts(given: Any) -> list[str] | None:
+    if given is None:
+        return None
+    return [str(text) for text in ([given] if isinstance(given, str | int | float) else given)]
 
 
 def parse_image_shape(shape: Any) -> tuple[int, ...] | None:

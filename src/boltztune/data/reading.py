@@ -1,6 +1,7 @@
 """Reading a file or folder of any supported format as a table."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -20,7 +21,7 @@ from boltztune.data.options import ReadOptions
 from boltztune.data.readers.formats import READERS, find_format
 from boltztune.data.readers.images import IMAGE_SUFFIXES, read_images
 from boltztune.data.readers.source import InputFile
-from boltztune.data.schema import load_schema
+from boltztune.data.schema import GAP_KEYS, load_schema
 from boltztune.data.table import Table
 
 
@@ -45,6 +46,8 @@ def read_table(path: StrPath, label: str | int | None = None, **options: Any) ->
         The number of lines above the table.
     missing : list of str
         Further spellings of a gap, such as "-999".
+    not_missing : list of str
+        Usual spellings of a gap that are values here, such as "NA" for Namibia.
     key : str
         The sheet of a workbook, or the array of an NPZ or MAT file.
     first_index : {0, 1}
@@ -72,12 +75,14 @@ def read_table(path: StrPath, label: str | int | None = None, **options: Any) ->
 def resolved(options: ReadOptions) -> ReadOptions:
     """Fill in from the schema what the keywords leave open."""
     schema = load_schema(options.schema)
-    shared = ("label", "image_shape", "threshold", "first_index", "missing", "decimal")
+    shared = ("label", "image_shape", "threshold", "first_index", "decimal", *GAP_KEYS)
     open_ones = {key: schema.pop(key, None) for key in shared}
     own = {key: value for key, value in open_ones.items() if getattr(options, key) is None}
     options = replace(options, schema=schema, **own)
-    gaps = dict.fromkeys([*options.like.missing, *(options.missing or ())])
-    return replace(options, missing=list(gaps))
+    for key in GAP_KEYS:
+        texts = [*getattr(options.like, key), *(getattr(options, key) or ())]
+        setattr(options, key, list(dict.fromkeys(texts)))
+    return options
 
 
 def _read(path: Path, options: ReadOptions) -> Table:
@@ -98,7 +103,7 @@ def finished(table: Table, options: ReadOptions, place: str) -> Table:
     check_limit("columns", table.values.shape[1], place)
     table = replace(table, values=with_gaps(table.values, options.missing or ()))
     if options.label is not None and options.label != table.label_name:
-        table = _with_label(table, options.label, place)
+        table = _with_label(table, options.label, place, options.not_missing or ())
     if table.labels is not None and table.labels.dtype.kind == "f":
         table = replace(table, labels=whole_if_possible(table.labels))
     given = load_schema(options.schema)
@@ -108,12 +113,11 @@ def finished(table: Table, options: ReadOptions, place: str) -> Table:
     schema = {**table.schema, **given}
     if options.threshold is not None:
         schema["threshold"] = options.threshold
-    if options.missing:
-        schema["missing"] = options.missing
+    schema |= {key: texts for key in GAP_KEYS if (texts := getattr(options, key))}
     return replace(table, schema=schema, image_shape=options.image_shape or table.image_shape)
 
 
-def _with_label(table: Table, label: str | int, place: str) -> Table:
+def _with_label(table: Table, label: str | int, place: str, not_missing: Sequence[str]) -> Table:
     """Move one column from the features to the labels."""
     if table.labels is not None:
         raise InputError(f"{place} brings its own labels. Leave out --label.")
@@ -135,7 +139,7 @@ def _with_label(table: Table, label: str | int, place: str) -> Table:
 
     others = np.delete(np.arange(len(names)), at)
     if isinstance(table.values, pd.DataFrame):
-        cells, values = cleaned(table.values.iloc[:, at]), table.values.iloc[:, others]
+        cells, values = cleaned(table.values.iloc[:, at], not_missing), table.values.iloc[:, others]
         labels = cells.to_numpy() if holds_numbers(cells) else cells.to_numpy(object, na_value=None)
     else:
         column, values = table.values[:, [at]], table.values[:, others]

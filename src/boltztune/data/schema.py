@@ -13,13 +13,14 @@ from boltztune.data.names import find_names, nearest, quoted
 from boltztune.data.options import parse_image_shape
 
 SCHEMA_VERSION = 1
+GAP_KEYS = ("missing", "not_missing")
 _KEYS = (
     "version",
     "label",
     "image_shape",
     "threshold",
     "first_index",
-    "missing",
+    *GAP_KEYS,
     "decimal",
     "units",
     "columns",
@@ -65,9 +66,10 @@ def _checked(schema: dict[str, Any], place: str) -> dict[str, Any]:
     units = schema.get("units", {})
     if not isinstance(units, Mapping) or not all(isinstance(x, str) for x in units.values()):
         raise InputError(f'{place}: units must be a table, with lines such as weight = "kg".')
-    missing = schema.get("missing", [])
-    if not isinstance(missing, list | tuple) or not all(isinstance(gap, str) for gap in missing):
-        raise InputError(f'{place}: missing must be a list of texts, such as ["-999"].')
+    for key in GAP_KEYS:
+        texts = schema.get(key, [])
+        if not isinstance(texts, list | tuple) or not all(isinstance(x, str) for x in texts):
+            raise InputError(f'{place}: {key} must be a list of texts, such as ["NA", "-999"].')
     threshold = schema.get("threshold", 0)
     if not isinstance(threshold, int | float) or not 0 <= threshold < math.inf:
         raise InputError(f"The threshold is {quoted(threshold)}. Give a number such as 127.")

@@ -1,6 +1,6 @@
 """How a table is understood, as plain values for ``boltztune inspect``."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -30,12 +30,12 @@ def inspect(
     encoder = table.encoder().fit(table.values)
     if write_schema is not None:
         schema.write_schema(encoder.schema_, write_schema)
-    return summarise(table, encoder)
+    return _summarise(table, encoder)
 
 
-def summarise(table: Table, encoder: TableEncoder) -> dict[str, Any]:
+def _summarise(table: Table, encoder: TableEncoder) -> dict[str, Any]:
     """Describe a table and the encoder fitted on it. Features are the columns that are used."""
-    gaps = _count_gaps(table.values)
+    gaps = _count_gaps(table.values, encoder.not_missing_)
     columns = [
         {"name": name, "type": column.type, "n_missing": int(count), **_details(column)}
         for name, column, count in zip(encoder.names_, encoder.columns_, gaps, strict=True)
@@ -61,9 +61,9 @@ def _details(column: Column) -> dict[str, Any]:
     return {"low": column.low, "high": column.high} if column.width else {}
 
 
-def _count_gaps(values: Any) -> np.ndarray:
+def _count_gaps(values: Any, not_missing: Sequence[str]) -> np.ndarray:
     if isinstance(values, pd.DataFrame):
-        return np.array([cleaned(cells).isna().sum() for _, cells in values.items()])
+        return np.array([cleaned(cells, not_missing).isna().sum() for _, cells in values.items()])
     if sparse.issparse(values):
         return np.bincount(values.indices[np.isnan(values.data)], minlength=values.shape[1])
     if values.dtype.kind != "f":

@@ -1,1 +1,1 @@
-"""One reader per file format. Each takes a ``InputFile`` and ``ReadOptions``, and gives a Table."""
+"""One reader per file format. Each turns an ``InputFile`` and ``ReadOptions`` into a Table."""

@@ -238,7 +238,7 @@ class _DecimalMark:
 
 
 def _are_letter_codes(texts: Sequence[str]) -> bool:
-    return all(re.fullmatch("[A-Z]{2}", text) for text in texts if text not in GAPS)
+    return all(re.fullmatch("[A-Z]{2,5}", text) for text in texts if text not in GAPS)
 
 
 def grid_table(source: InputFile, grid: Grid, options: ReadOptions, delimiter: str | None) -> Table:
@@ -253,11 +253,13 @@ def grid_table(source: InputFile, grid: Grid, options: ReadOptions, delimiter: s
             texts,
             lambda example, name=name: mark.settle(name, example),  # type: ignore[misc]
             options.missing or (),
+            options.not_missing or (),
         )
-        if "NA" in texts and numbers is None and _are_letter_codes(texts):
+        is_settled = "NA" in [*(options.missing or ()), *(options.not_missing or ())]
+        if "NA" in texts and numbers is None and not is_settled and _are_letter_codes(texts):
             source.notes.append(
                 f"NA is read as a gap in column {quoted(name)}. If it is a code like the others, "
-                "spell it differently in the file."
+                "pass --not-missing NA."
             )
         if numbers is not None:
             marks.add(numbers.decimal)

@@ -1,0 +1,63 @@
+"""A value that is spelled like a gap, from the file through the model to the answers."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import boltztune as bt
+from tests.cli.helpers import command, result
+
+REGIONS = ["NA", "EMEA", "APAC"]
+
+
+@pytest.fixture(autouse=True)
+def sales(tmp_path, monkeypatch):
+    """The currency gives the region away. One row in ten lacks the region."""
+    monkeypatch.chdir(tmp_path)
+    rows = np.arange(300)
+    frame = pd.DataFrame(
+        {
+            "region": np.where(rows % 10 == 0, "", np.array(REGIONS)[rows % 3]),
+            "currency": np.array(["dollar", "euro", "yen"])[rows % 3],
+        }
+    )
+    frame.to_csv("sales.csv", index=False)
+    return frame
+
+
+def read(path):
+    return pd.read_csv(path, keep_default_na=False)
+
+
+def test_the_note_names_the_flag_that_keeps_it(capsys):
+    doubtful = result(capsys, "inspect", "sales.csv")
+    assert doubtful["n_missing"] == 120
+    assert "--not-missing NA" in " ".join(doubtful["notes"])
+    command(capsys, "inspect", "sales.csv", "--not-missing", "NA", "--write-schema", "s.toml")
+    settled = result(capsys, "inspect", "sales.csv", "--schema", "s.toml")
+    assert settled["n_missing"] == 30
+    assert settled["columns"][0]["values"] == sorted(REGIONS)
+    assert "--not-missing" not in " ".join(settled["notes"])
+
+
+def test_the_model_remembers_it(capsys, sales):
+    command(capsys, "train", "sales.csv", "--not-missing", "NA", "--n-iter", 40, "--out", "run")
+    assert result(capsys, "impute", "run", "sales.csv", "--out", "out.csv")["n_filled"] == 30
+    assert read("out.csv")["region"].tolist() == REGIONS * 100
+    sales.iloc[[3]].to_csv("one.csv", index=False)
+    assert result(capsys, "impute", "run", "one.csv")["n_filled"] == 0
+
+
+def test_it_can_be_a_label(capsys):
+    flags = ["--label", "region", "--objective", "accuracy", "--not-missing", "NA"]
+    command(capsys, "train", "sales.csv", *flags, "--out", "run")
+    assert result(capsys, "predict", "run", "sales.csv", "--out", "out.csv")["accuracy"] == 1
+    assert read("out.csv")["prediction"].tolist() == REGIONS * 100
+
+
+@pytest.mark.parametrize("value", ["NA", "nan", "?", "null"])
+def test_an_encoder_tells_it_from_a_real_gap(value):
+    frame = pd.DataFrame({"x": ["a", value, None, np.nan, "", "a"]})
+    encoder = bt.TableEncoder({"not_missing": [value]}).fit(frame)
+    decoded = encoder.inverse_transform(encoder.transform(frame))["x"]
+    assert decoded.fillna("gap").tolist() == ["a", value, "gap", "gap", "gap", "a"]
