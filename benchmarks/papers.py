@@ -9,10 +9,10 @@ test pairs the runs: in each, it averages the test errors of one side's searches
 import sys
 
 import pandas as pd
-from scipy.stats import wilcoxon
 
 from boltztune.search.stored import StoredStudy
 from boltztune.studies.published import published
+from boltztune.studies.statistics import signed_rank
 
 RANDOM = "optimizer in ['random', 'hyperopt-rs']"
 METAHEURISTIC = f"not ({RANDOM}) and optimizer != 'hyperopt-tpe'"
@@ -53,7 +53,7 @@ def print_claims(searches: pd.DataFrame) -> None:
             gaps = first - second
             print(
                 f"{claim}: {gaps.mean():+.4f} ± {gaps.sem():.4f}, lower in {(gaps < 0).sum()} of "
-                f"{len(gaps)} runs, p = {wilcoxon(gaps).pvalue:.2g}"
+                f"{len(gaps)} runs, p = {signed_rank(gaps.to_numpy())[1]:.2g}"
             )
 
 

@@ -140,6 +140,7 @@ def compare(
     validation: Any = None,
     test: Any = None,
     label: str | int | None = None,
+    schema: Mapping[str, Any] | StrPath | None = None,
     layerwise: bool = False,
     device: str = "cpu",
     out: StrPath | None = None,
@@ -167,6 +168,8 @@ def compare(
         The default is a named data set's own rows, and otherwise a share of 0.2.
     label : str or int, optional
         The label's column in files.
+    schema : dict or path, optional
+        Column types and other decisions on files, as in ``read_table``.
     device : {"cpu", "cuda"}
     out : path, optional
         A folder for the results and the report. The same call resumes from it, and more runs,
@@ -179,10 +182,11 @@ def compare(
         As in ``tune``, for each search. The objective "accuracy" turns the kinds into classifiers.
     """
     specs = read_optimizers(optimizers)
-    datasets = read_datasets(data, label=label)
+    reading: dict[str, Any] = {"label": label, "schema": schema}
+    datasets = read_datasets(data, **reading)
     held_out = {"valid": validation, "test": test}
     files = {part: held for part, held in held_out.items() if isinstance(held, str | Path)}
-    datasets = {name: with_parts(x, label=label, **files) for name, x in datasets.items()}
+    datasets = {name: with_parts(x, **files, **reading) for name, x in datasets.items()}
     validation, test = (None if part in files else held for part, held in held_out.items())
     settings = {
         "kinds": kinds,

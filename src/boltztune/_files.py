@@ -12,7 +12,6 @@ from typing import Any
 from boltztune._errors import InputError
 
 StrPath = str | os.PathLike[str]
-MODEL_FILE = "model.safetensors"
 
 
 def read_toml(path: StrPath) -> dict[str, Any]:

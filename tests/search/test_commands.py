@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 import boltztune as bt
+from boltztune._folder import SEARCH_OUTPUTS
 from boltztune.cli.app import run
 from tests.search.helpers import noisy_prototypes
 
@@ -84,6 +85,9 @@ def test_train_takes_values_per_layer(command):
     assert (type(model), model.n_joint_iter, model.shuffle) == (bt.DBM, 1, False)
     assert result["test_score"] == pytest.approx(model.reconstruction_error(np.load("test.npy")))
     assert names("boltztune-bits") == {"model.safetensors", "trials.csv", "history.csv"}
+    (trial,) = pd.read_csv("boltztune-bits/trials.csv").itertuples()
+    assert (trial.trial, trial.status, trial.layer2__n_components) == (1, "done", 4)
+    assert trial.score == pytest.approx(result["test_score"])
     assert "boltztune-bits-2" in command("train bits.npy --test 0 --n-components 3").out
 
 
@@ -96,6 +100,23 @@ def test_compare_writes_its_tables_and_flags_override_a_plan(command):
     assert (result["n_searches"], result["n_trials"], result["n_failed"]) == (4, 12, 0)
     assert names("study") >= {"results.csv", "study.sqlite", "report.html"}
     assert {".tex", ".md"} <= {path.suffix for path in Path("study").rglob("*")}
+    tables = {path.relative_to("study").as_posix() for path in Path("study/tables").iterdir()}
+    assert tables <= set(SEARCH_OUTPUTS)
+
+
+def test_a_plan_says_how_to_read_its_files(command, without_report):
+    Path("plans").mkdir()
+    Path("plans/schema.toml").write_text('[columns]\n0 = "ignore"\n1 = "ignore"')
+    Path("plans/plan.toml").write_text(
+        'datasets = ["../bits.npy"]\noptimizers = ["random"]\nschema = "schema.toml"\n'
+        'objective = "reconstruction"\nruns = 1\ntrials = 2'
+    )
+    command("compare --plan plans/plan.toml --jobs 1 --out study")
+    typed = pd.read_csv("study/results.csv")["test_score"][0]
+    plan = bt.read_plan("plans/plan.toml")
+    assert bt.compare(**plan, n_jobs=1).results["test_score"].iloc[0] == pytest.approx(typed)
+    plain = bt.compare(**plan | {"schema": None}, n_jobs=1)
+    assert plain.results["test_score"].iloc[0] != pytest.approx(typed)
 
 
 def test_compare_prints_the_means(command, without_report):
@@ -103,6 +124,7 @@ def test_compare_prints_the_means(command, without_report):
     means = pd.read_csv("boltztune-compare/results.csv").groupby("optimizer")["test_score"].mean()
     rows = [line.split()[:2] for line in printed.splitlines()]
     assert all([name, f"{mean:.4g}"] in rows for name, mean in means.items())
+    assert "(lower is better)" in printed
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ import typer
 from boltztune._errors import BoltztuneError, InputError
 from boltztune._version import __version__
 from boltztune.cli.compare import compare, reproduce
-from boltztune.cli.console import notify, say
+from boltztune.cli.console import notify, say, switch
 from boltztune.cli.inspection import inspect
 from boltztune.cli.report import report
 from boltztune.cli.train import train
@@ -38,7 +38,7 @@ def _print_version(asked: bool) -> None:
 def _program(
     version: Annotated[
         bool,
-        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+        switch("--version", "Show the version.", callback=_print_version, is_eager=True),
     ] = False,
 ) -> None:
     """Train Boltzmann machines (RBM, DBN, DBM) and find their hyperparameters."""

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from boltztune._errors import InputError
+from boltztune._folder import REPORT_FILE
 from boltztune.cli import searching as shared
 from boltztune.cli.console import JsonFlag, SeedOption, print_json, say
 from boltztune.cli.reading import DATA_HELP, Reading, with_reading_flags
@@ -82,6 +83,7 @@ def compare(
         "space": space,
         "objective": objective,
         "label": reading.label,
+        "schema": reading.schema,
         "layerwise": layerwise or None,
         "device": device,
         "random_state": seed,
@@ -90,7 +92,9 @@ def compare(
     settings |= {name: value for name, value in flags.items() if value is not None}
     if "optimizers" not in settings:
         raise InputError("There is nothing to compare. Add, say, --optimizers random,ihs,pso.")
-    reading = replace(reading, label=settings.pop("label", None))
+    reading = replace(
+        reading, label=settings.pop("label", None), schema=settings.pop("schema", None)
+    )
     files, shares = shared.split_shares(settings.get("validation"), settings.get("test"))
     sources = settings.get("data", ["digits"])
     if files and len(sources) > 1:
@@ -98,7 +102,7 @@ def compare(
     settings["data"] = [reading.load(source, **files) for source in sources]
     settings["validation"], settings["test"] = shares
     settings |= {"n_jobs": jobs, "scheduler": scheduler, "verbose": True}
-    inputs = [*sources, *files.values(), plan, space]
+    inputs = [*sources, *files.values(), plan, space, reading.schema]
     result = shared.run_in_folder(lambda x: _api.compare(**settings, out=x), out, "compare", inputs)
     _print_study(result, json)
 
@@ -162,6 +166,7 @@ def reproduce(
 def _print_study(study: "StudyResult", json: bool, paper: str | None = None) -> None:
     from boltztune.reports import answer
     from boltztune.search.progress import format_duration
+    from boltztune.search.stored import StoredStudy
     from boltztune.studies.published import published
     from boltztune.studies.study import Cell
 
@@ -184,9 +189,12 @@ def _print_study(study: "StudyResult", json: bool, paper: str | None = None) -> 
         printed = published(paper)[[*key, "test_score"]].rename(columns={"test_score": "published"})
         cells = cells.merge(printed, on=key, how="left")
     if len(cells) <= _MOST_LINES:
-        say(f"The {score} scores ({', '.join(results['objective'].unique())}) over the runs:")
+        with StoredStudy(study.out or "") as stored:
+            objectives = stored.searches().drop_duplicates("objective").itertuples()
+        measures = "; ".join(shared.measure_name(search) for search in objectives)
+        say(f"The {score} {measures} over the runs:")
         same = [name for name in key[:-1] if cells[name].nunique() == 1]
         cells = cells.drop(columns=same).dropna(axis="columns", how="all")
         shared.print_columns(list(cells), cells.itertuples(index=False))
     say(answer(study.out or ""))
-    say(f"Report: {Path(study.out or '') / 'report.html'}")
+    say(f"Report: {Path(study.out or '') / REPORT_FILE}")

@@ -13,7 +13,13 @@ from rich.text import Text
 
 from boltztune._text import printable
 
-JsonFlag = Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")]
+
+def switch(name: str, help: str, **settings: Any) -> Any:
+    """Return a flag without a value. Unless told, Typer's help would show one: <bool>."""
+    return typer.Option(name, help=help, metavar="", **settings)
+
+
+JsonFlag = Annotated[bool, switch("--json", "Print the result as one JSON object.")]
 SeedOption = Annotated[
     int, typer.Option("--seed", min=0, metavar="N", help="Seed of every random draw.")
 ]

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from boltztune._errors import InputError
-from boltztune._files import MODEL_FILE
+from boltztune._folder import MODEL_FILE
 from boltztune._text import printable
 from boltztune.cli.console import notify, print_json
 from boltztune.cli.reading import Reading
@@ -24,6 +24,11 @@ from boltztune.models.classifiers import Classifier
 
 def _is_model(path: Path) -> bool:
     return path.suffix == ".safetensors" or (path / MODEL_FILE).is_file()
+
+
+def is_bare_array(out: Path | None) -> bool:
+    """Tell whether the file has no names for its columns, and so takes the result alone."""
+    return out is not None and out.suffix.lower() == ".npy"
 
 
 class ModelJob:
@@ -80,7 +85,7 @@ class ModelJob:
 
     def identified(self, result: pd.DataFrame, table: Table, out: Path | None) -> pd.DataFrame:
         """Add the rows' identifiers, unless the result is to be a bare array."""
-        if out is not None and out.suffix.lower() == ".npy":
+        if is_bare_array(out):
             return result
         return answers.with_identifiers(result, table, self.encoder)
 
@@ -103,7 +108,7 @@ class ModelJob:
         """Deliver the user's own table with new values, in its own delimiter and decimal mark."""
         to_text = self._suffix in TEXT_SUFFIXES and not (self._as_json and self.out is None)
         if (
-            self._suffix == ".npy"
+            is_bare_array(self.out)
             and table.layout is None
             and not isinstance(table.label_name, int)
         ):

@@ -45,7 +45,8 @@ class Reading:
         list[str] | None, _flag(metavar="TEXT", help="A value that looks like a gap, such as NA.")
     ] = None
     header: Annotated[
-        bool | None, _flag("--header/--no-header", help="Whether the first row holds names.")
+        bool | None,
+        _flag("--header/--no-header", metavar="", help="Whether the first row holds names."),
     ] = None
     skip_rows: Annotated[int | None, _flag(metavar="N", help="Lines above the table.")] = None
     delimiter: Annotated[

@@ -10,7 +10,8 @@ from typing import Annotated, Any, TypeVar
 
 import typer
 
-from boltztune.cli.console import say
+from boltztune._folder import SEARCH_OUTPUTS
+from boltztune.cli.console import say, switch
 
 Result = TypeVar("Result")
 
@@ -46,9 +47,7 @@ Algorithm = Annotated[str | None, flag("--algorithm", "NAME", "cd, pcd or fpcd."
 Timeout = Annotated[
     float | None, flag("--timeout", "SECONDS", "End a search's trials sooner, after this time.")
 ]
-Layerwise = Annotated[
-    bool, typer.Option("--layerwise", help="Search one layer, fix it, and move up.")
-]
+Layerwise = Annotated[bool, switch("--layerwise", "Search one layer, fix it, and move up.")]
 Device = Annotated[str, flag("--device", "DEVICE", "cpu, or cuda for large models.")]
 Jobs = Annotated[int, flag("--jobs", "N", "Cores to use; -1 for all. Results do not depend on it.")]
 Scheduler = Annotated[
@@ -83,10 +82,10 @@ def run_in_folder(
     """Run in ``out``, or else in the first default folder that holds no other work."""
     from boltztune._api import invoked_as
     from boltztune.data import protect_inputs
-    from boltztune.search.store import OUTPUTS, FolderTaken
+    from boltztune.search.store import FolderTaken
 
     def run_safely(folder: Path) -> Result:
-        protect_inputs([folder / name for name in OUTPUTS], inputs)
+        protect_inputs([folder / name for name in SEARCH_OUTPUTS], inputs)
         return run(folder)
 
     with invoked_as(shlex.join(["boltztune", *sys.argv[1:]])):
@@ -116,16 +115,21 @@ def print_params(params: Mapping[str, Any]) -> None:
     say()
 
 
+def measure_name(result: Any) -> str:
+    """Name a result's objective, and say which way is better."""
+    if result.greater_is_better:
+        return f"{result.objective} (higher is better)"
+    return f"{result.objective} error (lower is better)"
+
+
 def print_scores(result: Any, columns: Mapping[str, tuple[Any, Any]]) -> None:
     """Print each column's score of the model above that of the baseline."""
-    direction = "higher" if result.greater_is_better else "lower"
-    measure = result.objective + ("" if result.greater_is_better else " error")
     baseline = "majority class" if result.objective == "accuracy" else "column means"
     columns = {name: pair for name, pair in columns.items() if pair[0] is not None}
     if not columns:
         return
     names = ("  this model", f"  baseline: {baseline}")
-    header = [f"{measure} ({direction} is better)", *columns]
+    header = [measure_name(result), *columns]
     print_columns(header, zip(names, *columns.values(), strict=True))
 
 

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from boltztune._errors import InputError
+from boltztune._folder import MODEL_FILE, STUDY_FILE, TRAINING_OUTPUTS
 from boltztune.cli import searching as shared
 from boltztune.cli.console import JsonFlag, SeedOption, print_json, say
 from boltztune.cli.reading import DATA_HELP, Reading, with_reading_flags
@@ -48,10 +49,9 @@ def train(
     from boltztune.data import protect_inputs
     from boltztune.search.kinds import model_for_space
     from boltztune.search.progress import format_duration
-    from boltztune.search.single import FILES, train_once
+    from boltztune.search.single import train_once
     from boltztune.search.spaces import read_space
     from boltztune.search.splits import Source
-    from boltztune.search.stored import FILE_NAME
 
     texts = {
         "n_components": n_components,
@@ -67,9 +67,9 @@ def train(
     model = model_for_space(values, kind, layers, None, objective, device)
 
     folder = out or next(path for path in shared.default_folders(data) if not path.exists())
-    if (folder / FILE_NAME).exists():
+    if (folder / STUDY_FILE).exists():
         raise InputError(f"{folder} holds the results of a search. Choose another --out.")
-    protect_inputs([folder / name for name in FILES], [data, test, space])
+    protect_inputs([folder / name for name in TRAINING_OUTPUTS], [data, test, space])
     files, (_, test_share) = shared.split_shares(None, test)
     dataset = reading.load(data, **files)
     source = Source.of(dataset, dataset.valid or 0, test_share)
@@ -81,7 +81,7 @@ def train(
     say(f"Trained one {type(model).__name__} ({format_duration(result.seconds)}).")
     shared.print_params(result.params)
     shared.print_scores(result, {"test": (result.test_score, result.baseline_test)})
-    say(f"Model: {folder / FILES[0]}")
+    say(f"Model: {folder / MODEL_FILE}")
 
 
 def _assignment(text: str) -> tuple[str, str]:

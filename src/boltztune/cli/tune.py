@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from boltztune._files import MODEL_FILE
+from boltztune._folder import MODEL_FILE, REPORT_FILE
 from boltztune.cli import searching as shared
 from boltztune.cli.console import JsonFlag, SeedOption, notify, print_json, say
 from boltztune.cli.reading import DATA_HELP, Reading, with_reading_flags
@@ -60,7 +60,7 @@ def tune(
         tuning = Tuning(task, source, objective, seed)
         return _api.run_tuning(tuning, folder, n_jobs=jobs, scheduler=scheduler, verbose=True)
 
-    result = shared.run_in_folder(run, out, data, [data, space, *files.values()])
+    result = shared.run_in_folder(run, out, data, [data, space, reading.schema, *files.values()])
     if json:
         print_json({n: v for n, v in vars(result).items() if n not in ("best_model", "trials")})
         return
@@ -78,4 +78,4 @@ def tune(
         },
     )
     say(f"Model:  {result.out / MODEL_FILE}")
-    say(f"Report: {result.out / 'report.html'}")
+    say(f"Report: {result.out / REPORT_FILE}")

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from boltztune._errors import InputError
-from boltztune.cli.console import JsonFlag, SeedOption, notify
+from boltztune.cli.console import JsonFlag, SeedOption, notify, switch
 from boltztune.cli.reading import DATA_HELP, Reading, with_reading_flags
 
 Model = Annotated[
@@ -28,13 +28,13 @@ def transform(
     """Write each row's features: the top layer's probabilities."""
     import pandas as pd
 
-    from boltztune.cli.job import ModelJob
+    from boltztune.cli.job import ModelJob, is_bare_array
 
     job = ModelJob(model, out, as_json, inputs=[data, reading.schema])
     with job.rows(data, reading) as table:
         features = pd.DataFrame(job.machine.transform(table.values), dtype="float32")
     features = features.add_prefix("feature_")
-    if reading.label is not None and not (out and out.suffix.lower() == ".npy"):
+    if reading.label is not None and not is_bare_array(out):
         features.insert(0, table.label_name, table.labels, allow_duplicates=True)
     job.deliver(job.identified(features, table, out), {})
 
@@ -77,7 +77,7 @@ def impute(
         ),
     ] = None,
     draw: Annotated[
-        bool, typer.Option("--draw", help="Fill with random draws, for multiple imputation.")
+        bool, switch("--draw", "Fill with random draws, for multiple imputation.")
     ] = False,
     sweeps: Annotated[
         int, typer.Option(min=1, metavar="N", help="Gibbs sweeps to average over.")
@@ -153,7 +153,7 @@ def predict(
     data: Data,
     out: Out = None,
     probabilities: Annotated[
-        bool, typer.Option("--probabilities", help="Write the probability of every class.")
+        bool, switch("--probabilities", "Write the probability of every class.")
     ] = False,
     as_json: JsonFlag = False,
     *,

@@ -12,7 +12,8 @@ import safetensors
 import safetensors.numpy
 
 from boltztune._errors import InputError
-from boltztune._files import MODEL_FILE, StrPath, atomic_path
+from boltztune._files import StrPath, atomic_path
+from boltztune._folder import MODEL_FILE
 from boltztune._limits import check_limit
 from boltztune._version import __version__
 from boltztune.engines.records import Parameters

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from boltztune._errors import InputError
 from boltztune._files import StrPath, atomic_path
+from boltztune._folder import REPORT_FILE, TABLES_FOLDER
 from boltztune.data import write_table
 from boltztune.reports import formats, plots
 from boltztune.reports.blocks import Gallery, Section
@@ -33,19 +34,19 @@ def write_report(folder: StrPath, out: StrPath | None = None) -> Path:
     """
     target = Path(folder if out is None else out)
     with StoredStudy(folder) as study, plots.style():
-        for path in (target / "tables", target, *target.parents):
+        for path in (target / TABLES_FOLDER, target, *target.parents):
             if path.is_file():
                 raise InputError(f"{path}: a file is in the way. Choose another folder with --out.")
         report = _reporter(study).build()
         report = report._replace(sections=[*_not_empty(report.sections), provenance(study)])
-    _write_text(target / "report.html", formats.to_html(report))
+    _write_text(target / REPORT_FILE, formats.to_html(report))
     for name, (tables, numbers) in report.exports.items():
         if tables:
-            path = target / "tables" / name
+            path = target / TABLES_FOLDER / name
             _write_text(path.with_suffix(".md"), formats.to_markdown(tables))
             _write_text(path.with_suffix(".tex"), formats.to_latex(tables))
             write_table(numbers, path.with_suffix(".csv"))
-    return target / "report.html"
+    return target / REPORT_FILE
 
 
 def answer(folder: StrPath) -> str:

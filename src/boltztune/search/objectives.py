@@ -156,12 +156,12 @@ class Accuracy(Objective):
                     f"The objective accuracy needs labels, and the {name} rows have none. "
                     "Name their column with --label; in Python, pass y, and given rows as (X, y)."
                 )
-        if len(self._class_sizes(self.split.train)) < 2:
+        sizes = self._class_sizes(self.split.train)
+        if len(sizes) < 2:
             raise InputError(
                 "The objective accuracy needs two classes or more, and all training rows have "
                 "the same label. Check the label's column."
             )
-        sizes = self._class_sizes(self.split.train)
         classes = sizes.index
         for name, part in (("validation", self.split.valid), ("test", self.split.test)):
             if part is not None and not self._class_sizes(part).index.isin(classes).any():

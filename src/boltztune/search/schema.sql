@@ -32,7 +32,7 @@ CREATE TABLE searches (
     optimizer TEXT NOT NULL,
     run INTEGER NOT NULL,
     seed INTEGER NOT NULL,
-    budget INTEGER NOT NULL,
+    budget INTEGER NOT NULL,  -- the trials asked for; n_trials counts those made
     objective TEXT NOT NULL,
     greater_is_better INTEGER NOT NULL,
     settings TEXT NOT NULL,  -- JSON

@@ -5,23 +5,19 @@ from time import perf_counter
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from boltztune._errors import InputError
-from boltztune._files import MODEL_FILE
+from boltztune._folder import HISTORY_FILE, MODEL_FILE, TRIALS_FILE
 from boltztune._seeds import derive_seed
 from boltztune.data import write_table
 from boltztune.search.objectives import make_objective, warn_if_poor
 from boltztune.search.progress import Display
-from boltztune.search.records import Params
+from boltztune.search.records import Params, Trial
 from boltztune.search.spaces import SearchSpace
 from boltztune.search.splits import Source
 from boltztune.search.store import writing_to
+from boltztune.search.stored import trials_frame
 from boltztune.search.training import Fitter
-from boltztune.search.tuning import TRIALS_FILE
-
-HISTORY_FILE = "history.csv"
-FILES = (MODEL_FILE, TRIALS_FILE, HISTORY_FILE)
 
 
 class Trained(NamedTuple):
@@ -68,10 +64,10 @@ def train_once(
     if split.test is not None:
         score = measure.score(model, split.test, thorough=True)
         warn_if_poor(measure, score, baseline)
-    result = Trained(params, measure.name, measure.greater_is_better, score, baseline, seconds)
-    row = result._asdict()
+    trial = Trial(1, space.fixed, np.nan if score is None else score, "done", seconds)
+    trials = trials_frame([trial]).assign(objective=measure.name, baseline_test=baseline)
     with writing_to(out):
         model.save(out / MODEL_FILE)
-        write_table(pd.DataFrame([row.pop("params") | row]), out / TRIALS_FILE)
+        write_table(trials, out / TRIALS_FILE)
         write_table(model.history_, out / HISTORY_FILE)
-    return result
+    return Trained(params, measure.name, measure.greater_is_better, score, baseline, seconds)

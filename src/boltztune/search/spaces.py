@@ -60,10 +60,10 @@ class SearchSpace:
         self.depth = depth_of(estimator) if self._is_stack else 1
         if self._is_stack and is_sequence(space.get("n_components")):
             self.depth = len(space["n_components"])
-        self.variables, self._fixed = split_space(self._flatten(space))
+        self.variables, self.fixed = split_space(self._flatten(space))
         self._check()
         # Worked out once: this is all that params() needs for each trial.
-        places = {name: self._place(name) for name in (*self.variables, *self._fixed)}
+        places = {name: self._place(name) for name in (*self.variables, *self.fixed)}
         self._shared = [name for name, (layer, _) in places.items() if layer is None]
         per_layer = {parameter for layer, parameter in places.values() if layer is not None}
         self._per_layer = {
@@ -77,7 +77,7 @@ class SearchSpace:
 
     def params(self, point: Params, depth: int | None = None) -> Params:
         """Return constructor arguments for a point, or for just its lowest ``depth`` layers."""
-        values = self._fixed | point
+        values = self.fixed | point
         params = {
             parameter: tuple(values.get(name, own) for name, own in layers[:depth])
             for parameter, layers in self._per_layer.items()
@@ -156,7 +156,7 @@ class SearchSpace:
 
     def _check(self) -> None:
         model = type(self._estimator).__name__
-        for name in (*self.variables, *self._fixed):
+        for name in (*self.variables, *self.fixed):
             layer, parameter = self._place(name)
             valid = sorted(self._own if layer is None else LAYER_PARAMETERS)
             if parameter not in valid:
@@ -172,7 +172,7 @@ class SearchSpace:
                 )
         if is_boltzmann(self._estimator):
             for name in _NOT_SEARCHABLE:
-                if name in self.variables or name in self._fixed:
+                if name in self.variables or name in self.fixed:
                     raise InputError(
                         f"Space, {name}: this cannot be part of a space. Set it on the model "
                         "in Python, or use --seed and --schema on the command line."

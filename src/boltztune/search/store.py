@@ -15,7 +15,8 @@ import filelock
 import numpy as np
 
 from boltztune._errors import BoltztuneError, BoltztuneWarning, InputError
-from boltztune._files import MODEL_FILE, StrPath, atomic_path
+from boltztune._files import StrPath, atomic_path
+from boltztune._folder import SEARCH_OUTPUTS, STUDY_FILE
 from boltztune._version import __version__
 from boltztune.search.machine import cpu_name, versions
 from boltztune.search.records import (
@@ -27,14 +28,9 @@ from boltztune.search.records import (
     as_stored,
     to_json,
 )
-from boltztune.search.stored import APPLICATION_ID, FILE_NAME, FORMAT_VERSION, StoredStudy
+from boltztune.search.stored import APPLICATION_ID, FORMAT_VERSION, StoredStudy
 
 _KEY = ", ".join(SearchKey._fields)
-OUTPUTS = [MODEL_FILE, "trials.csv", "results.csv", "report.html"] + [
-    f"tables/{name}.{ending}"
-    for name in ("scores", "parameters", "significance", "ranks")
-    for ending in ("csv", "md", "tex")
-]
 
 
 class FolderTaken(InputError):
@@ -220,7 +216,7 @@ class Store(StoredStudy):
 
     def _connect(self) -> sqlite3.Connection:
         if not self.path.exists():
-            for name in OUTPUTS:
+            for name in SEARCH_OUTPUTS:
                 if (self.folder / name).exists():
                     raise FolderTaken(
                         f"{self.folder} holds a {name} that a search would overwrite. "
@@ -286,7 +282,7 @@ def _lock_folder(folder: Path) -> filelock.BaseFileLock:
             lock.acquire()
         except filelock.Timeout:
             raise InputError(
-                f"{folder} is in use by another process, which is writing its {FILE_NAME}. "
+                f"{folder} is in use by another process, which is writing its {STUDY_FILE}. "
                 "Wait for it to end, or choose another folder with --out."
             ) from None
     return lock

@@ -15,9 +15,9 @@ import pandas as pd
 
 from boltztune._errors import InputError
 from boltztune._files import StrPath
+from boltztune._folder import STUDY_FILE
 from boltztune.search.records import Images, Trial
 
-FILE_NAME = "study.sqlite"
 FORMAT_VERSION = 1
 APPLICATION_ID = int.from_bytes(b"bolt")
 
@@ -43,7 +43,7 @@ class StoredStudy:
 
     def __init__(self, folder: StrPath) -> None:
         self.folder = Path(folder)
-        self.path = self.folder / FILE_NAME
+        self.path = self.folder / STUDY_FILE
         with self._translate_errors():
             self._connection = self._connect()
         try:
@@ -119,7 +119,7 @@ class StoredStudy:
     def _connect(self) -> sqlite3.Connection:
         if not self.path.is_file():
             raise InputError(
-                f"{self.folder}: there is no {FILE_NAME} here. "
+                f"{self.folder}: there is no {STUDY_FILE} here. "
                 "Give the folder that tune, compare or reproduce wrote."
             )
         # SQLite takes no host, so that of a Windows share has to be part of the path.

@@ -269,7 +269,9 @@ class Search:
                 scores = [objective.rescore(model) for model in models]
             rescored = [t._replace(score=s) for t, s in zip(finalists, scores, strict=True)]
             finalists = rank(rescored, objective.greater_is_better)
-        return finalists + ranked[count : count + _SPARE_WINNERS]
+        chosen = {trial.number for trial in finalists}
+        spares = [trial for trial in ranked if trial.number not in chosen]
+        return finalists + spares[:_SPARE_WINNERS]
 
     def _confirm(self, trial: Trial) -> tuple[float, Any, Any]:
         """Return a fresh training's validation score, that model, and the final one."""

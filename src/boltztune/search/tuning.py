@@ -10,7 +10,8 @@ from typing import Any
 import pandas as pd
 
 from boltztune._errors import InputError
-from boltztune._files import MODEL_FILE, StrPath
+from boltztune._files import StrPath
+from boltztune._folder import MODEL_FILE, TRIALS_FILE
 from boltztune._seeds import derive_seed
 from boltztune.data import write_table
 from boltztune.models import load
@@ -27,8 +28,6 @@ from boltztune.search.splits import NO_VALIDATION, Source
 from boltztune.search.store import Store, writing_to
 from boltztune.search.stored import SCORES, trials_frame
 from boltztune.search.task import Search, Task, is_ready_made, warn_of_restart
-
-TRIALS_FILE = "trials.csv"
 
 
 @dataclass(frozen=True)

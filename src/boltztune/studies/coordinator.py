@@ -13,6 +13,7 @@ import pandas as pd
 
 from boltztune._errors import BoltztuneWarning
 from boltztune._files import StrPath
+from boltztune._folder import RESULTS_FILE
 from boltztune.data import write_table
 from boltztune.search.executors import Executor, InProcess, on_dask, on_processes
 from boltztune.search.jobs import Job, Progress, pause_after
@@ -24,7 +25,6 @@ from boltztune.search.store import Store, writing_to
 from boltztune.search.task import warn_of_restart
 from boltztune.studies.study import Study
 
-RESULTS_FILE = "results.csv"
 RESULT_COLUMNS = [
     *SearchKey._fields,
     *("seed", "objective", "validation_score", "test_score", "baseline_test"),

@@ -16,6 +16,7 @@ from boltztune.studies.grid import as_list
 _KEYS: dict[str, tuple[str, Any]] = {
     "datasets": ("data", list | str),
     "label": ("label", str | int),
+    "schema": ("schema", dict | str),
     "optimizers": ("optimizers", list | dict | str),
     "kinds": ("kinds", list | str),
     "layers": ("layers", list | int),
@@ -51,7 +52,7 @@ def read_plan(path: StrPath) -> dict[str, Any]:
         plan["datasets"] = [
             locate(x) for x in (sources if isinstance(sources, list) else [sources])
         ]
-    for key in ("valid", "test", "space"):
+    for key in ("valid", "test", "space", "schema"):
         if isinstance(plan.get(key), str):
             plan[key] = locate(plan[key])
     if "space" in plan:
