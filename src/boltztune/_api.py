@@ -26,7 +26,7 @@ from boltztune.search.tuning import TuneResult, Tuning
 from boltztune.studies import papers
 from boltztune.studies.comparison import comparison
 from boltztune.studies.coordinator import StudyResult, run_study
-from boltztune.studies.grid import read_datasets, read_optimizers
+from boltztune.studies.grid import read_datasets, read_held_out, read_optimizers
 from boltztune.studies.study import Study
 
 _command: ContextVar[str] = ContextVar("command", default="")
@@ -167,9 +167,9 @@ def compare(
     validation, test : float, path or rows, optional
         The default is a named data set's own rows, and otherwise a share of 0.2.
     label : str or int, optional
-        The label's column in files.
+        The label's column.
     schema : dict or path, optional
-        Column types and other decisions on files, as in ``read_table``.
+        Column types and other decisions, as in ``read_table``.
     device : {"cpu", "cuda"}
     out : path, optional
         A folder for the results and the report. The same call resumes from it, and more runs,
@@ -187,7 +187,10 @@ def compare(
     held_out = {"valid": validation, "test": test}
     files = {part: held for part, held in held_out.items() if isinstance(held, str | Path)}
     datasets = {name: with_parts(x, **files, **reading) for name, x in datasets.items()}
-    validation, test = (None if part in files else held for part, held in held_out.items())
+    validation, test = (
+        None if part in files else read_held_out(held, part, **reading)
+        for part, held in held_out.items()
+    )
     settings = {
         "kinds": kinds,
         "layers": layers,

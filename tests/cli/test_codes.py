@@ -1,5 +1,7 @@
 """A value that is spelled like a gap, from the file through the model to the answers."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -61,3 +63,12 @@ def test_an_encoder_tells_it_from_a_real_gap(value):
     encoder = bt.TableEncoder({"not_missing": [value]}).fit(frame)
     decoded = encoder.inverse_transform(encoder.transform(frame))["x"]
     assert decoded.fillna("gap").tolist() == ["a", value, "gap", "gap", "gap", "a"]
+
+
+def test_a_typed_table_gets_a_warning(sales):
+    with pytest.warns(bt.BoltztuneWarning, match="NA counts as a gap in 'region'"):
+        bt.TableEncoder().fit(sales)
+    with warnings.catch_warnings(action="error"):
+        bt.TableEncoder({"not_missing": ["NA"]}).fit(sales)
+        bt.TableEncoder({"missing": ["NA"]}).fit(sales)
+        bt.TableEncoder().fit(sales.replace({"EMEA": "YES", "APAC": "NO"}))

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import boltztune as bt
-from boltztune.data import write_table
+from boltztune.data import load_data, write_table
 
 
 @pytest.fixture
@@ -85,11 +85,23 @@ def test_letters_of_two_pairs_are_categories(file):
         (["yes", "no", "-"] * 9, "--missing=-"),
         (["DE", "NA", "AT"] * 9, "NA is read as a gap"),
         ([*np.arange(20) / 3, -999], "--missing -999"),
+        ([*np.arange(20) / 3, "inf"], "--missing inf"),
+        ([f"{i}.5 {'lb' if i % 3 else 'kg'}" for i in range(30)], "mixing units"),
     ],
 )
 def test_a_doubtful_gap_gets_a_note(file, cells, note):
     assert note in " ".join(bt.inspect(file(column(cells)))["notes"])
     assert note not in " ".join(bt.inspect(file(column(cells[::3][:-1])))["notes"])
+
+
+def test_an_empty_row_among_the_data_gets_a_note(file):
+    assert "Skipped as empty: line 3." in " ".join(bt.read_table(file("a,b\n1,2\n,\n3,4\n")).notes)
+    assert "Skipped" not in " ".join(bt.read_table(file("a,b\n\n1,2\n3,4\n,\n")).notes)
+
+
+def test_a_labels_position_is_that_in_the_training_file(file):
+    train, test = file("age,kind\n31,a\n45,b\n", "a.csv"), file("kind,age\nb,52\n", "b.csv")
+    assert load_data(train, test=test, label=-1).test.labels.tolist() == ["b"]
 
 
 def test_an_output_keeps_its_name_and_permissions(tmp_path):

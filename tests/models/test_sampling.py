@@ -44,6 +44,7 @@ def test_gibbs_leaves_the_distribution_unchanged():
     states = visible[np.random.default_rng(0).choice(len(p), 10_000, p=p)]
     assert_frequencies(rbm.gibbs(states), visible, p)
     assert (rbm.gibbs(states) != rbm.gibbs(states)).any()
+    assert rbm.gibbs(states[0]).shape == (4,)
 
 
 @MODELS

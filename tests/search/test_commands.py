@@ -104,6 +104,15 @@ def test_compare_writes_its_tables_and_flags_override_a_plan(command):
     assert tables <= set(SEARCH_OUTPUTS)
 
 
+def test_a_flag_selects_among_a_plans_labels(command, without_report):
+    Path("plan.toml").write_text(
+        'datasets = ["bits.npy"]\nobjective = "reconstruction"\nruns = 1\ntrials = 2\n'
+        '[optimizers]\nforgetful = { name = "hs", hmcr = 0.5 }\nswarm = "pso"'
+    )
+    command("compare --plan plan.toml --optimizers forgetful,random --jobs 1 --out study")
+    assert set(pd.read_csv("study/results.csv")["optimizer"]) == {"forgetful", "random"}
+
+
 def test_a_plan_says_how_to_read_its_files(command, without_report):
     Path("plans").mkdir()
     Path("plans/schema.toml").write_text('[columns]\n0 = "ignore"\n1 = "ignore"')

@@ -208,3 +208,8 @@ def test_a_space_file(tmp_path):
     path.write_text("n_components = {")
     with pytest.raises(bt.InputError, match=r"space\.toml: this is not valid TOML"):
         read_space(path)
+
+
+def test_a_choice_among_whole_stacks_is_explained():
+    with pytest.raises(bt.InputError, match="a choice is for one layer"):
+        SearchSpace(bt.DBN(), {"n_components": bt.Choice([(4, 2), (3, 3)])})

@@ -149,3 +149,15 @@ def test_a_bad_plan_says_where(tmp_path, text, message):
     (tmp_path / "plan.toml").write_text(text)
     with pytest.raises(bt.InputError, match=message):
         bt.read_plan(tmp_path / "plan.toml")
+
+
+def test_a_label_is_set_apart_from_rows_in_memory():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.random((80, 5)) < 0.5, columns=list("abcde")).astype(int)
+    frame["kind"] = frame["a"].map({0: "no", 1: "yes"})
+    settings = {"optimizers": "random", "runs": 1, "n_trials": 2, "n_jobs": 1}
+    study = bt.compare(frame[:60], test=frame[60:], label="kind", objective="accuracy", **settings)
+    majority = frame["kind"][:60].mode()[0]
+    assert study.results["baseline_test"].iloc[0] == (frame["kind"][60:] == majority).mean()
+    with pytest.raises(bt.InputError, match="no column 'sort'"):
+        bt.compare(frame, label="sort", **settings)

@@ -69,7 +69,7 @@ def compare(
     from boltztune import _api
     from boltztune.studies.plans import read_plan
 
-    flags = {
+    flags: dict[str, Any] = {
         "data": data or None,
         "optimizers": optimizers,
         "kinds": kinds,
@@ -89,6 +89,8 @@ def compare(
         "random_state": seed,
     }
     settings = {} if plan is None else read_plan(plan)
+    if optimizers is not None and "optimizers" in settings:
+        flags["optimizers"] = _selected(optimizers, settings["optimizers"])
     settings |= {name: value for name, value in flags.items() if value is not None}
     if "optimizers" not in settings:
         raise InputError("There is nothing to compare. Add, say, --optimizers random,ihs,pso.")
@@ -105,6 +107,16 @@ def compare(
     inputs = [*sources, *files.values(), plan, space, reading.schema]
     result = shared.run_in_folder(lambda x: _api.compare(**settings, out=x), out, "compare", inputs)
     _print_study(result, json)
+
+
+def _selected(names: str, planned: dict[str, Any]) -> dict[str, Any]:
+    """Return the named optimizers by label. A name may be one of a plan's own labels."""
+    from boltztune.studies.grid import as_list, read_optimizers
+
+    selected: dict[str, Any] = {}
+    for name in as_list(names, "optimizers"):
+        selected |= {name: planned[name]} if name in planned else read_optimizers([name])
+    return selected
 
 
 def reproduce(

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -55,16 +56,13 @@ class ModelJob:
             names = getattr(self.model, "feature_names_in_", range(self.model.n_features_in_))
             # A model that clips its input is handed any number.
             visible = "gaussian" if self.model.out_of_range == "clip" else self.model._units.visible
-            self.model.encoder_ = TableEncoder.for_units(list(names), visible)
+            self.model._use_encoder(TableEncoder.for_units(list(names), visible))
         self.encoder: TableEncoder = self.model.encoder_
 
     @property
     def machine(self) -> Any:
         """The generative model; of a classifier, the stack as it was before fine-tuning."""
-        if not isinstance(self.model, Classifier):
-            return self.model
-        self.model.stack_.encoder_ = self.encoder
-        return self.model.stack_
+        return self.model.stack_ if isinstance(self.model, Classifier) else self.model
 
     def check_second_output(self, path: Path) -> None:
         protect_inputs([path], self._inputs)
@@ -79,7 +77,7 @@ class ModelJob:
             raise InputError("The model reads pixels as it did in training. Leave out --threshold.")
         table = reading.load(data, like=self.encoder.precedent(), keep_cells=True).train
         try:
-            yield table
+            yield replace(table, values=self.encoder.with_width(table.values))
         except InputError as error:
             raise InputError(f"{data}: {error}") from None
 

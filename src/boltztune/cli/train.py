@@ -7,9 +7,9 @@ from typing import Annotated, Any
 import typer
 
 from boltztune._errors import InputError
-from boltztune._folder import MODEL_FILE, STUDY_FILE, TRAINING_OUTPUTS
+from boltztune._folder import MODEL_FILE, TRAINING_OUTPUTS
 from boltztune.cli import searching as shared
-from boltztune.cli.console import JsonFlag, SeedOption, print_json, say
+from boltztune.cli.console import JsonFlag, SeedOption, notify, print_json, say
 from boltztune.cli.reading import DATA_HELP, Reading, with_reading_flags
 
 
@@ -49,7 +49,7 @@ def train(
     from boltztune.data import protect_inputs
     from boltztune.search.kinds import model_for_space
     from boltztune.search.progress import format_duration
-    from boltztune.search.single import train_once
+    from boltztune.search.single import holds_a_training, train_once
     from boltztune.search.spaces import read_space
     from boltztune.search.splits import Source
 
@@ -67,9 +67,11 @@ def train(
     model = model_for_space(values, kind, layers, None, objective, device)
 
     folder = out or next(path for path in shared.default_folders(data) if not path.exists())
-    if (folder / STUDY_FILE).exists():
-        raise InputError(f"{folder} holds the results of a search. Choose another --out.")
-    protect_inputs([folder / name for name in TRAINING_OUTPUTS], [data, test, space])
+    protect_inputs(
+        [folder / name for name in TRAINING_OUTPUTS], [data, test, space, reading.schema]
+    )
+    if holds_a_training(folder):
+        notify(f"The new model will replace the one in {folder}.")
     files, (_, test_share) = shared.split_shares(None, test)
     dataset = reading.load(data, **files)
     source = Source.of(dataset, dataset.valid or 0, test_share)

@@ -223,4 +223,5 @@ def sample(
     if job.draws:
         job.draw(units, shape)
     else:
-        job.deliver(pd.DataFrame(job.encoder.inverse_transform(units, tidy=True)), {})
+        drawn = pd.DataFrame(job.encoder.inverse_transform(units, tidy=True))
+        job.deliver(drawn, {}, header=hasattr(job.encoder, "feature_names_in_"))

@@ -64,6 +64,14 @@ def loose_text(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split()).removesuffix(".")
 
 
+def na_may_be_a_code(texts: Collection[str]) -> bool:
+    """Tell whether a column has NA among other codes, as Namibia is among countries."""
+    if "NA" not in texts:
+        return False
+    others = set(texts) - GAPS - {"YES", "NO", "TRUE", "FALSE"}
+    return bool(others) and all(re.fullmatch("[A-Z]{2,5}", text) for text in others)
+
+
 def unescaped(text: str) -> str:
     """Drop the apostrophe that keeps a spreadsheet from running the text as a formula."""
     return text[1:] if _ESCAPED_FORMULA.match(text) else text
@@ -134,6 +142,12 @@ def _parse_all(texts: Sequence[str], decimal: str) -> Numbers:
     return Numbers(values, failed, decimal)
 
 
+def mixes_units(texts: Sequence[str]) -> bool:
+    """Tell whether the texts are all amounts, in two or three different units."""
+    units = {common_unit([text]) for text in texts}
+    return "" not in units and 1 < len(units) <= 3
+
+
 def common_unit(texts: Sequence[str]) -> str:
     units = set()
     for text in texts:
@@ -159,7 +173,10 @@ def spelled_like(texts: Sequence[str], values: np.ndarray, decimal: str | None) 
         example = next(found for found in matches if found[2] or found[4])
         before, after = example[2], example.string[example.end(3) :]
     mark = decimal or numbers.decimal or "."
-    return [before + as_text(value).replace(".", mark) + after for value in values]
+    spelled = [before + as_text(value).replace(".", mark) + after for value in values]
+    if before and not any(f"{before}-" in text for text in texts):
+        return [text.replace(f"{before}-", f"-{before}") for text in spelled]
+    return spelled
 
 
 def interpret(

@@ -193,6 +193,9 @@ def with_gaps_filled(
     cells: pd.Series, gaps: np.ndarray, fresh: np.ndarray, decimal: str | None = None
 ) -> pd.Series:
     """Put values into the gaps as the other cells spell theirs, and keep the dtype if possible."""
+    if holds_numbers(cells) and fresh.dtype == object:  # codes such as 007, read as numbers here
+        parsed = np.array([parse_number(as_text(value)) for value in fresh])
+        fresh = fresh if np.isnan(parsed).any() else parsed
     if holds_numbers(cells) and fresh.dtype.kind in "if":
         numbers = cells.to_numpy(copy=True)
         numbers[gaps] = fresh

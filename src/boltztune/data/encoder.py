@@ -164,12 +164,22 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         """Return ``(array, scale)`` whose product is ``transform(X)``, leaving bytes uncopied."""
         return self._encode(X, compact=True)
 
+    def knows(self, X: Any) -> bool:
+        """Tell whether ``X`` has the very columns that the encoder was fitted on."""
+        return matching.names_of(matching.as_table(X)) == getattr(self, "names_", None)
+
+    def with_width(self, table: Any) -> Any:
+        """Return a sparse table as wide as in training, unless it has just the label more."""
+        has_label = isinstance(self._settings.get("label"), int)
+        if not sparse.issparse(table) or table.shape[1] == self.n_features_in_ + has_label:
+            return table
+        return matching.with_width(table, self.n_features_in_)
+
     def _match(self, X: Any) -> tuple[Any, list[int]]:
         """Return the table, and the position in it of each column that is used."""
         check_is_fitted(self, "columns_")
         table = matching.with_gaps(matching.as_table(X), self._settings.get("missing", ()))
-        if sparse.issparse(table):
-            table = matching.with_width(table, self.n_features_in_)
+        table = self.with_width(table)
         needed = [column.width > 0 for column in self.columns_]
         label = self._settings.get("label")
         found = matching.locate(matching.names_of(table), self.names_, needed, label)
@@ -238,7 +248,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
                 filled.isetitem(position, with_gaps_filled(filled.iloc[:, position], gaps, fresh))
         if isinstance(X, pd.DataFrame):
             return filled.set_axis(X.columns, axis="columns")
-        return filled.to_numpy().reshape(np.shape(X))
+        return filled.to_numpy() if sparse.issparse(X) else filled.to_numpy().reshape(np.shape(X))
 
     def certainty(self, X: Any, Z: Any, deviations: Any) -> pd.DataFrame:
         """Return how sure each filled cell is, and NaN for the known ones.

@@ -1,5 +1,6 @@
 """Deciding on a table as a whole: which columns are pixels, and which may be a label."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,8 +9,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from boltztune._errors import InputError
+from boltztune._errors import BoltztuneWarning, InputError
 from boltztune.data import names as naming
+from boltztune.data.cells import distinct_texts, mixes_units, na_may_be_a_code
 from boltztune.data.columns import (
     BIT,
     Column,
@@ -59,6 +61,8 @@ def decide(
 
     raw = [cells for _, cells in table.items()]
     clean = [cleaned(cells, not_missing) for cells in raw]
+    if "NA" not in not_missing:
+        _warn_of_na_codes(raw)
     columns = [
         column_of_type(cells, chosen[position])
         if position in chosen
@@ -75,6 +79,18 @@ def decide(
             f"To set it apart, pass --label {quoted(names[label])}."
         )
     return Decisions(columns, image_shape or shape, notes)
+
+
+def _warn_of_na_codes(raw: list[pd.Series]) -> None:
+    """A typed table could have held a null, so its text NA is the more likely to be meant."""
+    texts = (cells for cells in raw if cells.dtype.kind == "O" and cells.isin(["NA"]).any())
+    if names := [cells.name for cells in texts if na_may_be_a_code(distinct_texts(cells)[1])]:
+        warnings.warn(
+            f"The text NA counts as a gap in {listing(names)}. If it is a code like the others, "
+            'respell it, pass --not-missing NA, or use the schema {"not_missing": ["NA"]}.',
+            BoltztuneWarning,
+            stacklevel=4,
+        )
 
 
 def _decide_whole(matrix: Any, names: Sequence[Any], *, asked: bool) -> list[Column] | None:
@@ -207,11 +223,15 @@ def _remarks(clean: list[pd.Series], columns: list[Column], chosen: Mapping[int,
 
 def _remark(cells: pd.Series, column: Column) -> str | None:
     if column.type == "identifier":
+        if mixes_units(distinct_texts(cells.dropna()[:200])[1]):
+            return "Left out for mixing units: {}. To use one, convert its values to one unit."
         return "Left out as identifiers or free text: {}. To use one, set its type with --schema."
     if column.type == "date":
         return "Left out as dates or times: {}."
     if column.type == "ignore":
         return "Left out for holding only gaps: {}."
+    if column.type == "real" and holds_numbers(cells) and np.isinf(cells).any():
+        return "Training will refuse the infinity in {}. If it marks a gap, pass --missing inf."
     if column.type == "real" and column.low in (-99, -999, -9999) and holds_numbers(cells):
         is_apart = not cells.between(column.low, column.low / 2, inclusive="right").any()
         advice = f"If it marks a gap, pass --missing {column.low:g}."

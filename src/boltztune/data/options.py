@@ -21,6 +21,7 @@ class Precedent:
 
     names: tuple[Any, ...] = ()
     image_shape: tuple[int, ...] | None = None
+    label: str | int | None = None
     first_index: int | None = None
     missing: Sequence[str] = ()
     not_missing: Sequence[str] = ()
@@ -29,7 +30,7 @@ class Precedent:
 
     @classmethod
     def of(cls, names: Iterable[Any], shape: Any, schema: Mapping[str, Any]) -> "Precedent":
-        keys = ("first_index", "missing", "not_missing", "decimal", "units")
+        keys = ("label", "first_index", "missing", "not_missing", "decimal", "units")
         return cls(tuple(names), shape, **{key: schema[key] for key in keys if key in schema})
 
 

@@ -1,7 +1,6 @@
 """Reading a file or folder of any supported format as a table."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -103,7 +102,7 @@ def finished(table: Table, options: ReadOptions, place: str) -> Table:
     check_limit("columns", table.values.shape[1], place)
     table = replace(table, values=with_gaps(table.values, options.missing or ()))
     if options.label is not None and options.label != table.label_name:
-        table = _with_label(table, options.label, place, options.not_missing or ())
+        table = _with_label(table, options.label, place, options)
     if table.labels is not None and table.labels.dtype.kind == "f":
         table = replace(table, labels=whole_if_possible(table.labels))
     given = load_schema(options.schema)
@@ -117,14 +116,17 @@ def finished(table: Table, options: ReadOptions, place: str) -> Table:
     return replace(table, schema=schema, image_shape=options.image_shape or table.image_shape)
 
 
-def _with_label(table: Table, label: str | int, place: str, not_missing: Sequence[str]) -> Table:
+def _with_label(table: Table, label: str | int, place: str, options: ReadOptions) -> Table:
     """Move one column from the features to the labels."""
     if table.labels is not None:
         raise InputError(f"{place} brings its own labels. Leave out --label.")
     names = names_of(table.values)
     is_name = isinstance(label, str) and label in map(str, names)
     [at] = find_names([label], names)
-    if not is_name and re.fullmatch(r"-?[0-9]{1,9}", as_text(label)):
+    is_position = not is_name and re.fullmatch(r"-?[0-9]{1,9}", as_text(label))
+    if is_position and isinstance(options.like.label, str) and options.like.label in names:
+        at = names.index(options.like.label)  # the position was that in the training file
+    elif is_position:
         at = int(label)
         if not -len(names) <= at < len(names):
             raise InputError(
@@ -139,7 +141,8 @@ def _with_label(table: Table, label: str | int, place: str, not_missing: Sequenc
 
     others = np.delete(np.arange(len(names)), at)
     if isinstance(table.values, pd.DataFrame):
-        cells, values = cleaned(table.values.iloc[:, at], not_missing), table.values.iloc[:, others]
+        cells = cleaned(table.values.iloc[:, at], options.not_missing or ())
+        values = table.values.iloc[:, others]
         labels = cells.to_numpy() if holds_numbers(cells) else cells.to_numpy(object, na_value=None)
     else:
         column, values = table.values[:, [at]], table.values[:, others]

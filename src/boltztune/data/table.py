@@ -86,7 +86,7 @@ class Table:
     def precedent(self) -> Precedent:
         """Return what a later file of the same data may be assumed to share with this one."""
         names = getattr(self.values, "columns", range(self.values.shape[1]))
-        return Precedent.of(names, self.image_shape, self.schema)
+        return Precedent.of(names, self.image_shape, {**self.schema, "label": self.label_name})
 
 
 @dataclass(frozen=True, eq=False)

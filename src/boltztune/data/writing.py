@@ -10,7 +10,7 @@ import pandas as pd
 
 from boltztune._errors import InputError
 from boltztune._files import StrPath, atomic_path
-from boltztune.data.cells import as_text, is_number
+from boltztune.data.cells import as_text, is_number, without_unit
 from boltztune.data.columns import holds_numbers
 from boltztune.data.names import made_unique
 from boltztune.data.readers.source import PACKED_SUFFIXES
@@ -85,7 +85,7 @@ def write_text(
 
     def text(cell: Any) -> Any:
         if isinstance(cell, str):
-            is_formula = _FORMULA.match(cell) and not is_number(cell.strip())
+            is_formula = _FORMULA.match(cell) and not is_number(without_unit(cell.strip()))
             return escape(f"'{cell}" if is_formula else cell)
         return (
             as_text(cell).replace(".", decimal)

@@ -85,10 +85,14 @@ class Estimator(BaseEstimator):
     def _training_rows(self, X: Any) -> Rows:
         """Prepare rows and remember their columns. With visible="auto", fit an encoder first."""
         visible = self.visible
-        if self._chooses_units and not isinstance(X, Rows):
+        if not self._chooses_units:
+            self.encoder_ = None
+        elif not isinstance(X, Rows):
             from boltztune.data import TableEncoder
 
-            self.encoder_ = clone(self.encoder_ or TableEncoder()).fit(X)
+            # An earlier encoder may hold the user's decisions on these same columns.
+            earlier = self.encoder_ if self.encoder_ and self.encoder_.knows(X) else None
+            self.encoder_ = clone(earlier or TableEncoder()).fit(X)
             visible = self.encoder_.visible_
         rows = self._to_rows(X, visible, 1.0, keep_float64=False)
         self._adopt(rows)
@@ -128,6 +132,16 @@ class Estimator(BaseEstimator):
         self.__dict__.pop("feature_names_in_", None)
         if rows.feature_names is not None:
             self.feature_names_in_ = rows.feature_names
+        self._use_encoder(self.encoder_)
+
+    def _use_encoder(self, encoder: "TableEncoder | None") -> None:
+        """Take raw tables from now on. To scikit-learn, the features are then their columns."""
+        self.encoder_ = encoder
+        if encoder is not None:
+            self.n_features_in_ = encoder.n_features_in_
+            self.__dict__.pop("feature_names_in_", None)
+            if hasattr(encoder, "feature_names_in_"):
+                self.feature_names_in_ = encoder.feature_names_in_
 
     def _read(self, X: Any) -> Rows:
         """Return rows for a fitted model, in the user's units."""
@@ -142,7 +156,7 @@ class Estimator(BaseEstimator):
         return rows
 
     def _check_columns(self, rows: Rows, name: str = "the model") -> None:
-        check_width(rows.shape[1], getattr(self, "n_features_in_", rows.shape[1]), name)
+        check_width(rows.shape[1], (self._units or rows.units).n_columns, name)
         check_names(rows.feature_names, getattr(self, "feature_names_in_", None))
 
     def _standardised(self, X: Any) -> Rows:

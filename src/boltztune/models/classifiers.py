@@ -4,7 +4,7 @@ import copy
 import warnings
 from dataclasses import KW_ONLY, dataclass, fields
 from functools import partial
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -22,6 +22,9 @@ from boltztune.models.cache import LayerCache
 from boltztune.models.settings import check_values, epoch_rates, is_sequence
 from boltztune.models.stacks import DBM, DBN, JointStage, Stack
 from boltztune.models.training import Patience, Record, spread_index
+
+if TYPE_CHECKING:
+    from boltztune.data import TableEncoder
 
 FINE_TUNING = -1  # its layer number in history_
 MIN_ROWS_TO_HOLD_OUT = 200  # below this, the few held-out rows would stop training by chance
@@ -65,6 +68,7 @@ class Classifier(ClassifierMixin, Estimator):
         if (X_valid is None) != (y_valid is None):
             raise InputError("X_valid and y_valid go together. Pass both, or neither.")
         model = copy.copy(self)
+        model.__dict__.pop("stack_", None)  # it is still the old model's, should this fit fail
         rows = model._training_rows(X)
         self._check_parameters(rows)
         labelled, labels = self._labels(y, len(rows))
@@ -73,6 +77,7 @@ class Classifier(ClassifierMixin, Estimator):
             raise InputError("y holds only one class. A classifier needs at least two.")
         check_limit("categories", len(model.classes_), "y")
         model.stack_ = self._unfitted_stack().fit(rows, on_epoch=on_epoch, cache=cache)
+        model._use_encoder(model.encoder_)
 
         first_state = self.random_state[0] if is_sequence(self.random_state) else self.random_state
         seed = derive_seed(as_seed(first_state), "fine-tuning")
@@ -99,6 +104,21 @@ class Classifier(ClassifierMixin, Estimator):
         """Return each row's most probable label."""
         best = self.predict_proba(X).argmax(1)
         return self.classes_[best]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the share of the labelled rows that are predicted right."""
+        from boltztune.data.labels import respelled
+
+        predicted = self.predict(X)
+        labelled, labels = self._labels(y, len(predicted))
+        weights = None if sample_weight is None else np.asarray(sample_weight)[labelled]
+        is_right = predicted[labelled] == respelled(labels, self.classes_)
+        return float(np.average(is_right, weights=weights))
+
+    def _use_encoder(self, encoder: "TableEncoder | None") -> None:
+        super()._use_encoder(encoder)
+        if hasattr(self, "stack_"):
+            self.stack_._use_encoder(encoder)
 
     def _check_parameters(self, rows: Rows) -> None:
         names = "n_finetune_iter", "finetune_learning_rate", "finetune_batch_size", "dropout"

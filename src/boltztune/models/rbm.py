@@ -162,6 +162,8 @@ class RBM(Greedy):
 
     def gibbs(self, v: Any) -> Any:
         """Take one Gibbs step from the visible states ``v``; each call makes new draws."""
+        if isinstance(v, np.ndarray) and v.ndim == 1:  # as BernoulliRBM allows
+            return self.gibbs(v[None])[0]
         rows, network = self._standardised(v), self._network()
         if self._gibbs_backend is None:
             self._gibbs_backend = NumpyBackend(as_seed(self.random_state))
@@ -187,7 +189,6 @@ class RBM(Greedy):
     def _set_parameters(self, layer: Parameters) -> None:
         self.components_ = layer.weights.T
         self.intercept_visible_, self.intercept_hidden_ = layer.visible_bias, layer.hidden_bias
-        self.n_features_in_ = len(layer.visible_bias)
 
     def _parameters(self) -> Sequence[Parameters]:
         return [Parameters(self.components_.T, self.intercept_visible_, self.intercept_hidden_)]

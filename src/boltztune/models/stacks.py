@@ -46,6 +46,8 @@ class Stack(Greedy):
         self.layers_ = [RBM(len(layer.hidden_bias)) for layer in layers]
         for number, (rbm, layer) in enumerate(zip(self.layers_, layers, strict=True), 1):
             rbm._set_parameters(layer)
+            rbm.n_features_in_ = len(layer.visible_bias)
+            rbm._units = Units("bernoulli", rbm.n_features_in_)
             rbm._history = [record for record in self._history if record["layer"] == number]
         bottom = self.layers_[0]
         bottom.visible = self._units.visible if self._units else self.visible

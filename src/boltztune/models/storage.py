@@ -127,7 +127,7 @@ def _describe(model: Any) -> dict[str, Any]:
         "class": kind.__name__,
         "parameters": {field.name: getattr(model, field.name) for field in fields(kind)},
         "visible": machine._network().units.visible,
-        "feature_names": getattr(model, "feature_names_in_", None),
+        "feature_names": None if model.encoder_ else getattr(model, "feature_names_in_", None),
         "history": list(model._history),
         "encoder": None if model.encoder_ is None else model.encoder_.to_dict(),
     }
@@ -182,7 +182,7 @@ def _restore(description: dict[str, Any], tensors: Tensors) -> Any:
     if description["encoder"] is not None:
         from boltztune.data import TableEncoder
 
-        model.encoder_ = TableEncoder.from_dict(description["encoder"])
+        model._use_encoder(TableEncoder.from_dict(description["encoder"]))
     return model
 
 

@@ -4,15 +4,17 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.utils.validation import check_is_fitted
 
 from boltztune._errors import InputError
+from boltztune.models.classifiers import Classifier
 from boltztune.models.generative import Generative
 
 MEASURES = ("pseudo-likelihood", "likelihood", "reconstruction")
 
 
 def score_rows(
-    model: Generative,
+    model: Generative | Classifier,
     X: Any,
     *,
     measure: str = "pseudo-likelihood",
@@ -23,10 +25,14 @@ def score_rows(
 
     The score is the log pseudo-likelihood, the log-likelihood, or the negative of the squared
     reconstruction error with real columns standardised. The percentile is the share of the rows
-    of ``reference``, or else of ``X``, that score lower; ties count half.
+    of ``reference``, or else of ``X``, that score lower; ties count half. A classifier answers with
+    its ``stack_``.
     """
     if measure not in MEASURES:
         raise InputError(f"The measure {measure!r} is unknown. Choose from {', '.join(MEASURES)}.")
+    if isinstance(model, Classifier):
+        check_is_fitted(model)
+        model = model.stack_
     scores = _scores(model, X, measure, random_state)
     others = scores if reference is None else _scores(model, reference, measure, random_state)
     ranked = np.sort(others[~np.isnan(others)])

@@ -15,6 +15,7 @@ from sklearn.metrics import get_scorer, get_scorer_names
 
 from boltztune._errors import BoltztuneWarning, InputError
 from boltztune._seeds import derive_seed
+from boltztune.data import Table
 from boltztune.data.names import listing
 from boltztune.models import Likelihood, independent_model
 from boltztune.search.hiding import HiddenCells
@@ -189,8 +190,7 @@ class Accuracy(Objective):
         return float(np.mean(answers[labelled] == part.labels[labelled]))
 
     def _labelled(self, part: Any) -> np.ndarray:
-        labels = pd.Series(part.labels.ravel())
-        return (labels.notna() & ~labels.isin([self._no_label])).to_numpy()
+        return _has_label(part.labels, self._no_label)
 
     def _class_sizes(self, part: Any) -> pd.Series:
         return pd.Series(part.labels.ravel()[self._labelled(part)]).value_counts()
@@ -221,17 +221,25 @@ class Scorer(Objective):
 
     def score(self, model: Any, part: Part, *, thorough: bool = False) -> float:
         with_labels = self._takes[3] and (part.labels is not None or not self._takes[2])
-        return float(self._scorer(model, part.raw, *([part.labels] if with_labels else [])))
+        return float(self._scorer(model, *(self._labelled(part) if with_labels else [part.raw])))
+
+    def _labelled(self, part: Any) -> tuple[Any, Any]:
+        """Our classifiers take rows without a label, which no scorer knows of."""
+        if part.labels is None or not hasattr(self._estimator, "unlabelled"):
+            return part.raw, part.labels
+        kept = np.flatnonzero(_has_label(part.labels, self._estimator.unlabelled))
+        labels = pd.Series(part.labels[kept]).infer_objects().to_numpy()
+        return None if part.raw is None else Table(part.raw).take(kept).values, labels
 
     def _baseline(self, train: Part, scored: Part) -> float | None:
         try:
             if is_classifier(self._estimator) or is_regressor(self._estimator):
                 dummy = DummyClassifier() if is_classifier(self._estimator) else DummyRegressor()
-                labels = train.labels[pd.notna(train.labels)] if train.labels.ndim == 1 else None  # type: ignore[index, union-attr]
-                model = dummy.fit(np.zeros((len(labels), 1)), labels)  # type: ignore[arg-type]
+                _, labels = self._labelled(train)
+                model = dummy.fit(np.zeros((len(labels), 1)), labels)
             else:
                 model = independent_model(train.rows)
-                model.encoder_ = self.split.encoder
+                model._use_encoder(self.split.encoder)
             return self.score(model, scored)
         except Exception:  # the scorer may need more than a model this plain can offer
             return None
@@ -289,6 +297,11 @@ def _default_objective(estimator: Any, split: Split) -> Any:
 def score(model: Any, X: Any, y: Any = None) -> float:
     """The estimator's own measure."""
     return model.score(X, y)
+
+
+def _has_label(labels: np.ndarray, no_label: Any) -> np.ndarray:
+    cells = pd.Series(labels.ravel())
+    return (cells.notna() & ~cells.isin([no_label])).to_numpy()
 
 
 def _name_of(scorer: Any) -> str:

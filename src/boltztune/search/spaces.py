@@ -165,6 +165,12 @@ class SearchSpace:
                     f"Space, {name}: {model} has no such parameter. "
                     + (f"Did you mean {close[0]}?" if close else f"Valid are: {', '.join(valid)}.")
                 )
+            choices = getattr(self.variables.get(name), "choices", ())
+            if layer is not None and any(map(is_sequence, choices)):
+                raise InputError(
+                    f"Space, {parameter}: a choice is for one layer, so it cannot hold lists. "
+                    "Give each layer its own, like (Choice([64, 128]), Choice([16, 32]))."
+                )
             if layer is not None and not 1 <= layer <= self.depth:
                 raise InputError(
                     f"Space, {name}: the model's layers are 1 to {self.depth}. "

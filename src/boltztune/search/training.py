@@ -32,7 +32,10 @@ class Fitter:
     def build(self, params: Params, seed: Any) -> Any:
         """Return an unfitted model. ``seed`` may hold one int per layer of a stack."""
         if self.is_boltzmann:  # clone() and set_params() would cost a tenth of a small trial
-            return type(self._estimator)(**self._params | params | {"random_state": seed})
+            model = type(self._estimator)(**self._params | params | {"random_state": seed})
+            if output := getattr(self._estimator, "_sklearn_output_config", None):
+                model.set_output(**output)
+            return model
         model = clone(self._estimator).set_params(**clone(params, safe=False))
         unseeded = [
             name
@@ -48,7 +51,7 @@ class Fitter:
         if not self.is_boltzmann:
             return model.fit(part.rows, labels)
         model.fit(part.rows, labels, **options)
-        model.encoder_ = self._split.encoder
+        model._use_encoder(self._split.encoder)
         return model
 
     def fit_with_curves(self, params: Params, seed: int) -> Any:

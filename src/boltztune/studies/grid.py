@@ -3,11 +3,14 @@
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from numbers import Real
 from os import PathLike
 from typing import Any
 
 from boltztune._errors import InputError
 from boltztune.data import Dataset, Table, load_data
+from boltztune.data.options import ReadOptions
+from boltztune.data.reading import finished, resolved
 from boltztune.optimizers import OptimizerSpec
 from boltztune.search.splits import as_table
 from boltztune.search.store import storable
@@ -71,7 +74,7 @@ def read_datasets(data: Any, **reading: Any) -> dict[str, Dataset]:
         if isinstance(entry, str | PathLike):
             entry = load_data(entry, **reading)
         elif not isinstance(entry, Dataset):
-            entry = Dataset(as_table(*entry) if isinstance(entry, tuple) else as_table(entry))
+            entry = Dataset(_as_if_read(entry, "data", reading))
         name = storable(name or entry.train.name)
         if name in datasets:
             raise InputError(
@@ -81,6 +84,21 @@ def read_datasets(data: Any, **reading: Any) -> dict[str, Dataset]:
     if not datasets:
         raise InputError("The list of data sets is empty. Name at least one.")
     return datasets
+
+
+def read_held_out(held: Any, name: str, **reading: Any) -> Any:
+    """Return validation or test rows as a table, and a share or None as it is."""
+    return held if held is None or isinstance(held, Real) else _as_if_read(held, name, reading)
+
+
+def _as_if_read(entry: Any, name: str, reading: dict[str, Any]) -> Table:
+    """Apply a label and a schema to rows in memory, as to those of a file."""
+    X, y = entry if isinstance(entry, tuple) and len(entry) == 2 else (entry, None)
+    table = as_table(X, y, name)
+    if all(option is None for option in reading.values()):
+        return table
+    # No longer a PlainTable, which might go without the encoder that applies the schema.
+    return finished(Table(**vars(table)), resolved(ReadOptions(**reading)), name)
 
 
 def _is_a_source(entry: Any) -> bool:

@@ -12,7 +12,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from boltztune.data.cells import GAPS, decimal_marks, interpret, unescaped
+from boltztune.data.cells import GAPS, decimal_marks, interpret, na_may_be_a_code, unescaped
 from boltztune.data.names import listing, made_unique, quoted
 from boltztune.data.options import ReadOptions
 from boltztune.data.readers.headings import Row, Top, find_top
@@ -22,6 +22,7 @@ from boltztune.data.table import Layout, Table
 _SAMPLE_ROWS = 200
 _CHUNK_CELLS = 2**21
 _TOTALS = re.compile(r"(grand )?totals?:?|sum:?", re.I)
+_COMMENT_SIGN = re.compile(r"^# (?!of )")  # NumPy's savetxt writes one; "# of rooms" is a name
 _INDEX_NAME = re.compile(r"|Unnamed: \d+(\.\d+)?")
 
 
@@ -38,7 +39,8 @@ class Grid:
 def read_grid(source: InputFile, rows: Iterable[Row], options: ReadOptions) -> Grid:
     """Find the table among the rows, and check that they all have its width."""
     skipped = options.skip_rows or 0
-    rest = (row for row in rows if row.line > skipped and any(map(str.strip, row.cells)))
+    empty_lines: list[int] = []
+    rest = _filled((row for row in rows if row.line > skipped), empty_lines)
     sample: list[Row] = []
     for row in rest:
         source.check_shape(1, len(row.cells))
@@ -59,7 +61,20 @@ def read_grid(source: InputFile, rows: Iterable[Row], options: ReadOptions) -> G
     columns, lines = _transposed(source, data, top.width)
     if not len(lines):
         raise source.error("a header but no data rows. If that row is data, pass --no-header.")
+    if within := [line for line in empty_lines if lines[0] < line < lines[-1]]:
+        source.notes.append(
+            f"Skipped as empty: line {listing(within, 3)}. To keep such a row, write NA in it."
+        )
     return _named(source, columns, lines, header, options)
+
+
+def _filled(rows: Iterable[Row], empty_lines: list[int]) -> Iterator[Row]:
+    """Yield the rows that hold something, and list the lines of the others."""
+    for row in rows:
+        if any(map(str.strip, row.cells)):
+            yield row
+        else:
+            empty_lines.append(row.line)
 
 
 def _note_top(source: InputFile, rows: Sequence[Row], top: Top) -> None:
@@ -85,7 +100,7 @@ def _header_cells(source: InputFile, rows: Sequence[Row], top: Top) -> list[str]
     # NumPy's savetxt writes the header as a comment.
     if cells[0] == "#" and len(cells) == top.width + 1:
         cells = cells[1:]
-    cells = [unescaped(cell) for cell in (cells[0].removeprefix("# "), *cells[1:])]
+    cells = [unescaped(cell) for cell in cells]
     firsts = [row.cells[0] for row in rows[top.start :]]
     counted = firsts == [str(number + 1) for number in range(len(firsts))]
     worded = len(set(firsts)) == len(firsts) and not any(map(decimal_marks, firsts))
@@ -180,6 +195,7 @@ def _named(
 
 
 def _names(source: InputFile, header: list[str]) -> list[Any]:
+    header = [_COMMENT_SIGN.sub("", name) for name in header[:1]] + header[1:]
     positions = [name for name in header if name]
     if positions == [str(at) for at in range(len(positions))] and len(header) - len(positions) < 2:
         return [int(name) if name else "" for name in header]
@@ -237,10 +253,6 @@ class _DecimalMark:
         )
 
 
-def _are_letter_codes(texts: Sequence[str]) -> bool:
-    return all(re.fullmatch("[A-Z]{2,5}", text) for text in texts if text not in GAPS)
-
-
 def grid_table(source: InputFile, grid: Grid, options: ReadOptions, delimiter: str | None) -> Table:
     """Type the columns, and set apart the row names that pandas or R wrote."""
     mark = _DecimalMark(source, grid, options, delimiter)
@@ -256,7 +268,7 @@ def grid_table(source: InputFile, grid: Grid, options: ReadOptions, delimiter: s
             options.not_missing or (),
         )
         is_settled = "NA" in [*(options.missing or ()), *(options.not_missing or ())]
-        if "NA" in texts and numbers is None and not is_settled and _are_letter_codes(texts):
+        if numbers is None and not is_settled and na_may_be_a_code(texts):
             source.notes.append(
                 f"NA is read as a gap in column {quoted(name)}. If it is a code like the others, "
                 "pass --not-missing NA."
