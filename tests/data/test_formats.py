@@ -107,3 +107,43 @@ def test_image_folder(tmp_path):
     with pytest.raises(InputError, match=r"red\.png is 4x6.*--image-shape"):
         read_table(tmp_path)
     assert read_table(tmp_path, image_shape="2x3x3").values[-1, :3].tolist() == [255, 0, 0]
+
+
+@pytest.mark.parametrize(
+    "shape, beside, options",
+    [
+        ((8, 6), {"y": np.arange(9) % 2}, {}),
+        ((8, 6), {}, {"image_shape": "8x6"}),
+        ((8, 8, 3), {}, {}),
+        ((9, 6), {}, {"image_shape": "9x6"}),
+    ],
+)
+@pytest.mark.parametrize("axis", [0, -1])
+def test_matlab_images_are_stacked_along_either_axis(tmp_path, shape, beside, options, axis):
+    images = np.random.default_rng(0).integers(256, size=(9, *shape), dtype=np.uint8)
+    io.savemat(tmp_path / "a.mat", {"X": np.moveaxis(images, 0, axis), **beside})
+    table = read_table(tmp_path / "a.mat", **options)
+    np.testing.assert_array_equal(table.values.reshape(-1, *table.image_shape), images)
+
+
+def test_matlabs_own_cube_is_stacked_along_the_last_axis(tmp_path):
+    io.savemat(tmp_path / "a.mat", {"X": np.moveaxis(IMAGES[:4], 0, -1)})
+    header = b"MATLAB 5.0 MAT-file, Platform: GLNXA64, Created on".ljust(116)
+    (tmp_path / "a.mat").write_bytes(header + (tmp_path / "a.mat").read_bytes()[116:])
+    np.testing.assert_array_equal(read_table(tmp_path / "a.mat").values, IMAGES[:4].reshape(4, -1))
+
+
+def test_images_of_16_bits_keep_their_levels(tmp_path):
+    images = IMAGES.astype(np.uint16) * 13
+    for number, image in enumerate(images):
+        Image.fromarray(image).save(tmp_path / f"{number}.png", transparency=13)
+    images[images == 13] = 65535
+    np.testing.assert_array_equal(read_table(tmp_path).values, images.reshape(5, -1))
+    smaller = read_table(tmp_path / "4.png", image_shape="1x1x3").values
+    np.testing.assert_allclose(smaller, np.full((1, 3), images[4].mean()), atol=1)
+
+
+def test_further_pages_get_a_note(tmp_path):
+    first, *others = map(Image.fromarray, IMAGES)
+    first.save(tmp_path / "a.tif", save_all=True, append_images=others)
+    assert "first page" in read_table(tmp_path / "a.tif").notes[0]

@@ -112,3 +112,38 @@ def test_an_output_keeps_its_name_and_permissions(tmp_path):
     assert zipfile.ZipFile(io.BytesIO(path.read_bytes())).namelist() == ["out.csv"]
     assert stat.S_IMODE(path.stat().st_mode) == before
     assert list(tmp_path.iterdir()) == [path]
+
+
+def test_years_are_names_and_not_positions(file):
+    frame = pd.DataFrame(np.random.default_rng(0).normal([0, 10], 1, (20, 2)), columns=[2020, 2021])
+    encoder = bt.TableEncoder().fit(frame)
+    later = bt.read_table(file("2021,2020\n10,0\n11,1\n"), like=encoder.precedent())
+    assert encoder.transform(later.values).tolist() == [[0, 10], [1, 11]]
+    with pytest.raises(bt.InputError, match="lacks 2020"):
+        encoder.transform(frame.set_axis([2021, 2022], axis="columns"))
+
+
+def test_a_sharp_sign_tells_names_apart(file):
+    with pytest.raises(bt.InputError, match="lacks 'C'"):
+        encoder_of(file(column(range(30), "C").replace("1", "2.5", 1))).transform(
+            pd.DataFrame({"C#": [1.0], "flag": [0]})
+        )
+
+
+def test_images_of_another_shape_are_refused(tmp_path):
+    images = np.random.default_rng(0).integers(256, size=(20, 8, 6), dtype=np.uint8)
+    np.save(tmp_path / "a.npy", images)
+    np.save(tmp_path / "b.npy", images.transpose(0, 2, 1))
+    with pytest.raises(bt.InputError, match="are 6x8, but training had 8x6"):
+        load_data(tmp_path / "a.npy", test=tmp_path / "b.npy")
+    encoder = bt.TableEncoder().fit(images)
+    with pytest.raises(bt.InputError, match="are 6x8, but training had 8x6"):
+        encoder.transform(images.transpose(0, 2, 1))
+    np.testing.assert_array_equal(encoder.transform(images[:, None]), encoder.transform(images))
+
+
+def test_a_later_file_may_bring_its_own_labels_and_a_stray_column(file):
+    train, test = file("0,1,0\n1,0,1\n0,1,1\n", "a.csv"), file("1 1:1 3:1\n", "b.svm")
+    with pytest.warns(bt.BoltztuneWarning, match="further ones are left out"):
+        later = load_data(train, test=test, label=0, header=False).test
+    assert (later.values.toarray().tolist(), later.labels.tolist()) == ([[1, 0]], [1])

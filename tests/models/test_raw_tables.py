@@ -83,7 +83,7 @@ def test_a_tuned_model_keeps_its_kind_of_output():
 def test_a_second_fit_forgets_the_first_table(visible, tmp_path):
     bt.RBM(16, visible="auto", random_state=0).fit(PEOPLE).save(tmp_path / "m")
     model = bt.load(tmp_path / "m").set_params(visible=visible)
-    other = pd.DataFrame({"age": PEOPLE["age"] + 100, "height": PEOPLE["age"] * 2})
+    other = pd.DataFrame({"id": PEOPLE["age"] / 7, "age": PEOPLE["age"] + 100, "work": OLD * 2.5})
     expected = clone(model).fit(other).reconstruct(other)
     np.testing.assert_array_equal(model.fit(other).reconstruct(other), expected)
 

@@ -109,3 +109,10 @@ def test_a_nan_model_is_not_saved(saved):
     with pytest.raises(bt.InputError, match="NaN"):
         model.save(saved)
     assert saved.read_bytes() == before
+
+
+def test_a_classifiers_stack_still_checks_names(tmp_path):
+    X = pd.DataFrame(np.eye(3).repeat(9, axis=0), columns=list("abc"))
+    bt.DBNClassifier((8,), n_finetune_iter=1).fit(X, X["a"]).save(tmp_path / "m")
+    with pytest.raises(bt.InputError, match="same order"):
+        bt.load(tmp_path / "m").stack_.transform(X[list("cba")])

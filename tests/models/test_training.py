@@ -190,3 +190,10 @@ def test_seeds_hold_and_leave_the_global_state_alone():
     assert not np.allclose(first.components_, other.components_)
     assert not np.allclose(first.components_, unseeded.components_)
     assert pickle.dumps(np.random.get_state()) == state  # noqa: NPY002
+
+
+def test_partial_fit_goes_on_from_edited_parameters():
+    X = np.random.default_rng(0).random((40, 6)) < 0.5
+    model = bt.RBM(5, learning_rate=1e-6, random_state=0).partial_fit(X)
+    model.intercept_hidden_[:] = 9
+    np.testing.assert_allclose(model.partial_fit(X[:2]).intercept_hidden_, 9, atol=1e-3)

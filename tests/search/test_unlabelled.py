@@ -46,3 +46,7 @@ def test_score_takes_labels_in_another_spelling():
     assert model.score(BITS, TRUTH.astype(bool)) == np.mean(
         (model.predict(BITS) == "True") == TRUTH
     )
+
+
+def test_whole_labels_stay_whole():
+    assert classifier(None).fit(BITS, np.where(IS_KNOWN, TRUTH, np.nan)).classes_.dtype.kind == "i"

@@ -3,7 +3,6 @@
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -77,7 +76,7 @@ class ModelJob:
             raise InputError("The model reads pixels as it did in training. Leave out --threshold.")
         table = reading.load(data, like=self.encoder.precedent(), keep_cells=True).train
         try:
-            yield replace(table, values=self.encoder.with_width(table.values))
+            yield table
         except InputError as error:
             raise InputError(f"{data}: {error}") from None
 

@@ -207,6 +207,7 @@ def sample(
     import pandas as pd
 
     from boltztune.cli.job import ModelJob
+    from boltztune.data.matching import are_positions
     from boltztune.data.options import parse_image_shape
 
     job = ModelJob(model, out, as_json, may_draw=True)
@@ -224,4 +225,4 @@ def sample(
         job.draw(units, shape)
     else:
         drawn = pd.DataFrame(job.encoder.inverse_transform(units, tidy=True))
-        job.deliver(drawn, {}, header=hasattr(job.encoder, "feature_names_in_"))
+        job.deliver(drawn, {}, header=not are_positions(job.encoder.names_))

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from boltztune.data.columns import cleaned, with_gaps_filled
+from boltztune.data.columns import cleaned, truth, with_gaps_filled
 from boltztune.data.encoder import TableEncoder
 from boltztune.data.labels import respelled
 from boltztune.data.matching import as_frame, as_table
@@ -63,8 +63,7 @@ def in_place(
     ``to_text`` says that text will be written, so that known cells can keep their spelling.
     """
     old, fresh = as_frame(table.values), as_frame(new)
-    named = dict(zip(as_table(old), old, strict=True))
-    used = [named[name] for name in encoder.used_columns(table.values)]
+    used = encoder.used_columns(table.values)
     fresh = fresh.set_axis(old.columns if gaps_only else used, axis="columns")
     layout = table.layout
     verbatim = layout is not None and (to_text or layout.delimiter is None)
@@ -75,6 +74,8 @@ def in_place(
             if gaps.any():
                 values, decimal = fresh[name].to_numpy()[gaps], layout.decimal if layout else None
                 whole[name] = with_gaps_filled(whole[name], gaps, values, decimal)
+        elif pd.api.types.infer_dtype(whole[name]) == "boolean":
+            whole[name] = [bool(truth(value)) for value in fresh[name]]
         else:
             whole[name] = fresh[name].array
     if layout is not None and layout.header is not None:

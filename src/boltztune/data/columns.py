@@ -3,6 +3,7 @@
 import unicodedata
 from collections.abc import Collection
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -150,7 +151,8 @@ def cleaned(cells: pd.Series, not_missing: Collection[str]) -> pd.Series:
         return cells
     if cells.dtype.kind == "c":
         raise InputError(f"Column {quoted(cells.name)} holds complex numbers. Split them in two.")
-    if cells.dtype.kind in "iuf":
+    has_long_keys = cells.dtype.kind in "iu" and (cells.abs() >= 2**53).any()
+    if cells.dtype.kind in "iuf" and not has_long_keys:
         values = cells.to_numpy(dtype=np.float64, na_value=np.nan)
     else:
         values, _ = interpret(*distinct_texts(cells), lambda _: ".", not_missing=not_missing)
@@ -201,15 +203,21 @@ def with_gaps_filled(
         numbers[gaps] = fresh
         return pd.Series(numbers, index=cells.index)
     objects = cells.to_numpy(dtype=object, copy=True)
+    is_categorical = isinstance(cells.dtype, pd.CategoricalDtype)
     kinds = {type(cell) for cell in objects[~gaps][:100]}
     if kinds == {bool}:
         objects[gaps] = [bool(truth(value)) for value in fresh]
     elif kinds == {str} and fresh.dtype.kind in "if":
         objects[gaps] = spelled_like(distinct_texts(cells[~gaps])[1], fresh, decimal)
-    else:
-        objects[gaps] = [as_text(value) for value in fresh] if kinds == {str} else fresh.tolist()
+    elif kinds in ({str}, {Decimal}):
+        objects[gaps] = list(map(kinds.pop(), map(as_text, fresh)))
+    else:  # the encoder knows a category such as an Interval by its text alone
+        known = cells.cat.categories if is_categorical else objects[~gaps]
+        own = {as_text(cell): cell for cell in known} if fresh.dtype == object else {}
+        filling = (own.get(value, value) for value in fresh.tolist())
+        objects[gaps] = np.fromiter(filling, object, len(fresh))
     mixed = pd.Series(objects, index=cells.index, dtype=object)
-    if isinstance(cells.dtype, pd.CategoricalDtype):
+    if is_categorical:
         added = [
             value for value in dict.fromkeys(objects[gaps]) if value not in cells.cat.categories
         ]

@@ -121,7 +121,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         self.not_missing_ = tuple(settings.get("not_missing", ()))
         self.n_features_in_ = len(names)
         self.__dict__.pop("feature_names_in_", None)
-        if not matching.are_positions(names):
+        if isinstance(names[0], str):
             self.feature_names_in_ = np.array(names, dtype=object)
         units = [
             {"real": "gaussian", "categorical": f"categorical:{name}"}.get(column.type, "bernoulli")
@@ -137,7 +137,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         if threshold is not None and not only_bits and threshold >= (pixel.high if pixel else 0):
             raise InputError(
                 f"No pixel lies above the threshold of {threshold:g}. Lower --threshold, or drop "
-                "it if the table is not pixels."
+                "it if the table is not pixels, which are never negative."
             )
         notes = []
         if self.image_shape_:
@@ -164,24 +164,15 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         """Return ``(array, scale)`` whose product is ``transform(X)``, leaving bytes uncopied."""
         return self._encode(X, compact=True)
 
-    def knows(self, X: Any) -> bool:
-        """Tell whether ``X`` has the very columns that the encoder was fitted on."""
-        return matching.names_of(matching.as_table(X)) == getattr(self, "names_", None)
-
-    def with_width(self, table: Any) -> Any:
-        """Return a sparse table as wide as in training, unless it has just the label more."""
-        has_label = isinstance(self._settings.get("label"), int)
-        if not sparse.issparse(table) or table.shape[1] == self.n_features_in_ + has_label:
-            return table
-        return matching.with_width(table, self.n_features_in_)
-
     def _match(self, X: Any) -> tuple[Any, list[int]]:
         """Return the table, and the position in it of each column that is used."""
         check_is_fitted(self, "columns_")
         table = matching.with_gaps(matching.as_table(X), self._settings.get("missing", ()))
-        table = self.with_width(table)
-        needed = [column.width > 0 for column in self.columns_]
+        if getattr(X, "ndim", 2) > 2:
+            matching.check_image_shape(self.image_shape_, X.shape[1:], "X")
         label = self._settings.get("label")
+        table = matching.with_width(table, self.n_features_in_, label)
+        needed = [column.width > 0 for column in self.columns_]
         found = matching.locate(matching.names_of(table), self.names_, needed, label)
         return table, [
             at for at, need in zip(found, needed, strict=True) if need and at is not None
@@ -269,7 +260,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     def used_columns(self, X: Any) -> list[Any]:
         """Return the names in ``X`` of the columns that ``inverse_transform`` gives, in order."""
         table, positions = self._match(X)
-        names = matching.names_of(table)
+        names = matching.names_of(X if isinstance(X, pd.DataFrame) else table)
         return [names[position] for position in positions]
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:

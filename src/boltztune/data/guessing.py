@@ -158,7 +158,9 @@ def _real(numbers: np.ndarray) -> Column:
     finite = numbers[np.abs(numbers) <= np.finfo(np.float32).max]
     if not finite.size:
         return Column("real")
-    exact = (digits for digits in range(7) if (finite.round(digits) == finite).all())
+    # A float32 of 0.54 has two decimals too, though as a float64 it is 0.54000002.
+    precision = np.float32 if (finite.astype(np.float32) == finite).all() else np.float64
+    exact = (n for n in range(7) if (finite.round(n).astype(precision) == finite).all())
     return Column("real", (), float(finite.min()), float(finite.max()), next(exact, None))
 
 

@@ -69,6 +69,9 @@ def decide(
         else guess_column(cells, declared=isinstance(raw[position].dtype, pd.CategoricalDtype))
         for position, cells in enumerate(clean)
     ]
+    for position, cells in enumerate(raw):  # with gaps, booleans have been cleaned to text
+        if columns[position].type == "bit" and pd.api.types.infer_dtype(cells) == "boolean":
+            columns[position] = Column("bit", (False, True))
     label = None if has_label else _likely_label(clean, columns)
     shape = _recognise_block(clean, columns, chosen, label, asked=asked)
     _keep_constants_real(clean, columns, chosen)

@@ -13,6 +13,7 @@ from boltztune._errors import BoltztuneWarning, InputError
 from boltztune._limits import check_limit
 from boltztune.data.cells import GAPS, distinct_texts, parse_number, parse_numbers
 from boltztune.data.names import find_names, listing, made_unique, quoted
+from boltztune.data.options import shape_text
 
 
 def as_table(X: Any) -> Any:
@@ -32,10 +33,8 @@ def as_table(X: Any) -> Any:
     check_limit("rows", X.shape[0], "The table")
     check_limit("columns", X.shape[1], "The table")
     if isinstance(X, pd.DataFrame):
-        names = [int(name) if isinstance(name, int | np.integer) else str(name) for name in X]
-        if not are_positions(names):
-            names = [str(name) for name in names]
-        names = made_unique(names)
+        is_numbered = pd.api.types.infer_dtype(X.columns) == "integer" and X.columns.is_unique
+        names = [int(name) for name in X] if is_numbered else made_unique(list(map(str, X)))
         return X if names == list(X) else X.set_axis(names, axis="columns")
     return X if X.dtype.kind in "biuf" else pd.DataFrame(X)
 
@@ -47,6 +46,7 @@ def _as_array(X: Any) -> np.ndarray:
         array = np.asarray(X)
     except ValueError:
         raise InputError("The rows differ in length. Mark each gap with NaN.") from None
+    array = array.astype(array.dtype.newbyteorder("="), copy=False)
     return array.reshape(len(array), -1) if array.ndim > 2 and array.size else array
 
 
@@ -81,7 +81,8 @@ def names_of(table: Any) -> list[Any]:
 
 
 def are_positions(names: Sequence[Any]) -> bool:
-    return all(isinstance(name, int) for name in names)
+    """Tell whether the names just count the columns, but for a label. Years, say, do not."""
+    return all(isinstance(name, int) and 0 <= name <= len(names) for name in names)
 
 
 def units_in(frame: pd.DataFrame) -> dict[str, str]:
@@ -105,8 +106,22 @@ def check_units(expected: Mapping[str, str], found: Mapping[str, str], place: st
             )
 
 
-def with_width(matrix: Any, width: int) -> Any:
-    """Pad or cut a sparse matrix, whose file cannot show columns that are zero throughout."""
+def check_image_shape(expected: Any, found: Sequence[int], place: str) -> None:
+    """Refuse images whose pixels, however many, lie in another order than in training."""
+    if expected and [n for n in expected if n > 1] != [n for n in found if n > 1]:
+        raise InputError(
+            f"{place}: the images are {shape_text(found)}, but training had "
+            f"{shape_text(expected)}. Give them in that shape, with any channels last."
+        )
+
+
+def with_width(matrix: Any, width: int, label: str | int | None) -> Any:
+    """Pad or cut a sparse matrix, whose file cannot show columns that are zero throughout.
+
+    ``label`` is the column that was set apart in training, if this matrix may still have it.
+    """
+    if not sparse.issparse(matrix) or matrix.shape[1] == width + isinstance(label, int):
+        return matrix
     if matrix.shape[1] > width:
         warnings.warn(
             f"The sparse table has {matrix.shape[1]:,} columns, but training had {width:,}. "
@@ -122,19 +137,20 @@ def locate(
     present: Sequence[Any], names: Sequence[Any], needed: Sequence[bool], label: str | int | None
 ) -> Sequence[int | None]:
     """Return where each training column lies in a later table; None for an absent unneeded one."""
-    if not are_positions(present) and not are_positions(names):
+    if not are_positions(present):
         found = find_names(names, present)
         absent = [
             name for name, at, need in zip(names, found, needed, strict=True) if need and at is None
         ]
-        if absent:
+        if not absent:
+            return found
+        if not are_positions(names):
             spare = [name for at, name in enumerate(present) if at not in set(found)]
             raise InputError(
                 f"The table lacks {listing(absent)}, which training had. "
                 f"Add each as a column, empty if unknown, or rename the right one."
                 + (f" Its other columns are {listing(spare, 8)}." if spare else "")
             )
-        return found
 
     if set(present) == set(names):
         return find_names(names, present)

@@ -39,8 +39,8 @@ def are_numbered(names: Sequence[Any]) -> bool:
 
 
 def loosely(name: object) -> str:
-    """Return a name without what people vary in it: case, width, spaces, underscores and #."""
-    return re.sub(r"[\s_.#\-]+", "", unicodedata.normalize("NFKC", str(name)).casefold())
+    """Return a name without what people vary in it: case, width, spaces and underscores."""
+    return re.sub(r"^# |[\s_.\-]+", "", unicodedata.normalize("NFKC", str(name)).casefold())
 
 
 def find_names(wanted: Sequence[Any], present: Sequence[Any]) -> list[int | None]:

@@ -14,7 +14,7 @@ from boltztune._files import StrPath
 from boltztune._limits import check_limit
 from boltztune.data.cells import as_text, whole_if_possible
 from boltztune.data.columns import cleaned, holds_numbers
-from boltztune.data.matching import check_units, names_of, with_gaps
+from boltztune.data.matching import check_image_shape, check_units, names_of, with_gaps, with_width
 from boltztune.data.names import find_names, nearest, quoted
 from boltztune.data.options import ReadOptions
 from boltztune.data.readers.formats import READERS, find_format
@@ -103,13 +103,18 @@ def finished(table: Table, options: ReadOptions, place: str) -> Table:
     table = replace(table, values=with_gaps(table.values, options.missing or ()))
     if options.label is not None and options.label != table.label_name:
         table = _with_label(table, options.label, place, options)
+    if (like := options.like).names:
+        label = like.label if table.labels is None else None
+        table = replace(table, values=with_width(table.values, len(like.names), label))
+    if table.image_shape:
+        check_image_shape(like.image_shape, options.image_shape or table.image_shape, place)
     if table.labels is not None and table.labels.dtype.kind == "f":
         table = replace(table, labels=whole_if_possible(table.labels))
     given = load_schema(options.schema)
-    check_units(
-        {**options.like.units, **given.get("units", {})}, table.schema.get("units", {}), place
-    )
+    check_units({**like.units, **given.get("units", {})}, table.schema.get("units", {}), place)
     schema = {**table.schema, **given}
+    if "columns" in table.schema:
+        schema["columns"] = {**table.schema["columns"], **given.get("columns", {})}
     if options.threshold is not None:
         schema["threshold"] = options.threshold
     schema |= {key: texts for key in GAP_KEYS if (texts := getattr(options, key))}
@@ -119,6 +124,8 @@ def finished(table: Table, options: ReadOptions, place: str) -> Table:
 def _with_label(table: Table, label: str | int, place: str, options: ReadOptions) -> Table:
     """Move one column from the features to the labels."""
     if table.labels is not None:
+        if options.like.names:  # the flag was for the training file
+            return table
         raise InputError(f"{place} brings its own labels. Leave out --label.")
     names = names_of(table.values)
     is_name = isinstance(label, str) and label in map(str, names)

@@ -124,6 +124,8 @@ def _write_xlsx(frame: pd.DataFrame, scratch: Path, header: bool, path: StrPath)
     def stored(value: Any) -> Any:
         if not pd.api.types.is_scalar(value) or getattr(value, "tzinfo", None):
             value = str(value)
+        elif isinstance(value, bytes) or (pd.api.types.is_integer(value) and abs(value) >= 1e15):
+            value = as_text(value)  # a sheet keeps 15 digits of a number
         if not isinstance(value, str):
             return None if pd.isna(value) else value
         cell = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub("\ufffd", value))
@@ -140,7 +142,6 @@ def _write_xlsx(frame: pd.DataFrame, scratch: Path, header: bool, path: StrPath)
 def _write_parquet(frame: pd.DataFrame, scratch: Path) -> None:
     """Parquet needs unique names, and one type in each column."""
     typed = frame.set_axis(made_unique([str(name) for name in frame]), axis="columns")
-    typed = typed.infer_objects()
     for name, cells in typed.items():
         if pd.api.types.infer_dtype(cells) in ("mixed", "mixed-integer"):
             typed[name] = cells.map(

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from boltztune._errors import InputError
@@ -90,9 +90,7 @@ class Estimator(BaseEstimator):
         elif not isinstance(X, Rows):
             from boltztune.data import TableEncoder
 
-            # An earlier encoder may hold the user's decisions on these same columns.
-            earlier = self.encoder_ if self.encoder_ and self.encoder_.knows(X) else None
-            self.encoder_ = clone(earlier or TableEncoder()).fit(X)
+            self.encoder_ = TableEncoder().fit(X)
             visible = self.encoder_.visible_
         rows = self._to_rows(X, visible, 1.0, keep_float64=False)
         self._adopt(rows)

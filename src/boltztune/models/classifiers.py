@@ -162,6 +162,8 @@ class Classifier(ClassifierMixin, Estimator):
                     check_classification_targets(labels)
                 except ValueError as error:
                     raise InputError(f"{error} Round y, or convert it to text.") from error
+            if np.isnan(y.astype(float)).any():  # it was only NaN that made them floats
+                labels = labels.astype(np.int64)
         return labelled, labels
 
     def _validation_rows(self, rows: Rows, y: Any) -> Labelled:

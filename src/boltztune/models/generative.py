@@ -210,7 +210,7 @@ class Generative(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
             return values
         table = self.encoder_.inverse_transform(values, tidy=True)
         if isinstance(table, pd.DataFrame) and isinstance(X, pd.DataFrame):
-            table.index = X.index
+            table.index, table.columns = X.index, pd.Index(self.encoder_.used_columns(X))
         return table
 
 

@@ -27,7 +27,6 @@ class _Stream:
     n_rows: int = 0
     trainer: Trainer | None = None
     made_for: Any = None
-    published: np.ndarray | None = None
 
 
 class RBM(Greedy):
@@ -127,8 +126,7 @@ class RBM(Greedy):
 
         # Centering's offsets are renewed whenever the number of rows seen has doubled.
         made_for = plan.rule, plan.engine, plan.device, rows.has_gaps, stream.n_rows.bit_length()
-        edited = fitted and stream.published is not self.components_
-        if stream.trainer is None or made_for != stream.made_for or edited:
+        if stream.trainer is None or made_for != stream.made_for or self._differs(stream.trainer):
             start = self._parameters()[0] if fitted else initial_parameters(plan, rows, stream.rng)
             seed = derive_seed(plan.seed, len(self._history)) if fitted else plan.seed
             stream.made_for, stream.trainer = (
@@ -151,7 +149,7 @@ class RBM(Greedy):
         self._history.append(record)
         self._base = base_bias(rows.units, mean, stream.n_rows)
         self._set_parameters(stream.trainer.parameters())
-        stream.published, self._stream = self.components_, stream
+        self._stream = stream
         return self
 
     def free_energy(self, X: Any) -> np.ndarray:
@@ -162,8 +160,8 @@ class RBM(Greedy):
 
     def gibbs(self, v: Any) -> Any:
         """Take one Gibbs step from the visible states ``v``; each call makes new draws."""
-        if isinstance(v, np.ndarray) and v.ndim == 1:  # as BernoulliRBM allows
-            return self.gibbs(v[None])[0]
+        if isinstance(v, np.ndarray) and v.ndim == 1 and self.encoder_ is None:
+            return self.gibbs(v[None])[0]  # as BernoulliRBM allows
         rows, network = self._standardised(v), self._network()
         if self._gibbs_backend is None:
             self._gibbs_backend = NumpyBackend(as_seed(self.random_state))
@@ -178,6 +176,10 @@ class RBM(Greedy):
     def __getstate__(self) -> dict[str, Any]:
         # A trainer's buffers are large, may live on a GPU, and must stay writable.
         return {key: value for key, value in super().__getstate__().items() if key != "_stream"}
+
+    def _differs(self, trainer: Trainer) -> bool:
+        """Tell whether the parameters were edited since this trainer gave them."""
+        return not all(map(np.array_equal, self._parameters()[0], trainer.parameters()))
 
     def _doubling(self, depth: int) -> Sequence[tuple[int, int]]:
         return [(1, 1)]

@@ -178,7 +178,8 @@ def _restore(description: dict[str, Any], tensors: Tensors) -> Any:
         model.stack_ = machine
         _restore_classes(model, description["classes"], tensors, layers)
     if (names := description["feature_names"]) is not None:
-        model.feature_names_in_ = np.array(list(map(str, names)), dtype=object).reshape(len(base))
+        names = np.array(list(map(str, names)), dtype=object).reshape(len(base))
+        model.feature_names_in_ = machine.feature_names_in_ = names
     if description["encoder"] is not None:
         from boltztune.data import TableEncoder
 

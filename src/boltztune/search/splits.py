@@ -186,6 +186,7 @@ def as_table(X: Any, y: Any = None, name: str = "data") -> Table:
         return X
     # A list of strings with NaN for "no label" would otherwise become all strings.
     labels = np.asarray(pd.Series(y) if isinstance(y, list) and np.ndim(y) == 1 else y)
+    labels = labels.astype(object) if labels.dtype.kind == "S" else labels  # pandas lacks bytes
     if labels.shape[:1] != (len(X),):
         raise InputError(f"{name}: y has the shape {labels.shape} for {len(X)} rows of X.")
     return replace(X, labels=labels.ravel() if labels.shape[1:] == (1,) else labels)

@@ -102,7 +102,15 @@ def read_npz(source: InputFile, options: ReadOptions) -> Table:
 
 
 def read_mat(source: InputFile, options: ReadOptions) -> Table:
-    arrays = {name: _examples_first(array) for name, array in load_matlab(source).items()}
+    arrays = load_matlab(source)
+    key = _feature_key(source, arrays, options.key)
+    if arrays[key].ndim in (3, 4):
+        is_last = _is_stacked_last(source, arrays[key].shape, arrays, options)
+        arrays[key] = np.moveaxis(arrays[key], -1, 0) if is_last else arrays[key]
+        source.notes.append(
+            f"The images are stacked along the {'last' if is_last else 'first'} axis. "
+            "If not, name their shape with --image-shape."
+        )
     table = _named_arrays(source, arrays, options)
     side = math.isqrt(table.values.shape[1])
     if table.image_shape is None and side >= 8 and side**2 == table.values.shape[1]:
@@ -110,13 +118,20 @@ def read_mat(source: InputFile, options: ReadOptions) -> Table:
     return table
 
 
-def _examples_first(array: Any) -> Any:
-    """MATLAB stacks images along the last axis; Python's savemat keeps them along the first."""
-    shape = array.shape
-    stacked_last = (len(shape) == 3 and shape[0] == shape[1] != shape[2]) or (
-        len(shape) == 4 and shape[2] in _CHANNELS and shape[3] not in _CHANNELS
-    )
-    return np.moveaxis(array, -1, 0) if stacked_last else array
+def _is_stacked_last(
+    source: InputFile, shape: tuple[int, ...], arrays: Mapping[str, Any], options: ReadOptions
+) -> bool:
+    """MATLAB stacks images along the last axis, and Python along the first. Weigh the evidence."""
+    wanted = options.image_shape or options.like.image_shape
+    lengths = {max(x.shape) for x in arrays.values() if x.ndim == 2 and min(x.shape) == 1}
+
+    def evidence(count: int, image: tuple[int, ...]) -> tuple[bool, ...]:
+        is_image = len(image) == 2 or image[2] in _CHANNELS
+        return image == wanted, count in lengths, is_image, image[0] == image[1]
+
+    first, last = evidence(shape[0], shape[1:]), evidence(shape[-1], shape[:-1])
+    is_from_scipy = re.search(rb"Platform: (posix|nt),", source.data[:128]) is not None
+    return last > first or (last == first and not is_from_scipy)
 
 
 def _named_arrays(source: InputFile, arrays: Mapping[str, Any], options: ReadOptions) -> Table:
@@ -130,6 +145,8 @@ def _named_arrays(source: InputFile, arrays: Mapping[str, Any], options: ReadOpt
     }
     if options.label is not None:
         named = [name for name in fitting if name == options.label]
+    elif options.like.label in fitting:
+        named = [str(options.like.label)]
     else:
         named = [name for name in fitting if _LABEL_NAME.search(name)]
         part = re.search("train|test|val", key.lower())

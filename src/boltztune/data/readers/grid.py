@@ -195,7 +195,8 @@ def _named(
 
 
 def _names(source: InputFile, header: list[str]) -> list[Any]:
-    header = [_COMMENT_SIGN.sub("", name) for name in header[:1]] + header[1:]
+    if header and (first := _COMMENT_SIGN.sub("", header[0])) not in header:
+        header = [first, *header[1:]]
     positions = [name for name in header if name]
     if positions == [str(at) for at in range(len(positions))] and len(header) - len(positions) < 2:
         return [int(name) if name else "" for name in header]

@@ -11,6 +11,7 @@ import numpy as np
 
 from boltztune.data.cells import GAPS, decimal_marks, is_number, parse_number
 from boltztune.data.guessing import is_date
+from boltztune.data.matching import are_positions
 from boltztune.data.names import find_names
 from boltztune.data.options import ReadOptions
 from boltztune.data.readers.source import InputFile
@@ -96,7 +97,7 @@ def _holds_expected_names(row: Row, options: ReadOptions) -> bool:
     if isinstance(label, str) and _kind(label) == "text" and label in row.cells:
         return True
     names = options.like.names
-    return any(isinstance(name, str) for name in names) and set(names) <= set(row.cells)
+    return not are_positions(names) and set(map(str, names)) <= set(row.cells)
 
 
 def _after_blank_line(rows: Sequence[Row]) -> int:

@@ -21,10 +21,11 @@ IMAGE_SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".we
 IMAGE_SUFFIXES |= {".pbm", ".pgm", ".ppm"}
 # Pillow goes by content, and some of its other formats start outside programs.
 _FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM")
+_DEEP_WHITE = 2**16 - 1
 
 
 def read_images(path: Path, options: ReadOptions) -> Table:
-    """Read every image in or below a folder, or a single image, as rows of bytes."""
+    """Read every image in or below a folder, or a single image, as rows of pixels."""
     folder = path if path.is_dir() else path.parent
     files = _files_below(path) if path.is_dir() else [Path(path.name)]
     images = [file for file in files if file.suffix.lower() in IMAGE_SUFFIXES]
@@ -36,9 +37,11 @@ def read_images(path: Path, options: ReadOptions) -> Table:
 
     wanted = options.image_shape or options.like.image_shape
     rows: list[np.ndarray] = []
-    resized = 0
+    resized, paged = 0, []
     for file in images:
-        picture = _open(folder / file)
+        picture, n_pages = _open(folder / file)
+        if n_pages > 1:
+            paged.append(str(file))
         size = (picture.height, picture.width)
         if wanted and size != wanted[:2]:
             picture = picture.resize((wanted[1], wanted[0]), Image.Resampling.LANCZOS)
@@ -50,12 +53,20 @@ def read_images(path: Path, options: ReadOptions) -> Table:
             )
         rows.append(_pixels(picture, wanted))
         check_limit("columns", rows[-1].size, f"{folder / file} (--image-shape makes it smaller)")
-        check_limit("unpacked_bytes", rows[-1].size * len(images), str(path))
+        check_limit("unpacked_bytes", rows[-1].nbytes * len(images), str(path))
     if wanted and resized:
         notes.append(f"Resized {resized:,} images to {shape_text(wanted[:2])}.")
 
-    shape = max((row.shape for row in rows), key=len)
-    values = np.empty((len(rows), *shape), dtype=np.uint8)
+    if paged:
+        notes.append(f"Only the first page of {listing(paged)} is read. Save a file for each.")
+    if len({row.dtype for row in rows}) > 1:
+        notes.append("The images of 16 bits are scaled to 8, like the others.")
+        rows = [
+            row if row.dtype == np.uint8 else (row / 257).round().astype(np.uint8) for row in rows
+        ]
+
+    shape = wanted or max((row.shape for row in rows), key=len)
+    values = np.empty((len(rows), *shape), dtype=rows[0].dtype)
     for at, row in enumerate(rows):
         values[at] = row if row.ndim == len(shape) else row[..., None]
     labels = np.array([file.parent.as_posix() if file.parent.name else None for file in images])
@@ -89,27 +100,37 @@ def _files_below(folder: Path) -> list[Path]:
     )
 
 
-def _open(path: Path) -> Image.Image:
-    """Return the image upright, as grey or RGB bytes, with what is transparent turned white."""
+def _open(path: Path) -> tuple[Image.Image, int]:
+    """Return a file's first image, upright, and its number of pages."""
     with parsing(path, "image"), warnings.catch_warnings():
         warnings.simplefilter("error", Image.DecompressionBombWarning)
         with Image.open(path, formats=_FORMATS) as stored:
             stored.verify()  # Loading alone skips a PNG's checksums.
         with Image.open(path, formats=_FORMATS) as stored:
             picture = ImageOps.exif_transpose(stored) or stored.copy()
-        if picture.mode.startswith(("I", "F")):
-            # Pillow's own conversion clips at 255, which would turn such an image white.
-            levels = np.asarray(picture) * (255 if picture.mode == "F" else 1 / 257)
-            if levels.min() < 0 or levels.max() > 255.5:
-                raise InputError(f"{path} has values beyond an image's. Save it with 8 or 16 bits.")
-            return Image.fromarray(levels.round().astype(np.uint8))
-        if picture.has_transparency_data:
-            white = Image.new("RGBA", picture.size, "white")
-            picture = Image.alpha_composite(white, picture.convert("RGBA"))
-        return picture.convert("L" if picture.mode in ("1", "L") else "RGB")
+            # A camera's further frames are previews.
+            n_pages = 1 if stored.format == "MPO" else getattr(stored, "n_frames", 1)
+        return _opaque(picture, path), n_pages
+
+
+def _opaque(picture: Image.Image, path: Path) -> Image.Image:
+    """Return grey or RGB bytes, or 16 bits of grey as floats. What is transparent turns white."""
+    if picture.mode.startswith(("I", "F")):
+        # Pillow's own conversion clips at 255, which would turn such an image white.
+        levels, white = np.array(picture, np.float32), 1 if picture.mode == "F" else _DEEP_WHITE
+        if levels.min() < 0 or levels.max() > 1.001 * white:
+            raise InputError(f"{path} has values beyond an image's. Save it with 8 or 16 bits.")
+        levels[levels == picture.info.get("transparency")] = white
+        return Image.fromarray((levels * 255).round().astype(np.uint8) if white == 1 else levels)
+    if picture.has_transparency_data:
+        background = Image.new("RGBA", picture.size, "white")
+        picture = Image.alpha_composite(background, picture.convert("RGBA"))
+    return picture.convert("L" if picture.mode in ("1", "L") else "RGB")
 
 
 def _pixels(picture: Image.Image, wanted: tuple[int, ...] | None) -> np.ndarray:
+    if picture.mode == "F":
+        return np.asarray(picture).round().clip(0, _DEEP_WHITE).astype(np.uint16)
     if wanted:
         return np.asarray(picture.convert({(): "L", (3,): "RGB", (4,): "RGBA"}[wanted[2:]]))
     pixels = np.asarray(picture)

@@ -98,17 +98,20 @@ def read_parquet(source: InputFile, options: ReadOptions) -> Table:
         check_limit("unpacked_bytes", size, str(source.path))
         stored = file.read(use_threads=False)
         stored.validate(full=True)
-        frame = stored.to_pandas(use_threads=False)
-    row_names = None
-    if not isinstance(frame.index, pd.RangeIndex):
+        frame = stored.to_pandas(use_threads=False, integer_object_nulls=True)
+    row_names, schema = None, {}
+    if frame.index.nlevels > 1:
+        n_levels, frame = frame.index.nlevels, frame.reset_index(allow_duplicates=True)
+        schema = {"columns": dict.fromkeys(map(str, frame.columns[:n_levels]), "identifier")}
+    elif frame.index.name is not None or not isinstance(frame.index, pd.RangeIndex):
         name = "index" if frame.index.name is None else frame.index.name
-        row_names = pd.Series(frame.index.to_flat_index(), name=name)
+        row_names = pd.Series(frame.index, name=name)
     header = list(frame.columns)
     frame = frame.reset_index(drop=True).set_axis(made_unique(header), axis="columns")
     if not options.keep_cells:
-        return Table(frame, row_names=row_names)
+        return Table(frame, row_names=row_names, schema=schema)
     cells = frame.copy()
     if row_names is not None and row_names.name not in cells:
         cells.insert(0, row_names.name, row_names)
         header = [row_names.name, *header]
-    return Table(frame, row_names=row_names, layout=Layout(cells, header))
+    return Table(frame, row_names=row_names, schema=schema, layout=Layout(cells, header))
