@@ -340,3 +340,13 @@ def test_chromium_draws_every_picture_and_fits_the_page_to_any_width(tmp_path):
         "opening": answer(tmp_path),
     }
     assert json.loads(Page(dom.stdout).text) == [expected] * 2
+
+
+def test_holes_in_the_grid_and_failed_trials_are_pointed_out(tmp_path):
+    write_folder(tmp_path, ladder, datasets=["one", "two"], optimizers=["a", "b"])
+    whole = page_of(tmp_path).text
+    assert "32 of the finished searches' 384 trials failed" in whole
+    assert "holes" not in whole and "Over 2 data sets" in whole
+    write_folder(tmp_path, ladder, datasets=["one"], optimizers=["c"])
+    ragged = page_of(tmp_path).text
+    assert "The grid has holes" in ragged and "Over 2 data sets" not in ragged

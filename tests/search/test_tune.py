@@ -6,6 +6,7 @@ from scipy import sparse
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
+from sklearn.tree import DecisionTreeClassifier
 
 import boltztune as bt
 from boltztune.search.spaces import SearchSpace, read_space
@@ -213,3 +214,22 @@ def test_a_space_file(tmp_path):
 def test_a_choice_among_whole_stacks_is_explained():
     with pytest.raises(bt.InputError, match="a choice is for one layer"):
         SearchSpace(bt.DBN(), {"n_components": bt.Choice([(4, 2), (3, 3)])})
+
+
+def test_another_classifier_is_tuned_for_its_own_score():
+    class Lenient(LogisticRegression):
+        def score(self, X, y):
+            return 1 + super().score(X, y)
+
+    X, y = noisy_prototypes()
+    space = {"C": bt.Float(0.1, 1)}
+    own, usual = (tune(X, kind(), y, space=space) for kind in (Lenient, LogisticRegression))
+    assert (usual.objective, own.validation_score) == ("accuracy", 1 + usual.validation_score)
+
+
+def test_a_row_with_several_labels_is_right_only_with_all():
+    X, y = noisy_prototypes()
+    labels, space = np.column_stack([y > 0, y > 1]), {"max_depth": bt.Int(2, 4)}
+    held = (X[150:], labels[150:])
+    result = tune(X[:150], DecisionTreeClassifier(), labels[:150], space=space, test=held)
+    assert result.test_score == result.best_model.score(*held) > result.baseline_test

@@ -7,8 +7,9 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import boltztune as bt
+from boltztune.search.objectives import OBJECTIVES
 from boltztune.search.stored import StoredStudy
-from tests.search.helpers import SMALL_SPACE, timeless
+from tests.search.helpers import SMALL_SPACE, noisy_prototypes, timeless
 
 pytestmark = pytest.mark.usefixtures("without_report")
 
@@ -161,3 +162,29 @@ def test_a_label_is_set_apart_from_rows_in_memory():
     assert study.results["baseline_test"].iloc[0] == (frame["kind"][60:] == majority).mean()
     with pytest.raises(bt.InputError, match="no column 'sort'"):
         bt.compare(frame, label="sort", **settings)
+
+
+def negative_error(model, X):
+    return -model.reconstruction_error(X)
+
+
+def labelled_error(model, X, y):
+    return -model.reconstruction_error(X[y == 0])
+
+
+@pytest.mark.parametrize("objective", [*OBJECTIVES, negative_error, labelled_error])
+def test_every_objective_serves_every_run(objective):
+    space = SMALL_SPACE | ({"n_finetune_iter": 2} if objective == "accuracy" else {})
+    settings = {"optimizers": "random", "space": space, "runs": 2, "n_trials": 1, "n_jobs": 1}
+    results = bt.compare(noisy_prototypes(), objective=objective, **settings).results
+    assert np.isfinite(results[["validation_score", "test_score", "baseline_test"]]).all(axis=None)
+
+
+def test_another_scorer_or_order_of_the_space_is_refused(tmp_path):
+    settings = {"optimizers": "random", "runs": 1, "n_trials": 1, "n_jobs": 1, "out": tmp_path}
+    settings |= {"data": noisy_prototypes(), "space": SMALL_SPACE, "objective": negative_error}
+    bt.compare(**settings)
+    with pytest.raises(bt.InputError, match='objective = "negative_error", not "labelled_error"'):
+        bt.compare(**settings | {"optimizers": "hs", "objective": labelled_error})
+    with pytest.raises(bt.InputError, match="in the order n_components, learning_rate"):
+        bt.compare(**settings | {"runs": 2, "space": dict(reversed(SMALL_SPACE.items()))})

@@ -100,7 +100,5 @@ def _describe(error: Exception) -> str:
         return "Out of memory. Use fewer rows, a smaller model or fewer --jobs."
     if isinstance(error, OSError) and error.strerror:
         return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
-    return (
-        f"Unexpected {type(error).__name__}: {error}. "
-        "Set BOLTZTUNE_DEBUG=1 to see where it happened."
-    )
+    notes = [*getattr(error, "__notes__", ()), "Set BOLTZTUNE_DEBUG=1 to see where it happened."]
+    return f"Unexpected {type(error).__name__}: {error}. {' '.join(notes)}"

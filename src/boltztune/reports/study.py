@@ -54,11 +54,11 @@ class StudyReport:
 
     def _overall_verdict(self) -> str:
         overall = friedman([tables.results for tables in self.datasets])
-        if len(ranks := overall.mean_ranks) < 2:
+        if len(ranks := overall.mean_ranks) < 2 or overall.n_datasets < 2:
             return " ".join(map(_best_result, self.datasets))
         leaders = list(ranks.index[ranks == ranks.min()])
         text = (
-            f"Over {len(self.datasets)} data sets, {listing(leaders)} "
+            f"Over {overall.n_datasets} data sets, {listing(leaders)} "
             f"{'has' if len(leaders) == 1 else 'have'} the best mean rank, "
             f"{ranks.min():.1f} among {len(ranks)} optimizers"
         )
@@ -154,14 +154,28 @@ class StudyReport:
             yield f"{len(failed):,} {of_all} failed, and are left out here.{cause}"
         if self.paper and any(self.study.settings.get(name) for name in ("trials", "timeout")):
             yield "The budgets are not the paper's, so its values are only a rough guide here."
-        budgets = searches.groupby(["dataset", *MODEL_COLUMNS])["budget"]
-        if (budgets.nunique() > 1).any():
+        if n_failed := (finished := searches.query("status == 'finished'"))["n_failed"].sum():
             yield (
-                f"The optimizers have unequal budgets, from {searches['budget'].min():,} to "
-                f"{searches['budget'].max():,} evaluations, so a better score may just "
-                "reflect more work."
+                f"{n_failed:,} of the finished searches' "
+                f"{plural(finished['n_trials'].sum(), 'trial')} failed, which the budgets include."
             )
+        yield from self._unequal_terms(finished)
         yield from self._too_few_runs()
+
+    def _unequal_terms(self, finished: pd.DataFrame) -> Iterator[str]:
+        made = finished["n_trials"]  # fewer than planned, after a timeout
+        if (finished.groupby(["dataset", *MODEL_COLUMNS])["n_trials"].nunique() > 1).any():
+            yield (
+                f"The searches have unequal budgets, from {made.min():,} to {made.max():,} "
+                "evaluations, so a better score may just reflect more work."
+            )
+        blocks = self.searches.groupby(["dataset", *MODEL_COLUMNS, "run"]).size()
+        runs = self.searches.groupby(["dataset", *MODEL_COLUMNS])["run"].nunique()
+        if blocks.min() < self.searches["optimizer"].nunique() or runs.nunique() > 1:
+            yield (
+                "The grid has holes: not every optimizer has every data set, model and run. Means "
+                "may then be over different splits; tests and ranks use only what is shared."
+            )
 
     def _too_few_runs(self) -> Iterator[str]:
         results = [tables.results for tables in self.datasets if len(tables.summary) > 1]

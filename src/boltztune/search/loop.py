@@ -1,6 +1,7 @@
 """The one trial loop: ask, evaluate, tell. Every search in the package runs through it."""
 
 import math
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
@@ -75,8 +76,8 @@ def run_trials(
                 optimizer.tell([loss(trial, greater_is_better) for trial in batch])
     finally:
         cancelled.set()
-        if pool:
-            pool.shutdown(wait=False, cancel_futures=True)
+        if pool:  # Running trials are waited for after a timeout, but not after Ctrl-C.
+            pool.shutdown(wait=isinstance(sys.exception(), GeneratorExit), cancel_futures=True)
 
 
 def loss(trial: Trial, greater_is_better: bool) -> float:
@@ -123,7 +124,7 @@ def _attempt(
 
 
 def _replay(trial: Trial, asked: Params) -> Trial:
-    if trial.params != asked and trial.params != as_stored(asked):
+    if as_stored(trial.params) != as_stored(asked):  # a choice may be an array, or any object
         raise ReplayMismatch
     return trial._replace(params=asked)
 

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.base import is_classifier, is_regressor
+from sklearn.base import ClassifierMixin, is_classifier, is_regressor
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.metrics import get_scorer, get_scorer_names
+from sklearn.pipeline import Pipeline
 
 from boltztune._errors import BoltztuneWarning, InputError
 from boltztune._seeds import derive_seed
@@ -31,11 +32,14 @@ class Objective:
     # How many of the best trials are scored again, thoroughly, to choose the winner.
     n_finalists = 1
 
-    def __init__(self, split: Split) -> None:
-        self.split = split
+    def __init__(self, split: Split, estimator: Any) -> None:
+        self.split, self._estimator = split, estimator
 
     def check(self, estimator: Any, depth: int) -> None:
-        """Refuse a model or data for which this measure makes no sense."""
+        """Refuse a model or data for which this measure makes no sense.
+
+        A study checks its first run only, so nothing may depend on this call.
+        """
         if not is_boltzmann(estimator) or is_classifier(estimator):
             way_out = "accuracy" if is_classifier(estimator) else "a scorer"
             raise InputError(
@@ -149,9 +153,8 @@ class Accuracy(Objective):
                 f"The objective accuracy needs a classifier, and {type(estimator).__name__} is "
                 "none. Use DBNClassifier or DBMClassifier, or another objective."
             )
-        self._no_label = getattr(estimator, "unlabelled", None)
-        parts = {"training": self.split.train, "validation": self.split.valid}
-        for name, part in (parts | {"test": self.split.test}).items():
+        split, both = self.split, "training or validation"
+        for name, part in ((both, split.train), (both, split.valid), ("test", split.test)):
             if part is not None and (part.labels is None or not self._labelled(part).any()):
                 raise InputError(
                     f"The objective accuracy needs labels, and the {name} rows have none. "
@@ -190,7 +193,7 @@ class Accuracy(Objective):
         return float(np.mean(answers[labelled] == part.labels[labelled]))
 
     def _labelled(self, part: Any) -> np.ndarray:
-        return _has_label(part.labels, self._no_label)
+        return _has_label(part.labels, getattr(self._estimator, "unlabelled", None))
 
     def _class_sizes(self, part: Any) -> pd.Series:
         return pd.Series(part.labels.ravel()[self._labelled(part)]).value_counts()
@@ -199,13 +202,14 @@ class Accuracy(Objective):
 class Scorer(Objective):
     """A scikit-learn scorer: ``scorer(model, X, y)`` or ``scorer(model, X)``; greater is better."""
 
-    def __init__(self, split: Split, scorer: Callable[..., float], name: str) -> None:
-        super().__init__(split)
+    def __init__(
+        self, split: Split, estimator: Any, scorer: Callable[..., float], name: str
+    ) -> None:
+        super().__init__(split, estimator)
         self.name, self._scorer = name, scorer
         self._takes = {count: _accepts(scorer, count) for count in (2, 3)}
 
     def check(self, estimator: Any, depth: int) -> None:
-        self._estimator = estimator
         if not any(self._takes.values()):
             raise InputError(
                 f"The objective {self.name} must take (model, X) or (model, X, y), and return a "
@@ -256,11 +260,12 @@ def make_objective(objective: Any, estimator: Any, split: Split) -> Objective:
     if objective is None:
         objective = _default_objective(estimator, split)
     if callable(objective):
-        return Scorer(split, objective, _name_of(objective))
-    if objective in list(OBJECTIVES):
-        return OBJECTIVES[objective](split)
+        return Scorer(split, estimator, objective, name_of(objective))
+    has_many_labels = getattr(split.train.labels, "ndim", 1) > 1 and objective == "accuracy"
+    if objective in list(OBJECTIVES) and not has_many_labels:
+        return OBJECTIVES[objective](split, estimator)
     if objective in get_scorer_names():
-        return Scorer(split, get_scorer(objective), objective)
+        return Scorer(split, estimator, get_scorer(objective), objective)
     raise InputError(
         f"Unknown objective {objective!r}. Valid are: {', '.join(OBJECTIVES)}; "
         "in Python also a scikit-learn scorer or its name."
@@ -279,7 +284,9 @@ def warn_if_poor(objective: Objective, value: float, baseline: float | None) -> 
 
 
 def _default_objective(estimator: Any, split: Split) -> Any:
-    if is_classifier(estimator):
+    last = estimator[-1] if isinstance(estimator, Pipeline) else estimator
+    inherits_score = getattr(type(last), "score", None) is ClassifierMixin.score
+    if is_classifier(estimator) and (is_boltzmann(last) or inherits_score):
         return "accuracy"
     if not is_boltzmann(estimator):
         if not hasattr(estimator, "score"):
@@ -304,7 +311,8 @@ def _has_label(labels: np.ndarray, no_label: Any) -> np.ndarray:
     return (cells.notna() & ~cells.isin([no_label])).to_numpy()
 
 
-def _name_of(scorer: Any) -> str:
+def name_of(scorer: Any) -> str:
+    """Return the name by which a folder recognises a scorer."""
     inner = getattr(scorer, "_score_func", None) or getattr(scorer, "func", scorer)
     return getattr(inner, "__name__", type(inner).__name__)
 

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime
 from importlib import resources
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -202,10 +203,14 @@ class Store(StoredStudy):
 
     def _refuse_difference(self, old: dict[str, Any], new: dict[str, Any], subject: str) -> None:
         for name in {**old, **new}:
-            if old.get(name) != new.get(name):
+            was, now = old.get(name), new.get(name)
+            if was != now:
+                before, after = _from_first_difference(to_json(was), to_json(now))
+                raise self._taken(f"{subject} was made with {name} = {before}, not {after}")
+            if name == "space" and isinstance(was, dict) and list(was) != list(now or ()):
+                # Each variable's random numbers depend on its place.
                 raise self._taken(
-                    f"{subject} was made with {name} = {to_json(old.get(name)):.200}, "
-                    f"not {to_json(new.get(name)):.200}"
+                    f"{subject} was made with the space in the order {', '.join(was)}"
                 )
 
     def _taken(self, reason: str) -> FolderTaken:
@@ -262,6 +267,13 @@ def writing_to(folder: StrPath) -> Iterator[None]:
         yield
     except (OSError, sqlite3.OperationalError) as error:
         raise _write_failure(folder, error) from error
+
+
+def _from_first_difference(*texts: str) -> list[str]:
+    """Shorten texts for a message, around the place where they part."""
+    n_shared = sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], zip(*texts, strict=False)))
+    start = max(0, n_shared - 120)
+    return [("..." if start else "") + text[start : start + 200] for text in texts]
 
 
 def _write_failure(folder: StrPath, error: Exception) -> BoltztuneError:

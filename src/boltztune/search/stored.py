@@ -175,7 +175,10 @@ def trials_frame(trials: Sequence[Trial]) -> pd.DataFrame:
         [(trial.number, trial.layer, trial.score, trial.status, trial.seconds) for trial in trials],
         columns=["trial", "layer", "score", "status", "seconds"],
     )
-    params = pd.DataFrame([trial.params for trial in trials])
+    params = pd.DataFrame([trial.params for trial in trials], dtype=object)
+    for name, values in params.items():  # choices such as None, 2 and 0.5 keep their types
+        if len(set(map(type, values))) == 1 or frame["layer"].notna().any():
+            params[name] = values.infer_objects()
     params = params.rename(columns={name: f"param_{name}" for name in [*frame, "error"]})
     if frame["layer"].isna().all():
         frame = frame.drop(columns="layer")

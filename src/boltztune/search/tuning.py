@@ -1,6 +1,8 @@
 """One search on this machine, kept in a folder if one is given."""
 
 import math
+from collections import Counter
+from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import partial
@@ -15,7 +17,7 @@ from boltztune._folder import MODEL_FILE, TRIALS_FILE
 from boltztune._seeds import derive_seed
 from boltztune.data import write_table
 from boltztune.models import load
-from boltztune.optimizers import Choice
+from boltztune.optimizers import Choice, Dimension
 from boltztune.search.executors import on_dask
 from boltztune.search.jobs import Job, advance, pause_after
 from boltztune.search.kinds import kind_of
@@ -23,7 +25,7 @@ from boltztune.search.loop import AllTrialsFailed, ReplayMismatch, loss
 from boltztune.search.machine import count_workers, one_blas_thread
 from boltztune.search.objectives import make_objective, warn_if_poor
 from boltztune.search.progress import Display
-from boltztune.search.records import Params, SearchKey, Trial, Winner, as_stored
+from boltztune.search.records import Params, SearchKey, Trial, Winner, to_json
 from boltztune.search.splits import NO_VALIDATION, Source
 from boltztune.search.store import Store, writing_to
 from boltztune.search.stored import SCORES, trials_frame
@@ -104,6 +106,7 @@ class Tuning:
             self._display = stack.enter_context(Display(verbose))
             stack.enter_context(one_blas_thread())
             if out is not None:
+                _check_choices_differ(self.search.space.variables)
                 self._store = store = stack.enter_context(Store(out, "tune", self._settings()))
                 if self._register(store, command) == "finished":
                     self._display.note(f"{out} holds this search already. Reading its result.")
@@ -229,7 +232,7 @@ class Tuning:
         """Turn a parameter back from JSON into the object that the space holds."""
         entry = (self.search.task.space or {}).get(name)
         for value in entry.choices if isinstance(entry, Choice) else [entry]:
-            if as_stored(value) == stored:
+            if to_json(value) == to_json(stored):  # as text, since 1 == 1.0
                 return value
         return tuple(stored) if isinstance(stored, list) else stored
 
@@ -255,3 +258,15 @@ class Tuning:
                 result.best_model.save(folder / MODEL_FILE)
             if replace or not (folder / TRIALS_FILE).exists():
                 write_table(result.trials, folder / TRIALS_FILE)
+
+
+def _check_choices_differ(variables: Mapping[str, Dimension]) -> None:
+    """A folder knows an object by its description, and must find the winner again by that."""
+    for name, variable in variables.items():
+        texts = Counter(map(to_json, variable.choices if isinstance(variable, Choice) else ()))
+        for text, count in texts.items():
+            if count > 1 and '"<' in text:
+                raise InputError(
+                    f"Space, {name}: several choices would be stored as {text:.80}. Give each a "
+                    "name of its own, with def or __repr__, or leave out the folder."
+                )

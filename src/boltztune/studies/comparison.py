@@ -10,6 +10,7 @@ from boltztune.data import Dataset
 from boltztune.models.settings import depth_of, is_sequence
 from boltztune.optimizers import Dimension, OptimizerSpec
 from boltztune.search.kinds import ALGORITHMS, KINDS, depth_in, make_model
+from boltztune.search.objectives import name_of
 from boltztune.search.splits import NO_VALIDATION, Source
 from boltztune.search.task import Task
 from boltztune.studies.grid import as_depths, as_names
@@ -51,7 +52,7 @@ def comparison(
         raise InputError(NO_VALIDATION)
     example = next(iter(cells.values())).settings
     settings = {name: example[name] for name in ("trials", "timeout", "space", "layerwise")}
-    name = objective if isinstance(objective, str | None) else "a scorer"
+    name = name_of(objective) if callable(objective) else objective
     settings |= {"seed": random_state, "objective": name}
     return Study("compare", settings, sources, cells, objective, runs, random_state)
 

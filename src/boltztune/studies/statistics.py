@@ -39,6 +39,7 @@ class PairTest(NamedTuple):
 class Friedman(NamedTuple):
     mean_ranks: pd.Series  # by optimizer, best (1) first
     n_blocks: int
+    n_datasets: int  # those that have a block
     p_value: float | None  # None where the test does not apply
 
 
@@ -202,4 +203,5 @@ def friedman(results: Sequence[Results]) -> Friedman:
     if len(blocks) > 1 and blocks.shape[1] > 2:
         all_tied = (ranks.nunique(axis=1) == 1).all()
         p_value = 1.0 if all_tied else float(stats.friedmanchisquare(*ranks.to_numpy().T).pvalue)
-    return Friedman(ranks.mean().dropna().sort_values(kind="stable"), len(blocks), p_value)
+    mean_ranks = ranks.mean().dropna().sort_values(kind="stable")
+    return Friedman(mean_ranks, len(blocks), len(blocks.index.unique("dataset")), p_value)
