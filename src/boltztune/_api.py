@@ -179,7 +179,8 @@ def compare(
     scheduler : str or distributed.Client, optional
         Run the searches on a Dask cluster instead.
     space, objective, n_trials, timeout, layerwise, random_state, verbose
-        As in ``tune``, for each search. The objective "accuracy" turns the kinds into classifiers.
+        As in ``tune``, for each search. The objective "accuracy", like any scorer of
+        scikit-learn's, turns the kinds into classifiers.
     """
     specs = read_optimizers(optimizers)
     reading: dict[str, Any] = {"label": label, "schema": schema}

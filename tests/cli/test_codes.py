@@ -72,3 +72,18 @@ def test_a_typed_table_gets_a_warning(sales):
         bt.TableEncoder({"not_missing": ["NA"]}).fit(sales)
         bt.TableEncoder({"missing": ["NA"]}).fit(sales)
         bt.TableEncoder().fit(sales.replace({"EMEA": "YES", "APAC": "NO"}))
+
+
+def test_a_later_file_can_keep_it_though_training_did_not(capsys):
+    command(capsys, "train", "sales.csv", "--out", "run")
+    flags = ["--not-missing", "NA", "--out", "out.csv"]
+    with warnings.catch_warnings(action="ignore"):
+        assert result(capsys, "impute", "run", "sales.csv", *flags)["n_filled"] == 30
+    assert (read("out.csv")["region"] == "NA").sum() == 90
+
+
+def test_it_is_kept_among_numbers(capsys):
+    pd.DataFrame({"pets": ["None", 1, 2, 3] * 20, "car": [0, 1] * 40}).to_csv("p.csv", index=False)
+    assert result(capsys, "inspect", "p.csv")["n_missing"] == 20
+    kept = result(capsys, "inspect", "p.csv", "--not-missing", "None")
+    assert kept["n_missing"] == 0 and "None" in kept["columns"][0]["values"]

@@ -91,3 +91,33 @@ def test_a_model_of_arrays_reads_its_own_output(capsys):
     command(capsys, "impute", "run", "a.npz", "--out", "b.csv")
     first, second = (result(capsys, "predict", "run", name) for name in ("a.npz", "b.csv"))
     assert first["rows"] == second["rows"] and first["accuracy"] == second["accuracy"] > 0
+
+
+def test_levels_of_an_index_are_no_columns(capsys):
+    table = PLAIN.assign(ward=["a", "b"] * 20, bed=ROWS)
+    table.set_index(["ward", "bed"]).to_parquet("levels.parquet")
+    table.set_index(["town", "bed"], drop=False).to_parquet("twice.parquet")
+    assert bt.read_table("levels.parquet", label=0).label_name == "kg"
+    assert list(bt.read_table("twice.parquet", keep_cells=True).values) == list(table)
+    bt.RBM(2, visible="auto").fit(PLAIN).save("flat.safetensors")
+    scored = result(capsys, "score", "flat.safetensors", "levels.parquet")
+    assert [row[:2] for row in scored["rows"]] == table[["ward", "bed"]].to_numpy().tolist()
+
+
+def test_a_model_of_fractions_does_not_call_every_boolean_false(capsys):
+    bits = pd.DataFrame(np.random.default_rng(0).random((60, 3)) < 0.9, columns=list("abc"))
+    model = bt.RBM(2, random_state=0).fit(bits)
+    model.save("bits.safetensors")
+    bits.to_parquet("a.parquet")
+    rebuilt = result(capsys, "reconstruct", "bits.safetensors", "a.parquet")["rows"]
+    np.testing.assert_allclose(rebuilt, model.reconstruct(bits), atol=1e-5)
+    bits.astype("boolean").mask(np.eye(60, 3, dtype=bool)).to_parquet("a.parquet")
+    filled = result(capsys, "impute", "bits.safetensors", "a.parquet")["rows"]
+    assert [filled[at][at] for at in range(3)] == [True] * 3
+
+
+@pytest.mark.parametrize("names, header", [([1, 2], True), ([0, 1], False)])
+def test_samples_lack_a_header_only_if_the_columns_were_counted(capsys, names, header):
+    bt.RBM(2, visible="auto").fit(PLAIN.set_axis(names, axis=1)).save("a.safetensors")
+    lines = command(capsys, "sample", "a.safetensors", "--count", 3, "--burn-in", 2).out.split()
+    assert len(lines) == 3 + header

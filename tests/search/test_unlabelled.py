@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from sklearn.pipeline import make_pipeline
 
 import boltztune as bt
 
@@ -39,6 +40,17 @@ def test_a_scorer_skips_them(unlabelled):
     )
     assert scored.test_score == pytest.approx(own.test_score)
     assert scored.baseline_test == pytest.approx(own.baseline_test)
+
+
+@pytest.mark.parametrize("objective", ["accuracy", "f1_macro"])
+@pytest.mark.parametrize("unlabelled", LABELS)
+def test_a_pipeline_skips_them(unlabelled, objective):
+    pipeline = make_pipeline(classifier(unlabelled))
+    space = {"dbnclassifier__dropout": bt.Float(0, 0.2)}
+    result = bt.tune(
+        pipeline, BITS, LABELS[unlabelled], objective=objective, space=space, n_trials=2
+    )
+    assert result.validation_score > 0.7 > IS_KNOWN.mean()
 
 
 def test_score_takes_labels_in_another_spelling():

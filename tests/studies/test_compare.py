@@ -5,10 +5,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
+from sklearn.metrics import accuracy_score, make_scorer
 
 import boltztune as bt
 from boltztune.search.objectives import OBJECTIVES
 from boltztune.search.stored import StoredStudy
+from tests.cli.helpers import command, result
 from tests.search.helpers import SMALL_SPACE, noisy_prototypes, timeless
 
 pytestmark = pytest.mark.usefixtures("without_report")
@@ -188,3 +190,41 @@ def test_another_scorer_or_order_of_the_space_is_refused(tmp_path):
         bt.compare(**settings | {"optimizers": "hs", "objective": labelled_error})
     with pytest.raises(bt.InputError, match="in the order n_components, learning_rate"):
         bt.compare(**settings | {"runs": 2, "space": dict(reversed(SMALL_SPACE.items()))})
+
+
+@pytest.fixture
+def labelled(tmp_path):
+    X, y = noisy_prototypes()
+    frame = pd.DataFrame(X).add_prefix("x")
+    frame[:80].assign(kind=y[:80]).to_csv(tmp_path / "rows.csv", index=False)
+    return tmp_path / "rows.csv", (frame[80:], y[80:])
+
+
+@pytest.mark.filterwarnings("ignore::boltztune.BoltztuneWarning")
+def test_a_scorer_makes_classifiers_and_a_label_spares_rows_that_have_theirs(labelled, capsys):
+    file, held = labelled
+    settings = {"label": "kind", "test": held, "optimizers": "hs", "runs": 1, "n_trials": 2}
+    own, named, made = (
+        compare(file, objective=objective, **settings).results["test_score"].item()
+        for objective in ("accuracy", "f1_micro", make_scorer(accuracy_score))
+    )
+    assert own == pytest.approx(named) == made
+    flags = ["--label", "kind", "--objective", "f1_macro", "--out", file.parent / "run"]
+    assert "majority class" in command(capsys, "train", file, *flags).out
+
+
+def test_an_error_names_its_data_set(labelled):
+    _, held = labelled
+    with pytest.raises(bt.InputError, match=r"^bare: The objective accuracy needs labels"):
+        compare({"whole": held, "bare": held[0]}, objective="accuracy")
+
+
+@pytest.mark.filterwarnings("ignore::boltztune.BoltztuneWarning")
+def test_a_plan_may_hold_its_schema(labelled, capsys):
+    file, _ = labelled
+    plan = file.with_name("plan.toml")
+    plan.write_text('[schema.columns]\nkind = "ignore"\nx0 = "ignore"\n')
+    flags = ["--optimizers", "hs", "--runs", 1, "--trials", 1, "--jobs", 1]
+    result(capsys, "compare", file, "--plan", plan, *flags, "--out", file.parent / "study")
+    with StoredStudy(file.parent / "study") as stored:
+        assert "ignore" in str(stored.datasets()["settings"].item())

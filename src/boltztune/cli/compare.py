@@ -104,7 +104,8 @@ def compare(
     settings["data"] = [reading.load(source, **files) for source in sources]
     settings["validation"], settings["test"] = shares
     settings |= {"n_jobs": jobs, "scheduler": scheduler, "verbose": True}
-    inputs = [*sources, *files.values(), plan, space, reading.schema]
+    schema_file = None if isinstance(reading.schema, dict) else reading.schema  # a plan's own
+    inputs = [*sources, *files.values(), plan, space, schema_file]
     result = shared.run_in_folder(lambda x: _api.compare(**settings, out=x), out, "compare", inputs)
     _print_study(result, json)
 

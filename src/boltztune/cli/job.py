@@ -74,6 +74,7 @@ class ModelJob:
         """Read DATA as the training file was read, and name it in errors about its rows."""
         if reading.threshold not in (None, self.encoder.schema_.get("threshold")):
             raise InputError("The model reads pixels as it did in training. Leave out --threshold.")
+        self.encoder.not_missing_ += tuple(reading.not_missing or ())
         table = reading.load(data, like=self.encoder.precedent(), keep_cells=True).train
         try:
             yield table

@@ -36,7 +36,7 @@ Objective = Annotated[
         "--objective",
         "NAME",
         "reconstruction (the default for images), imputation (for tables), likelihood, "
-        "pseudo-likelihood, or accuracy (trains a classifier).",
+        "pseudo-likelihood, or, to train a classifier, accuracy or a scorer such as f1_macro.",
     ),
 ]
 Kind = Annotated[str | None, flag("--kind", "KIND", "rbm (the default), dbn or dbm.")]
@@ -124,7 +124,9 @@ def measure_name(result: Any) -> str:
 
 def print_scores(result: Any, columns: Mapping[str, tuple[Any, Any]]) -> None:
     """Print each column's score of the model above that of the baseline."""
-    baseline = "majority class" if result.objective == "accuracy" else "column means"
+    from boltztune.search.kinds import needs_classifier
+
+    baseline = "majority class" if needs_classifier(result.objective) else "column means"
     columns = {name: pair for name, pair in columns.items() if pair[0] is not None}
     if not columns:
         return

@@ -215,14 +215,11 @@ def sample(
     if out is None and shape is not None:
         names = (Path(f"samples-{n}.png" if n > 1 else "samples.png") for n in itertools.count(1))
         job = ModelJob(model, next(x for x in names if not x.exists()), as_json, may_draw=True)
-    machine = job.machine
-    machine.encoder_ = None  # A picture is drawn from the units, not the user's values.
-    # A grey level is a unit's probability; a draw of it would be black or white.
-    kinds = {column.type for column in job.encoder.columns_ if column.width}
-    smooth = job.draws or (kinds == {"pixel"} and "threshold" not in job.encoder.schema_)
-    units = machine.sample(count, burn_in=burn_in, probabilities=smooth, random_state=seed)
+    machine, settings = job.machine, {"burn_in": burn_in, "random_state": seed}
     if job.draws:
-        job.draw(units, shape)
-    else:
-        drawn = pd.DataFrame(job.encoder.inverse_transform(units, tidy=True))
-        job.deliver(drawn, {}, header=not are_positions(job.encoder.names_))
+        machine.encoder_ = None  # A picture is drawn from the units, not the user's values.
+        job.draw(machine.sample(count, probabilities=True, **settings), shape)
+        return
+    names, label = job.encoder.names_, job.encoder.schema_.get("label")
+    is_unnamed = are_positions(names) and 0 in (*names, label)
+    job.deliver(pd.DataFrame(machine.sample(count, **settings)), {}, header=not is_unnamed)

@@ -15,9 +15,7 @@ from boltztune.data.table import Table
 
 def with_identifiers(result: pd.DataFrame, table: Table, encoder: TableEncoder) -> pd.DataFrame:
     """Put the columns that tell the rows apart in front of a result with one row for each."""
-    kept = {}
-    if table.row_names is not None:
-        kept[table.row_names.name] = table.row_names.to_numpy()
+    kept = _row_names(table)
     if isinstance(table.values, pd.DataFrame):
         frame = as_table(table.values)
         used = set(encoder.used_columns(frame))
@@ -68,13 +66,15 @@ def in_place(
     layout = table.layout
     verbatim = layout is not None and (to_text or layout.delimiter is None)
     whole = layout.cells.copy() if layout and verbatim else _typed(table, old)
-    for name in used:
+    for name, column in zip(used, (x for x in encoder.columns_ if x.width), strict=True):
         if gaps_only and verbatim and whole[name].dtype == object:
             gaps = cleaned(old[name], encoder.not_missing_).isna().to_numpy()
             if gaps.any():
                 values, decimal = fresh[name].to_numpy()[gaps], layout.decimal if layout else None
                 whole[name] = with_gaps_filled(whole[name], gaps, values, decimal)
-        elif pd.api.types.infer_dtype(whole[name]) == "boolean":
+        elif pd.api.types.infer_dtype(whole[name]) == "boolean" and (
+            gaps_only or column.type == "bit"
+        ):
             whole[name] = [bool(truth(value)) for value in fresh[name]]
         else:
             whole[name] = fresh[name].array
@@ -96,6 +96,10 @@ def _typed(table: Table, values: pd.DataFrame) -> pd.DataFrame:
         whole.insert(table.label_name, -1, table.labels)
     elif table.labels is not None:
         whole[table.label_name] = table.labels
-    if table.row_names is not None:
-        whole.insert(0, table.row_names.name, table.row_names.to_numpy())
+    for at, (name, cells) in enumerate(_row_names(table).items()):
+        whole.insert(at, name, cells)
     return whole
+
+
+def _row_names(table: Table) -> dict[Any, np.ndarray]:
+    return {name: cells.to_numpy() for name, cells in pd.DataFrame(table.row_names).items()}

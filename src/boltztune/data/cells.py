@@ -193,7 +193,7 @@ def interpret(
     gaps = GAPS.difference(not_missing).union(missing, [""])
     known = np.array([text not in gaps for text in texts], dtype=bool)
     kept = [text for text, is_known in zip(texts, known, strict=True) if is_known]
-    if not _CODE.search("\n".join(kept)) and GAPS.isdisjoint(kept):
+    if not _CODE.search("\n".join(kept)) and GAPS.union(not_missing).isdisjoint(kept):
         numbers = parse_numbers(kept, settle)
         if not numbers.failed.any():
             values = np.full(len(texts), np.nan)

@@ -173,6 +173,8 @@ def as_numbers(cells: pd.Series) -> np.ndarray:
     """Return a cleaned column that has to hold numbers."""
     if holds_numbers(cells):
         return cells.to_numpy()
+    if cells.dropna().isin(["True", "False"]).all():  # booleans with gaps, which cleaning spelled
+        return np.where(cells.isna(), np.nan, cells.isin(["True"]))
     values, failed = text_as_numbers(cells)
     if failed.any():
         raise not_a_number(cells, failed)
@@ -206,7 +208,8 @@ def with_gaps_filled(
     is_categorical = isinstance(cells.dtype, pd.CategoricalDtype)
     kinds = {type(cell) for cell in objects[~gaps][:100]}
     if kinds == {bool}:
-        objects[gaps] = [bool(truth(value)) for value in fresh]
+        is_chance = fresh.dtype.kind == "f"  # from a model that takes fractions
+        objects[gaps] = (fresh > 0.5).tolist() if is_chance else [bool(truth(x)) for x in fresh]
     elif kinds == {str} and fresh.dtype.kind in "if":
         objects[gaps] = spelled_like(distinct_texts(cells[~gaps])[1], fresh, decimal)
     elif kinds in ({str}, {Decimal}):

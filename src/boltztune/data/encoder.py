@@ -129,6 +129,9 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             for _ in range(column.width)
         ]
         self.visible_ = units[0] if set(units) in ({"bernoulli"}, {"gaussian"}) else units
+        graded = ("fraction",) if "threshold" in settings else ("fraction", "pixel")
+        # The units whose value is a level between 0 and 1, and no chance of a bit.
+        self._is_graded = np.repeat([column.type in graded for column in columns], widths)
 
     def _pixel_notes(self) -> list[str]:
         threshold = self._settings.get("threshold")
@@ -312,6 +315,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         encoder._adopt(
             names, [real if kind == "gaussian" else fraction for kind in kinds], {}, True
         )
+        encoder._is_graded[:] = False  # for all we know, they are bits
         return encoder
 
     def __sklearn_tags__(self) -> Any:

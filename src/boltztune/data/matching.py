@@ -108,7 +108,10 @@ def check_units(expected: Mapping[str, str], found: Mapping[str, str], place: st
 
 def check_image_shape(expected: Any, found: Sequence[int], place: str) -> None:
     """Refuse images whose pixels, however many, lie in another order than in training."""
-    if expected and [n for n in expected if n > 1] != [n for n in found if n > 1]:
+    wanted, sides = ([n for n in shape if n > 1] for shape in (expected or found, found))
+    # A square may have been guessed from flat rows, and flat rows have no order to check.
+    is_open = len(sides) == 1 or wanted == wanted[:1] * 2
+    if wanted != sides and not (is_open and math.prod(wanted) == math.prod(sides)):
         raise InputError(
             f"{place}: the images are {shape_text(found)}, but training had "
             f"{shape_text(expected)}. Give them in that shape, with any channels last."

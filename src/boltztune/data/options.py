@@ -23,6 +23,7 @@ class Precedent:
     image_shape: tuple[int, ...] | None = None
     label: str | int | None = None
     first_index: int | None = None
+    image_bits: int | None = None
     missing: Sequence[str] = ()
     not_missing: Sequence[str] = ()
     decimal: str | None = None
@@ -30,7 +31,7 @@ class Precedent:
 
     @classmethod
     def of(cls, names: Iterable[Any], shape: Any, schema: Mapping[str, Any]) -> "Precedent":
-        keys = ("label", "first_index", "missing", "not_missing", "decimal", "units")
+        keys = ("label", "first_index", "image_bits", "missing", "not_missing", "decimal", "units")
         return cls(tuple(names), shape, **{key: schema[key] for key in keys if key in schema})
 
 

@@ -18,6 +18,7 @@ _KEYS = (
     "version",
     "label",
     "image_shape",
+    "image_bits",
     "threshold",
     "first_index",
     *GAP_KEYS,
@@ -61,6 +62,8 @@ def _checked(schema: dict[str, Any], place: str) -> dict[str, Any]:
         raise InputError(f"{place}: label must be a column's name or position.")
     if schema.get("first_index", 0) not in (0, 1):
         raise InputError(f"{place}: first_index must be 0 or 1.")
+    if schema.get("image_bits", 8) not in (8, 16):
+        raise InputError(f"{place}: image_bits must be 8 or 16.")
     if schema.get("decimal", ".") not in (".", ","):
         raise InputError(f'{place}: decimal must be "." or ",".')
     units = schema.get("units", {})

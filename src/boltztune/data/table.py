@@ -43,8 +43,8 @@ class Table:
         How the file was understood.
     label_name : str, int or None
         The column that ``labels`` came from.
-    row_names : Series or None
-        An index column, or the names of image files.
+    row_names : Series, DataFrame or None
+        An index, with a column for each level if it has several, or the names of image files.
     schema : mapping
         Decisions for the encoder, from the user or the reader.
     layout : Layout or None
@@ -57,7 +57,7 @@ class Table:
     name: str = "table"
     notes: list[str] = field(default_factory=list)
     label_name: str | int | None = None
-    row_names: pd.Series | None = None
+    row_names: pd.Series | pd.DataFrame | None = None
     schema: Mapping[str, Any] = field(default_factory=dict)
     layout: Layout | None = None
 

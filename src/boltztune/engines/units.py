@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 import numpy as np
-from scipy.special import logsumexp
 
 from boltztune._errors import InputError
 from boltztune.engines.backends import Array, NumpyBackend, softplus
@@ -84,7 +83,11 @@ class Units:
         if self.has_gaussian:
             terms[:, self.gaussian] = 0.5 * logits[:, self.gaussian] ** 2 + HALF_LOG_2PI
         for index in self.groups:
-            terms[:, index] = logsumexp(logits[:, index], axis=-1, keepdims=True) / index.shape[1]
+            # SciPy's logsumexp costs far more per call, and a DBN's sweep makes one for each unit.
+            members = logits.T[index]  # (group, member, row): sums run along whole rows
+            top = members.max(1)
+            totals = top + np.log(np.exp(members - top[:, None]).sum(1))
+            terms[:, index] = totals.T[..., None] / index.shape[1]
         if known is not None:
             terms *= known
         return terms.sum(1, dtype=np.float64)

@@ -63,6 +63,7 @@ class Estimator(BaseEstimator):
         encoder_ = _scaling = _units = None
         _history = ()
     _fitted_attribute: ClassVar[str]
+    _records_error = True  # off for a search's trials, whose history nobody reads
 
     @property
     def history_(self) -> pd.DataFrame:

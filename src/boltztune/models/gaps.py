@@ -14,11 +14,14 @@ MAX_CHAINS = 256
 
 
 class Filling(NamedTuple):
-    """Rows with their gaps filled. A known entry has its value and no variance."""
+    """Rows with their gaps filled. A known entry has its value and no variance.
+
+    ``last`` holds every entry's mean in the last sweep of one chain, from which to draw.
+    """
 
     mean: np.ndarray
     variance: np.ndarray
-    draw: np.ndarray
+    last: np.ndarray
 
 
 def fill(network: Network, visible: np.ndarray, n_sweeps: int, backend: NumpyBackend) -> Filling:
@@ -41,10 +44,8 @@ def fill(network: Network, visible: np.ndarray, n_sweeps: int, backend: NumpyBac
     variance = mean * (1 - mean)
     gaussian = network.units.gaussian
     variance[:, gaussian] = 1 + (square - mean**2)[:, gaussian]
-    missing, draw = np.isnan(visible), network.units.draw(means[: len(visible)], backend)
-    return Filling(
-        np.where(missing, mean, visible), variance * missing, np.where(missing, draw, visible)
-    )
+    missing = np.isnan(visible)
+    return Filling(np.where(missing, mean, visible), variance * missing, means[: len(visible)])
 
 
 def clamped_chain(

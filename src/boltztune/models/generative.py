@@ -116,12 +116,13 @@ class Generative(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         """Draw rows from the model, each from a chain annealed over ``burn_in`` Gibbs sweeps.
 
         With ``probabilities``, return the last step's expected values, which make smoother images.
+        Columns that an encoder knows as grey levels or fractions always get those.
         """
         check_values(n_samples=n_samples, burn_in=burn_in)
         network, backend = self._network(), NumpyBackend(as_seed(random_state))
         check_limit("unpacked_bytes", 8 * n_samples * network.units.n_columns, "n_samples")
         means = sample_means(network, n_samples, burn_in, backend)
-        return self._for_user(means if probabilities else network.units.draw(means, backend), None)
+        return self._for_user(means if probabilities else self._draw(means, backend), None)
 
     def impute(
         self,
@@ -148,7 +149,9 @@ class Generative(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         for block in rows.take(incomplete).standardised(self._scaling).blocks():
             index = incomplete[done : done + len(block)]
             filling = gaps.fill(network, block, n_sweeps, backend)
-            values = self._in_users_units(filling.draw if draw else filling.mean)
+            values = self._in_users_units(
+                self._draw(filling.last, backend) if draw else filling.mean
+            )
             filled[index] = np.where(np.isnan(block), values, filled[index])
             spread[index] = np.sqrt(filling.variance)
             done += len(block)
@@ -198,6 +201,11 @@ class Generative(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
             result[done : done + len(part)] = part
             done += len(part)
         return result
+
+    def _draw(self, means: np.ndarray, backend: NumpyBackend) -> np.ndarray:
+        """A grey level is a unit's probability; a draw of it would be black or white."""
+        drawn = self._network().units.draw(means, backend)
+        return drawn if self.encoder_ is None else np.where(self.encoder_._is_graded, means, drawn)
 
     def _in_users_units(self, values: np.ndarray) -> np.ndarray:
         if self._scaling is None:

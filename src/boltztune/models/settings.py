@@ -92,6 +92,7 @@ class LayerPlan:
     shuffle: bool
     patience: int | None  # None: no early stopping
     monitor: bool
+    records_error: bool
     engine: str
     device: str
     seed: int
@@ -168,6 +169,7 @@ def plan_layers(
                 model.shuffle,
                 model.n_iter_no_change if model.early_stopping else None,
                 model.monitor,
+                model._records_error,
                 model.engine,
                 model.device,
                 seed,

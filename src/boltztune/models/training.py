@@ -77,7 +77,8 @@ def train_layer(plan: LayerPlan, rows: Rows, valid: Rows | None, hook: EpochHook
     history = []
     for number, epoch in enumerate(plan.epochs, 1):
         record = run_epoch(trainer, plan, rows, epoch, number, rng)
-        record["train_error"] = trainer.error(rows, watched)
+        if plan.records_error:
+            record["train_error"] = trainer.error(rows, watched)
         if plan.monitor:
             record["pseudo_likelihood"] = _pseudo_likelihood(trainer, plan, rows)
         if valid is not None:

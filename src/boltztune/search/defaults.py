@@ -51,6 +51,15 @@ _TO_GENERATE = (
 
 def default_space(estimator: Any, objective: str, rows: Rows) -> dict[str, Any]:
     """Return a space that suits the objective and the size and units of the training rows."""
+    space = _for_objective(estimator, objective, rows)
+    if is_sequence(rates := estimator.learning_rate_schedule):  # it sets each epoch's rate
+        space.pop("n_iter", None)
+        if None not in list(rates):
+            del space["learning_rate"]
+    return space
+
+
+def _for_objective(estimator: Any, objective: str, rows: Rows) -> dict[str, Any]:
     widest, slowdown = _widest(objective, rows), _slowdown(rows)
     space: dict[str, Any] = {
         "n_components": Int(max(2, widest // 16), widest, log=True),

@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from sklearn.metrics import get_scorer_names
+from sklearn.pipeline import Pipeline
 
 from boltztune._errors import InputError
 from boltztune._limits import check_count
@@ -29,6 +31,16 @@ def is_boltzmann(estimator: Any) -> bool:
 
 def is_stack(estimator: Any) -> bool:
     return isinstance(estimator, _STACKS)
+
+
+def last_step(estimator: Any) -> Any:
+    """Return the end of a pipeline, and any other estimator as it is."""
+    return last_step(estimator[-1]) if isinstance(estimator, Pipeline) else estimator
+
+
+def needs_classifier(objective: Any) -> bool:
+    """Tell whether an objective is one of scikit-learn's, which all score predictions."""
+    return objective in get_scorer_names() or hasattr(objective, "_score_func")
 
 
 def kind_of(estimator: Any) -> str:
@@ -91,7 +103,8 @@ def model_for_space(
     """Return the model that the command line's flags describe."""
     if is_sequence(space.get("n_components")):
         layers, kind = depth_in(space, layers), kind or "dbn"
-    model = make_model(kind, layers, classifier=objective == "accuracy").set_params(device=device)
+    model = make_model(kind, layers, classifier=needs_classifier(objective))
+    model.set_params(device=device)
     if algorithm is None:
         return model
     if any(name.endswith("algorithm") for name in space):

@@ -12,7 +12,6 @@ from scipy import sparse
 from sklearn.base import ClassifierMixin, is_classifier, is_regressor
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.metrics import get_scorer, get_scorer_names
-from sklearn.pipeline import Pipeline
 
 from boltztune._errors import BoltztuneWarning, InputError
 from boltztune._seeds import derive_seed
@@ -20,7 +19,7 @@ from boltztune.data import Table
 from boltztune.data.names import listing
 from boltztune.models import Likelihood, independent_model
 from boltztune.search.hiding import HiddenCells
-from boltztune.search.kinds import is_boltzmann
+from boltztune.search.kinds import is_boltzmann, last_step
 from boltztune.search.splits import Part, Split
 
 
@@ -31,9 +30,10 @@ class Objective:
     greater_is_better = True
     # How many of the best trials are scored again, thoroughly, to choose the winner.
     n_finalists = 1
+    may_read_history = False
 
     def __init__(self, split: Split, estimator: Any) -> None:
-        self.split, self._estimator = split, estimator
+        self.split, self._estimator = split, last_step(estimator)
 
     def check(self, estimator: Any, depth: int) -> None:
         """Refuse a model or data for which this measure makes no sense.
@@ -202,6 +202,8 @@ class Accuracy(Objective):
 class Scorer(Objective):
     """A scikit-learn scorer: ``scorer(model, X, y)`` or ``scorer(model, X)``; greater is better."""
 
+    may_read_history = True
+
     def __init__(
         self, split: Split, estimator: Any, scorer: Callable[..., float], name: str
     ) -> None:
@@ -284,7 +286,7 @@ def warn_if_poor(objective: Objective, value: float, baseline: float | None) -> 
 
 
 def _default_objective(estimator: Any, split: Split) -> Any:
-    last = estimator[-1] if isinstance(estimator, Pipeline) else estimator
+    last = last_step(estimator)
     inherits_score = getattr(type(last), "score", None) is ClassifierMixin.score
     if is_classifier(estimator) and (is_boltzmann(last) or inherits_score):
         return "accuracy"

@@ -31,7 +31,7 @@ def read_space(space: Mapping[str, Any] | StrPath, place: str = "space") -> dict
         if isinstance(entry, Mapping) and {"low", "high", "log", "choices"} & set(entry):
             is_real = bool(_REAL_PARAMETER.search(name))
             return dimension_from_dict(entry, f"{place}, {name}", real=is_real)
-        if isinstance(entry, list) and name in LAYER_PARAMETERS:
+        if isinstance(entry, list) and name.rpartition("__")[2] in LAYER_PARAMETERS:
             return tuple(read(name, item) for item in entry)
         return entry
 
@@ -50,7 +50,8 @@ def describe_space(entry: Any) -> Any:
 class SearchSpace:
     """A space applied to an estimator.
 
-    In a stack each layer has variables of its own, named like ``layer2__learning_rate``.
+    In a stack each layer has variables of its own, named like ``layer2__learning_rate``. So it
+    has in a stack inside a pipeline, after the step's name.
     """
 
     def __init__(self, estimator: Any, space: Mapping[str, Any]) -> None:
@@ -60,6 +61,8 @@ class SearchSpace:
         self.depth = depth_of(estimator) if self._is_stack else 1
         if self._is_stack and is_sequence(space.get("n_components")):
             self.depth = len(space["n_components"])
+        self._inner = _inner_spaces(self._own, space)
+        space = {name: e for name, e in space.items() if not name.startswith(tuple(self._inner))}
         self.variables, self.fixed = split_space(self._flatten(space))
         self._check()
         # Worked out once: this is all that params() needs for each trial.
@@ -74,6 +77,8 @@ class SearchSpace:
             for parameter in (LAYER_PARAMETERS if self._is_stack else ())
             if parameter in {*per_layer, "n_components"} or is_sequence(self._own[parameter])
         }
+        for prefix, inner in self._inner.items():
+            self.variables |= _prefixed(prefix, inner.variables)
 
     def params(self, point: Params, depth: int | None = None) -> Params:
         """Return constructor arguments for a point, or for just its lowest ``depth`` layers."""
@@ -82,6 +87,8 @@ class SearchSpace:
             parameter: tuple(values.get(name, own) for name, own in layers[:depth])
             for parameter, layers in self._per_layer.items()
         }
+        for prefix, inner in self._inner.items():
+            params |= _prefixed(prefix, inner.params(_within(prefix, point)))
         return params | {name: values[name] for name in self._shared if name in values}
 
     def stages(self, layerwise: bool) -> list[tuple[int | None, dict[str, Dimension]]]:
@@ -183,6 +190,25 @@ class SearchSpace:
                         f"Space, {name}: this cannot be part of a space. Set it on the model "
                         "in Python, or use --seed and --schema on the command line."
                     )
+
+
+def _inner_spaces(parts: Params, space: Mapping[str, Any]) -> dict[str, SearchSpace]:
+    """Return the spaces of the stacks among an estimator's parts, by their prefixes."""
+    inner = {}
+    for name, part in parts.items():
+        entries = _within(f"{name}__", space) if is_stack(part) and name not in space else {}
+        widths = getattr(entries.get("n_components"), "choices", ())
+        if entries and not any(map(is_sequence, widths)):  # such a choice leaves the depth open
+            inner[f"{name}__"] = SearchSpace(part, entries)
+    return inner
+
+
+def _within(prefix: str, entries: Mapping[str, Any]) -> dict[str, Any]:
+    return {name.removeprefix(prefix): x for name, x in entries.items() if name.startswith(prefix)}
+
+
+def _prefixed(prefix: str, entries: Mapping[str, Any]) -> dict[str, Any]:
+    return {prefix + name: entry for name, entry in entries.items()}
 
 
 def _admits(variable: Dimension, value: Any) -> bool:

@@ -237,7 +237,7 @@ class Search:
         self, number: int, point: Params, depth: int | None = None, on_epoch: Any = None
     ) -> Any:
         params = self._params(point, depth)
-        options = {"on_epoch": on_epoch}
+        options = {"on_epoch": on_epoch, "records_error": self.objective.may_read_history}
         seed: Any = derive_seed(self.seed, "trial", number)
         if len(self.stages) > 1:
             # A layer that is fixed keeps its winning trial's seed, and so comes from the cache.

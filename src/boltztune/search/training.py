@@ -33,9 +33,7 @@ class Fitter:
         """Return an unfitted model. ``seed`` may hold one int per layer of a stack."""
         if self.is_boltzmann:  # clone() and set_params() would cost a tenth of a small trial
             model = type(self._estimator)(**self._params | params | {"random_state": seed})
-            if output := getattr(self._estimator, "_sklearn_output_config", None):
-                model.set_output(**output)
-            return model
+            return self.with_output(model)
         model = clone(self._estimator).set_params(**clone(params, safe=False))
         unseeded = [
             name
@@ -44,12 +42,21 @@ class Fitter:
         ]
         return model.set_params(**dict.fromkeys(unseeded, seed % 2**32))
 
-    def fit(self, params: Params, seed: Any, part: Part, **options: Any) -> Any:
+    def with_output(self, model: Any) -> Any:
+        """Repeat the estimator's ``set_output``, which is neither a parameter nor saved."""
+        output = getattr(self._estimator, "_sklearn_output_config", None)
+        return model.set_output(**output) if output else model
+
+    def fit(
+        self, params: Params, seed: Any, part: Part, *, records_error: bool = True, **options: Any
+    ) -> Any:
         """Train a model. ``options`` go to the ``fit`` of a Boltzmann machine."""
         model = self.build(params, seed)
         labels = part.labels if self._needs_labels else None
         if not self.is_boltzmann:
             return model.fit(part.rows, labels)
+        if not records_error:
+            model._records_error = False
         model.fit(part.rows, labels, **options)
         model._use_encoder(self._split.encoder)
         return model

@@ -223,6 +223,7 @@ class Tuning:
         params = {name: self._restore(name, value) for name, value in row["best_params"].items()}
         saved = store.folder / MODEL_FILE
         model = load(saved) if saved.exists() else self.search.fit_final(params)
+        model = self.search.fitter.with_output(model)
         scores = {name: None if math.isnan(row[name]) else float(row[name]) for name in SCORES}
         result = self._result(model, params, scores)
         self._write_files(store.folder, result, replace=False)

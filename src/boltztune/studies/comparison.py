@@ -9,7 +9,7 @@ from boltztune._limits import check_count, check_limit
 from boltztune.data import Dataset
 from boltztune.models.settings import depth_of, is_sequence
 from boltztune.optimizers import Dimension, OptimizerSpec
-from boltztune.search.kinds import ALGORITHMS, KINDS, depth_in, make_model
+from boltztune.search.kinds import ALGORITHMS, KINDS, depth_in, make_model, needs_classifier
 from boltztune.search.objectives import name_of
 from boltztune.search.splits import NO_VALIDATION, Source
 from boltztune.search.task import Task
@@ -36,7 +36,7 @@ def comparison(
     random_state: int,
 ) -> Study:
     """Give every optimizer the same budget on every combination of data set and model."""
-    models = _models(kinds, layers, space or {}, classifier=objective == "accuracy")
+    models = _models(kinds, layers, space or {}, classifier=needs_classifier(objective))
     shared = {} if device == "cpu" else {"device": device}
     cells = {
         Cell(dataset, kind, depth, algorithm, label): Task(

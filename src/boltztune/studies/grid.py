@@ -9,6 +9,7 @@ from typing import Any
 
 from boltztune._errors import InputError
 from boltztune.data import Dataset, Table, load_data
+from boltztune.data.matching import names_of
 from boltztune.data.options import ReadOptions
 from boltztune.data.reading import finished, resolved
 from boltztune.optimizers import OptimizerSpec
@@ -98,7 +99,11 @@ def _as_if_read(entry: Any, name: str, reading: dict[str, Any]) -> Table:
     if all(option is None for option in reading.values()):
         return table
     # No longer a PlainTable, which might go without the encoder that applies the schema.
-    return finished(Table(**vars(table)), resolved(ReadOptions(**reading)), name)
+    options = resolved(ReadOptions(**reading))
+    is_column = isinstance(options.label, str) and options.label in names_of(table.values)
+    if table.labels is not None and not is_column:
+        options.label = None  # it was meant for the files beside these rows
+    return finished(Table(**vars(table)), options, name)
 
 
 def _is_a_source(entry: Any) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from boltztune._errors import InputError
 from boltztune._seeds import derive_seed
 from boltztune.search.jobs import Job, Progress, advance
 from boltztune.search.objectives import Objective, make_objective
@@ -42,8 +43,13 @@ class Study:
     def registrations(self) -> Iterator[Registration]:
         """Check every cell, and describe every search."""
         for cell in self.cells:
-            first = self.search(SearchKey(*cell, run=1))
-            first.check()
+            try:
+                first = self.search(SearchKey(*cell, run=1))
+                first.check()
+            except InputError as error:
+                if len(self.sources) == 1:
+                    raise
+                raise InputError(f"{cell.dataset}: {error}") from None
             registration = first.registration(SearchKey(*cell, run=1))
             for run in range(1, self.runs + 1):
                 key = SearchKey(*cell, run=run)

@@ -15,6 +15,7 @@ from boltztune._limits import check_limit
 from boltztune.data.names import listing
 from boltztune.data.options import ReadOptions, shape_text
 from boltztune.data.readers.source import parsing
+from boltztune.data.schema import load_schema
 from boltztune.data.table import Table
 
 IMAGE_SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp"}
@@ -59,11 +60,11 @@ def read_images(path: Path, options: ReadOptions) -> Table:
 
     if paged:
         notes.append(f"Only the first page of {listing(paged)} is read. Save a file for each.")
-    if len({row.dtype for row in rows}) > 1:
-        notes.append("The images of 16 bits are scaled to 8, like the others.")
-        rows = [
-            row if row.dtype == np.uint8 else (row / 257).round().astype(np.uint8) for row in rows
-        ]
+    found = {8 * row.itemsize for row in rows}
+    bits = load_schema(options.schema).get("image_bits") or options.like.image_bits or min(found)
+    for other in found - {bits}:
+        notes.append(f"The images of {other} bits are scaled to {bits}.")
+        rows = [_with_bits(row, bits) for row in rows]
 
     shape = wanted or max((row.shape for row in rows), key=len)
     values = np.empty((len(rows), *shape), dtype=rows[0].dtype)
@@ -80,6 +81,7 @@ def read_images(path: Path, options: ReadOptions) -> Table:
         notes=notes,
         label_name="label" if has_labels else None,
         row_names=pd.Series([file.as_posix() for file in images], name="file"),
+        schema={"image_bits": bits},
     )
 
 
@@ -126,6 +128,12 @@ def _opaque(picture: Image.Image, path: Path) -> Image.Image:
         background = Image.new("RGBA", picture.size, "white")
         picture = Image.alpha_composite(background, picture.convert("RGBA"))
     return picture.convert("L" if picture.mode in ("1", "L") else "RGB")
+
+
+def _with_bits(pixels: np.ndarray, bits: int) -> np.ndarray:
+    if 8 * pixels.itemsize == bits:
+        return pixels
+    return (pixels / 257).round().astype(np.uint8) if bits == 8 else pixels.astype(np.uint16) * 257
 
 
 def _pixels(picture: Image.Image, wanted: tuple[int, ...] | None) -> np.ndarray:

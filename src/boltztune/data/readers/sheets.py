@@ -99,19 +99,20 @@ def read_parquet(source: InputFile, options: ReadOptions) -> Table:
         stored = file.read(use_threads=False)
         stored.validate(full=True)
         frame = stored.to_pandas(use_threads=False, integer_object_nulls=True)
-    row_names, schema = None, {}
-    if frame.index.nlevels > 1:
-        n_levels, frame = frame.index.nlevels, frame.reset_index(allow_duplicates=True)
-        schema = {"columns": dict.fromkeys(map(str, frame.columns[:n_levels]), "identifier")}
-    elif frame.index.name is not None or not isinstance(frame.index, pd.RangeIndex):
-        name = "index" if frame.index.name is None else frame.index.name
-        row_names = pd.Series(frame.index, name=name)
+    levels = _index_levels(frame.index)
+    row_names = None if levels.columns.empty else levels.squeeze("columns")
     header = list(frame.columns)
     frame = frame.reset_index(drop=True).set_axis(made_unique(header), axis="columns")
     if not options.keep_cells:
-        return Table(frame, row_names=row_names, schema=schema)
-    cells = frame.copy()
-    if row_names is not None and row_names.name not in cells:
-        cells.insert(0, row_names.name, row_names)
-        header = [row_names.name, *header]
-    return Table(frame, row_names=row_names, schema=schema, layout=Layout(cells, header))
+        return Table(frame, row_names=row_names)
+    levels = levels.drop(columns=frame.columns, errors="ignore")
+    layout = Layout(pd.concat([levels, frame], axis="columns"), [*levels, *header])
+    return Table(frame, row_names=row_names, layout=layout)
+
+
+def _index_levels(index: pd.Index) -> pd.DataFrame:
+    """Return an index as columns, of which a mere count of the rows has none."""
+    if isinstance(index, pd.RangeIndex) and index.name is None:
+        return pd.DataFrame(index=range(len(index)))
+    names = made_unique(["index" if name is None else name for name in index.names])
+    return index.to_frame(index=False, name=names if index.nlevels > 1 else names[0])
