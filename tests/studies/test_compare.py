@@ -1,5 +1,7 @@
 import json
 import secrets
+import sqlite3
+from contextlib import closing
 
 import numpy as np
 import pandas as pd
@@ -226,5 +228,5 @@ def test_a_plan_may_hold_its_schema(labelled, capsys):
     plan.write_text('[schema.columns]\nkind = "ignore"\nx0 = "ignore"\n')
     flags = ["--optimizers", "hs", "--runs", 1, "--trials", 1, "--jobs", 1]
     result(capsys, "compare", file, "--plan", plan, *flags, "--out", file.parent / "study")
-    with StoredStudy(file.parent / "study") as stored:
-        assert "ignore" in str(stored.datasets()["settings"].item())
+    with closing(sqlite3.connect(file.parent / "study" / "study.sqlite")) as stored:
+        assert "ignore" in stored.execute("SELECT settings FROM datasets").fetchone()[0]

@@ -220,6 +220,6 @@ def sample(
         machine.encoder_ = None  # A picture is drawn from the units, not the user's values.
         job.draw(machine.sample(count, probabilities=True, **settings), shape)
         return
-    names, label = job.encoder.names_, job.encoder.schema_.get("label")
-    is_unnamed = are_positions(names) and 0 in (*names, label)
+    columns, label = job.encoder.names_, job.encoder.schema_.get("label")
+    is_unnamed = are_positions(columns) and 0 in (*columns, label)
     job.deliver(pd.DataFrame(machine.sample(count, **settings)), {}, header=not is_unnamed)
