@@ -88,6 +88,8 @@ def running(*arguments, cwd, dawdle=0.0, **options):
             stdout=log,
             stderr=log,
             start_new_session=True,
+            # A shell's background job ignores SIGINT, and the child would inherit that.
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
             **options,
         )
     try:
