@@ -91,6 +91,8 @@ def main(plot: str = "error-against-time.png") -> None:
         axes.plot(*theirs.T, "s-", color="tab:orange", label="Optuna's TPE on scikit-learn")
         axes.plot(*own.T, "o-", color="tab:blue", label="boltztune")
         axes.set(title=name, xscale="log", xlabel="seconds, one thread", ylim=(0, None))
+        axes.xaxis.set_major_formatter("{x:g}")
+        axes.tick_params(which="minor", labelbottom=False)  # they overlap on a narrow range
     figure.axes[0].set_ylabel("test reconstruction error")
     figure.axes[0].legend(frameon=False, loc="lower left", fontsize="small")
     figure.savefig(plot, dpi=100)
