@@ -9,7 +9,7 @@ from scipy.special import expit
 from sklearn.neural_network import BernoulliRBM
 from threadpoolctl import threadpool_info
 
-from boltztune.data import load_dataset
+from boltztune.files import load_dataset
 
 
 class Split(NamedTuple):

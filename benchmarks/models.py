@@ -17,7 +17,7 @@ from scipy.special import logsumexp
 from sklearn.impute import KNNImputer
 
 import boltztune as bt
-from boltztune.data.pictures import write_picture
+from boltztune.files.pictures import write_picture
 
 CAREFUL = {"learning_rate_schedule": "linear", "init_scale": 0.01, "random_state": 0}
 

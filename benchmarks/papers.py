@@ -10,7 +10,7 @@ import sys
 
 import pandas as pd
 
-from boltztune.search.stored import StoredStudy
+from boltztune.results.reading import StoredStudy
 from boltztune.studies.published import published
 from boltztune.studies.statistics import signed_rank
 

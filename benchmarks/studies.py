@@ -15,7 +15,7 @@ from pathlib import Path
 import psutil
 
 import boltztune as bt
-from boltztune.search.stored import StoredStudy
+from boltztune.results.reading import StoredStudy
 
 GRID = {"datasets": "semeion", "optimizers": "ihs,jade", "algorithms": "cd"}
 

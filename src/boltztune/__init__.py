@@ -12,16 +12,17 @@ from boltztune._version import __version__
 
 if TYPE_CHECKING:
     from boltztune._api import compare, reproduce, tune
-    from boltztune.data import Dataset, Table, TableEncoder, load_dataset, read_table
-    from boltztune.data.summary import inspect
+    from boltztune.files import load_dataset, read_table
+    from boltztune.files.summary import inspect
     from boltztune.models import DBM, DBN, RBM, DBMClassifier, DBNClassifier, Likelihood, load
     from boltztune.models.typicality import score_rows
     from boltztune.optimizers import Choice, Float, Int, Optimizer, OptimizerSpec, Problem
     from boltztune.reports import write_report
+    from boltztune.running.tuning import TuneResult
     from boltztune.search.minimize import MinimizeResult, minimize
-    from boltztune.search.tuning import TuneResult
     from boltztune.studies.coordinator import StudyResult
     from boltztune.studies.plans import read_plan
+    from boltztune.tables import Dataset, Table, TableEncoder
 
 _HOMES: dict[str, str] = {
     "score_rows": "models.typicality",
@@ -32,15 +33,15 @@ _HOMES: dict[str, str] = {
     "RBM": "models",
     "Likelihood": "models",
     "load": "models",
-    "Dataset": "data",
-    "Table": "data",
-    "TableEncoder": "data",
-    "inspect": "data.summary",
+    "Dataset": "tables",
+    "Table": "tables",
+    "TableEncoder": "tables",
+    "inspect": "files.summary",
     "MinimizeResult": "search.minimize",
-    "TuneResult": "search.tuning",
+    "TuneResult": "running.tuning",
     "StudyResult": "studies.coordinator",
-    "load_dataset": "data",
-    "read_table": "data",
+    "load_dataset": "files",
+    "read_table": "files",
     "minimize": "search.minimize",
     "tune": "_api",
     "compare": "_api",

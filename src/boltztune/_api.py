@@ -13,21 +13,22 @@ import pandas as pd
 from boltztune._errors import InputError
 from boltztune._files import StrPath
 from boltztune._seeds import as_seed
-from boltztune.data import Table, TableEncoder, with_parts
+from boltztune.files import with_parts
 from boltztune.optimizers import OptimizerSpec
+from boltztune.results.records import to_json
+from boltztune.results.store import writing_to
+from boltztune.running.tuning import TuneResult, Tuning
 from boltztune.search.defaults import warn_of_overruled
 from boltztune.search.kinds import chosen_parameters, is_boltzmann
-from boltztune.search.records import to_json
 from boltztune.search.spaces import describe_space, read_space
 from boltztune.search.splits import Source, as_held_out, as_table
-from boltztune.search.store import writing_to
 from boltztune.search.task import Task
-from boltztune.search.tuning import TuneResult, Tuning
 from boltztune.studies import papers
 from boltztune.studies.comparison import comparison
 from boltztune.studies.coordinator import StudyResult, run_study
 from boltztune.studies.grid import read_datasets, read_held_out, read_optimizers
 from boltztune.studies.study import Study
+from boltztune.tables import Table, TableEncoder
 
 _command: ContextVar[str] = ContextVar("command", default="")
 

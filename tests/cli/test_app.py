@@ -28,7 +28,7 @@ def test_each_failure_has_its_status_and_one_line(capsys, monkeypatch, error, st
         raise error
 
     monkeypatch.delenv("BOLTZTUNE_DEBUG", raising=False)
-    monkeypatch.setattr("boltztune.data.summary.load_data", fail)
+    monkeypatch.setattr("boltztune.files.summary.load_data", fail)
     [printed] = command(capsys, "inspect", "digits", status=status).err.strip().splitlines()
     assert printed.startswith(line)
 

@@ -12,7 +12,7 @@ import safetensors.numpy
 from PIL import Image
 
 import boltztune as bt
-from boltztune.data import write_table
+from boltztune.files import write_table
 from boltztune.models import storage
 from tests.cli.helpers import command, refusal, result, survey
 from tests.data.test_damage import damaged

@@ -11,7 +11,8 @@ import pytest
 from PIL import Image
 
 from boltztune import InputError
-from boltztune.data import TableEncoder, read_table
+from boltztune.files import read_table
+from boltztune.tables import TableEncoder
 from tests.data.forms import WRITERS
 
 X = np.random.default_rng(0).normal(size=(7, 3)).astype(np.float32)

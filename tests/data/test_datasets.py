@@ -9,7 +9,7 @@ import pytest
 from scipy.io import loadmat
 
 from boltztune import BoltztuneError, InputError
-from boltztune.data import datasets, load_data, load_dataset
+from boltztune.files import datasets, load_data, load_dataset
 
 CONTENT = b"0 1 0 1\n" * 100
 

@@ -10,7 +10,7 @@ from PIL import Image
 from scipy import io, sparse
 
 from boltztune import InputError
-from boltztune.data import load_data, read_table
+from boltztune.files import load_data, read_table
 from tests.data.forms import WRITERS, dense
 
 X = np.arange(24, dtype=np.float32).reshape(6, 4) / 4

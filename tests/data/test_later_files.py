@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import boltztune as bt
-from boltztune.data import load_data, write_table
+from boltztune.files import load_data, write_table
 
 
 @pytest.fixture

@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 from PIL import Image
 
-from boltztune.data import TableEncoder, read_table, write_table
+from boltztune.files import read_table, write_table
+from boltztune.tables import TableEncoder
 from tests.data.forms import WITH_LABELS, WRITERS, dense
 
 QUICK = settings(

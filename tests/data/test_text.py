@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 from boltztune import InputError
-from boltztune.data import read_table
+from boltztune.files import read_table
 
 CLEAN = "age,height,city\n34,1.75,Zürich\n51,,New York\n28,1.6,Zürich\n45,1.825,\n"
 EXPECTED = {

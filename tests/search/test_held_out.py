@@ -89,7 +89,7 @@ def test_a_label_means_one_optimizer_in_a_folder(tmp_path):
 
 def test_going_on_after_an_upgrade_brings_a_warning(tmp_path, monkeypatch):
     bt.compare(X, optimizers="random", runs=1, out=tmp_path, **QUICK)
-    monkeypatch.setattr("boltztune.search.store.__version__", "99")
+    monkeypatch.setattr("boltztune.results.store.__version__", "99")
     with pytest.warns(bt.BoltztuneWarning, match="was begun with"):
         bt.compare(X, optimizers="random", runs=2, out=tmp_path, **QUICK)
 

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import boltztune as bt
-from boltztune.search.hiding import HiddenCells
+from boltztune.search.hidden_cells import HiddenCells
 from boltztune.search.splits import Source, as_table
 from tests.search.helpers import SMALL_SPACE, noisy_prototypes
 

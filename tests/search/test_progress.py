@@ -1,6 +1,6 @@
 import pytest
 
-from boltztune.search import progress
+from boltztune.running import progress
 
 
 def test_the_estimate_comes_early_and_leaves_out_the_start_up(monkeypatch, capsys):

@@ -6,8 +6,8 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import boltztune as bt
-from boltztune.search.store import Store
-from boltztune.search.stored import StoredStudy
+from boltztune.results.reading import StoredStudy
+from boltztune.results.store import Store
 from tests.search.helpers import SMALL_SPACE, timeless
 
 pytestmark = pytest.mark.usefixtures("without_report")

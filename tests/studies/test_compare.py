@@ -10,8 +10,8 @@ from pandas.testing import assert_frame_equal
 from sklearn.metrics import accuracy_score, make_scorer
 
 import boltztune as bt
+from boltztune.results.reading import StoredStudy
 from boltztune.search.objectives import OBJECTIVES
-from boltztune.search.stored import StoredStudy
 from tests.cli.helpers import command, result
 from tests.search.helpers import SMALL_SPACE, noisy_prototypes, timeless
 

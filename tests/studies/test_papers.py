@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 import boltztune as bt
-from boltztune.data import Dataset, Table
-from boltztune.search.records import SearchKey
+from boltztune.results.records import SearchKey
 from boltztune.studies import papers
 from boltztune.studies.published import published
 from boltztune.studies.study import Cell
+from boltztune.tables import Dataset, Table
 
 KEY = list(Cell._fields)
 

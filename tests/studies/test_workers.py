@@ -15,7 +15,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import boltztune as bt
-from boltztune.search.stored import StoredStudy
+from boltztune.results.reading import StoredStudy
 from tests.search.helpers import SMALL_SPACE, timeless
 
 pytestmark = [
@@ -186,7 +186,7 @@ def test_a_full_disk_is_explained_and_the_folder_resumes(plan, unbroken, tmp_pat
 
 def test_an_unreachable_scheduler_is_explained(plan, unbroken, tmp_path, monkeypatch):
     pytest.importorskip("distributed")
-    monkeypatch.setattr("boltztune.search.executors._CONNECT_SECONDS", 0.5)
+    monkeypatch.setattr("boltztune.running.executors._CONNECT_SECONDS", 0.5)
     with socket.socket() as deaf:  # holds the port, and accepts nothing
         deaf.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"

@@ -178,8 +178,8 @@ def reproduce(
 
 def _print_study(study: "StudyResult", json: bool, paper: str | None = None) -> None:
     from boltztune.reports import answer
-    from boltztune.search.progress import format_duration
-    from boltztune.search.stored import StoredStudy
+    from boltztune.results.reading import StoredStudy
+    from boltztune.running.progress import format_duration
     from boltztune.studies.published import published
     from boltztune.studies.study import Cell
 

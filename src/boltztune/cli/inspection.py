@@ -62,7 +62,7 @@ def _lines(columns: list[dict[str, Any]]) -> Iterator[tuple[Any, ...]]:
 
 
 def _values(columns: list[dict[str, Any]]) -> str:
-    from boltztune.data.names import listing
+    from boltztune.tables.names import listing
 
     if "values" in columns[0]:
         return listing(dict.fromkeys(value for column in columns for value in column["values"]))

@@ -14,12 +14,13 @@ from boltztune._folder import MODEL_FILE
 from boltztune._text import printable
 from boltztune.cli.console import notify, print_json
 from boltztune.cli.reading import Reading
-from boltztune.data import Table, TableEncoder, answers, protect_inputs, write_table
-from boltztune.data.options import shape_text
-from boltztune.data.pictures import write_picture
-from boltztune.data.writing import TEXT_SUFFIXES, table_suffix, write_text
+from boltztune.files import protect_inputs, write_table
+from boltztune.files.pictures import write_picture
+from boltztune.files.writing import TEXT_SUFFIXES, table_suffix, write_text
 from boltztune.models import load
 from boltztune.models.classifiers import Classifier
+from boltztune.tables import Table, TableEncoder, answers
+from boltztune.tables.options import shape_text
 
 
 def _is_model(path: Path) -> bool:

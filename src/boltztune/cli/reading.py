@@ -12,7 +12,7 @@ import typer
 from boltztune.cli.console import notify
 
 if TYPE_CHECKING:
-    from boltztune.data import Dataset
+    from boltztune.tables import Dataset
 
 DATA_HELP = "A file, a folder of images, or digits, semeion, caltech101-silhouettes or mnist."
 
@@ -74,7 +74,7 @@ class Reading:
         self, data: str, *, valid: str | None = None, test: str | None = None, **options: Any
     ) -> "Dataset":
         """Read DATA and say how. ``valid`` and ``test`` replace a named set's own rows."""
-        from boltztune.data import load_data
+        from boltztune.files import load_data
 
         dataset = load_data(data, valid=valid, test=test, **asdict(self), **options)
         for table in filter(None, (dataset.train, dataset.valid, dataset.test)):

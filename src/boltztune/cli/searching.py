@@ -81,8 +81,8 @@ def run_in_folder(
 ) -> Result:
     """Run in ``out``, or else in the first default folder that holds no other work."""
     from boltztune._api import invoked_as
-    from boltztune.data import protect_inputs
-    from boltztune.search.store import FolderTaken
+    from boltztune.files import protect_inputs
+    from boltztune.results.store import FolderTaken
 
     def run_safely(folder: Path) -> Result:
         protect_inputs([folder / name for name in SEARCH_OUTPUTS], inputs)

@@ -46,10 +46,10 @@ def train(
     reading: Reading,
 ) -> None:
     """Train one model on DATA with given hyperparameters, and save it."""
-    from boltztune.data import protect_inputs
+    from boltztune.files import protect_inputs
+    from boltztune.running.one_training import holds_a_training, train_once
+    from boltztune.running.progress import format_duration
     from boltztune.search.kinds import model_for_space
-    from boltztune.search.progress import format_duration
-    from boltztune.search.single import holds_a_training, train_once
     from boltztune.search.spaces import read_space
     from boltztune.search.splits import Source
 

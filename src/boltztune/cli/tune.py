@@ -39,12 +39,12 @@ def tune(
     """Find a good model for DATA, and save it with a report."""
     from boltztune import _api
     from boltztune.optimizers import OptimizerSpec
+    from boltztune.running.progress import format_duration
+    from boltztune.running.tuning import Tuning
     from boltztune.search.kinds import chosen_parameters, model_for_space
-    from boltztune.search.progress import format_duration
     from boltztune.search.spaces import read_space
     from boltztune.search.splits import Source
     from boltztune.search.task import Task
-    from boltztune.search.tuning import Tuning
 
     entries = None if space is None else read_space(space)
     model = model_for_space(entries or {}, kind, layers, algorithm, objective, device)

@@ -89,7 +89,7 @@ def impute(
 ) -> None:
     """Fill the gaps, and leave every known cell as it is."""
     from boltztune.cli.job import ModelJob
-    from boltztune.data import write_table
+    from boltztune.files import write_table
 
     job = ModelJob(model, out, as_json, inputs=[data, reading.schema], may_draw=True)
     if certainty is not None:
@@ -163,7 +163,7 @@ def predict(
     import pandas as pd
 
     from boltztune.cli.job import ModelJob
-    from boltztune.data.answers import accuracy, labels_in
+    from boltztune.tables.answers import accuracy, labels_in
 
     job = ModelJob(model, out, as_json, inputs=[data, reading.schema])
     if not hasattr(job.model, "predict_proba"):
@@ -207,8 +207,8 @@ def sample(
     import pandas as pd
 
     from boltztune.cli.job import ModelJob
-    from boltztune.data.matching import are_positions
-    from boltztune.data.options import parse_image_shape
+    from boltztune.tables.matching import are_positions
+    from boltztune.tables.options import parse_image_shape
 
     job = ModelJob(model, out, as_json, may_draw=True)
     shape = parse_image_shape(image_shape) or job.encoder.image_shape_

@@ -19,7 +19,7 @@ from boltztune.models.settings import check_values
 from boltztune.models.training import Record
 
 if TYPE_CHECKING:
-    from boltztune.data import TableEncoder
+    from boltztune.tables import TableEncoder
 
 # Called with the layer, the epoch, and a function that returns the model as trained so far.
 OnEpoch = Callable[[int, int, Callable[[], Any]], None]
@@ -89,7 +89,7 @@ class Estimator(BaseEstimator):
         if not self._chooses_units:
             self.encoder_ = None
         elif not isinstance(X, Rows):
-            from boltztune.data import TableEncoder
+            from boltztune.tables import TableEncoder
 
             self.encoder_ = TableEncoder().fit(X)
             visible = self.encoder_.visible_

@@ -24,7 +24,7 @@ from boltztune.models.stacks import DBM, DBN, JointStage, Stack
 from boltztune.models.training import Patience, Record, spread_index
 
 if TYPE_CHECKING:
-    from boltztune.data import TableEncoder
+    from boltztune.tables import TableEncoder
 
 FINE_TUNING = -1  # its layer number in history_
 MIN_ROWS_TO_HOLD_OUT = 200  # below this, the few held-out rows would stop training by chance
@@ -107,7 +107,7 @@ class Classifier(ClassifierMixin, Estimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the share of the labelled rows that are predicted right."""
-        from boltztune.data.labels import respelled
+        from boltztune.tables.labels import respelled
 
         predicted = self.predict(X)
         labelled, labels = self._labels(y, len(predicted))

@@ -181,7 +181,7 @@ def _restore(description: dict[str, Any], tensors: Tensors) -> Any:
         names = np.array(list(map(str, names)), dtype=object).reshape(len(base))
         model.feature_names_in_ = machine.feature_names_in_ = names
     if description["encoder"] is not None:
-        from boltztune.data import TableEncoder
+        from boltztune.tables import TableEncoder
 
         model._use_encoder(TableEncoder.from_dict(description["encoder"]))
     return model

@@ -12,7 +12,7 @@ from PIL import Image
 from boltztune.reports import plots
 from boltztune.reports.blocks import Gallery, Key, Picture
 from boltztune.reports.wording import plural
-from boltztune.search.records import Images, Trial
+from boltztune.results.records import Images, Trial
 
 TRIAL_MARKS = "A triangle is a score beyond the scale, and a red cross a failure."
 _MOST_VARIABLES = 36

@@ -21,8 +21,8 @@ from boltztune.reports.blocks import (
     Table,
 )
 from boltztune.reports.wording import plural, value_text
-from boltztune.search.progress import format_duration
-from boltztune.search.stored import StoredStudy
+from boltztune.results.reading import StoredStudy
+from boltztune.running.progress import format_duration
 from boltztune.studies.statistics import MODEL_COLUMNS, Model
 
 

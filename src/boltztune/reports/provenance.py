@@ -2,7 +2,7 @@
 
 from boltztune.reports.blocks import Facts, Section
 from boltztune.reports.wording import plural
-from boltztune.search.stored import StoredStudy
+from boltztune.results.reading import StoredStudy
 from boltztune.studies.published import CITATIONS
 
 

@@ -11,8 +11,8 @@ from boltztune.reports.blocks import Block, Export, Fold, Report, Section, Table
 from boltztune.reports.study_plots import DatasetPlots
 from boltztune.reports.study_tables import DatasetTables, Published, ranks_table
 from boltztune.reports.wording import listing, model_name, percent, plural
-from boltztune.search.progress import format_duration
-from boltztune.search.stored import StoredStudy
+from boltztune.results.reading import StoredStudy
+from boltztune.running.progress import format_duration
 from boltztune.studies.published import published
 from boltztune.studies.statistics import (
     LEVEL,

@@ -8,8 +8,8 @@ import pandas as pd
 from boltztune.reports import galleries, plots, wording
 from boltztune.reports.blocks import Block, Fold, Gallery, Key, Picture
 from boltztune.reports.wording import model_name, plural
-from boltztune.search.records import Trial
-from boltztune.search.stored import StoredStudy
+from boltztune.results.reading import StoredStudy
+from boltztune.results.records import Trial
 from boltztune.studies.statistics import Entry, Model, Results
 
 _MOST_TRIALS = 1500  # in a plot of score against a hyperparameter

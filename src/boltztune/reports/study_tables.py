@@ -9,7 +9,7 @@ import pandas as pd
 from boltztune.reports import wording
 from boltztune.reports.blocks import Cell, Table
 from boltztune.reports.wording import MISSING, model_name, p_text, plural
-from boltztune.search.progress import format_duration
+from boltztune.running.progress import format_duration
 from boltztune.studies.statistics import (
     LEVEL,
     Contest,

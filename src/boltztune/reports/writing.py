@@ -6,13 +6,13 @@ from pathlib import Path
 from boltztune._errors import InputError
 from boltztune._files import StrPath, atomic_path
 from boltztune._folder import REPORT_FILE, TABLES_FOLDER
-from boltztune.data import write_table
+from boltztune.files import write_table
 from boltztune.reports import formats, plots
 from boltztune.reports.blocks import Gallery, Section
 from boltztune.reports.one_search import SearchReport
 from boltztune.reports.provenance import provenance
 from boltztune.reports.study import StudyReport
-from boltztune.search.stored import StoredStudy
+from boltztune.results.reading import StoredStudy
 
 
 def write_report(folder: StrPath, out: StrPath | None = None) -> Path:

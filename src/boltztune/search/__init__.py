@@ -1,1 +1,1 @@
-"""One search: objectives, the trial loop, the store and the executors."""
+"""One search: splits, objectives, default spaces and the trial loop."""

@@ -8,7 +8,7 @@ from typing import Any
 from boltztune._errors import InputError
 from boltztune._limits import check_count, check_limit
 from boltztune.optimizers import Dimension
-from boltztune.search.records import Params
+from boltztune.results.records import Params
 
 
 def check_budget(n_trials: Any, timeout: Any) -> None:

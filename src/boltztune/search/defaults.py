@@ -12,7 +12,7 @@ from boltztune._errors import BoltztuneWarning
 from boltztune.models import DBM, DBMClassifier, Rows
 from boltztune.models.settings import depth_of, is_sequence
 from boltztune.optimizers import Choice, Float, Int
-from boltztune.search.records import Params
+from boltztune.results.records import Params
 
 # Always searched by default. Any other entry gives way to a value that the user has set.
 PAPERS_FOUR = ("n_components", "learning_rate", "weight_decay", "momentum")

@@ -7,7 +7,7 @@ from typing import Any
 
 from boltztune._errors import InputError
 from boltztune.optimizers import Choice, Optimizer, OptimizerSpec, Problem
-from boltztune.search.records import Params
+from boltztune.results.records import Params
 
 _ROUNDING = 1e-9
 

@@ -12,7 +12,7 @@ from boltztune._errors import InputError
 from boltztune._limits import check_count
 from boltztune.models import DBM, DBN, RBM, DBMClassifier, DBNClassifier
 from boltztune.models.settings import is_sequence
-from boltztune.search.records import to_json
+from boltztune.results.records import to_json
 
 # Per kind: the model, and the classifier on top of it.
 KINDS: dict[str, tuple[Any, Any]] = {

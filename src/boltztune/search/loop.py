@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from boltztune._errors import BoltztuneError, InputError
 from boltztune.optimizers import Optimizer
-from boltztune.search.records import Params, Trial, as_stored
+from boltztune.results.records import Params, Trial, as_stored
 
 # Trials queued per thread, so that one slow trial does not leave the other threads idle.
 _QUEUED_PER_THREAD = 16

@@ -9,14 +9,14 @@ from typing import Any
 import pandas as pd
 
 from boltztune._errors import InputError
+from boltztune._host import count_workers, one_blas_thread
 from boltztune._seeds import as_seed, derive_seed
 from boltztune.optimizers import OptimizerSpec, Problem
+from boltztune.results.reading import trials_frame
+from boltztune.results.records import Params
 from boltztune.search.arguments import check_budget, split_space
 from boltztune.search.guard import build_optimizer
 from boltztune.search.loop import Request, rank, run_trials
-from boltztune.search.machine import count_workers, one_blas_thread
-from boltztune.search.records import Params
-from boltztune.search.stored import trials_frame
 
 
 @dataclass(frozen=True)

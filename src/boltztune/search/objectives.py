@@ -15,12 +15,12 @@ from sklearn.metrics import get_scorer, get_scorer_names
 
 from boltztune._errors import BoltztuneWarning, InputError
 from boltztune._seeds import derive_seed
-from boltztune.data import Table
-from boltztune.data.names import listing
 from boltztune.models import Likelihood, independent_model
-from boltztune.search.hiding import HiddenCells
+from boltztune.search.hidden_cells import HiddenCells
 from boltztune.search.kinds import is_boltzmann, last_step
 from boltztune.search.splits import Part, Split
+from boltztune.tables import Table
+from boltztune.tables.names import listing
 
 
 class Objective:

@@ -11,9 +11,9 @@ from boltztune._files import StrPath, read_toml
 from boltztune.models import LAYER_PARAMETERS
 from boltztune.models.settings import depth_of, is_sequence
 from boltztune.optimizers import Choice, Dimension, dimension_from_dict
+from boltztune.results.records import Params
 from boltztune.search.arguments import split_space
 from boltztune.search.kinds import is_boltzmann, is_stack
-from boltztune.search.records import Params
 
 _OF_ONE_LAYER = re.compile(r"layer(\d{1,9})__(.+)")
 _REAL_PARAMETER = re.compile(r"(learning_rate|weight_decay|momentum|init_scale|dropout|fraction)$")

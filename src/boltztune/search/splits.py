@@ -14,10 +14,10 @@ from scipy import sparse
 from sklearn.base import clone, is_classifier
 
 from boltztune._errors import InputError
-from boltztune.data import Dataset, Table, TableEncoder
-from boltztune.data.labels import with_classes_of
+from boltztune.results.store import DataSummary, storable
 from boltztune.search.kinds import is_boltzmann
-from boltztune.search.store import DataSummary, storable
+from boltztune.tables import Dataset, Table, TableEncoder
+from boltztune.tables.labels import with_classes_of
 
 _DEFAULT_SHARE = 0.2
 NO_VALIDATION = "Trials need validation rows. Give a share, such as 0.2, or the rows."

@@ -13,17 +13,17 @@ from typing import Any
 from sklearn.base import clone
 
 from boltztune._errors import BoltztuneWarning, InputError
+from boltztune._host import cpu_name
 from boltztune._seeds import derive_seed
 from boltztune._version import __version__
 from boltztune.optimizers import OptimizerSpec, Problem
+from boltztune.results.records import Params, Registration, SearchKey, Trial, Winner
 from boltztune.search.arguments import check_budget
 from boltztune.search.defaults import PAPERS_FOUR, default_space, default_starts
 from boltztune.search.guard import build_optimizer
 from boltztune.search.kinds import is_boltzmann
 from boltztune.search.loop import AllTrialsFailed, Request, describe_error, rank, run_trials
-from boltztune.search.machine import cpu_name
 from boltztune.search.objectives import Objective
-from boltztune.search.records import Params, Registration, SearchKey, Trial, Winner
 from boltztune.search.spaces import SearchSpace, describe_space
 from boltztune.search.training import Fitter, history_of, images_of
 
@@ -118,8 +118,7 @@ class Search:
             )
         if self.fitter.is_boltzmann:
             for corner in self.space.corners():
-                model = self.fitter.build(self.space.params(corner), 0)
-                model._check_parameters(self.split.train.rows)
+                self.fitter.check(self.space.params(corner), self.split.train)
 
     def run(
         self,

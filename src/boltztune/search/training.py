@@ -8,8 +8,8 @@ import numpy as np
 from sklearn.base import clone, is_classifier
 
 from boltztune.models import LayerCache
+from boltztune.results.records import Images, Params
 from boltztune.search.kinds import is_boltzmann, is_stack
-from boltztune.search.records import Images, Params
 from boltztune.search.splits import Part, Split
 
 _N_PICTURES, _N_FILTERS = 10, 40
@@ -41,6 +41,11 @@ class Fitter:
             if name.rpartition("__")[2] == "random_state" and value is None
         ]
         return model.set_params(**dict.fromkeys(unseeded, seed % 2**32))
+
+    def check(self, params: Params, part: Part) -> None:
+        """Raise what training would raise about these parameters, without training."""
+        if self.is_boltzmann:
+            self.build(params, 0)._check_parameters(part.rows)
 
     def with_output(self, model: Any) -> Any:
         """Repeat the estimator's ``set_output``, which is neither a parameter nor saved."""

@@ -6,7 +6,6 @@ from typing import Any
 
 from boltztune._errors import InputError
 from boltztune._limits import check_count, check_limit
-from boltztune.data import Dataset
 from boltztune.models.settings import depth_of, is_sequence
 from boltztune.optimizers import Dimension, OptimizerSpec
 from boltztune.search.kinds import ALGORITHMS, KINDS, depth_in, make_model, needs_classifier
@@ -15,6 +14,7 @@ from boltztune.search.splits import NO_VALIDATION, Source
 from boltztune.search.task import Task
 from boltztune.studies.grid import as_depths, as_names
 from boltztune.studies.study import Cell, Study
+from boltztune.tables import Dataset
 
 
 def comparison(

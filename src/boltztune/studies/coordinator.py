@@ -14,14 +14,14 @@ import pandas as pd
 from boltztune._errors import BoltztuneWarning
 from boltztune._files import StrPath
 from boltztune._folder import RESULTS_FILE
-from boltztune.data import write_table
-from boltztune.search.executors import Executor, InProcess, on_dask, on_processes
-from boltztune.search.jobs import Job, Progress, pause_after
+from boltztune._host import count_workers
+from boltztune.files import write_table
+from boltztune.results.records import Registration, SearchKey, to_json
+from boltztune.results.store import Store, writing_to
+from boltztune.running.executors import Executor, InProcess, on_dask, on_processes
+from boltztune.running.jobs import Job, Progress, pause_after
+from boltztune.running.progress import Display
 from boltztune.search.loop import AllTrialsFailed
-from boltztune.search.machine import count_workers
-from boltztune.search.progress import Display
-from boltztune.search.records import Registration, SearchKey, to_json
-from boltztune.search.store import Store, writing_to
 from boltztune.search.task import warn_of_restart
 from boltztune.studies.study import Study
 

@@ -8,14 +8,15 @@ from os import PathLike
 from typing import Any
 
 from boltztune._errors import InputError
-from boltztune.data import Dataset, Table, load_data
-from boltztune.data.matching import names_of
-from boltztune.data.options import ReadOptions
-from boltztune.data.reading import finished, resolved
+from boltztune.files import load_data
+from boltztune.files.reading import finished, resolved
 from boltztune.optimizers import OptimizerSpec
+from boltztune.results.store import storable
 from boltztune.search.splits import as_table
-from boltztune.search.store import storable
 from boltztune.search.task import is_ready_made
+from boltztune.tables import Dataset, Table
+from boltztune.tables.matching import names_of
+from boltztune.tables.options import ReadOptions
 
 
 def as_list(values: Any, name: str) -> list[Any]:

@@ -11,13 +11,14 @@ from typing import Any, NamedTuple
 
 from boltztune._errors import InputError
 from boltztune._limits import check_count, check_limit
-from boltztune.data import Table, load_dataset
+from boltztune.files import load_dataset
 from boltztune.optimizers import Float, Int, OptimizerSpec
 from boltztune.search.kinds import ALGORITHMS, make_model
 from boltztune.search.splits import Source
 from boltztune.search.task import Task
 from boltztune.studies.grid import as_depths, as_list, as_names, read_optimizers
 from boltztune.studies.study import Cell, Study
+from boltztune.tables import Table
 
 
 class Paper(NamedTuple):

@@ -7,7 +7,7 @@ from typing import Any
 
 from boltztune._errors import InputError
 from boltztune._files import StrPath, read_toml
-from boltztune.data import DATASET_NAMES
+from boltztune.files import DATASET_NAMES
 from boltztune.optimizers import OptimizerSpec
 from boltztune.search.spaces import read_space
 from boltztune.studies.grid import as_list

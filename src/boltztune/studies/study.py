@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 from boltztune._errors import InputError
 from boltztune._seeds import derive_seed
-from boltztune.search.jobs import Job, Progress, advance
+from boltztune.results.records import Registration, SearchKey
+from boltztune.running.jobs import Job, Progress, advance
 from boltztune.search.objectives import Objective, make_objective
-from boltztune.search.records import Registration, SearchKey
 from boltztune.search.splits import Source
 from boltztune.search.task import Search, Task
 

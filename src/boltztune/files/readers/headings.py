@@ -1,0 +1,235 @@
+"""Finding a table's top among a sheet's first rows: titles, the header, a row of units."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from boltztune.files.readers.source import InputFile
+from boltztune.tables.cells import GAPS, decimal_marks, is_number, parse_number
+from boltztune.tables.guessing import is_date
+from boltztune.tables.matching import are_positions
+from boltztune.tables.names import find_names
+from boltztune.tables.options import ReadOptions
+
+_MOST_TITLE_ROWS = 30
+_COLUMNS_TO_JUDGE = 200
+
+
+class Row(NamedTuple):
+    """A row that is not blank, with its line number in the file."""
+
+    line: int
+    cells: list[str]
+
+    @property
+    def filled(self) -> int:
+        return sum(map(bool, self.cells))
+
+    @property
+    def extent(self) -> int:
+        """The number of cells up to the last filled one."""
+        return next((at for at in range(len(self.cells), 0, -1) if self.cells[at - 1]), 0)
+
+
+@dataclass(frozen=True)
+class Top:
+    """The first data row's index, the header's if there is one, and the width of a row.
+
+    Rows may end early as long as they reach ``span``, since the cells beyond it are all empty.
+    """
+
+    start: int
+    header: int | None
+    width: int
+    span: int
+
+
+def usual_length(lengths: Sequence[int]) -> tuple[int, int]:
+    """Return the commonest length, the greater of two that tie, and how often it occurs."""
+    count, length = max((count, length) for length, count in Counter(lengths).items())
+    return length, count
+
+
+def find_top(source: InputFile, rows: Sequence[Row], options: ReadOptions) -> Top:
+    """Judge a sample of stripped rows from the top of the file."""
+    width, _ = usual_length([len(row.cells) for row in rows])
+    span = max(row.extent for row in rows if len(row.cells) == width)
+    first = 0
+    if options.skip_rows is None:
+        first = _after_blank_line(rows) or _after_titles(rows, span, width)
+        width, _ = usual_length([len(row.cells) for row in rows[first:]])
+        span = max(row.extent for row in rows[first:] if len(row.cells) == width)
+    has_header = options.header
+    if has_header is None and _holds_expected_names(rows[first], options):
+        has_header = True
+    if has_header is None:
+        has_header = _is_header(rows, first)
+        if has_header and _may_be_data(rows, first):
+            raise source.error(
+                "mostly numbers, but also text, so it may be a header or a faulty row of data. "
+                "Pass --header, or correct the row.",
+                rows[first].line,
+            )
+    if has_header is None:
+        known = [name for name in options.like.names if isinstance(name, str)]
+        shares_a_name = any(at is not None for at in find_names(known, rows[first].cells))
+        has_header = shares_a_name or not options.like.names
+    if not has_header:
+        return Top(first, None, width, span)
+    if len(rows) - first == 2:
+        # With one data row, the header has the casting vote.
+        width, span = len(rows[first].cells), rows[first].extent
+    if options.skip_rows is None and _is_second_heading(rows, first + 1):
+        upper, lower = (len(set(row.cells) - {""}) for row in rows[first : first + 2])
+        # Group names above a header repeat or leave gaps, and so do units below it.
+        return Top(first + 2, first + 1 if lower > upper else first, width, span)
+    return Top(first + 1, first, width, span)
+
+
+def _holds_expected_names(row: Row, options: ReadOptions) -> bool:
+    """A row with the label's name, or all of an earlier file's names, needs no more evidence."""
+    label = options.label
+    if isinstance(label, str) and _kind(label) == "text" and label in row.cells:
+        return True
+    names = options.like.names
+    return not are_positions(names) and set(map(str, names)) <= set(row.cells)
+
+
+def _after_blank_line(rows: Sequence[Row]) -> int:
+    """Return the index of a header that a blank line sets off from short lines of text."""
+    for at in range(1, min(_MOST_TITLE_ROWS, len(rows) - 1)):
+        above = rows[at - 1]
+        if above.filled > 2 or _kind(next(filter(None, above.cells))) != "text":
+            break
+        votes = _votes(rows, at)
+        is_full = rows[at].filled >= max(row.filled for row in rows[at : at + 5]) - 1
+        if rows[at].line > above.line + 1 and is_full and votes["name"] and not votes["value"]:
+            return at
+    return 0
+
+
+def _after_titles(rows: Sequence[Row], span: int, width: int) -> int:
+    """Return the index of the first row that is no title, comment or line of export details."""
+    body = max(row.filled for row in rows[len(rows) // 2 :])
+
+    def may_be_title(row: Row) -> bool:
+        thin = row.filled <= body / 2 and (row.filled == 1 or body > 4)
+        misfit = len(row.cells) < span or row.extent > width
+        return (thin or misfit) and _kind(next(filter(None, row.cells))) == "text"
+
+    count = 0
+    while count < min(_MOST_TITLE_ROWS, len(rows) - 1) and may_be_title(rows[count]):
+        count += 1
+    if count == 0 or _is_header(rows, count) is not False:
+        return count
+    last = rows[count - 1]
+    # Data follow, so the last of these rows is the header or a data row, unless it is a bare line.
+    stands_out = len(last.cells) < max(2, width - 1) or _votes(rows, count - 1)["name"] > 0
+    is_bare = last.extent == 1 and stands_out
+    return count if is_bare else count - 1
+
+
+def _is_header(rows: Sequence[Row], at: int) -> bool | None:
+    """Compare a row with those below it. Return None if nothing speaks against a header."""
+    if _counts_columns(rows, at):
+        return True
+    votes = _votes(rows, at)
+    if votes["name"] and 4 * votes["name"] >= votes["repeated number"]:
+        return True
+    if votes["value"] and votes["value"] >= votes["novel"]:
+        return False
+    return None
+
+
+def _may_be_data(rows: Sequence[Row], at: int) -> bool:
+    """Numbers that name columns, such as years, items or wavelengths, are whole or in order."""
+    votes = _votes(rows, at)
+    numbers = [
+        parse_number(cell, *marks[:1]) for cell in rows[at].cells if (marks := decimal_marks(cell))
+    ]
+    if len(numbers) <= votes["name"] + votes["novel"] or not votes["name"]:
+        return False
+    if (np.diff(numbers) == 1).all():
+        return False
+    in_order = sorted(set(numbers)) in (numbers, numbers[::-1])
+    whole = len(set(numbers)) == len(numbers) and all(number.is_integer() for number in numbers)
+    return _kind(rows[at].cells[0]) == "number" or not (whole or (in_order and len(numbers) > 3))
+
+
+def _is_second_heading(rows: Sequence[Row], at: int) -> bool:
+    if at + 1 >= len(rows):
+        return False
+    votes = _votes(rows, at)
+    return votes["name"] >= 2 and not votes["value"]
+
+
+@lru_cache(maxsize=4096)
+def _kind(cell: str) -> str:
+    if cell in GAPS:
+        return "gap"
+    # An amount with its unit, such as 12 kg or $5, is as much a value as a bare number.
+    bare = re.sub(r"^[$€£¥] ?(?=[\d-])|(?<=\d) ?[%$€£¥]$|(?<=\d) [^\W\d]{1,3}$", "", cell)
+    return "number" if is_number(bare) or is_date(cell) else "text"
+
+
+def _votes(rows: Sequence[Row], at: int) -> Counter[str]:
+    """Count the row's cells that look like a name, like a value, or novel among repeating text."""
+    cells = rows[at].cells
+    body = [row.cells for row in rows[at + 1 :]]
+    votes: Counter[str] = Counter()
+    occurrences = Counter(cells)
+    for column, cell in enumerate(cells[:_COLUMNS_TO_JUDGE]):
+        below = [row[column] for row in body if column < len(row) and row[column] not in GAPS]
+        kind = _kind(cell)
+        if kind == "number" and len(below) > 2 and all(_kind(other) == "text" for other in below):
+            votes["novel"] += 1
+        elif kind == "number":
+            votes["value"] += 1
+            votes["repeated number"] += occurrences[cell] > 1
+        elif kind == "gap":
+            votes["value"] += cell == "?"
+        elif below.count(cell) > sum(row == cells for row in body[1:]):
+            votes["value"] += 1
+        elif below and sum(_kind(other) == "number" for other in below) >= 0.8 * len(below):
+            votes["name"] += 1
+        elif len(set(below)) <= len(below) / 2 and below:
+            votes["novel"] += 1
+    return votes
+
+
+def _counts_columns(rows: Sequence[Row], at: int) -> bool:
+    """Recognise 0, 1, 2, ..., which pandas writes for unnamed columns, and a run of years."""
+
+    def run(row: Row) -> range | None:
+        cells = [cell for cell in row.cells if _kind(cell) == "number"]
+        if len(cells) < 2 or not all(re.fullmatch("[0-9]{1,7}", cell) for cell in cells):
+            return None
+        numbers = range(int(cells[0]), int(cells[0]) + len(cells))
+        return numbers if [int(cell) for cell in cells] == list(numbers) else None
+
+    numbers = run(rows[at])
+    body = rows[at + 1 :]
+    if numbers is None or not body or all(run(row) for row in body[:3]):
+        return False
+    if not (numbers[0] == 0 or (numbers[0] == 1 and len(numbers) > 3) or 1800 < numbers[0] < 2200):
+        return False
+    if _votes(rows, at)["value"] > len(numbers):
+        return False
+    firsts = [row.cells[0] for row in body]
+    if len(numbers) > 5 or (not rows[at].cells[0] and len(set(firsts)) == len(firsts)):
+        # Answers such as rankings may run 1, 2, 3, ... too, but then the last number recurs.
+        return numbers[0] != 1 or not any(str(numbers[-1]) in row.cells for row in body[:5])
+    # A short run may be data by chance, unless the values below are of another sort.
+    places = [place for place, cell in enumerate(rows[at].cells) if _kind(cell) == "number"]
+    below = {row.cells[place] for row in body for place in places if place < len(row.cells)} - GAPS
+    whole = all(re.fullmatch(r"-?[0-9]+", cell) for cell in below)
+    return (
+        (not whole and numbers[0] == 0)
+        or numbers[0] > 1
+        or (len(numbers) > 2 and below <= {"0", "1"})
+    )

@@ -1,0 +1,47 @@
+"""The sparse text format of SVMlight and LIBSVM."""
+
+import io
+import re
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import sparse
+
+from boltztune.files.readers.source import InputFile, parsing
+from boltztune.tables.options import ReadOptions
+from boltztune.tables.table import Table
+
+_NUMBER = r"[-+]?(?:[\d.]+(?:e[-+]?\d+)?|nan)"
+_START = re.compile(rf"\s*{_NUMBER}(?:\s+qid:\d+)?(?:\s+\d+:{_NUMBER}(?:\s|$)|\s*$)", re.I)
+
+
+def is_svmlight(lines: Sequence[str]) -> bool:
+    """Recognise lines of a label followed by index:value pairs."""
+    rows = [row for line in lines if (row := line.partition("#")[0].strip())]
+    pairs_only = all(":" in field for row in rows for field in row.split()[1:])
+    return any(":" in row for row in rows) and pairs_only and all(map(_START.match, rows))
+
+
+def read_svmlight(source: InputFile, options: ReadOptions) -> Table:
+    """Read labels and a CSR matrix, which is never made dense."""
+    from sklearn.datasets import load_svmlight_file
+
+    text = source.lines(source.find_encoding(options.encoding)).read()
+    with parsing(source.path, "svmlight"):
+        matrix, labels = load_svmlight_file(io.BytesIO(text.encode()), zero_based=True)
+    has_zero = bool((matrix.indices == 0).any())
+    # A file need not use index 0, so a later one has to count as the training file did.
+    choices = (options.first_index, options.like.first_index, 0 if has_zero else 1)
+    first = next(choice for choice in choices if choice is not None)
+    if first == 1 and has_zero:
+        raise source.error(
+            "has the index 0, but columns were to count from 1. "
+            "Pass --first-index 0, in training too."
+        )
+    shape = (matrix.shape[0], max(1, matrix.shape[1] - first))
+    source.check_shape(*shape)
+    source.notes.append(f"svmlight with columns counted from {first} (--first-index, --format).")
+    values = sparse.csr_matrix(
+        (matrix.data, matrix.indices - np.int32(first), matrix.indptr), shape
+    )
+    return Table(values, labels, label_name="label", schema={"first_index": first})

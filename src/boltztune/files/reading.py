@@ -1,0 +1,164 @@
+"""Reading a file or folder of any supported format as a table."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from boltztune._errors import InputError
+from boltztune._files import StrPath
+from boltztune._limits import check_limit
+from boltztune.files.readers.formats import READERS, find_format
+from boltztune.files.readers.images import IMAGE_SUFFIXES, read_images
+from boltztune.files.readers.source import InputFile
+from boltztune.tables.cells import as_text, whole_if_possible
+from boltztune.tables.columns import cleaned, holds_numbers
+from boltztune.tables.matching import (
+    check_image_shape,
+    check_units,
+    names_of,
+    with_gaps,
+    with_width,
+)
+from boltztune.tables.names import find_names, nearest, quoted
+from boltztune.tables.options import ReadOptions
+from boltztune.tables.schema import GAP_KEYS, load_schema
+from boltztune.tables.table import Table
+
+
+def read_table(path: StrPath, label: str | int | None = None, **options: Any) -> Table:
+    """Read a file, or a folder of images. The result's ``notes`` say how it was understood.
+
+    Formats: delimited text, xlsx, Parquet, NPY, NPZ, MAT, IDX, svmlight and LibOPF, each also
+    packed with gzip, bzip2, xz or zip. What is not given is found out from the content.
+
+    Parameters
+    ----------
+    label : str or int
+        The label's column: a name, or a position from 0 (-1 is the last).
+    schema : path or mapping
+        Column types and other decisions, as ``boltztune inspect --write-schema`` writes them.
+    format : {"text", "xlsx", "parquet", "npy", "npz", "mat", "idx", "svmlight", "libopf"}
+    delimiter, decimal, encoding : str
+        For text: the character between cells, "." or ",", and a name such as "cp1251".
+    header : bool
+        Whether the first row holds the columns' names.
+    skip_rows : int
+        The number of lines above the table.
+    missing : list of str
+        Further spellings of a gap, such as "-999".
+    not_missing : list of str
+        Usual spellings of a gap that are values here, such as "NA" for Namibia.
+    key : str
+        The sheet of a workbook, or the array of an NPZ or MAT file.
+    first_index : {0, 1}
+        The number of an svmlight file's first column.
+    image_shape : tuple or str
+        Such as (28, 28) or "32x32x3". Image files are resized to it.
+    threshold : float
+        Have the encoder turn pixels into bits: on above this raw value.
+    like : Precedent
+        ``precedent()`` of the training table or its encoder, to settle what this file leaves open.
+    keep_cells : bool
+        Also keep the cells as they stand, for ``Table.layout``.
+    """
+    path, settings = Path(path), resolved(ReadOptions(label=label, **options))
+    try:
+        return finished(_read(path, settings), settings, str(path))
+    except FileNotFoundError:
+        raise InputError(f"{path}: no such file or folder. Check the path.") from None
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}. Check the path.") from None
+    except MemoryError:
+        raise InputError(f"{path} does not fit in memory. Use a part of it.") from None
+
+
+def resolved(options: ReadOptions) -> ReadOptions:
+    """Fill in from the schema what the keywords leave open."""
+    schema = load_schema(options.schema)
+    shared = ("label", "image_shape", "threshold", "first_index", "decimal", *GAP_KEYS)
+    open_ones = {key: schema.pop(key, None) for key in shared}
+    own = {key: value for key, value in open_ones.items() if getattr(options, key) is None}
+    options = replace(options, schema=schema, **own)
+    for key in GAP_KEYS:
+        texts = [*getattr(options.like, key), *(getattr(options, key) or ())]
+        setattr(options, key, list(dict.fromkeys(texts)))
+    return options
+
+
+def _read(path: Path, options: ReadOptions) -> Table:
+    if options.format not in (None, *READERS):
+        raise InputError(f"--format is {options.format!r}. Choose from {', '.join(READERS)}.")
+    if path.is_dir() or (path.suffix.lower() in IMAGE_SUFFIXES and path.exists()):
+        return replace(read_images(path, options), name=path.resolve().name)
+    source = InputFile.open(path)
+    table = READERS[options.format or find_format(source, options)](source, options)
+    return replace(table, name=path.name, notes=list(dict.fromkeys(source.notes)))
+
+
+def finished(table: Table, options: ReadOptions, place: str) -> Table:
+    """Apply the options that every format shares to a reader's table."""
+    if 0 in table.values.shape:
+        raise InputError(f"{place} has no rows or no columns. Check the file.")
+    check_limit("rows", len(table), place)
+    check_limit("columns", table.values.shape[1], place)
+    table = replace(table, values=with_gaps(table.values, options.missing or ()))
+    if options.label is not None and options.label != table.label_name:
+        table = _with_label(table, options.label, place, options)
+    if (like := options.like).names:
+        label = like.label if table.labels is None else None
+        table = replace(table, values=with_width(table.values, len(like.names), label))
+    if table.image_shape:
+        check_image_shape(like.image_shape, options.image_shape or table.image_shape, place)
+    if table.labels is not None and table.labels.dtype.kind == "f":
+        table = replace(table, labels=whole_if_possible(table.labels))
+    given = load_schema(options.schema)
+    check_units({**like.units, **given.get("units", {})}, table.schema.get("units", {}), place)
+    schema = {**table.schema, **given}
+    if "columns" in table.schema:
+        schema["columns"] = {**table.schema["columns"], **given.get("columns", {})}
+    if options.threshold is not None:
+        schema["threshold"] = options.threshold
+    schema |= {key: texts for key in GAP_KEYS if (texts := getattr(options, key))}
+    return replace(table, schema=schema, image_shape=options.image_shape or table.image_shape)
+
+
+def _with_label(table: Table, label: str | int, place: str, options: ReadOptions) -> Table:
+    """Move one column from the features to the labels."""
+    if table.labels is not None:
+        if options.like.names:  # the flag was for the training file
+            return table
+        raise InputError(f"{place} brings its own labels. Leave out --label.")
+    names = names_of(table.values)
+    is_name = isinstance(label, str) and label in map(str, names)
+    [at] = find_names([label], names)
+    is_position = not is_name and re.fullmatch(r"-?[0-9]{1,9}", as_text(label))
+    if is_position and isinstance(options.like.label, str) and options.like.label in names:
+        at = names.index(options.like.label)  # the position was that in the training file
+    elif is_position:
+        at = int(label)
+        if not -len(names) <= at < len(names):
+            raise InputError(
+                f"{place} has no column at position {at}. Give --label 0 to {len(names) - 1}, "
+                "or -1 for the last."
+            )
+        at %= len(names)
+    if at is None:
+        raise InputError(f"{place} has no column {quoted(label)}. {nearest(label, names)}")
+    if len(names) == 1:
+        raise InputError(f"{place} has no column but the label. Check --delimiter.")
+
+    others = np.delete(np.arange(len(names)), at)
+    if isinstance(table.values, pd.DataFrame):
+        cells = cleaned(table.values.iloc[:, at], options.not_missing or ())
+        values = table.values.iloc[:, others]
+        labels = cells.to_numpy() if holds_numbers(cells) else cells.to_numpy(object, na_value=None)
+    else:
+        column, values = table.values[:, [at]], table.values[:, others]
+        labels = (column.toarray() if sparse.issparse(column) else column).ravel()
+    notes = [*table.notes, f"The label is column {quoted(names[at])}."]
+    return replace(table, values=values, labels=labels, label_name=names[at], notes=notes)

@@ -1,0 +1,161 @@
+"""Writing tables: atomically, never over an input, and with text that stays text."""
+
+import re
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+import pandas as pd
+
+from boltztune._errors import InputError
+from boltztune._files import StrPath, atomic_path
+from boltztune.files.readers.source import PACKED_SUFFIXES
+from boltztune.tables.cells import as_text, is_number, without_unit
+from boltztune.tables.columns import holds_numbers
+from boltztune.tables.names import made_unique
+
+TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".data", ".dat")
+_SUFFIXES = (*TEXT_SUFFIXES, ".xlsx", ".parquet", ".npy")
+# A bare + or - is a common answer, and no formula.
+_FORMULA = re.compile(r"'*\s*(?:[=@]|[+-]+[^+-])")
+_EXCEL_SHAPE = (2**20 - 1, 2**14)
+
+
+def protect_inputs(outputs: Iterable[StrPath | None], inputs: Iterable[StrPath | None]) -> None:
+    """Refuse an output that is an input under any name, or that is a folder."""
+    sources = [Path(source) for source in inputs if source is not None]
+    for output in (Path(output) for output in outputs if output is not None):
+        if output.is_dir():
+            raise InputError(f"{output} is a folder. Name a file to write.")
+        for source in (source for source in sources if source.exists()):
+            within = source.is_dir() and source.resolve() in output.resolve().parents
+            if output.exists() and (within or output.samefile(source)):
+                raise InputError(f"{output} is an input and would be lost. Choose another name.")
+
+
+def table_suffix(path: StrPath) -> str:
+    """Return the ending that sets the format, or refuse one that cannot be written."""
+    name = Path(path)
+    packed = name.suffix.lower() in PACKED_SUFFIXES
+    suffix = Path(name.stem).suffix.lower() if packed else name.suffix.lower()
+    if suffix not in (TEXT_SUFFIXES if packed else _SUFFIXES):
+        raise InputError(
+            f"{path}: the ending names no format. Use .csv, .csv.gz, .tsv, .xlsx, .parquet or .npy."
+        )
+    return suffix
+
+
+def write_table(
+    frame: pd.DataFrame,
+    path: StrPath,
+    *,
+    header: bool = True,
+    delimiter: str = ",",
+    decimal: str = ".",
+) -> None:
+    """Write a table in the format that its ending names: text, xlsx, Parquet or NPY.
+
+    In text, a cell that a spreadsheet would run as a formula gets an apostrophe in front, which
+    ``read_table`` takes off again.
+    """
+    suffix = table_suffix(path)
+    with atomic_path(path) as scratch:
+        if suffix in TEXT_SUFFIXES:
+            delimiter = "\t" if suffix == ".tsv" else delimiter
+            write_text(frame, scratch, header=header, delimiter=delimiter, decimal=decimal)
+        elif suffix == ".xlsx":
+            _write_xlsx(frame, scratch, header, path)
+        elif suffix == ".parquet":
+            _write_parquet(frame, scratch)
+        else:
+            _write_npy(frame, scratch, path)
+
+
+def write_text(
+    frame: pd.DataFrame,
+    target: Path | IO[str],
+    *,
+    header: bool = True,
+    delimiter: str = ",",
+    decimal: str = ".",
+    escape: Callable[[str], str] = str,
+) -> None:
+    """Write delimited text to a file or a stream. ``escape`` is applied to every text."""
+
+    def text(cell: Any) -> Any:
+        if isinstance(cell, str):
+            is_formula = _FORMULA.match(cell) and not is_number(without_unit(cell.strip()))
+            return escape(f"'{cell}" if is_formula else cell)
+        return (
+            as_text(cell).replace(".", decimal)
+            if isinstance(cell, float) and cell == cell
+            else cell
+        )
+
+    columns = {
+        at: cells
+        if holds_numbers(cells)
+        else pd.Series([text(cell) for cell in cells], cells.index, object)
+        for at, (_, cells) in enumerate(frame.items())
+    }
+    pd.DataFrame(columns).to_csv(
+        target,
+        sep=delimiter,
+        decimal=decimal,
+        header=[text(str(name)) for name in frame.columns] if header else False,
+        index=False,
+        # Between spaces, an empty cell would vanish.
+        na_rep="NA" if delimiter == " " else "",
+        lineterminator="\n",
+        errors="backslashreplace",
+    )
+
+
+def _write_xlsx(frame: pd.DataFrame, scratch: Path, header: bool, path: StrPath) -> None:
+    from openpyxl import Workbook
+    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
+
+    if np.greater(frame.shape, _EXCEL_SHAPE).any():
+        raise InputError(f"{path}: the table is larger than a sheet. Write .csv or .parquet.")
+    book = Workbook(write_only=True)
+    sheet = book.create_sheet()
+
+    def stored(value: Any) -> Any:
+        if not pd.api.types.is_scalar(value) or getattr(value, "tzinfo", None):
+            value = str(value)
+        elif isinstance(value, bytes) or (pd.api.types.is_integer(value) and abs(value) >= 1e15):
+            value = as_text(value)  # a sheet keeps 15 digits of a number
+        if not isinstance(value, str):
+            return None if pd.isna(value) else value
+        cell = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub("\ufffd", value))
+        cell.data_type = "s"  # Otherwise a leading = makes it a formula.
+        return cell
+
+    if header:
+        sheet.append([stored(name) for name in frame.columns])
+    for row in frame.itertuples(index=False, name=None):
+        sheet.append([stored(value) for value in row])
+    book.save(scratch)
+
+
+def _write_parquet(frame: pd.DataFrame, scratch: Path) -> None:
+    """Parquet needs unique names, and one type in each column."""
+    typed = frame.set_axis(made_unique([str(name) for name in frame]), axis="columns")
+    for name, cells in typed.items():
+        if pd.api.types.infer_dtype(cells) in ("mixed", "mixed-integer"):
+            typed[name] = cells.map(
+                lambda cell: as_text(cell) if isinstance(cell, int | float) else cell,
+                na_action="ignore",
+            )
+    typed.to_parquet(scratch, index=False)
+
+
+def _write_npy(frame: pd.DataFrame, scratch: Path, path: StrPath) -> None:
+    array = frame.infer_objects().to_numpy()
+    try:
+        numbers = array if array.dtype.kind in "biuf" else array.astype(np.float64)
+    except (TypeError, ValueError):
+        raise InputError(f"{path}: the table holds text, which NPY cannot. Write .csv.") from None
+    with scratch.open("wb") as file:
+        np.save(file, numbers, allow_pickle=False)

@@ -1,0 +1,1 @@
+"""The store, study.sqlite, and the records that it holds."""

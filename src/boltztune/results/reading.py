@@ -1,0 +1,185 @@
+"""Reading study.sqlite. This is safe while a study runs, and works in a read-only folder."""
+
+import io
+import json
+import math
+import re
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from boltztune._errors import InputError
+from boltztune._files import StrPath
+from boltztune._folder import STUDY_FILE
+from boltztune.results.records import Images, Trial
+
+FORMAT_VERSION = 1
+APPLICATION_ID = int.from_bytes(b"bolt")
+
+SCORES = ["validation_score", "test_score", "baseline_validation", "baseline_test"]
+_SEARCHES = f"""
+    SELECT id, dataset, kind, layers, algorithm, optimizer, run, seed, objective,
+        greater_is_better, status, budget, n_trials, n_failed, seconds, best_trial, best_params,
+        {", ".join(SCORES)}, version, cpu
+    FROM searches LEFT JOIN winners ON search = id ORDER BY id
+"""
+
+
+class StoredStudy:
+    """The contents of a study folder. Use it in a ``with`` block.
+
+    Attributes
+    ----------
+    mode : str
+        "tune", "compare" or "reproduce".
+    settings : dict
+        What all searches share: ``seed``, and for "reproduce" ``paper`` and ``protocol``.
+    """
+
+    def __init__(self, folder: StrPath) -> None:
+        self.folder = Path(folder)
+        self.path = self.folder / STUDY_FILE
+        with self._translate_errors():
+            self._connection = self._connect()
+        try:
+            self.mode, self.settings = self._read_header()
+        except BaseException:
+            self._connection.close()
+            raise
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def invocations(self) -> pd.DataFrame:
+        """Return each command that worked on the folder: started, command, versions, cpu."""
+        frame = self._frame("SELECT started, command, versions, cpu FROM invocations ORDER BY id")
+        return frame.assign(versions=[json.loads(text) for text in frame["versions"]])
+
+    def datasets(self) -> pd.DataFrame:
+        """Return name, checksum, n_features, n_train, n_validation and n_test."""
+        return self._frame("SELECT * FROM datasets ORDER BY rowid").drop(columns="settings")
+
+    def searches(self) -> pd.DataFrame:
+        """Return a row per planned search, indexed by id. Only finished ones have scores."""
+        frame = self._frame(_SEARCHES).set_index("id")
+        frame["best_params"] = [
+            json.loads(text) if isinstance(text, str) else None for text in frame["best_params"]
+        ]
+        return frame.astype({"greater_is_better": bool, **dict.fromkeys(SCORES, float)})
+
+    def trials(self, search: int) -> list[Trial]:
+        """Return a search's trials in order; ``trials_frame`` makes a table of them."""
+        rows = self._rows(
+            "SELECT number, params, score, status, seconds, error, layer "
+            "FROM trials WHERE search = ? ORDER BY number",
+            int(search),
+        )
+        return [
+            Trial(number, json.loads(params), math.nan if score is None else score, *rest)
+            for number, params, score, *rest in rows
+        ]
+
+    def scores(self, search: int) -> np.ndarray:
+        """Return just the score of each trial, NaN unless it is done and could have won."""
+        rows = self._rows(
+            "SELECT CASE WHEN status = 'done' AND layer IS (SELECT max(layer) FROM trials "
+            "WHERE search = ?) THEN score END FROM trials WHERE search = ? ORDER BY number",
+            int(search),
+            int(search),
+        )
+        return np.array([score for (score,) in rows], dtype=float)
+
+    def space(self, search: int) -> dict[str, dict[str, Any]]:
+        """Return a finished search's variables in the form of a space file."""
+        return json.loads(self._of_winner("space", search) or "{}")
+
+    def history(self, search: int) -> pd.DataFrame:
+        """Return the winner's training by layer and epoch; empty if there is none."""
+        return pd.DataFrame(json.loads(self._of_winner("history", search) or "{}"))
+
+    def images(self, search: int) -> Images | None:
+        """Return the winner's pictures. They are kept for image data, in run 1."""
+        packed = self._of_winner("images", search)
+        if packed is None:
+            return None
+        with np.load(io.BytesIO(packed), allow_pickle=False) as arrays:
+            return Images(*(arrays[name].astype(np.float32) for name in Images._fields))
+
+    def _connect(self) -> sqlite3.Connection:
+        if not self.path.is_file():
+            raise InputError(
+                f"{self.folder}: there is no {STUDY_FILE} here. "
+                "Give the folder that tune, compare or reproduce wrote."
+            )
+        # SQLite takes no host, so that of a Windows share has to be part of the path.
+        uri = re.sub("^file://(?!/)", "file:////", self.path.resolve().as_uri())
+        return sqlite3.connect(f"{uri}?mode=ro", uri=True, timeout=60)
+
+    def _read_header(self) -> tuple[str, dict[str, Any]]:
+        if self._rows("PRAGMA application_id") != [(APPLICATION_ID,)]:
+            raise InputError(f"{self.path} is not a boltztune study. Choose another folder.")
+        ((version,),) = self._rows("PRAGMA user_version")
+        if version > FORMAT_VERSION:
+            raise InputError(
+                f"{self.path} has format {version}, and this boltztune reads up to "
+                f"{FORMAT_VERSION}. Upgrade boltztune."
+            )
+        ((mode, settings),) = self._rows("SELECT mode, settings FROM study")
+        return mode, json.loads(settings)
+
+    def _of_winner(self, column: str, search: int) -> Any:
+        rows = self._rows(f"SELECT {column} FROM winners WHERE search = ?", int(search))
+        return rows[0][0] if rows else None
+
+    def _rows(self, query: str, *values: Any) -> list[Any]:
+        with self._translate_errors():
+            return self._connection.execute(query, values).fetchall()
+
+    def _frame(self, query: str) -> pd.DataFrame:
+        with self._translate_errors():
+            cursor = self._connection.execute(query)
+            names = [column[0] for column in cursor.description]
+            return pd.DataFrame(cursor.fetchall(), columns=names)
+
+    @contextmanager
+    def _translate_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.DatabaseError as error:
+            raise self._explain(error) from error
+
+    def _explain(self, error: Exception) -> Exception:
+        return InputError(
+            f"{self.path} cannot be read ({error}). Restore it from a copy, or use another folder."
+        )
+
+
+def trials_frame(trials: Sequence[Trial]) -> pd.DataFrame:
+    """Return trial, score, status, seconds, a column per variable, and error.
+
+    A layerwise search also gets ``layer``. A variable named like one of these columns gets the
+    prefix ``param_``.
+    """
+    frame = pd.DataFrame(
+        [(trial.number, trial.layer, trial.score, trial.status, trial.seconds) for trial in trials],
+        columns=["trial", "layer", "score", "status", "seconds"],
+    )
+    params = pd.DataFrame([trial.params for trial in trials], dtype=object)
+    for name, values in params.items():  # choices such as None, 2 and 0.5 keep their types
+        if len(set(map(type, values))) == 1 or frame["layer"].notna().any():
+            params[name] = values.infer_objects()
+    params = params.rename(columns={name: f"param_{name}" for name in [*frame, "error"]})
+    if frame["layer"].isna().all():
+        frame = frame.drop(columns="layer")
+    return pd.concat([frame, params], axis=1).assign(error=[trial.error for trial in trials])

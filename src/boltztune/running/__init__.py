@@ -1,0 +1,1 @@
+"""Running searches: the coordinator, its workers and the progress display."""

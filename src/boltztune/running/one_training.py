@@ -1,0 +1,90 @@
+"""One training with given hyperparameters, scored as a search would score it."""
+
+from pathlib import Path
+from time import perf_counter
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from boltztune._errors import InputError
+from boltztune._folder import HISTORY_FILE, MODEL_FILE, STUDY_FILE, TRAINING_OUTPUTS, TRIALS_FILE
+from boltztune._seeds import derive_seed
+from boltztune.files import write_table
+from boltztune.results.reading import trials_frame
+from boltztune.results.records import Params, Trial
+from boltztune.results.store import writing_to
+from boltztune.running.progress import Display
+from boltztune.search.objectives import make_objective, warn_if_poor
+from boltztune.search.spaces import SearchSpace
+from boltztune.search.splits import Source
+from boltztune.search.training import Fitter
+
+
+class Trained(NamedTuple):
+    params: Params
+    objective: str
+    greater_is_better: bool
+    test_score: float | None
+    baseline_test: float | None
+    seconds: float
+
+
+def holds_a_training(folder: Path) -> bool:
+    """Tell whether ``train_once`` wrote to this folder. Refuse one with other files in the way."""
+    if (folder / STUDY_FILE).exists():
+        raise InputError(f"{folder} holds the results of a search. Choose another --out.")
+    taken = [name for name in TRAINING_OUTPUTS if (folder / name).exists()]
+    if TRIALS_FILE in taken:
+        with (folder / TRIALS_FILE).open(errors="replace") as trials:
+            if trials.readline(2**16).rstrip().endswith(",error,objective,baseline_test"):
+                return True
+    if taken:
+        raise InputError(
+            f"{folder} holds a {taken[0]} that train did not write, and would overwrite. "
+            "Move that file, or choose another folder with --out."
+        )
+    return False
+
+
+def train_once(
+    estimator: Any, values: Params, source: Source, objective: Any, *, seed: int, out: Path
+) -> Trained:
+    """Train on all but the test rows, and write the model, its scores and its curves to ``out``."""
+    space = SearchSpace(estimator, values)
+    if space.variables:
+        raise InputError(
+            f"{next(iter(space.variables))} is a range, and train takes plain values. "
+            "Give a value, or search with boltztune tune."
+        )
+    params = space.params({})
+    split = source.split(estimator, derive_seed(seed, "split"))
+    measure = make_objective(objective, estimator, split)
+    measure.check(estimator, space.depth)
+    fitter = Fitter(estimator, split)
+    settings = fitter.build(params, seed)
+    fitter.check(params, split.full)
+    with writing_to(out):
+        out.mkdir(parents=True, exist_ok=True)
+
+    n_epochs = int(np.broadcast_to(settings.n_iter, space.depth).sum())
+    n_epochs += getattr(settings, "n_joint_iter", 0) + getattr(settings, "n_finetune_iter", 0)
+    with Display(verbose=True, unit="epochs") as display:
+        for note in split.encoder.notes_ if split.encoder else ():
+            display.note(note)
+        display.compile()
+        display.start(0, n_epochs, n_epochs)
+        started = perf_counter()
+        model = fitter.fit(params, seed, split.full, on_epoch=lambda *_: display.advance(1, 1))
+    seconds = perf_counter() - started
+
+    score, baseline = None, measure.baselines[1]
+    if split.test is not None:
+        score = measure.score(model, split.test, thorough=True)
+        warn_if_poor(measure, score, baseline)
+    trial = Trial(1, space.fixed, np.nan if score is None else score, "done", seconds)
+    trials = trials_frame([trial]).assign(objective=measure.name, baseline_test=baseline)
+    with writing_to(out):
+        write_table(trials, out / TRIALS_FILE)  # first, as it marks the folder as ours
+        model.save(out / MODEL_FILE)
+        write_table(model.history_, out / HISTORY_FILE)
+    return Trained(params, measure.name, measure.greater_is_better, score, baseline, seconds)

@@ -1,0 +1,6 @@
+"""What columns mean: their types, the schema, and the encoder between a table and a model."""
+
+from boltztune.tables.encoder import TableEncoder
+from boltztune.tables.table import Dataset, Table
+
+__all__ = ["Dataset", "Table", "TableEncoder"]

@@ -1,0 +1,255 @@
+"""Deciding on a table as a whole: which columns are pixels, and which may be a label."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from boltztune._errors import BoltztuneWarning, InputError
+from boltztune.tables import names as naming
+from boltztune.tables.cells import distinct_texts, mixes_units, na_may_be_a_code
+from boltztune.tables.columns import (
+    BIT,
+    Column,
+    as_numbers,
+    cleaned,
+    holds_numbers,
+)
+from boltztune.tables.guessing import column_of_type, counts_rows, guess_column
+from boltztune.tables.names import listing, quoted
+from boltztune.tables.pixels import Survey, guess_image_shape, looks_like_pixels, pixel_column
+
+
+@dataclass
+class Decisions:
+    """The columns' types, the images' shape if the rows are images, and remarks for the user."""
+
+    columns: list[Column]
+    image_shape: tuple[int, ...] | None = None
+    notes: list[str] = field(default_factory=list)
+
+
+def decide(
+    table: Any,
+    names: Sequence[Any],
+    chosen: Mapping[int, str],
+    *,
+    image_shape: tuple[int, ...] | None,
+    threshold: float | None,
+    has_label: bool,
+    not_missing: Sequence[str],
+) -> Decisions:
+    """Decide on a DataFrame, array or sparse matrix. ``chosen`` holds the user's own types."""
+    asked = image_shape is not None or threshold is not None
+    if not isinstance(table, pd.DataFrame):
+        types = set(chosen.values())
+        if (
+            sparse.issparse(table)
+            or not types
+            or (types == {"pixel"} and len(chosen) == len(names))
+        ):
+            whole = _decide_whole(table, names, asked=asked or "pixel" in types)
+            if whole is not None and not (types - {"pixel"}):
+                return Decisions(whole, image_shape or guess_image_shape(table, whole[0]))
+        if sparse.issparse(table):
+            return Decisions(_decide_sparse(table, chosen, whole), image_shape)
+        table = pd.DataFrame(table, columns=names, copy=False)
+
+    raw = [cells for _, cells in table.items()]
+    clean = [cleaned(cells, not_missing) for cells in raw]
+    if "NA" not in not_missing:
+        _warn_of_na_codes(raw)
+    columns = [
+        column_of_type(cells, chosen[position])
+        if position in chosen
+        else guess_column(cells, declared=isinstance(raw[position].dtype, pd.CategoricalDtype))
+        for position, cells in enumerate(clean)
+    ]
+    for position, cells in enumerate(raw):  # with gaps, booleans have been cleaned to text
+        if columns[position].type == "bit" and pd.api.types.infer_dtype(cells) == "boolean":
+            columns[position] = Column("bit", (False, True))
+    label = None if has_label else _likely_label(clean, columns)
+    shape = _recognise_block(clean, columns, chosen, label, asked=asked)
+    _keep_constants_real(clean, columns, chosen)
+    notes = _remarks(clean, columns, chosen)
+    if label is not None and label not in chosen:
+        notes.append(
+            f"Column {quoted(names[label])} looks like a label, but is used as a feature. "
+            f"To set it apart, pass --label {quoted(names[label])}."
+        )
+    return Decisions(columns, image_shape or shape, notes)
+
+
+def _warn_of_na_codes(raw: list[pd.Series]) -> None:
+    """A typed table could have held a null, so its text NA is the more likely to be meant."""
+    texts = (cells for cells in raw if cells.dtype.kind == "O" and cells.isin(["NA"]).any())
+    if names := [cells.name for cells in texts if na_may_be_a_code(distinct_texts(cells)[1])]:
+        warnings.warn(
+            f"The text NA counts as a gap in {listing(names)}. If it is a code like the others, "
+            'respell it, pass --not-missing NA, or use the schema {"not_missing": ["NA"]}.',
+            BoltztuneWarning,
+            stacklevel=4,
+        )
+
+
+def _decide_whole(matrix: Any, names: Sequence[Any], *, asked: bool) -> list[Column] | None:
+    """Return the columns if the matrix as a whole is bits, fractions or pixels."""
+    survey = Survey.of(matrix)
+    if survey.low < 0:
+        return None
+    if survey.high <= 1 and survey.is_whole:
+        return [BIT] * len(names)
+    if asked or looks_like_pixels(survey, names):
+        return [pixel_column(survey)] * len(names)
+    if survey.high > 1:
+        return None
+    if guess_image_shape(matrix, BIT):
+        return [pixel_column(survey)] * len(names)
+    return [BIT if whole else Column("fraction") for whole in survey.whole_columns]
+
+
+def _decide_sparse(
+    matrix: Any, chosen: Mapping[int, str], whole: list[Column] | None
+) -> list[Column]:
+    """Only types that keep a zero a zero, since any other would fill the matrix."""
+    survey = Survey.of(matrix)
+    columns = []
+    for position, (low, high) in enumerate(zip(survey.lows, survey.highs, strict=True)):
+        integral = bool(survey.whole_columns[position])
+        real = Column("real", (), float(low), float(high), 0 if integral else None)
+        own = whole[position] if whole else BIT if integral and 0 <= low <= high <= 1 else real
+        kind = chosen.get(position, own.type)
+        if kind == "categorical":
+            raise InputError(
+                f"Column {position} cannot be categorical in a sparse table. "
+                'Give it the type "real" in the schema, or save the table as CSV.'
+            )
+        known = {own.type: own, "real": real, "bit": BIT, "pixel": pixel_column(survey)}
+        columns.append(known.get(kind) or Column(kind))
+    return columns
+
+
+def _recognise_block(
+    clean: list[pd.Series],
+    columns: list[Column],
+    chosen: Mapping[int, str],
+    label: int | None,
+    *,
+    asked: bool,
+) -> tuple[int, ...] | None:
+    """Look at the numeric columns together, and retype them if they are pixels or fractions."""
+    block = [position for position, kind in chosen.items() if kind == "pixel"]
+    if block:
+        asked = True
+    else:
+        block = [
+            position
+            for position, cells in enumerate(clean)
+            if position not in chosen
+            and position != label
+            and holds_numbers(cells)
+            and (columns[position].width or not _named_or_empty(cells))
+        ]
+    if not block:
+        return None
+    with np.errstate(over="ignore"):  # A number beyond float32 is refused when it is encoded.
+        parts = [as_numbers(clean[position]).astype(np.float32) for position in block]
+    matrix = np.column_stack(parts)
+    whole = _decide_whole(matrix, [clean[position].name for position in block], asked=asked)
+    if whole is None:
+        if "pixel" in chosen.values():
+            raise InputError(
+                'A pixel is negative. Give such columns the type "real" in the schema.'
+            )
+        return None
+    alone = not any(column.width for column in np.delete(np.array(columns, dtype=object), block))
+    if whole[0].type == "pixel" or (alone and not all(column == BIT for column in whole)):
+        for position, column in zip(block, whole, strict=True):
+            columns[position] = column
+    for position in block:
+        if columns[position].type == "pixel" and whole[0] == BIT:
+            columns[position] = Column("pixel")
+    return guess_image_shape(matrix, whole[0]) if alone else None
+
+
+def _named_or_empty(cells: pd.Series) -> bool:
+    """Tell whether a left-out column is surely no pixel, which can pass for a key in few rows."""
+    high = cells.max()
+    return naming.suggests_identifier(cells.name) or not high <= 255 or counts_rows(cells)
+
+
+def _keep_constants_real(
+    clean: list[pd.Series], columns: list[Column], chosen: Mapping[int, str]
+) -> None:
+    """Among measurements, a column of zeros is a measurement that has not varied yet."""
+    bits = [position for position, column in enumerate(columns) if column == BIT]
+    if any(column.type == "real" for column in columns) and all(
+        clean[position].nunique() == 1 and clean[position].dtype != bool for position in bits
+    ):
+        for position in set(bits) - set(chosen):
+            columns[position] = column_of_type(clean[position], "real")
+
+
+def _likely_label(clean: list[pd.Series], columns: list[Column]) -> int | None:
+    """Return a column named like a label, or a lone categorical one at either end."""
+    used = [position for position, column in enumerate(columns) if column.width]
+    if len(used) < 2:
+        return None
+    for position in used:
+        cells = clean[position]
+        discrete = columns[position].type != "real" or columns[position].decimals == 0
+        if discrete and naming.suggests_label(cells.name) and cells.nunique() > 1:
+            return position
+    for end in (used[-1], used[0]):
+        if columns[end].type != "categorical" or len(used) < 4:
+            continue
+        others = [position for position in used if position != end]
+        lone = all(columns[position].type != "categorical" for position in others)
+        beside_image = len(others) >= 64 and np.sqrt(len(others)) % 1 == 0
+        if lone or beside_image:
+            return end
+    return None
+
+
+def _remarks(clean: list[pd.Series], columns: list[Column], chosen: Mapping[int, str]) -> list[str]:
+    groups: dict[str, list[Any]] = {}
+    for position, (cells, column) in enumerate(zip(clean, columns, strict=True)):
+        remark = None if position in chosen else _remark(cells, column)
+        if remark:
+            groups.setdefault(remark, []).append(cells.name)
+    return [remark.format(listing(names)) for remark, names in groups.items()]
+
+
+def _remark(cells: pd.Series, column: Column) -> str | None:
+    if column.type == "identifier":
+        if mixes_units(distinct_texts(cells.dropna()[:200])[1]):
+            return "Left out for mixing units: {}. To use one, convert its values to one unit."
+        return "Left out as identifiers or free text: {}. To use one, set its type with --schema."
+    if column.type == "date":
+        return "Left out as dates or times: {}."
+    if column.type == "ignore":
+        return "Left out for holding only gaps: {}."
+    if column.type == "real" and holds_numbers(cells) and np.isinf(cells).any():
+        return "Training will refuse the infinity in {}. If it marks a gap, pass --missing inf."
+    if column.type == "real" and column.low in (-99, -999, -9999) and holds_numbers(cells):
+        is_apart = not cells.between(column.low, column.low / 2, inclusive="right").any()
+        advice = f"If it marks a gap, pass --missing {column.low:g}."
+        return f"{column.low:g} lies far below the rest in {{}}. {advice}" if is_apart else None
+    if column.type != "categorical":
+        return None
+    if dash := next((mark for mark in ("-", "--", ".") if mark in column.values), None):
+        return f"'{dash}' is a category in {{}}. If it marks a gap, pass --missing={dash}"
+    if not isinstance(column.values[0], str):
+        return (
+            "Read as categories, since they hold a few whole numbers: {}. "
+            'If they are amounts, give them the type "real" with --schema.'
+        )
+    if len({value.casefold() for value in column.values}) < len(column.values):
+        return "Short codes that differ only in letter case are kept apart in {}."
+    if cells.nunique() > len(column.values):
+        return "Spellings that differ only in case, spacing or a period are one category in {}."
+    return None

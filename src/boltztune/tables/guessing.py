@@ -1,0 +1,169 @@
+"""Choosing one column's type from its own values and name."""
+
+import re
+import unicodedata
+
+import numpy as np
+import pandas as pd
+
+from boltztune._errors import InputError
+from boltztune._limits import check_limit
+from boltztune.tables import names as naming
+from boltztune.tables.cells import (
+    FEW_VALUES,
+    as_text,
+    common_unit,
+    is_number,
+    loose_text,
+    whole_if_possible,
+)
+from boltztune.tables.columns import (
+    BIT,
+    BIT_WORDS,
+    LEFT_OUT,
+    Column,
+    as_numbers,
+    holds_numbers,
+    not_a_number,
+    text_as_numbers,
+    truth,
+)
+from boltztune.tables.names import listing, quoted
+
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_TIME = r"\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)? ?(?:[ap]m)? ?(?:z|utc|[+-]\d\d:?\d*)?"
+_DATE = re.compile(
+    rf"(?:\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](?:\d\d){{1,2}}|(?:19|20)\d\d-[01]\d"
+    rf"|\d\d?\.?[ -]{_MONTH}[ -]\d{{2,4}}|{_MONTH} (?:\d\d?,? )?\d{{4}})(?:[t ,]+{_TIME})?|{_TIME}",
+    re.I,
+)
+
+
+def is_date(text: str) -> bool:
+    return _DATE.fullmatch(text) is not None
+
+
+def guess_column(cells: pd.Series, *, declared: bool) -> Column:
+    """Judge a cleaned column. ``declared`` says that its dtype was categorical."""
+    known = cells.dropna()
+    if known.empty:
+        return Column("ignore")
+    if cells.dtype.kind in "Mm":
+        return Column("date")
+    distinct = known.unique()
+    bit = _spelled_bit(known, distinct) if len(distinct) <= FEW_VALUES else None
+    if bit is not None:
+        return bit
+    if declared:
+        return column_of_type(cells, "categorical")
+    if holds_numbers(cells):
+        return column_of_type(cells, _type_of_numbers(known, distinct))
+    return column_of_type(cells, _type_of_text(cells, known, distinct))
+
+
+def _spelled_bit(known: pd.Series, distinct: np.ndarray) -> Column | None:
+    """Return the bit if the values are one of the usual pairs, spelled as the user does."""
+    if known.dtype == bool:
+        return Column("bit", (False, True))
+    if holds_numbers(known):
+        values = set(distinct.tolist())
+        return BIT if values <= {0, 1} else Column("bit", (-1, 1)) if values <= {-1, 1} else None
+    words = {loose_text(as_text(text)) for text in distinct}
+    # Y, N and F are rather three codes than two spellings of no.
+    if any(truth(word) is None for word in words) or (words & {"y", "n"} and words & {"t", "f"}):
+        return None
+    spelled = {truth(text): text for text in reversed(known.value_counts().index)}
+    if len(spelled) == 1:
+        [(bit, text)] = spelled.items()
+        pair = next(pair for pair in BIT_WORDS if loose_text(text) in pair)
+        other = pair[bit == 0]
+        cased = other.upper() if text.isupper() else other.title() if text.istitle() else other
+        spelled[int(bit == 0)] = cased
+    return Column("bit", (spelled[0], spelled[1]))
+
+
+def _type_of_numbers(known: pd.Series, distinct: np.ndarray) -> str:
+    values = distinct.astype(np.float64)
+    if naming.suggests_date(known.name) and values.min() > 10_000:
+        return "date"
+    if not (np.isfinite(values).all() and (values == np.rint(values)).all()):
+        return "real"
+    unique = len(distinct) == len(known)
+    if naming.suggests_identifier(known.name) and (unique or len(distinct) > FEW_VALUES):
+        return "identifier"
+    # Measurements this crowded would repeat a value with a chance above 99.9%.
+    crowded = len(known) ** 2 > 14 * (np.ptp(values) + 1) and len(known) > 5 * FEW_VALUES
+    if unique and (crowded or (counts_rows(known) and len(known) > FEW_VALUES)):
+        return "identifier"
+    if 1 < len(distinct) <= FEW_VALUES and len(known) >= 10 * len(distinct):
+        return "categorical"
+    return "real"
+
+
+def _type_of_text(cells: pd.Series, known: pd.Series, distinct: np.ndarray) -> str:
+    sample = distinct[:200]
+    if sum(map(is_date, sample)) >= 0.8 * len(sample):
+        return "date"
+    mostly_unique = len(distinct) > max(FEW_VALUES, len(known) / 2)
+    if naming.suggests_identifier(cells.name) and len(distinct) > min(FEW_VALUES, len(known) - 1):
+        return "identifier"
+    if any(map(is_number, sample)):
+        values, failed = text_as_numbers(cells)
+        numbers = np.unique(values[~np.isnan(values)])
+        measured = len(numbers) > FEW_VALUES or (numbers != np.rint(numbers)).any()
+        stray = failed.sum() <= 0.1 * len(known) or cells[failed].nunique() <= 3 < len(numbers)
+        if failed.any() and measured and (stray or common_unit(list(cells[failed].unique()))):
+            raise not_a_number(cells, failed)
+    all_unique = len(distinct) == len(known) >= 5
+    return "identifier" if mostly_unique or all_unique else "categorical"
+
+
+def column_of_type(cells: pd.Series, kind: str) -> Column:
+    """Return the column of this type that suits these cells."""
+    if kind in (*LEFT_OUT, "pixel", "fraction"):
+        return Column(kind)
+    known = cells.dropna()
+    if known.empty:
+        return Column("ignore")
+    if kind == "real":
+        return _real(as_numbers(cells).astype(np.float64))
+    distinct = np.asarray(known.unique())
+    check_limit("categories", len(distinct), f"Column {quoted(cells.name)}")
+    if holds_numbers(known):
+        ordered = np.sort(distinct)
+        values = (whole_if_possible(ordered) if ordered.dtype.kind == "f" else ordered).tolist()
+    else:
+        values = categories(known)
+    if kind == "categorical":
+        return Column(kind, tuple(values))
+    bit = _spelled_bit(known, distinct)
+    if bit is None and len(values) != 2:
+        raise InputError(
+            f"Column {quoted(cells.name)} cannot be a bit: it holds {listing(values)}. "
+            'Give it the type "categorical" in the schema.'
+        )
+    return bit or Column(kind, tuple(values))
+
+
+def categories(known: pd.Series) -> list[str]:
+    """Keep the commonest spelling of each answer. In a short code such as Aa, case may matter."""
+    spellings: dict[str, str] = {}
+    for text in map(as_text, known.value_counts().index):
+        loose = loose_text(text)
+        spellings.setdefault(loose if len(loose) > 2 else unicodedata.normalize("NFC", text), text)
+    return sorted(spellings.values())
+
+
+def _real(numbers: np.ndarray) -> Column:
+    finite = numbers[np.abs(numbers) <= np.finfo(np.float32).max]
+    if not finite.size:
+        return Column("real")
+    # A float32 of 0.54 has two decimals too, though as a float64 it is 0.54000002.
+    precision = np.float32 if (finite.astype(np.float32) == finite).all() else np.float64
+    exact = (n for n in range(7) if (finite.round(n).astype(precision) == finite).all())
+    return Column("real", (), float(finite.min()), float(finite.max()), next(exact, None))
+
+
+def counts_rows(cells: pd.Series) -> bool:
+    values = np.sort(cells.dropna().to_numpy().astype(np.float64))
+    return len(values) >= 5 and bool((np.diff(values) == 1).all())

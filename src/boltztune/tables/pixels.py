@@ -1,0 +1,104 @@
+"""Recognising pixels and images, from the table as a whole."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from boltztune.tables.columns import Column
+from boltztune.tables.names import are_numbered
+
+_BLOCK_CELLS = 2**22
+_SMALLEST_GUESS = 64
+
+
+@dataclass(frozen=True)
+class Survey:
+    """Each column's range and whether it holds whole numbers only. Gaps do not count."""
+
+    lows: np.ndarray
+    highs: np.ndarray
+    whole_columns: np.ndarray
+
+    @classmethod
+    def of(cls, matrix: Any) -> "Survey":
+        """Look at every value once, with no temporary of the matrix's size."""
+        n_columns = matrix.shape[1]
+        whole = np.ones(n_columns, dtype=bool)
+        if sparse.issparse(matrix):
+            lows, highs = np.zeros(n_columns), np.zeros(n_columns)
+            values = matrix.data.astype(np.float64, copy=False)
+            np.fmin.at(lows, matrix.indices, values)
+            np.fmax.at(highs, matrix.indices, values)
+            whole[matrix.indices[np.abs(values - np.rint(values)) > 0]] = False
+            return cls(lows, highs, whole)
+        if matrix.dtype.kind == "f":
+            step = max(1, _BLOCK_CELLS // n_columns)
+            for start in range(0, len(matrix), step):
+                block = matrix[start : start + step]
+                whole &= ((block == np.rint(block)) | np.isnan(block)).all(axis=0)
+        lows, highs = np.fmin.reduce(matrix, axis=0), np.fmax.reduce(matrix, axis=0)
+        lows, highs = np.nan_to_num(np.array([lows, highs], dtype=np.float64))
+        return cls(lows, highs, whole)
+
+    @property
+    def low(self) -> float:
+        return float(self.lows.min())
+
+    @property
+    def high(self) -> float:
+        return float(self.highs.max())
+
+    @property
+    def is_whole(self) -> bool:
+        return bool(self.whole_columns.all())
+
+
+def looks_like_pixels(survey: Survey, names: Sequence[Any]) -> bool:
+    """Tell whether the columns are grey levels on one scale, and not counts or answers."""
+    if not 15 <= survey.high <= 255:
+        return False
+    # Resizing leaves grey levels with decimals, but then only a square's worth is believed.
+    if not survey.is_whole and (survey.high < 250 or _side(len(names)) is None):
+        return False
+    reaching_top = float(np.mean(survey.highs >= 0.75 * survey.high))
+    if len(names) < _SMALLEST_GUESS:
+        return survey.high > 127 and len(names) >= 9 and are_numbered(names) and reaching_top > 0.5
+    if survey.high > 127:
+        return reaching_top > 0.1
+    return _side(len(names)) is not None and are_numbered(names) and reaching_top > 0.25
+
+
+def pixel_column(survey: Survey) -> Column:
+    """Return the pixel with the smallest usual scale that holds every value."""
+    scales = (1, 16, 255) if survey.is_whole or survey.high > 127 else (1,)
+    high = next((scale for scale in scales if survey.high <= scale), survey.high)
+    return Column("pixel", high=float(high), decimals=0 if survey.is_whole and high > 1 else None)
+
+
+def guess_image_shape(matrix: Any, column: Column) -> tuple[int, int] | None:
+    """Return a square shape for grey levels, or for bits that resemble those above them."""
+    side = _side(matrix.shape[1])
+    if side is None:
+        return None
+    if column.type == "pixel":
+        return side, side
+    if matrix.shape[1] < _SMALLEST_GUESS:
+        return None
+    rows = matrix[:: max(1, matrix.shape[0] * matrix.shape[1] // 2**20)]
+    rows = np.nan_to_num((rows.toarray() if sparse.issparse(rows) else rows).astype(np.float32))
+    images = (rows - rows.mean(axis=0)).reshape(-1, side, side)
+
+    def change(down: int, across: int) -> float:
+        return float(np.mean((images - np.roll(images, (down, across), axis=(1, 2))) ** 2))
+
+    far = change(side // 2, side // 2)
+    return (side, side) if change(1, 0) < 0.75 * far and change(0, 1) < far else None
+
+
+def _side(n_columns: int) -> int | None:
+    side = math.isqrt(n_columns)
+    return side if side > 2 and side * side == n_columns else None
