@@ -1,0 +1,12 @@
+"""The types of the public functions' parameters."""
+
+from typing import TypeAlias
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+TableLike: TypeAlias = ArrayLike | pd.DataFrame | sparse.sparray | sparse.spmatrix
+Labels: TypeAlias = ArrayLike | pd.Series
+Seed: TypeAlias = int | np.random.Generator | np.random.RandomState | None
