@@ -5,12 +5,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from boltztune.tables.columns import cleaned, truth, with_gaps_filled
+from boltztune.tables.cells import whole_if_possible
+from boltztune.tables.columns import cleaned, truth
+from boltztune.tables.encoded import Encoded
 from boltztune.tables.encoder import TableEncoder
 from boltztune.tables.labels import respelled
 from boltztune.tables.matching import as_frame, as_table
 from boltztune.tables.names import find_names, made_unique, suggests_identifier
 from boltztune.tables.table import Table
+from boltztune.tables.writeback import with_gaps_filled
 
 
 def with_identifiers(result: pd.DataFrame, table: Table, encoder: TableEncoder) -> pd.DataFrame:
@@ -53,22 +56,24 @@ def accuracy(predicted: np.ndarray, labels: np.ndarray | None, classes: np.ndarr
 
 
 def in_place(
-    table: Table, encoder: TableEncoder, new: Any, *, gaps_only: bool, to_text: bool
+    table: Table, encoded: Encoded | TableEncoder, new: Any, *, gaps_only: bool, to_text: bool
 ) -> tuple[pd.DataFrame, bool]:
     """Return the user's whole table with new values, and whether it has a header.
 
-    ``new`` is the filled table with ``gaps_only``, and else the columns that the encoder uses.
+    ``encoded`` is that of ``table.values``. ``new`` is what its ``filled`` gave with ``gaps_only``,
+    and else what its ``decoded`` gave.
     ``to_text`` says that text will be written, so that known cells can keep their spelling.
     """
+    if isinstance(encoded, TableEncoder):
+        encoded = encoded.encode(table.values, warn_unseen=False)
     old, fresh = as_frame(table.values), as_frame(new)
-    used = encoder.used_columns(table.values)
+    used = encoded.names
     fresh = fresh.set_axis(old.columns if gaps_only else used, axis="columns")
     layout = table.layout
     verbatim = layout is not None and (to_text or layout.delimiter is None)
     whole = layout.cells.copy() if layout and verbatim else _typed(table, old)
-    for name, column in zip(used, (x for x in encoder.columns_ if x.width), strict=True):
+    for name, (_, column, _), gaps in zip(used, encoded.spans, encoded.gaps.T, strict=True):
         if gaps_only and verbatim and whole[name].dtype == object:
-            gaps = cleaned(old[name], encoder.not_missing_).isna().to_numpy()
             if gaps.any():
                 values, decimal = fresh[name].to_numpy()[gaps], layout.decimal if layout else None
                 whole[name] = with_gaps_filled(whole[name], gaps, values, decimal)
@@ -76,6 +81,8 @@ def in_place(
             gaps_only or column.type == "bit"
         ):
             whole[name] = [bool(truth(value)) for value in fresh[name]]
+        elif not gaps_only and fresh[name].dtype == np.float64 and column.decimals == 0:
+            whole[name] = whole_if_possible(fresh[name].to_numpy())
         else:
             whole[name] = fresh[name].array
     if layout is not None and layout.header is not None:

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,74 +10,108 @@ from scipy import sparse
 
 from boltztune._errors import BoltztuneWarning, InputError
 from boltztune.tables.cells import as_text
-from boltztune.tables.columns import Column, as_numbers, cleaned, holds_numbers
+from boltztune.tables.columns import as_numbers, holds_numbers
 from boltztune.tables.names import listing, quoted
 from boltztune.tables.pixels import Survey
+from boltztune.tables.spans import Span
 
 _LARGEST = float(np.finfo(np.float32).max)
 
 
-def encode_frame(
-    frame: pd.DataFrame,
-    columns: Sequence[Column],
+class Units(NamedTuple):
+    """Units, the factor that they still lack, and the cells whose value training never saw."""
+
+    values: Any
+    scale: float
+    unseen: np.ndarray | None
+
+
+def encode_cells(
+    cells: Sequence[pd.Series],
+    spans: Sequence[Span],
     threshold: float | None,
     *,
-    not_missing: Sequence[str],
     compact: bool,
-) -> tuple[np.ndarray, float]:
-    """Return units and their scale. Categories go one column at a time, numbers as one block."""
+    warn_unseen: bool,
+) -> Units:
+    """Encode cleaned columns. Categories go one column at a time, and numbers as one block."""
+    n_rows = len(cells[0])
     plain: dict[int, np.ndarray] = {}
-    parts: dict[int, np.ndarray] = {}
-    for at, (column, (name, raw)) in enumerate(zip(columns, frame.items(), strict=True)):
-        cells = cleaned(raw, not_missing)
-        if column.is_plain and (column.type != "bit" or holds_numbers(cells)):
-            plain[at] = _narrowed(as_numbers(cells))
+    indices: dict[int, np.ndarray] = {}
+    unseen: dict[int, np.ndarray] = {}
+    for at, (name, column, _) in enumerate(spans):
+        if column.is_plain and (column.type != "bit" or holds_numbers(cells[at])):
+            plain[at] = _narrowed(as_numbers(cells[at]))
             continue
-        parts[at], unseen = column.encode(cells)
-        if unseen.any():
-            _warn(
-                f"Column {quoted(name)}: training did not have "
-                f"{listing(map(as_text, cells[unseen].unique()))}, which counts as a gap "
-                f"({unseen.sum():,} of {len(cells):,} rows)."
-            )
+        indices[at] = column.find(cells[at])
+        unfound = indices[at] < 0
+        unfound[unfound] = pd.notna(cells[at].to_numpy()[unfound])
+        if unfound.any():
+            unseen[at] = unfound
+            if warn_unseen:
+                _warn_of_unseen(name, cells[at], unfound)
     if plain:
-        block, scale = encode_block(
-            np.column_stack(list(plain.values())),
-            [columns[at] for at in plain],
-            [frame.columns[at] for at in plain],
+        block = encode_block(
+            np.array(list(plain.values())).T,
+            [spans[at] for at in plain],
             threshold,
-            alone=not parts,
-            compact=compact and not parts,
+            alone=not indices,
+            compact=compact and not indices,
+            warn_unseen=warn_unseen,
         )
-        if not parts:
-            return block, scale
-        parts |= {at: block[:, [index]] for index, at in enumerate(plain)}
-    units = np.hstack([parts[at] for at in range(len(columns))], dtype=np.float32)
-    pure = all(column.type == "bit" for column in columns) and np.isin(units, (0, 1)).all()
-    return (units.astype(np.uint8) if pure else units), 1.0
+        if not indices:
+            return block._replace(values=np.ascontiguousarray(block.values))
+        if block.unseen is not None:
+            unseen |= dict(zip(plain, block.unseen.T, strict=True))
+
+    units = np.zeros((n_rows, spans[-1].units.stop), dtype=np.float32)
+    if plain:
+        units[:, [spans[at].units.start for at in plain]] = block.values
+    for at, index in indices.items():
+        spans[at].column.write_units(index, units[:, spans[at].units])
+    if all(span.column.type == "bit" for span in spans) and np.isin(units, (0, 1)).all():
+        units = units.astype(np.uint8)
+    if not unseen:
+        return Units(units, 1.0, None)
+    mask = np.zeros((n_rows, len(spans)), dtype=bool)
+    for at, rows in unseen.items():
+        mask[:, at] = rows
+    return Units(units, 1.0, mask)
+
+
+def _warn_of_unseen(name: Any, cells: pd.Series, unseen: np.ndarray) -> None:
+    _warn(
+        f"Column {quoted(name)}: training did not have "
+        f"{listing(map(as_text, cells[unseen].unique()))}, which counts as a gap "
+        f"({unseen.sum():,} of {len(cells):,} rows)."
+    )
 
 
 def encode_block(
     matrix: Any,
-    columns: Sequence[Column],
-    names: Sequence[Any],
+    spans: Sequence[Span],
     threshold: float | None,
     *,
     alone: bool,
     compact: bool,
-) -> tuple[Any, float]:
-    """Return plain columns as units, and the scale by which those must still be multiplied.
+    warn_unseen: bool,
+) -> Units:
+    """Encode a matrix of plain columns.
 
     ``alone`` says that the table has no other columns. Only ``compact`` leaves a scale over.
     """
+    names, columns, _ = zip(*spans, strict=True)
     survey = Survey.of(matrix)
     types = np.array([column.type for column in columns])
     tops = np.array([column.high if column.type == "pixel" else 1.0 for column in columns])
     bounded = types != "real"
     _check_finite(survey, names)
     stray = bounded & ((survey.lows < 0) | (survey.highs > tops))
+    unseen = None
     if stray.any():
-        matrix = _mend_strays(matrix, stray, types == "bit", tops, names, alone and bounded.all())
+        matrix, unseen = _mend_strays(
+            matrix, stray, types == "bit", tops, names, alone and bounded.all(), warn_unseen
+        )
     if 0 < survey.high <= 1 < tops.min() and np.prod(matrix.shape) >= 64:
         _warn(
             f"The pixels reach only {survey.high:g}, but training had 0 to {tops.min():g}. "
@@ -105,8 +139,9 @@ def encode_block(
     if is_sparse:
         # Sparse bytes save little, and float32 is what sparse products take.
         data = units.astype(np.float32, copy=False) * np.float32(scale)
-        return type(matrix)((data, matrix.indices, matrix.indptr), shape=matrix.shape), 1.0
-    return units, scale
+        units = type(matrix)((data, matrix.indices, matrix.indptr), shape=matrix.shape)
+        return Units(units, 1.0, None)
+    return Units(units, scale, unseen)
 
 
 def _narrowed(numbers: np.ndarray) -> np.ndarray:
@@ -131,7 +166,8 @@ def _mend_strays(
     tops: np.ndarray,
     names: Sequence[Any],
     whole_table: bool,
-) -> Any:
+    warn_unseen: bool,
+) -> tuple[Any, np.ndarray | None]:
     """Clip a few values outside the range, or make them gaps in a bit. Many mean other data."""
     matrix = matrix.astype(np.float32)
     is_sparse = sparse.issparse(matrix)
@@ -144,11 +180,15 @@ def _mend_strays(
     if whole_table and count > max(4, 0.05 * values.size):
         raise InputError(f"{found}. Scale the data as the training rows were, or train again.")
     np.copyto(values, values.clip(0, tops[at]), where=outside)
-    if not is_sparse:
-        values[outside & is_bit] = np.nan
-    as_gaps = not is_sparse and is_bit[stray].all()
-    _warn(f"{found}. They {'count as gaps' if as_gaps else 'are clipped'}.")
-    return matrix
+    unseen = None
+    if not is_sparse and is_bit[stray].any():
+        unseen = outside & is_bit
+        values[unseen] = np.nan
+    if unseen is None or not is_bit[stray].all():
+        _warn(f"{found}. They are clipped.")
+    elif warn_unseen:
+        _warn(f"{found}. They count as gaps.")
+    return matrix, unseen
 
 
 def _warn(message: str) -> None:

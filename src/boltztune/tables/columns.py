@@ -3,7 +3,6 @@
 import unicodedata
 from collections.abc import Collection
 from dataclasses import dataclass
-from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -17,7 +16,6 @@ from boltztune.tables.cells import (
     loose_text,
     parse_number,
     parse_numbers,
-    spelled_like,
     without_unit,
 )
 from boltztune.tables.names import quoted
@@ -65,15 +63,13 @@ class Column:
         found = [next((lookup[key] for key in _keys(text) if key in lookup), -1) for text in texts]
         return np.array(found, dtype=np.intp)[codes]
 
-    def encode(self, cells: pd.Series) -> tuple[np.ndarray, np.ndarray]:
-        """Return a bit or categorical column's units, and a mask of values not seen in training."""
-        index = self.find(cells)
+    def write_units(self, index: np.ndarray, units: np.ndarray) -> None:
+        """Set a bit's or a group's units, which start at zero, to what ``find`` gave."""
         if self.type == "bit":
-            units = index[:, None].astype(np.float32)
+            units[:, 0] = index
         else:
-            units = (index[:, None] == np.arange(self.width)).astype(np.float32)
+            units[np.arange(len(index)), index] = 1
         units[index < 0] = np.nan
-        return units, (index < 0) & cells.notna().to_numpy()
 
     def _lookup(self) -> dict[Any, int]:
         """Map each value's text to its index, and its looser keys too where they are its alone."""
@@ -88,11 +84,14 @@ class Column:
             lookup |= {(word,): bit for word, bit in _TRUTH.items()}
         return lookup
 
-    def decode(self, units: np.ndarray, *, tidy: bool) -> np.ndarray:
-        """Return the user's values: the likeliest category, or the number in its own units."""
+    def decode(self, units: np.ndarray, *, tidy: bool, rounded: bool = True) -> np.ndarray:
+        """Return the user's values: the likeliest category, or the number in its own units.
+
+        ``tidy`` keeps numbers in the training range and, if ``rounded``, to its decimals.
+        """
         gaps = np.isnan(units).any(axis=1)
         if self.type not in ("bit", "categorical"):
-            return self._decode_numbers(units[:, 0], tidy=tidy)
+            return self._decode_numbers(units[:, 0], tidy=tidy, rounded=rounded)
         index = (units[:, 0] > 0.5).astype(np.intp) if self.type == "bit" else units.argmax(axis=1)
         choices = pd.Series(self.values)
         if choices.dtype.kind in "if":
@@ -102,10 +101,12 @@ class Column:
         chosen[gaps] = None
         return chosen
 
-    def _decode_numbers(self, units: np.ndarray, *, tidy: bool) -> np.ndarray:
+    def _decode_numbers(self, units: np.ndarray, *, tidy: bool, rounded: bool) -> np.ndarray:
         numbers = units.astype(np.float64) * (self.high if self.type == "pixel" else 1.0)
         if tidy:
             numbers = numbers.clip(self.low, self.high)
+            if not rounded:
+                return numbers
             if self.decimals == 0 and (np.abs(numbers) < 2**53).all():
                 return numbers.round().astype(np.int64)
             if self.decimals is not None:
@@ -191,41 +192,3 @@ def not_a_number(cells: pd.Series, failed: np.ndarray) -> InputError:
         f"column holds numbers. Correct it, read it as a gap with --missing {value}, or give the "
         "column another type with --schema."
     )
-
-
-def with_gaps_filled(
-    cells: pd.Series, gaps: np.ndarray, fresh: np.ndarray, decimal: str | None = None
-) -> pd.Series:
-    """Put values into the gaps as the other cells spell theirs, and keep the dtype if possible."""
-    if holds_numbers(cells) and fresh.dtype == object:  # codes such as 007, read as numbers here
-        parsed = np.array([parse_number(as_text(value)) for value in fresh])
-        fresh = fresh if np.isnan(parsed).any() else parsed
-    if holds_numbers(cells) and fresh.dtype.kind in "if":
-        numbers = cells.to_numpy(copy=True)
-        numbers[gaps] = fresh
-        return pd.Series(numbers, index=cells.index)
-    objects = cells.to_numpy(dtype=object, copy=True)
-    is_categorical = isinstance(cells.dtype, pd.CategoricalDtype)
-    kinds = {type(cell) for cell in objects[~gaps][:100]}
-    if kinds == {bool}:
-        is_chance = fresh.dtype.kind == "f"  # from a model that takes fractions
-        objects[gaps] = (fresh > 0.5).tolist() if is_chance else [bool(truth(x)) for x in fresh]
-    elif kinds == {str} and fresh.dtype.kind in "if":
-        objects[gaps] = spelled_like(distinct_texts(cells[~gaps])[1], fresh, decimal)
-    elif kinds in ({str}, {Decimal}):
-        objects[gaps] = list(map(kinds.pop(), map(as_text, fresh)))
-    else:  # the encoder knows a category such as an Interval by its text alone
-        known = cells.cat.categories if is_categorical else objects[~gaps]
-        own = {as_text(cell): cell for cell in known} if fresh.dtype == object else {}
-        filling = (own.get(value, value) for value in fresh.tolist())
-        objects[gaps] = np.fromiter(filling, object, len(fresh))
-    mixed = pd.Series(objects, index=cells.index, dtype=object)
-    if is_categorical:
-        added = [
-            value for value in dict.fromkeys(objects[gaps]) if value not in cells.cat.categories
-        ]
-        return mixed.astype(cells.cat.add_categories(added).dtype)
-    try:
-        return mixed if holds_numbers(cells) else mixed.astype(cells.dtype)
-    except (TypeError, ValueError):
-        return mixed

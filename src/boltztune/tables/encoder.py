@@ -1,25 +1,26 @@
 """The transformer between a user's table and a model's visible units."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from boltztune._errors import InputError
 from boltztune._files import StrPath
 from boltztune._limits import check_limit
+from boltztune._types import TableLike
 from boltztune.tables import matching, storage
-from boltztune.tables.blocks import encode_block, encode_frame
-from boltztune.tables.columns import Column, cleaned, holds_numbers, with_gaps_filled
+from boltztune.tables.columns import Column, holds_numbers
 from boltztune.tables.decisions import decide
+from boltztune.tables.encoded import Encoded, Matched
 from boltztune.tables.options import Precedent, shape_text
 from boltztune.tables.pixels import Survey
 from boltztune.tables.schema import chosen_types, load_schema
+from boltztune.tables.spans import Span, checked_units, spans_of
 
 _VERSION = 1
 
@@ -98,8 +99,10 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             raise InputError(f"No column is left to learn from. {' '.join(decisions.notes)}")
         if decisions.image_shape is not None:
             settings["image_shape"] = decisions.image_shape
-        if isinstance(table, pd.DataFrame) and (units := _units_of(table, decisions.columns)):
-            settings["units"] = units
+        if isinstance(table, pd.DataFrame):
+            units = matching.units_in((cells for _, cells in table.items()), decisions.columns)
+            if units:
+                settings["units"] = units
         self._adopt(names, decisions.columns, settings, isinstance(table, pd.DataFrame))
         self.notes_ = self._pixel_notes() + decisions.notes
         return self
@@ -130,8 +133,19 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         ]
         self.visible_ = units[0] if set(units) in ({"bernoulli"}, {"gaussian"}) else units
         graded = ("fraction",) if "threshold" in settings else ("fraction", "pixel")
-        # The units whose value is a level between 0 and 1, and no chance of a bit.
         self._is_graded = np.repeat([column.type in graded for column in columns], widths)
+        self._spans = spans_of(names, columns)
+
+    @property
+    def graded_units(self) -> np.ndarray:
+        """Whether each unit's value is a level between 0 and 1, and no chance of a bit."""
+        return self._is_graded
+
+    @property
+    def spans(self) -> list[Span]:
+        """Each used column's name, ``Column`` and slice of the units."""
+        check_is_fitted(self, "columns_")
+        return self._spans
 
     def _pixel_notes(self) -> list[str]:
         threshold = self._settings.get("threshold")
@@ -159,90 +173,51 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         """Return what a later file may be assumed to share with the training rows."""
         return Precedent.of(self.names_, self.image_shape_, self._settings)
 
+    def encode(self, X: TableLike, *, warn_unseen: bool = True) -> Encoded:
+        """Match, clean and encode a table once, for its units and for the way back."""
+        return self._encode(X, compact=True, warn_unseen=warn_unseen)
+
     def transform(self, X: Any) -> Any:
         """Return float32 units with NaN for gaps; uint8 for pure bits; sparse for sparse."""
-        return self._encode(X, compact=False)[0]
+        return self._encode(X, compact=False, warn_unseen=True).units
 
     def compact(self, X: Any) -> tuple[Any, float]:
         """Return ``(array, scale)`` whose product is ``transform(X)``, leaving bytes uncopied."""
-        return self._encode(X, compact=True)
+        encoded = self._encode(X, compact=True, warn_unseen=True)
+        return encoded.units, encoded.scale
 
-    def _match(self, X: Any) -> tuple[Any, list[int]]:
-        """Return the table, and the position in it of each column that is used."""
-        check_is_fitted(self, "columns_")
-        table = matching.with_gaps(matching.as_table(X), self._settings.get("missing", ()))
-        if getattr(X, "ndim", 2) > 2:
-            matching.check_image_shape(self.image_shape_, X.shape[1:], "X")
-        label = self._settings.get("label")
-        table = matching.with_width(table, self.n_features_in_, label)
-        needed = [column.width > 0 for column in self.columns_]
-        found = matching.locate(matching.names_of(table), self.names_, needed, label)
-        return table, [
-            at for at, need in zip(found, needed, strict=True) if need and at is not None
-        ]
-
-    def _used(self) -> Iterator[tuple[Any, Column, slice]]:
-        """Yield each used column with its name and its units."""
-        start = 0
-        for name, column in zip(self.names_, self.columns_, strict=True):
-            if column.width:
-                yield name, column, slice(start, start + column.width)
-                start += column.width
-
-    def _encode(self, X: Any, *, compact: bool) -> tuple[Any, float]:
-        table, positions = self._match(X)
-        names, columns, _ = zip(*self._used(), strict=True)
-        threshold = self._settings.get("threshold")
-        if not isinstance(table, pd.DataFrame) and all(column.is_plain for column in columns):
-            block = table if positions == list(range(table.shape[1])) else table[:, positions]
-            return encode_block(block, columns, names, threshold, alone=True, compact=compact)
-
-        cells = matching.as_frame(table).iloc[:, positions].set_axis(names, axis="columns")
-        if "units" in self._settings:
-            matching.check_units(self._settings["units"], _units_of(cells, columns), "The table")
-        return encode_frame(
-            cells, columns, threshold, not_missing=self.not_missing_, compact=compact
+    def _encode(self, X: TableLike, *, compact: bool, warn_unseen: bool) -> Encoded:
+        spans = self.spans
+        settings = self._settings | {"not_missing": self.not_missing_}
+        return Encoded(
+            X,
+            self.names_,
+            spans,
+            settings,
+            as_frame=self._as_frame,
+            compact=compact,
+            warn_unseen=warn_unseen,
         )
 
-    def _units(self, Z: Any) -> np.ndarray:
-        check_is_fitted(self, "columns_")
-        units = np.asarray(Z.toarray() if sparse.issparse(Z) else Z, dtype=np.float32)
-        width = sum(column.width for column in self.columns_)
-        if units.ndim != 2 or units.shape[1] != width:
-            raise InputError(f"The units have the shape {units.shape}. Give {width} columns.")
-        return units
+    def _match(self, X: TableLike) -> Matched:
+        spans = self.spans
+        settings = self._settings | {"not_missing": self.not_missing_}
+        return Matched(X, self.names_, spans, settings, as_frame=self._as_frame)
 
     def inverse_transform(self, Z: Any, *, tidy: bool = False) -> Any:
         """Return units as the user's columns, with the likeliest value of each category.
 
         With ``tidy``, numbers stay within the training range and have as many decimals as there.
         """
-        units = self._units(Z)
+        units = checked_units(Z, self.spans)
         frame = pd.DataFrame(
-            {name: column.decode(units[:, span], tidy=tidy) for name, column, span in self._used()}
+            {name: column.decode(units[:, span], tidy=tidy) for name, column, span in self.spans}
         ).infer_objects()
         return frame if self._as_frame else frame.to_numpy()
 
-    def _gaps(self, table: Any, positions: list[int]) -> Iterator[tuple[int, Column, slice, Any]]:
-        """Yield each used column with its position, its units and the mask of its gaps."""
-        frame = matching.as_frame(table)
-        for position, (_, column, span) in zip(positions, self._used(), strict=True):
-            cells = cleaned(frame.iloc[:, position], self.not_missing_)
-            yield position, column, span, cells.isna().to_numpy()
-
     def fill(self, X: Any, Z: Any) -> Any:
         """Return a copy of ``X`` with its gaps, and nothing else, filled from the units ``Z``."""
-        table, positions = self._match(X)
-        if sparse.issparse(table) and not np.isnan(table.data).any():
-            return X.copy()
-        units, filled = self._units(Z), matching.as_frame(table).copy()
-        for position, column, span, gaps in self._gaps(table, positions):
-            if gaps.any():
-                fresh = column.decode(units[gaps, span], tidy=True)
-                filled.isetitem(position, with_gaps_filled(filled.iloc[:, position], gaps, fresh))
-        if isinstance(X, pd.DataFrame):
-            return filled.set_axis(X.columns, axis="columns")
-        return filled.to_numpy() if sparse.issparse(X) else filled.to_numpy().reshape(np.shape(X))
+        return self._match(X).filled(Z)
 
     def certainty(self, X: Any, Z: Any, deviations: Any) -> pd.DataFrame:
         """Return how sure each filled cell is, and NaN for the known ones.
@@ -250,28 +225,18 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         For a bit or a category that is the probability of the value filled in. For a number it
         is the standard deviation, in the column's own units.
         """
-        table, positions = self._match(X)
-        units, spread, names = self._units(Z), self._units(deviations), matching.names_of(table)
-        sure = {
-            names[position]: np.where(
-                gaps, column.certainty(units[:, span], spread[:, span]), np.nan
-            )
-            for position, column, span, gaps in self._gaps(table, positions)
-        }
-        return pd.DataFrame(sure, index=getattr(table, "index", None))
+        return self._match(X).certainty(Z, deviations)
 
     def used_columns(self, X: Any) -> list[Any]:
         """Return the names in ``X`` of the columns that ``inverse_transform`` gives, in order."""
-        table, positions = self._match(X)
-        names = matching.names_of(X if isinstance(X, pd.DataFrame) else table)
-        return [names[position] for position in positions]
+        return self._match(X).names
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """Return the units' names: the column's, or ``column=category``."""
         check_is_fitted(self, "columns_")
         names = [
             f"{name}={column.values[unit]}" if column.type == "categorical" else str(name)
-            for name, column, _ in self._used()
+            for name, column, _ in self.spans
             for unit in range(column.width)
         ]
         return np.array(names, dtype=object)
@@ -324,7 +289,3 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         inputs.allow_nan = inputs.sparse = inputs.string = inputs.categorical = True
         tags.transformer_tags.preserves_dtype = ["float32"]
         return tags
-
-
-def _units_of(frame: pd.DataFrame, columns: Sequence[Column]) -> dict[str, str]:
-    return matching.units_in(frame.loc[:, [column.type == "real" for column in columns]])

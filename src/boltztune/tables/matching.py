@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from scipy import sparse
 from boltztune._errors import BoltztuneWarning, InputError
 from boltztune._limits import check_limit
 from boltztune.tables.cells import GAPS, distinct_texts, parse_number, parse_numbers
+from boltztune.tables.columns import Column
 from boltztune.tables.names import find_names, listing, made_unique, quoted
 from boltztune.tables.options import shape_text
 
@@ -85,13 +86,13 @@ def are_positions(names: Sequence[Any]) -> bool:
     return all(isinstance(name, int) and 0 <= name <= len(names) for name in names)
 
 
-def units_in(frame: pd.DataFrame) -> dict[str, str]:
-    """Return the unit of each column whose cells are texts such as "70 kg"."""
+def units_in(table: Iterable[pd.Series], columns: Sequence[Column]) -> dict[str, str]:
+    """Return the unit of each real column whose cells are texts such as "70 kg"."""
     units = {}
-    for name, cells in frame.items():
-        if cells.dtype.kind == "O":
+    for cells, column in zip(table, columns, strict=True):
+        if column.type == "real" and cells.dtype.kind == "O":
             texts = [text for text in distinct_texts(cells)[1] if text not in GAPS]
-            units[str(name)] = parse_numbers(texts, lambda _: ".", any_unit=True).unit
+            units[str(cells.name)] = parse_numbers(texts, lambda _: ".", any_unit=True).unit
     return {name: unit for name, unit in units.items() if unit}
 
 
