@@ -15,7 +15,16 @@ from optuna.trial import FrozenTrial, TrialState
 from boltztune._errors import BoltztuneWarning, InputError
 from boltztune._limits import check_count
 from boltztune._seeds import as_seed, derive_seed
-from boltztune.optimizers import Choice, Dimension, Float, Int, Optimizer, OptimizerSpec, Problem
+from boltztune.optimizers import (
+    Choice,
+    Dimension,
+    Float,
+    Int,
+    Optimizer,
+    OptimizerLike,
+    OptimizerSpec,
+    Problem,
+)
 from boltztune.optimizers.protocol import Params
 
 __all__ = ["Sampler"]
@@ -26,9 +35,6 @@ _LOCK = threading.RLock()
 
 class Sampler(BaseSampler):
     """Run one of boltztune's optimizers, or your own, in an Optuna study.
-
-    >>> study = optuna.create_study(sampler=Sampler("qihs", n_trials=55, seed=0))
-    >>> study.optimize(objective, n_trials=55)
 
     Optuna reveals the variables only as trials run. So the first trial is random, and the optimizer
     starts afresh whenever a trial brings a new variable. Failed and pruned trials count as the
@@ -41,12 +47,26 @@ class Sampler(BaseSampler):
     n_trials : int
         The trials that the study will have in all. Schedules are stretched to end there.
     seed : int or None
+        The seed of the optimizer and of the random trials.
     **params
         The optimizer's own parameters, such as ``population``.
+
+    Examples
+    --------
+    >>> import optuna
+    >>> import boltztune as bt
+    >>> study = optuna.create_study(sampler=bt.integrations.optuna.Sampler("qihs", n_trials=20))
+    >>> study.optimize(lambda trial: trial.suggest_float("x", -1, 1) ** 2, n_trials=20)
+    >>> list(study.best_params)
+    ['x']
     """
 
     def __init__(
-        self, optimizer: Any = "auto", n_trials: int = 55, seed: int | None = 0, **params: Any
+        self,
+        optimizer: OptimizerLike = "auto",
+        n_trials: int = 55,
+        seed: int | None = 0,
+        **params: Any,
     ) -> None:
         self._spec = OptimizerSpec.parse(optimizer, **params)
         self._n_trials = check_count(n_trials, "n_trials")

@@ -2,7 +2,7 @@
 
 from boltztune.optimizers.protocol import Optimizer, Problem
 from boltztune.optimizers.space import Choice, Dimension, Float, Int, dimension_from_dict
-from boltztune.optimizers.spec import OptimizerSpec
+from boltztune.optimizers.spec import OptimizerLike, OptimizerSpec
 
 __all__ = [
     "Choice",
@@ -10,6 +10,7 @@ __all__ = [
     "Float",
     "Int",
     "Optimizer",
+    "OptimizerLike",
     "OptimizerSpec",
     "Problem",
     "dimension_from_dict",

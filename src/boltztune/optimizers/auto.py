@@ -69,11 +69,21 @@ class Auto(BuiltIn):
             batch = self._decode(self._latin_hypercube(self.batch_size))
         else:
             batch = self._decode(self._guided())
-        self._asked = self._encode(batch)
         return batch
 
+    def replace_candidate(self, index: int, params: Params) -> None:
+        """Be told the value of ``params`` in place of that of a waiting candidate."""
+        self._pending[index] = params
+
+    def _share_spent(self) -> float:
+        """Whenever the planned trials have run out, plan for as many again."""
+        n_planned = self.problem.n_trials
+        while n_planned <= self.n_told:
+            n_planned *= 2
+        return self.n_told / n_planned
+
     def _guided(self) -> Array:
-        spent = min(self.n_told / self.problem.n_trials, 1)
+        spent = self._share_spent()
         pessimism, optimism = _LAST_PESSIMISM * spent, self.optimism * (1 - spent / 2)
         self.model.fit(self._features(self.points), _squashed(self.values), pessimism)
         candidates = self._moves(self.points[self.model.smoothed.argsort()[:_CENTRES]])
@@ -96,7 +106,8 @@ class Auto(BuiltIn):
         return self._snap(np.where(changed, moved, centre).clip(0, 1))
 
     def _learn(self, values: list[float]) -> None:
-        points, scores = np.vstack([self.points, self._asked]), np.append(self.values, values)
+        points = np.vstack([self.points, self._encode(self._pending)])
+        scores = np.append(self.values, values)
         priority = np.arange(len(scores), dtype=float)
         priority[scores.argsort(kind="stable")[:_ELITE]] = np.inf
         kept = np.sort(priority.argsort(kind="stable")[-_MEMORY:])

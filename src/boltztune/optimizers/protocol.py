@@ -16,9 +16,22 @@ Params = dict[str, Any]
 class Problem:
     """The task that an optimizer is built for: ``MyOptimizer(problem, **params)``.
 
-    ``space`` names the variables, ``n_trials`` is the budget in evaluations, and ``seed`` is the
-    source of every random draw. ``starts`` are points known to be good, which may be ignored and
-    may leave out variables.
+    Parameters
+    ----------
+    space : dict
+        Maps names to ``Float``, ``Int`` or ``Choice``.
+    n_trials : int
+        The budget in evaluations.
+    seed : int
+        The source of every random draw.
+    starts : sequence of dict
+        Points known to be good. They may be ignored, and may leave out variables.
+
+    Examples
+    --------
+    >>> import boltztune as bt
+    >>> problem = bt.Problem({"x": bt.Float(0, 1)}, n_trials=20, seed=0)
+    >>> optimizer = bt.OptimizerSpec.parse("pso").build(problem)
     """
 
     space: Mapping[str, Dimension]
@@ -37,7 +50,19 @@ class Problem:
         check_count(self.seed, "seed", least=0)
 
     def valid_starts(self) -> list[Params]:
-        """Return the distinct starts within the space: numbers clamped, other misfits left out."""
+        """Bring the starts into the space.
+
+        Returns
+        -------
+        list of dict
+            The distinct starts, with numbers clamped and other misfits left out.
+
+        Examples
+        --------
+        >>> import boltztune as bt
+        >>> bt.Problem({"x": bt.Float(0, 1)}, 20, 0, starts=[{"x": 3, "y": 1}]).valid_starts()
+        [{'x': 1.0}]
+        """
         found: list[Params] = []
         for start in self.starts:
             valid = {}
@@ -54,14 +79,62 @@ class Problem:
 
 @runtime_checkable
 class Optimizer(Protocol):
-    """Anything with these two methods can drive a search. It minimises."""
+    """Anything with the methods ``ask`` and ``tell`` can drive a search. It minimises.
+
+    A class is called with a ``Problem``, and with any parameters of its own as keywords.
+
+    Examples
+    --------
+    >>> import boltztune as bt
+    >>> class Grid:
+    ...     def __init__(self, problem):
+    ...         self.space, self.size = problem.space, problem.n_trials
+    ...
+    ...     def ask(self):
+    ...         return [
+    ...             {name: x.from_unit(i / (self.size - 1)) for name, x in self.space.items()}
+    ...             for i in range(self.size)
+    ...         ]
+    ...
+    ...     def tell(self, values):
+    ...         pass
+    >>> space = {"x": bt.Float(0, 4)}
+    >>> bt.minimize(lambda p: abs(p["x"] - 3), space, optimizer=Grid, n_trials=5).best_params
+    {'x': 3.0}
+    """
 
     def ask(self) -> list[Params]:
-        """Return the next candidates, as many as can be evaluated without each other's results."""
+        """Propose the next candidates.
+
+        Returns
+        -------
+        list of dict
+            As many points as can be evaluated without each other's results.
+
+        Examples
+        --------
+        >>> import boltztune as bt
+        >>> problem = bt.Problem({"x": bt.Float(0, 1)}, n_trials=20, seed=0)
+        >>> len(bt.OptimizerSpec.parse("pso", population=6).build(problem).ask())
+        6
+        """
         ...
 
     def tell(self, values: Sequence[float]) -> None:
-        """Take one value per candidate, in the order asked. A failed trial is ``inf``."""
+        """Learn from the candidates that were last asked for.
+
+        Parameters
+        ----------
+        values : sequence of float
+            One per candidate, in the order asked. Lower is better, and a failure is ``inf``.
+
+        Examples
+        --------
+        >>> import boltztune as bt
+        >>> problem = bt.Problem({"x": bt.Float(0, 1)}, n_trials=20, seed=0)
+        >>> optimizer = bt.OptimizerSpec.parse("pso").build(problem)
+        >>> optimizer.tell([params["x"] ** 2 for params in optimizer.ask()])
+        """
         ...
 
 
@@ -92,9 +165,9 @@ class BatchOptimizer:
         for params, value in zip(self._pending, values, strict=True):
             if value < self.best_value:
                 self.best_params, self.best_value = params, value
-        self._pending = []
         self.n_told += len(values)
         self._learn(values)
+        self._pending = []
 
     def _next_batch(self) -> list[Params]:
         raise NotImplementedError

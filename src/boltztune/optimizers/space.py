@@ -98,7 +98,22 @@ class _Range:
 
 @dataclass(frozen=True)
 class Float(_Range):
-    """A real variable from ``low`` to ``high``; ``log=True`` gives each decade equal room."""
+    """A real variable.
+
+    Parameters
+    ----------
+    low, high : float
+        The ends of the range. Equal ends fix the variable.
+    log : bool
+        Give each decade equal room. This needs ``low > 0``.
+
+    Examples
+    --------
+    >>> import boltztune as bt
+    >>> space = {"learning_rate": bt.Float(0.001, 1, log=True), "momentum": bt.Float(0, 0.9)}
+    >>> space["momentum"].from_unit(0.5)
+    0.45
+    """
 
     low: float
     high: float
@@ -110,17 +125,65 @@ class Float(_Range):
         return min(max(float(number), self.low), self.high)
 
     def from_unit(self, fraction: float) -> float:
-        """Return the value that lies ``fraction`` (0 to 1) of the way through the range."""
+        """Go a fraction of the way through the range.
+
+        Parameters
+        ----------
+        fraction : float
+            From 0 to 1. A value outside counts as the nearer end.
+
+        Returns
+        -------
+        float
+            The value there.
+
+        Examples
+        --------
+        >>> import boltztune as bt
+        >>> bt.Float(10, 20).from_unit(0.25)
+        12.5
+        """
         return self._interpolate(self.low, self.high, fraction)
 
     def to_unit(self, value: float) -> float:
-        """Invert ``from_unit``. A value outside the range counts as the nearer end."""
+        """Invert ``from_unit``.
+
+        Parameters
+        ----------
+        value : float
+            One outside the range counts as the nearer end.
+
+        Returns
+        -------
+        float
+            Its place, from 0 to 1.
+
+        Examples
+        --------
+        >>> import boltztune as bt
+        >>> bt.Float(10, 20).to_unit(12.5)
+        0.25
+        """
         return self._fraction(self.low, self.high, value)
 
 
 @dataclass(frozen=True)
 class Int(_Range):
-    """An integer from ``low`` to ``high``, both included."""
+    """An integer variable.
+
+    Parameters
+    ----------
+    low, high : int
+        The ends of the range, both included. Equal ends fix the variable.
+    log : bool
+        Give each decade equal room. This needs ``low > 0``.
+
+    Examples
+    --------
+    >>> import boltztune as bt
+    >>> bt.Int(16, 256, log=True).from_unit(0.5)
+    63
+    """
 
     low: int
     high: int
@@ -134,17 +197,63 @@ class Int(_Range):
         return min(max(round_half_up(number), self.low), self.high)
 
     def from_unit(self, fraction: float) -> int:
-        """Return the integer whose share of [0, 1] holds ``fraction``."""
+        """Go a fraction of the way through the range, in which each integer has a share.
+
+        Parameters
+        ----------
+        fraction : float
+            From 0 to 1. A value outside counts as the nearer end.
+
+        Returns
+        -------
+        int
+            The integer whose share holds ``fraction``.
+
+        Examples
+        --------
+        >>> import boltztune as bt
+        >>> bt.Int(1, 4).from_unit(0.3)
+        2
+        """
         return self._interpolate(self.low - 0.5, self.high + 0.5, fraction)
 
     def to_unit(self, value: float) -> float:
-        """Invert ``from_unit``. A value outside the range counts as the nearer end."""
+        """Invert ``from_unit``.
+
+        Parameters
+        ----------
+        value : int
+            One outside the range counts as the nearer end.
+
+        Returns
+        -------
+        float
+            Its place, from 0 to 1.
+
+        Examples
+        --------
+        >>> import boltztune as bt
+        >>> bt.Int(1, 4).to_unit(2)
+        0.375
+        """
         return self._fraction(self.low - 0.5, self.high + 0.5, value)
 
 
 @dataclass(frozen=True)
 class Choice:
-    """One of the listed values. Optimizers that move through a box keep them in this order."""
+    """A variable that takes one of the listed values.
+
+    Parameters
+    ----------
+    choices : sequence
+        Any values or objects. Optimizers that move through a box keep them in this order.
+
+    Examples
+    --------
+    >>> import boltztune as bt
+    >>> bt.Choice(["cd", "pcd", "fpcd"]).from_unit(0.5)
+    'pcd'
+    """
 
     choices: Sequence[Any]
 
@@ -172,17 +281,53 @@ class Choice:
     from_axis = nearest
 
     def from_unit(self, fraction: float) -> Any:
-        """Return the choice whose share of [0, 1] holds ``fraction``."""
+        """Go a fraction of the way through the choices, which have equal shares.
+
+        Parameters
+        ----------
+        fraction : float
+            From 0 to 1. A value outside counts as the nearer end.
+
+        Returns
+        -------
+        object
+            The choice whose share holds ``fraction``.
+
+        Examples
+        --------
+        >>> import boltztune as bt
+        >>> bt.Choice(["cd", "pcd"]).from_unit(0.7)
+        'pcd'
+        """
         return self.nearest(fraction * len(self.choices) - 0.5)
 
     def to_unit(self, value: Any) -> float:
-        """Return the middle of the share of ``value``, which must be one of the choices."""
+        """Invert ``from_unit``.
+
+        Parameters
+        ----------
+        value : object
+            One of the choices.
+
+        Returns
+        -------
+        float
+            The middle of its share, from 0 to 1.
+
+        Examples
+        --------
+        >>> import boltztune as bt
+        >>> bt.Choice(["cd", "pcd"]).to_unit("pcd")
+        0.75
+        """
         return (self.index(value) + 0.5) / len(self.choices)
 
     def index(self, value: Any) -> int:
         # Identity first: a choice may be an array, which == cannot compare.
-        same = (i for i, choice in enumerate(self.choices) if choice is value)
-        return found if (found := next(same, None)) is not None else self.choices.index(value)
+        for position, choice in enumerate(self.choices):
+            if choice is value:
+                return position
+        return self.choices.index(value)
 
     def to_dict(self) -> dict[str, Any]:
         """Return the entry of a space file that describes this variable."""

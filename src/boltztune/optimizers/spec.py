@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import cloudpickle
 
@@ -19,9 +19,27 @@ from boltztune.optimizers.settings import PRESETS
 class OptimizerSpec:
     """A checked choice of optimizer and parameters, ready to be built for any problem.
 
-    >>> spec = OptimizerSpec.parse("ihs:quaternion@paper", hmcr=0.9)
-    >>> spec.label, spec.trials_for(50)
-    ('qihs@paper(hmcr=0.9)', 55)
+    Make one with ``parse``.
+
+    Parameters
+    ----------
+    name : str
+        A built-in optimizer's, or that of your class.
+    encoding : str
+        Such as "real" or "quaternion".
+    preset : {"default", "paper"}
+        Where the values of the other parameters come from.
+    params : dict
+        The optimizer's own parameters.
+    custom : class or object, optional
+        Your own optimizer.
+
+    Examples
+    --------
+    >>> import boltztune as bt
+    >>> spec = bt.OptimizerSpec.parse("ihs:quaternion@paper", hmcr=0.9)
+    >>> spec.label
+    'qihs@paper(hmcr=0.9)'
     """
 
     name: str
@@ -31,17 +49,33 @@ class OptimizerSpec:
     custom: Any = None  # a user's class or ready object
 
     @classmethod
-    def parse(cls, optimizer: Any, /, **params: Any) -> "OptimizerSpec":
-        """Read ``NAME[:ENCODING][@PRESET]``, ``module:Class``, a class, an object or a spec."""
-        if isinstance(optimizer, OptimizerSpec):
-            spec, place = optimizer, optimizer.label
-        elif isinstance(optimizer, str):
-            spec, place = None, optimizer
-        else:
+    def parse(cls, optimizer: "OptimizerLike", /, **params: Any) -> "OptimizerSpec":
+        """Read and check a choice of optimizer.
+
+        Parameters
+        ----------
+        optimizer : str, class, object or OptimizerSpec
+            ``NAME[:ENCODING][@PRESET]``, ``module:Class``, or your own ``Optimizer``.
+        **params
+            The optimizer's own parameters, such as ``population``.
+
+        Returns
+        -------
+        OptimizerSpec
+            It can stand wherever a name can.
+
+        Examples
+        --------
+        >>> import boltztune as bt
+        >>> bt.OptimizerSpec.parse("pso:quaternion", population=10).encoding
+        'quaternion'
+        """
+        if not isinstance(optimizer, str | OptimizerSpec):
             kind = optimizer if isinstance(optimizer, type) else type(optimizer)
-            spec, place = cls(kind.__name__, custom=optimizer), kind.__name__
+            optimizer = cls(kind.__name__, custom=optimizer)
+        place = optimizer if isinstance(optimizer, str) else optimizer.label
         try:
-            spec = spec or cls._from_text(optimizer.strip())
+            spec = cls._from_text(optimizer.strip()) if isinstance(optimizer, str) else optimizer
             spec = replace(spec, params=spec.params | params)
             if spec.is_built_in:
                 spec._resolved()
@@ -84,6 +118,11 @@ class OptimizerSpec:
         return self.custom is None and self.name in OPTIMIZERS
 
     @property
+    def is_ready_made(self) -> bool:
+        """Whether the user gave an object, which can serve one search only and cannot replay."""
+        return self.custom is not None and not isinstance(self.custom, type)
+
+    @property
     def label(self) -> str:
         """The shortest text that tells this choice from others, for tables."""
         aliases = {meaning: alias for alias, meaning in ALIASES.items()}
@@ -112,7 +151,24 @@ class OptimizerSpec:
         }
 
     def trials_for(self, iterations: int) -> int:
-        """Turn a budget in iterations into evaluations, the initial population included."""
+        """Turn a budget in iterations into one in evaluations.
+
+        Parameters
+        ----------
+        iterations : int
+            Of a built-in optimizer.
+
+        Returns
+        -------
+        int
+            The evaluations, those of the initial population included.
+
+        Examples
+        --------
+        >>> import boltztune as bt
+        >>> [bt.OptimizerSpec.parse(name).trials_for(50) for name in ("hs@paper", "pso@paper")]
+        [55, 255]
+        """
         iterations = check_count(iterations, "iterations")
         if not self.is_built_in:
             raise InputError(
@@ -122,7 +178,25 @@ class OptimizerSpec:
         return built_in(self.name).trials_for(self._resolved(), iterations)
 
     def build(self, problem: Problem) -> Optimizer:
-        """Return an optimizer at the start of ``problem``. A ready object is used as it is."""
+        """Make the optimizer.
+
+        Parameters
+        ----------
+        problem : Problem
+            The space, the budget and the seed.
+
+        Returns
+        -------
+        Optimizer
+            At its start. A ready object is returned as it is.
+
+        Examples
+        --------
+        >>> import boltztune as bt
+        >>> problem = bt.Problem({"x": bt.Float(0, 1)}, n_trials=20, seed=0)
+        >>> list(bt.OptimizerSpec.parse("hs").build(problem).ask()[0])
+        ['x']
+        """
         if self.is_built_in:
             kind = built_in(self.name)
             return kind(problem, encoding=self.encoding, preset=self.preset, **self.params)
@@ -134,6 +208,9 @@ class OptimizerSpec:
     def __reduce__(self) -> tuple[Any, ...]:
         # Plain pickle sends a class by name, which fails for one from a notebook or a local file.
         return _unpack, (cloudpickle.dumps(vars(self)),)
+
+
+OptimizerLike: TypeAlias = str | OptimizerSpec | Optimizer | type
 
 
 def _unpack(fields: bytes) -> OptimizerSpec:

@@ -31,6 +31,15 @@ def write_report(folder: StrPath, out: StrPath | None = None) -> Path:
     -------
     Path
         Of the page.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import boltztune as bt
+    >>> X = np.repeat(np.eye(3), 4, axis=1)[np.arange(90) % 3]
+    >>> result = bt.tune(bt.RBM(), X, n_trials=2, out="patterns")
+    >>> bt.write_report("patterns", out="for-print").as_posix()
+    'for-print/report.html'
     """
     target = Path(folder if out is None else out)
     with StoredStudy(folder) as study, plots.style():
