@@ -9,7 +9,8 @@ from scipy import sparse
 from sklearn.datasets import load_breast_cancer
 
 import boltztune as bt
-from boltztune.search.splits import Source, as_table
+from boltztune.search.given_rows import as_table
+from boltztune.search.source import Source
 
 
 def documents() -> sparse.csr_array:

@@ -24,8 +24,10 @@ from threadpoolctl import threadpool_limits
 import boltztune as bt
 from boltztune.models import compile_kernels
 from boltztune.optimizers.registry import ALIASES, OPTIMIZERS
-from boltztune.search.objectives import make_objective
-from boltztune.search.task import Search, Task, without_advice
+from boltztune.search.one_search import Search, warnings_silenced
+from boltztune.search.preparing import RunPreparer
+from boltztune.search.task import Task
+from boltztune.search.winner import candidates
 
 N_TRIALS = 100
 RESULTS = Path("searching.jsonl")
@@ -37,10 +39,10 @@ def test_error(search: Search, n_trials: int) -> float:
     """Return what ``tune`` would have ended with after the first ``n_trials`` trials."""
     trials, search.trials = search.trials, search.trials[:n_trials]
     try:
-        winner = search._choose(search._ranked(None))[0]
+        winner = candidates(search)[0]
     finally:
         search.trials = trials
-    model, rows = search.fit_final(search._params(winner.params)), search.split.test
+    model, rows = search.fit_final(search.params_at(winner.params)), search.split.test
     if search.objective.name == "likelihood":
         return -model.log_likelihood(rows.rows, n_chains=16, reverse=False).value
     return search.objective.score(model, rows, thorough=True)
@@ -52,10 +54,10 @@ def run(name: str, seed: int, optimizer: str, time_allowed: float | None = None)
     spec = (
         bt.OptimizerSpec.parse(TPE, use_starts=True) if optimizer == TPE_WITH_STARTS else optimizer
     )
-    measure = make_objective(objective, model, source.split(model, seed))
-    search = Search(Task(model, bt.OptimizerSpec.parse(spec), N_TRIALS), measure, seed)
+    task = Task(model, bt.OptimizerSpec.parse(spec), N_TRIALS)
+    search = RunPreparer(source, objective, seed).search(task, seed)
     search.check()
-    with threadpool_limits(1), without_advice():
+    with threadpool_limits(1), warnings_silenced():
         times, started = [], time.process_time()
         search.run(on_trial=lambda _: times.append(time.process_time() - started))
         row = {"task": name, "seed": seed, "optimizer": optimizer, "seconds": times[-1]}

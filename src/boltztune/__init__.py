@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from boltztune.reports import write_report
     from boltztune.running.tuning import TuneResult
     from boltztune.search.minimize import MinimizeResult, minimize
-    from boltztune.studies.coordinator import StudyResult
+    from boltztune.studies.outcome import StudyResult
     from boltztune.studies.plans import read_plan
     from boltztune.tables import Dataset, Table, TableEncoder
 
@@ -39,7 +39,7 @@ _HOMES: dict[str, str] = {
     "inspect": "files.summary",
     "MinimizeResult": "search.minimize",
     "TuneResult": "running.tuning",
-    "StudyResult": "studies.coordinator",
+    "StudyResult": "studies.outcome",
     "load_dataset": "files",
     "read_table": "files",
     "minimize": "search.minimize",

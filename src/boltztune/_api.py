@@ -1,68 +1,81 @@
 """``tune``, ``compare`` and ``reproduce``: each runs its searches, then writes the report."""
 
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import pandas as pd
+from sklearn.base import BaseEstimator
 
 from boltztune._errors import InputError
 from boltztune._files import StrPath
+from boltztune._host import count_workers
 from boltztune._seeds import as_seed
+from boltztune._types import Labels, Seed, TableLike
 from boltztune.files import with_parts
-from boltztune.optimizers import OptimizerSpec
+from boltztune.optimizers import OptimizerLike, OptimizerSpec
+from boltztune.results.folders import writing_to
 from boltztune.results.records import to_json
-from boltztune.results.store import writing_to
-from boltztune.running.tuning import TuneResult, Tuning
+from boltztune.running.progress import Display
+from boltztune.running.tuning import TuneResult, Tuning, run_tuning
 from boltztune.search.defaults import warn_of_overruled
-from boltztune.search.kinds import chosen_parameters, is_boltzmann
+from boltztune.search.given_rows import as_held_out, as_table
+from boltztune.search.kinds import chosen_parameters, is_boltzmann, types_columns
+from boltztune.search.source import Source
 from boltztune.search.spaces import describe_space, read_space
-from boltztune.search.splits import Source, as_held_out, as_table
 from boltztune.search.task import Task
 from boltztune.studies import papers
 from boltztune.studies.comparison import comparison
-from boltztune.studies.coordinator import StudyResult, run_study
 from boltztune.studies.grid import read_datasets, read_held_out, read_optimizers
+from boltztune.studies.outcome import StudyResult, run_study
 from boltztune.studies.study import Study
-from boltztune.tables import Table, TableEncoder
+from boltztune.tables import Dataset, Table, TableEncoder
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+Rows: TypeAlias = TableLike | Table | tuple[TableLike, Labels]
+Data: TypeAlias = StrPath | Dataset | Rows
+Scorer: TypeAlias = Callable[..., float]
+Names: TypeAlias = str | Sequence[str]
+Depths: TypeAlias = int | str | Sequence[int]
+Optimizers: TypeAlias = OptimizerLike | Sequence[OptimizerLike] | Mapping[str, OptimizerLike]
 
 _command: ContextVar[str] = ContextVar("command", default="")
 
 
 def tune(
-    estimator: Any,
-    X: Any,
-    y: Any = None,
+    estimator: BaseEstimator,
+    X: TableLike | Table | Dataset,
+    y: Labels | None = None,
     *,
     space: Mapping[str, Any] | StrPath | None = None,
-    objective: Any = None,
-    optimizer: Any = "auto",
-    n_trials: int = 55,
+    objective: str | Scorer | None = None,
+    optimizer: OptimizerLike = "auto",
+    n_trials: int | None = None,
     timeout: float | None = None,
-    validation: Any = 0.2,
-    test: Any = None,
+    validation: float | Rows | None = 0.2,
+    test: float | Rows | None = None,
     layerwise: bool = False,
     out: StrPath | None = None,
     n_jobs: int | None = -1,
-    scheduler: Any = None,
-    random_state: Any = 0,
+    scheduler: "str | Client | None" = None,
+    random_state: Seed = 0,
     verbose: bool = False,
 ) -> TuneResult:
     """Find a model's hyperparameters, and train it with the best.
-
-    >>> result = tune(RBM(), X)
-    >>> features = result.best_model.transform(X)
 
     Parameters
     ----------
     estimator : estimator
         One of this package's models, or any scikit-learn estimator or pipeline.
-    X : array, sparse matrix or DataFrame of shape (n_rows, n_features)
-        A DataFrame that is not all numbers from 0 to 1 goes through a ``TableEncoder``.
+    X : array, sparse matrix, DataFrame, Table or Dataset, of shape (n_rows, n_features)
+        A ``Table``, a ``Dataset``, and a DataFrame that is not all numbers from 0 to 1 go
+        through a ``TableEncoder``.
     y : array of shape (n_rows,), optional
         Labels, for a classifier or a scorer.
     space : dict or path, optional
@@ -76,13 +89,15 @@ def tune(
         for a classifier, and another estimator's own ``score``.
     optimizer : str, class or object
         ``NAME[:ENCODING][@PRESET]``, an ``OptimizerSpec``, or your own ``Optimizer``.
-    n_trials : int
-        The number of trainings that are scored.
+    n_trials : int, optional
+        The number of trainings that are scored. The default is 55, but "auto" with a
+        ``timeout`` goes on until that time is up.
     timeout : float, optional
-        End the trials sooner, with the first that finishes after this many seconds.
+        End the trials with the first that finishes after this many seconds.
     validation, test : float, rows or (rows, labels)
         A share of ``X`` to hold out, or other rows. Trials are scored on the validation rows;
-        the test rows steer nothing.
+        the test rows steer nothing. With a ``Dataset``, None means what it does on the command
+        line: the set's own rows, or else a share of 0.2.
     layerwise : bool
         Search one layer, fix it and move up, with the trials shared equally among the layers.
     out : path, optional
@@ -95,6 +110,21 @@ def tune(
         The seed of the split, the optimizer and every training.
     verbose : bool
         Show notes and progress on standard error.
+
+    Returns
+    -------
+    TuneResult
+        The final model, its parameters and scores, and all trials.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import boltztune as bt
+    >>> X = np.repeat(np.eye(3), 4, axis=1)[np.arange(90) % 3]
+    >>> result = bt.tune(bt.RBM(), X, n_trials=8, test=0.2)
+    >>> result.test_score < result.baseline_test
+    True
+    >>> features = result.best_model.transform(X)
     """
     if isinstance(estimator, type) or not hasattr(estimator, "get_params"):
         raise InputError(f"tune needs an estimator first, such as RBM(), not {estimator!r:.60}.")
@@ -103,66 +133,61 @@ def tune(
     task = Task(estimator, spec, n_trials, space, timeout, layerwise, chosen_parameters(estimator))
     if space is None and is_boltzmann(estimator):
         warn_of_overruled(task.chosen)
-    source = Source(
-        as_table(X, y),
-        as_held_out(validation, "validation"),
-        as_held_out(test, "test"),
-        encode=_needs_encoder(estimator, X),
-    )
+    source = _source(estimator, X, y, validation, test)
     command = _describe_call(
         "tune", estimator, "X", space=space, objective=objective, optimizer=spec.label,
         n_trials=n_trials, timeout=timeout, layerwise=layerwise or None, random_state=seed,
     )  # fmt: skip
-    options = {"n_jobs": n_jobs, "scheduler": scheduler, "verbose": verbose}
-    return run_tuning(Tuning(task, source, objective, seed), out, command, **options)
-
-
-def run_tuning(
-    tuning: Tuning, out: StrPath | None, command: str = "", **options: Any
-) -> TuneResult:
-    result = tuning.run(out, command=command or _command.get(), **options)
-    if out is not None:
-        _write_report(out)
+    count_workers(n_jobs)  # refuse a bad value before anything is written
+    with Display(verbose) as display:
+        display.step("Preparing the rows")
+        tuning = Tuning(task, source, objective, seed, out)
+        result = run_tuning(
+            tuning, out, n_jobs=n_jobs, scheduler=scheduler, command=command, display=display
+        )
+        if out is not None:
+            display.step("Writing the report")
+            _write_report(out)
     return result
 
 
 def compare(
-    data: Any = "digits",
+    data: Data | Sequence[Data] | Mapping[str, Data] = "digits",
     *,
-    optimizers: Any = ("auto", "random"),
-    kinds: Any = None,
-    layers: Any = None,
-    algorithms: Any = None,
+    optimizers: Optimizers = ("auto", "random"),
+    kinds: Names | None = None,
+    layers: Depths | None = None,
+    algorithms: Names | None = None,
     runs: int = 10,
     space: Mapping[str, Any] | StrPath | None = None,
-    objective: Any = None,
-    n_trials: int = 55,
+    objective: str | Scorer | None = None,
+    n_trials: int | None = None,
     timeout: float | None = None,
-    validation: Any = None,
-    test: Any = None,
+    validation: float | StrPath | Rows | None = None,
+    test: float | StrPath | Rows | None = None,
     label: str | int | None = None,
     schema: Mapping[str, Any] | StrPath | None = None,
     layerwise: bool = False,
     device: str = "cpu",
     out: StrPath | None = None,
     n_jobs: int | None = -1,
-    scheduler: Any = None,
-    random_state: Any = 0,
+    scheduler: "str | Client | None" = None,
+    random_state: Seed = 0,
     verbose: bool = False,
 ) -> StudyResult:
     """Compare optimizers, with equal budgets and on the same splits.
 
     There is one search for each data set, kind, depth, algorithm, optimizer and run.
 
-    >>> study = compare("digits", optimizers=["random", "ihs", "pso"], runs=10, out="study")
-
     Parameters
     ----------
     data : name, path, table, (X, y), a list of names and paths, or a dict of any of these
+        The data sets. A dict gives them names.
     optimizers : list or dict
         Names, classes or ``OptimizerSpec`` objects. A dict gives them labels.
     kinds, layers, algorithms : list, optional
-        Of "rbm", "dbn", "dbm"; of depths; of "cd", "pcd", "fpcd". The default is an RBM with cd.
+        Of "rbm", "dbn", "dbm"; of depths; of "cd", "pcd", "fpcd", "pl". The default is an RBM
+        with cd.
     runs : int
         How often each search is repeated, each time with another split.
     validation, test : float, path or rows, optional
@@ -172,6 +197,7 @@ def compare(
     schema : dict or path, optional
         Column types and other decisions, as in ``read_table``.
     device : {"cpu", "cuda"}
+        Where the models train.
     out : path, optional
         A folder for the results and the report. The same call resumes from it, and more runs,
         optimizers or data sets extend it.
@@ -182,6 +208,18 @@ def compare(
     space, objective, n_trials, timeout, layerwise, random_state, verbose
         As in ``tune``, for each search. The objective "accuracy", like any scorer of
         scikit-learn's, turns the kinds into classifiers.
+
+    Returns
+    -------
+    StudyResult
+        A row of scores for each search.
+
+    Examples
+    --------
+    >>> import boltztune as bt
+    >>> study = bt.compare("digits", optimizers=["random", "pso"], runs=2, n_trials=3, n_jobs=1)
+    >>> study.results["optimizer"].tolist()
+    ['pso', 'pso', 'random', 'random']
     """
     specs = read_optimizers(optimizers)
     reading: dict[str, Any] = {"label": label, "schema": schema}
@@ -193,7 +231,7 @@ def compare(
         None if part in files else read_held_out(held, part, **reading)
         for part, held in held_out.items()
     )
-    settings = {
+    settings: dict[str, Any] = {
         "kinds": kinds,
         "layers": layers,
         "algorithms": algorithms,
@@ -215,19 +253,19 @@ def reproduce(
     paper: str,
     *,
     protocol: str = "matched",
-    datasets: Any = None,
-    optimizers: Any = None,
-    kinds: Any = None,
-    layers: Any = None,
-    algorithms: Any = None,
+    datasets: Names | None = None,
+    optimizers: Optimizers | None = None,
+    kinds: Names | None = None,
+    layers: Depths | None = None,
+    algorithms: Names | None = None,
     runs: int = papers.RUNS,
     n_trials: int | None = None,
     timeout: float | None = None,
     device: str = "cpu",
     out: StrPath | None = None,
     n_jobs: int | None = -1,
-    scheduler: Any = None,
-    random_state: Any = 0,
+    scheduler: "str | Client | None" = None,
+    random_state: Seed = 0,
     verbose: bool = False,
 ) -> StudyResult:
     """Rerun a paper's experiments, or a part of them.
@@ -235,6 +273,7 @@ def reproduce(
     Parameters
     ----------
     paper : {"quaternion-dbn", "metaheuristic-dbm"}
+        Papa and others (2017), or Passos and Papa.
     protocol : {"matched", "printed"}
         The reading that gives the published numbers, or the paper's text.
     datasets, optimizers, kinds, layers, algorithms : list, optional
@@ -243,8 +282,22 @@ def reproduce(
         One budget for all optimizers, in place of the paper's 50 iterations.
     runs, timeout, device, out, n_jobs, scheduler, random_state, verbose
         As in ``compare``.
+
+    Returns
+    -------
+    StudyResult
+        A row of scores for each search.
+
+    Examples
+    --------
+    The first call downloads the data.
+
+    >>> import boltztune as bt
+    >>> cell = {"datasets": "semeion", "layers": 1, "algorithms": "cd", "optimizers": "qhs"}
+    >>> bt.reproduce("quaternion-dbn", **cell, runs=2).n_trials  # doctest: +SKIP
+    110
     """
-    settings = {
+    settings: dict[str, Any] = {
         "protocol": protocol,
         "datasets": datasets,
         "optimizers": optimizers,
@@ -272,12 +325,19 @@ def invoked_as(command: str) -> Iterator[None]:
         _command.reset(token)
 
 
-def _run(study: Study, out: StrPath | None, **options: Any) -> StudyResult:
-    if out is None:
-        with tempfile.TemporaryDirectory(prefix="boltztune-") as folder:
-            return replace(run_study(study, folder, **options), out=None)
-    result = run_study(study, out, **options)
-    _write_report(out)
+def _run(
+    study: Study, out: StrPath | None, *, n_jobs: int | None, verbose: bool, **options: Any
+) -> StudyResult:
+    count_workers(n_jobs)  # refuse a bad value before anything is written
+    with Display(verbose) as display:
+        display.step("Preparing the rows")
+        options |= {"n_jobs": n_jobs, "display": display}
+        if out is None:
+            with tempfile.TemporaryDirectory(prefix="boltztune-") as folder:
+                return replace(run_study(study, folder, **options), out=None)
+        result = run_study(study, out, **options)
+        display.step("Writing the report")
+        _write_report(out)
     return result
 
 
@@ -288,13 +348,25 @@ def _write_report(folder: StrPath) -> None:
         write_report(folder)
 
 
+def _source(estimator: Any, X: Any, y: Any, validation: Any, test: Any) -> Source:
+    if isinstance(X, Dataset):
+        data = replace(X, train=as_table(X.train, y))
+        return Source.of(data, validation, test, encode=_needs_encoder(estimator, X.train))
+    held_out = as_held_out(validation, "validation"), as_held_out(test, "test")
+    return Source(as_table(X, y), *held_out, encode=_needs_encoder(estimator, X))
+
+
 def _needs_encoder(estimator: Any, X: Any) -> bool:
     """An array, or a model that was told its unit types, is taken as it is."""
-    if is_boltzmann(estimator) and estimator._chooses_units:
+    if types_columns(estimator):
         return True
-    if not is_boltzmann(estimator) or {"visible", "out_of_range"} & {*chosen_parameters(estimator)}:
+    if not is_boltzmann(estimator):
         return False
-    return isinstance(X, Table) or (isinstance(X, pd.DataFrame) and TableEncoder.is_needed(X))
+    if chosen_parameters(estimator).keys() & {"visible", "out_of_range"}:
+        return False
+    if isinstance(X, pd.DataFrame):
+        return TableEncoder.is_needed(X)
+    return isinstance(X, Table)
 
 
 def _describe_call(function: str, *arguments: Any, **keywords: Any) -> str:

@@ -19,6 +19,11 @@ INTERFACE, SNIPPETS, TRIALS = (
     json.loads((RELEASE / f"{name}.json").read_text())
     for name in ("interface", "snippets", "trials")
 )
+# Defaults that have changed without changing what a released call means.
+NEW_DEFAULTS = {
+    ("tune", "n_trials"): "None",  # still 55, unless auto is given a timeout
+    ("compare", "n_trials"): "None",
+}
 POSITIONAL = ("POSITIONAL_ONLY", "POSITIONAL_OR_KEYWORD")
 
 
@@ -31,7 +36,10 @@ def test_every_name_and_field_remains():
 
 @pytest.mark.parametrize("name", INTERFACE["signatures"])
 def test_every_call_still_fits(name):
-    then = INTERFACE["signatures"][name]
+    then = [
+        [parameter, kind, NEW_DEFAULTS.get((name, parameter), default)]
+        for parameter, kind, default in INTERFACE["signatures"][name]
+    ]
     now = pins.parameters_of(functools.reduce(getattr, name.split("."), bt))
     assert [parameter for parameter in then if parameter not in now] == []
     positional = [parameter for parameter in then if parameter[1] in POSITIONAL]

@@ -4,8 +4,8 @@ import itertools
 
 import numpy as np
 
-from boltztune.results.records import Images, Registration, SearchKey, Trial, Winner
-from boltztune.results.store import DataSummary, Store
+from boltztune.results.records import DataSummary, Images, Registration, SearchKey, Trial, Winner
+from boltztune.results.store import Store
 
 CHECKSUM = "c0ffee" * 10 + "abcd"
 RBM = ("rbm", 1, "cd")

@@ -9,7 +9,8 @@ from pandas.testing import assert_frame_equal
 
 import boltztune as bt
 from boltztune.optimizers.registry import ALIASES, OPTIMIZERS
-from boltztune.search.loop import ReplayMismatch, run_trials
+from boltztune.search.loop import run_trials
+from boltztune.search.replay import ReplayMismatch
 from tests.search.helpers import timeless
 
 UNIT = {"x": bt.Float(0, 1)}
@@ -142,8 +143,8 @@ def test_replay_evaluates_only_what_is_missing():
 
     whole = list(run_trials(build("pso"), evaluate, 20))
     evaluated.clear()
-    resumed = list(run_trials(build("pso"), evaluate, 20, stored=whole[:7]))
+    resumed = list(run_trials(build("pso"), evaluate, 20, replayed=whole[:7]))
     assert evaluated == list(range(8, 21))
     assert [trial[:4] for trial in resumed] == [trial[:4] for trial in whole]
     with pytest.raises(ReplayMismatch):
-        list(run_trials(build("pso", seed=1), evaluate, 20, stored=whole[:7]))
+        list(run_trials(build("pso", seed=1), evaluate, 20, replayed=whole[:7]))

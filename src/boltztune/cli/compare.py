@@ -12,7 +12,7 @@ from boltztune.cli.console import JsonFlag, SeedOption, print_json, say
 from boltztune.cli.reading import DATA_HELP, Reading, with_reading_flags
 
 if TYPE_CHECKING:
-    from boltztune.studies.coordinator import StudyResult
+    from boltztune.studies.outcome import StudyResult
 
 _MOST_LINES = 40
 
@@ -24,7 +24,7 @@ def _list_flag(name: str, help: str) -> Any:
 Optimizers = Annotated[str | None, _list_flag("optimizer", "Such as random,ihs,pso:quaternion.")]
 Kinds = Annotated[str | None, _list_flag("kind", "Of rbm, dbn and dbm.")]
 Layers = Annotated[str | None, shared.flag("--layers", "A,B", "Numbers of hidden layers.")]
-Algorithms = Annotated[str | None, _list_flag("algorithm", "Of cd, pcd and fpcd.")]
+Algorithms = Annotated[str | None, _list_flag("algorithm", "Of cd, pcd, fpcd and pl.")]
 
 
 @with_reading_flags
@@ -101,7 +101,7 @@ def compare(
     sources = settings.get("data", ["digits"])
     if files and len(sources) > 1:
         raise InputError("One file of rows cannot serve several data sets. Give a share instead.")
-    settings["data"] = [reading.load(source, **files) for source in sources]
+    settings["data"] = [shared.read_data(reading, source, files) for source in sources]
     settings["validation"], settings["test"] = shares
     settings |= {"n_jobs": jobs, "scheduler": scheduler, "verbose": True}
     schema_file = None if isinstance(reading.schema, dict) else reading.schema  # a plan's own

@@ -6,12 +6,16 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import count
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
 from boltztune._folder import SEARCH_OUTPUTS
 from boltztune.cli.console import say, switch
+from boltztune.cli.reading import Reading
+
+if TYPE_CHECKING:
+    from boltztune.tables import Dataset
 
 Result = TypeVar("Result")
 
@@ -43,9 +47,14 @@ Kind = Annotated[str | None, flag("--kind", "KIND", "rbm (the default), dbn or d
 Layers = Annotated[
     int | None, flag("--layers", "N", "Hidden layers; a dbn or dbm has 2 by default.")
 ]
-Algorithm = Annotated[str | None, flag("--algorithm", "NAME", "cd, pcd or fpcd.")]
+Algorithm = Annotated[str | None, flag("--algorithm", "NAME", "cd, pcd, fpcd or pl.")]
 Timeout = Annotated[
-    float | None, flag("--timeout", "SECONDS", "End a search's trials sooner, after this time.")
+    float | None,
+    flag(
+        "--timeout",
+        "SECONDS",
+        "End the trials after this time. Without --trials, auto uses it all.",
+    ),
 ]
 Layerwise = Annotated[bool, switch("--layerwise", "Search one layer, fix it, and move up.")]
 Device = Annotated[str, flag("--device", "DEVICE", "cpu, or cuda for large models.")]
@@ -69,6 +78,15 @@ def split_shares(valid: Any, test: Any) -> tuple[dict[str, str], list[float | No
     return files, shares
 
 
+def read_data(reading: Reading, data: str, files: Mapping[str, str]) -> "Dataset":
+    """Read DATA and the files of --valid and --test, with a sign of life if that takes long."""
+    from boltztune.running.progress import Display
+
+    with Display(verbose=True) as display:
+        display.step(f"Reading {data}")
+        return reading.load(data, **files)
+
+
 def default_folders(name: str) -> Iterator[Path]:
     """Yield boltztune-NAME, boltztune-NAME-2, and so on."""
     stem = re.sub(r"[^\w-]+", "-", Path(name).name.partition(".")[0])[:60].strip("-") or "data"
@@ -82,7 +100,7 @@ def run_in_folder(
     """Run in ``out``, or else in the first default folder that holds no other work."""
     from boltztune._api import invoked_as
     from boltztune.files import protect_inputs
-    from boltztune.results.store import FolderTaken
+    from boltztune.results.folders import FolderTaken
 
     def run_safely(folder: Path) -> Result:
         protect_inputs([folder / name for name in SEARCH_OUTPUTS], inputs)

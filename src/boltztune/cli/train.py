@@ -51,7 +51,6 @@ def train(
     from boltztune.running.progress import format_duration
     from boltztune.search.kinds import model_for_space
     from boltztune.search.spaces import read_space
-    from boltztune.search.splits import Source
 
     texts = {
         "n_components": n_components,
@@ -73,9 +72,10 @@ def train(
     if holds_a_training(folder):
         notify(f"The new model will replace the one in {folder}.")
     files, (_, test_share) = shared.split_shares(None, test)
-    dataset = reading.load(data, **files)
-    source = Source.of(dataset, dataset.valid or 0, test_share)
-    result = train_once(model, values, source, objective, seed=seed, out=folder)
+    dataset = shared.read_data(reading, data, files)
+    result = train_once(
+        model, values, dataset, test=test_share, objective=objective, seed=seed, out=folder
+    )
 
     if json:
         print_json(result._asdict() | {"out": folder})

@@ -24,7 +24,9 @@ def tune(
     optimizer: Annotated[
         str, shared.flag("--optimizer", "NAME", "Such as ihs, pso:quaternion or module:Class.")
     ] = "auto",
-    trials: Annotated[int, shared.flag("--trials", "N", "How many models to try.")] = 55,
+    trials: Annotated[
+        int | None, shared.flag("--trials", "N", "How many models to try; 55 by default.")
+    ] = None,
     timeout: shared.Timeout = None,
     layerwise: shared.Layerwise = False,
     device: shared.Device = "cpu",
@@ -38,27 +40,35 @@ def tune(
 ) -> None:
     """Find a good model for DATA, and save it with a report."""
     from boltztune import _api
-    from boltztune.optimizers import OptimizerSpec
     from boltztune.running.progress import format_duration
-    from boltztune.running.tuning import Tuning
-    from boltztune.search.kinds import chosen_parameters, model_for_space
+    from boltztune.search.kinds import model_for_space
     from boltztune.search.spaces import read_space
-    from boltztune.search.splits import Source
-    from boltztune.search.task import Task
 
     entries = None if space is None else read_space(space)
     model = model_for_space(entries or {}, kind, layers, algorithm, objective, device)
-    # --algorithm cd is a choice too, although it equals the model's default.
-    chosen = chosen_parameters(model) | ({} if algorithm is None else {"algorithm": algorithm})
-    task = Task(model, OptimizerSpec.parse(optimizer), trials, entries, timeout, layerwise, chosen)
-    files, shares = shared.split_shares(valid, test)
-    source = Source.of(reading.load(data, **files), *shares)
+    files, (validation, test_share) = shared.split_shares(valid, test)
+    dataset = shared.read_data(reading, data, files)
     if reading.label is not None and objective is None:
         notify("The label is left out of the model. To predict it, add --objective accuracy.")
 
     def run(folder: Path) -> Any:
-        tuning = Tuning(task, source, objective, seed)
-        return _api.run_tuning(tuning, folder, n_jobs=jobs, scheduler=scheduler, verbose=True)
+        return _api.tune(
+            model,
+            dataset,
+            space=entries,
+            objective=objective,
+            optimizer=optimizer,
+            n_trials=trials,
+            timeout=timeout,
+            validation=validation,
+            test=test_share,
+            layerwise=layerwise,
+            out=folder,
+            n_jobs=jobs,
+            scheduler=scheduler,
+            random_state=seed,
+            verbose=True,
+        )
 
     result = shared.run_in_folder(run, out, data, [data, space, reading.schema, *files.values()])
     if json:

@@ -47,10 +47,11 @@ class SearchReport:
         if self.winner is None:
             return f"The search on {search['dataset']} has no result after {trials}."
         if not self.is_finished:
+            if search["budget"]:
+                trials = f"{len(self.trials):,} of {search['budget']:,} trials"
             return (
-                f"The search on {search['dataset']} is unfinished. After {len(self.trials):,} of "
-                f"{search['budget']:,} trials, the best validation {self.measure} is "
-                f"{value_text(self.winner.score)}."
+                f"The search on {search['dataset']} is unfinished. After {trials}, the best "
+                f"validation {self.measure} is {value_text(self.winner.score)}."
             )
         rows = "test" if math.isfinite(search["test_score"]) else "validation"
         score, baseline = search[f"{rows}_score"], search[f"baseline_{rows}"]

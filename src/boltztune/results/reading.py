@@ -16,11 +16,14 @@ import pandas as pd
 from boltztune._errors import InputError
 from boltztune._files import StrPath
 from boltztune._folder import STUDY_FILE
-from boltztune.results.records import Images, Trial
+from boltztune.results.records import DataSummary, Images, SearchKey, Trial
 
 FORMAT_VERSION = 1
 APPLICATION_ID = int.from_bytes(b"bolt")
+# Of what the JSON columns mean. Since 2, a search keeps its setup, and may have no limit of trials.
+REVISION = 2
 
+KEY_COLUMNS = ", ".join(SearchKey._fields)
 SCORES = ["validation_score", "test_score", "baseline_validation", "baseline_test"]
 _SEARCHES = f"""
     SELECT id, dataset, kind, layers, algorithm, optimizer, run, seed, objective,
@@ -39,6 +42,8 @@ class StoredStudy:
         "tune", "compare" or "reproduce".
     settings : dict
         What all searches share: ``seed``, and for "reproduce" ``paper`` and ``protocol``.
+    revision : int
+        1 if the first release began the folder.
     """
 
     def __init__(self, folder: StrPath) -> None:
@@ -48,6 +53,7 @@ class StoredStudy:
             self._connection = self._connect()
         try:
             self.mode, self.settings = self._read_header()
+            self.revision = self.settings.pop("revision", 1)
         except BaseException:
             self._connection.close()
             raise
@@ -69,6 +75,28 @@ class StoredStudy:
     def datasets(self) -> pd.DataFrame:
         """Return name, checksum, n_features, n_train, n_validation and n_test."""
         return self._frame("SELECT * FROM datasets ORDER BY rowid").drop(columns="settings")
+
+    def data_summaries(self) -> list[DataSummary]:
+        """Return the data sets as they were registered."""
+        rows = self._rows("SELECT * FROM datasets ORDER BY rowid")
+        return [DataSummary._make([*fields, json.loads(settings)]) for *fields, settings in rows]
+
+    def has_results(self) -> bool:
+        """Tell whether any trial has given a score."""
+        return bool(self._rows("SELECT 1 FROM trials WHERE status != 'failed' LIMIT 1"))
+
+    def search_settings(self) -> dict[SearchKey, dict[str, Any]]:
+        """Return what each search was registered with."""
+        rows = self._rows(f"SELECT {KEY_COLUMNS}, settings FROM searches")
+        found = {SearchKey(*key): json.loads(settings) for *key, settings in rows}
+        for settings in found.values():
+            settings.pop("setup", None)
+        return found
+
+    def setup(self, search: int) -> dict[str, Any] | None:
+        """Return what the defaults decided for a search, once it has trials."""
+        ((settings,),) = self._rows("SELECT settings FROM searches WHERE id = ?", int(search))
+        return json.loads(settings).get("setup")
 
     def searches(self) -> pd.DataFrame:
         """Return a row per planned search, indexed by id. Only finished ones have scores."""

@@ -46,10 +46,31 @@ class Registration(NamedTuple):
 
     key: SearchKey
     seed: int
-    budget: int
+    budget: int  # in trials; 0 if the timeout alone ends the search
     objective: str
     greater_is_better: bool
     settings: Mapping[str, Any]  # what must stay the same for the search to be resumed
+
+
+class DataSummary(NamedTuple):
+    """A row of the table ``datasets``."""
+
+    name: str
+    checksum: str
+    n_features: int
+    n_train: int
+    n_validation: int
+    n_test: int
+    settings: Mapping[str, Any] = {}
+
+
+class SearchState(NamedTuple):
+    """How far a search has come."""
+
+    id: int
+    status: str
+    n_trials: int
+    seconds: float
 
 
 class Images(NamedTuple):
@@ -89,12 +110,19 @@ def as_stored(value: Any) -> Any:
     return json.loads(to_json(value))
 
 
+def storable(text: str) -> str:
+    """SQLite refuses the lone surrogates that stand for undecodable bytes in file names."""
+    return text.encode(errors="backslashreplace").decode()
+
+
 def _with_text_keys(value: Any) -> Any:
     if isinstance(value, BaseEstimator):
         value = _describe(value)
     if isinstance(value, Mapping):
         return {str(key): _with_text_keys(item) for key, item in value.items()}
-    return list(map(_with_text_keys, value)) if isinstance(value, list | tuple) else value
+    if isinstance(value, list | tuple):
+        return [_with_text_keys(item) for item in value]
+    return value
 
 
 def _describe(value: Any) -> Any:

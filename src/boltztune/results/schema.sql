@@ -32,10 +32,10 @@ CREATE TABLE searches (
     optimizer TEXT NOT NULL,
     run INTEGER NOT NULL,
     seed INTEGER NOT NULL,
-    budget INTEGER NOT NULL,  -- the trials asked for; n_trials counts those made
+    budget INTEGER NOT NULL,  -- the trials asked for, or 0 for no limit; n_trials counts those made
     objective TEXT NOT NULL,
     greater_is_better INTEGER NOT NULL,
-    settings TEXT NOT NULL,  -- JSON
+    settings TEXT NOT NULL,  -- JSON; its "setup" holds what the defaults decided
     status TEXT NOT NULL DEFAULT 'unfinished',  -- or finished, or failed
     n_trials INTEGER NOT NULL DEFAULT 0,
     n_failed INTEGER NOT NULL DEFAULT 0,

@@ -8,55 +8,37 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime
 from importlib import resources
-from itertools import takewhile
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-import filelock
 import numpy as np
 
-from boltztune._errors import BoltztuneError, BoltztuneWarning, InputError
+from boltztune._errors import BoltztuneWarning
 from boltztune._files import StrPath, atomic_path
-from boltztune._folder import SEARCH_OUTPUTS, STUDY_FILE
+from boltztune._folder import SEARCH_OUTPUTS
 from boltztune._host import cpu_name, versions
 from boltztune._version import __version__
-from boltztune.results.reading import APPLICATION_ID, FORMAT_VERSION, StoredStudy
+from boltztune.results.agreement import refuse_changes
+from boltztune.results.folders import FolderTaken, lock_folder, write_failure, writing_to
+from boltztune.results.reading import (
+    APPLICATION_ID,
+    FORMAT_VERSION,
+    KEY_COLUMNS,
+    REVISION,
+    StoredStudy,
+)
 from boltztune.results.records import (
+    DataSummary,
     Images,
     Registration,
     SearchKey,
+    SearchState,
     Trial,
     Winner,
     as_stored,
+    storable,
     to_json,
 )
-
-_KEY = ", ".join(SearchKey._fields)
-
-
-class FolderTaken(InputError):
-    """The folder holds other work."""
-
-
-class DataSummary(NamedTuple):
-    """A row of the table ``datasets``."""
-
-    name: str
-    checksum: str
-    n_features: int
-    n_train: int
-    n_validation: int
-    n_test: int
-    settings: Mapping[str, Any] = {}
-
-
-class SearchState(NamedTuple):
-    """How far a search has come."""
-
-    id: int
-    status: str
-    n_trials: int
-    seconds: float
 
 
 class Store(StoredStudy):
@@ -65,7 +47,7 @@ class Store(StoredStudy):
     def __init__(self, folder: StrPath, mode: str, settings: Mapping[str, Any]) -> None:
         self._wanted = (mode, as_stored(settings))
         self._is_writing = False
-        self._lock = _lock_folder(Path(folder))
+        self._lock = lock_folder(Path(folder))
         try:
             super().__init__(folder)
         except BaseException:
@@ -87,17 +69,14 @@ class Store(StoredStudy):
     ) -> dict[SearchKey, SearchState]:
         """Add the searches that are new, after checking that the others are unchanged."""
         # Without a single result there is nothing to protect, so a mistake can be corrected.
-        is_blank = not self._rows("SELECT 1 FROM trials WHERE status != 'failed' LIMIT 1")
-        if not is_blank:
-            self._refuse_changes(datasets, searches)
+        has_results = self.has_results()
+        if has_results:
+            refuse_changes(self, *self._wanted, datasets, searches)
         with self._transaction() as write:
-            if is_blank:
-                for table in ("trials", "searches", "datasets", "invocations"):
+            if not has_results:
+                for table in ("trials", "searches", "datasets", "invocations", "study"):
                     write.execute(f"DELETE FROM {table}")
-                self.mode, self.settings = self._wanted
-                write.execute(
-                    "UPDATE study SET mode = ?, settings = ?", (self.mode, to_json(self.settings))
-                )
+                self._write_header(write)
             write.execute(
                 "INSERT INTO invocations VALUES (NULL, ?, ?, ?, ?)",
                 (
@@ -112,15 +91,21 @@ class Store(StoredStudy):
                 ((*data[:-1], to_json(data.settings)) for data in datasets),
             )
             write.executemany(
-                f"INSERT OR IGNORE INTO searches ({_KEY}, seed, budget, objective, "
+                f"INSERT OR IGNORE INTO searches ({KEY_COLUMNS}, seed, budget, objective, "
                 f"greater_is_better, settings) VALUES ({', '.join('?' * 11)})",
                 ((*search.key, *search[1:-1], to_json(search.settings)) for search in searches),
             )
-        rows = self._rows(f"SELECT {_KEY}, id, status, n_trials, seconds FROM searches")
+        rows = self._rows(f"SELECT {KEY_COLUMNS}, id, status, n_trials, seconds FROM searches")
         states = {SearchKey(*row[:6]): SearchState(*row[6:]) for row in rows}
         if any(states[search.key].status != "finished" for search in searches):
             self._warn_of_upgrade()
         return states
+
+    def _write_header(self, connection: sqlite3.Connection) -> None:
+        self.mode, self.settings = self._wanted
+        self.revision = REVISION
+        settings = to_json(self.settings | {"revision": REVISION})
+        connection.execute("INSERT INTO study VALUES (?, ?)", (self.mode, settings))
 
     def _warn_of_upgrade(self) -> None:
         first = self.invocations()["versions"].iloc[0]["boltztune"]
@@ -153,6 +138,13 @@ class Store(StoredStudy):
                     _winner_row(search, winner),
                 )
 
+    def keep_setup(self, search: int, setup: Mapping[str, Any]) -> None:
+        """Record what the defaults decided for a search, since they may change."""
+        ((text,),) = self._rows("SELECT settings FROM searches WHERE id = ?", search)
+        settings = to_json(json.loads(text) | {"setup": setup})
+        with self._transaction() as write:
+            write.execute("UPDATE searches SET settings = ? WHERE id = ?", (settings, search))
+
     def mark_failed(self, search: int) -> None:
         with self._transaction() as write:
             write.execute("UPDATE searches SET status = 'failed' WHERE id = ?", (search,))
@@ -166,58 +158,6 @@ class Store(StoredStudy):
                 "seconds = 0 WHERE id = ?",
                 (search,),
             )
-
-    def _refuse_changes(
-        self, datasets: Sequence[DataSummary], searches: Sequence[Registration]
-    ) -> None:
-        mode, settings = self._wanted
-        if mode != self.mode:
-            raise self._taken(f"it holds the work of `{self.mode}`, not of `{mode}`")
-        known = {
-            row[0]: row[1:] for row in self._rows("SELECT name, checksum, settings FROM datasets")
-        }
-        for data in datasets:
-            checksum, text = known.get(data.name, (None, "{}"))
-            if checksum is None and mode != "tune":  # a study can gain data sets
-                continue
-            if checksum != data.checksum:
-                raise self._taken(
-                    f"it was made with other data than {data.name}, or with other flags for "
-                    "reading it, such as --label or --missing"
-                )
-            self._refuse_difference(json.loads(text), as_stored(data.settings), "it")
-        self._refuse_difference(self.settings, settings, "it")
-        rows = self._rows(f"SELECT {_KEY}, settings FROM searches")
-        stored = {SearchKey(*row[:6]): row[6] for row in rows}
-        by_label = {key.optimizer: text for key, text in stored.items()}
-        meanings = {label: json.loads(text).get("optimizer") for label, text in by_label.items()}
-        for label, new in {x.key.optimizer: x.settings.get("optimizer") for x in searches}.items():
-            old = meanings.get(label, as_stored(new))
-            self._refuse_difference({label: old}, {label: as_stored(new)}, "it")
-        for search in searches:
-            text = stored.get(search.key)
-            if text is not None and text != to_json(search.settings):
-                self._refuse_difference(
-                    json.loads(text), as_stored(search.settings), f"the search ({search.key})"
-                )
-
-    def _refuse_difference(self, old: dict[str, Any], new: dict[str, Any], subject: str) -> None:
-        for name in {**old, **new}:
-            was, now = old.get(name), new.get(name)
-            if was != now:
-                before, after = _from_first_difference(to_json(was), to_json(now))
-                raise self._taken(f"{subject} was made with {name} = {before}, not {after}")
-            if name == "space" and isinstance(was, dict) and list(was) != list(now or ()):
-                # Each variable's random numbers depend on its place.
-                raise self._taken(
-                    f"{subject} was made with the space in the order {', '.join(was)}"
-                )
-
-    def _taken(self, reason: str) -> FolderTaken:
-        return FolderTaken(
-            f"{self.folder}: {reason}. Repeat the earlier settings to resume, "
-            "or choose another folder with --out."
-        )
 
     def _connect(self) -> sqlite3.Connection:
         if not self.path.exists():
@@ -239,8 +179,7 @@ class Store(StoredStudy):
                     f"{resources.files(__package__).joinpath('schema.sql').read_text()}"
                 )
                 with new:
-                    mode, settings = self._wanted
-                    new.execute("INSERT INTO study VALUES (?, ?)", (mode, to_json(settings)))
+                    self._write_header(new)
         return sqlite3.connect(self.path, timeout=60)
 
     @contextmanager
@@ -256,53 +195,8 @@ class Store(StoredStudy):
 
     def _explain(self, error: Exception) -> Exception:
         if isinstance(error, sqlite3.OperationalError) and "no such" not in str(error):
-            return _write_failure(self.folder, error)
+            return write_failure(self.folder, error)
         return super()._explain(error)
-
-
-@contextmanager
-def writing_to(folder: StrPath) -> Iterator[None]:
-    """Turn a full disk, or a folder that is not writable, into advice."""
-    try:
-        yield
-    except (OSError, sqlite3.OperationalError) as error:
-        raise _write_failure(folder, error) from error
-
-
-def _from_first_difference(*texts: str) -> list[str]:
-    """Shorten texts for a message, around the place where they part."""
-    n_shared = sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], zip(*texts, strict=False)))
-    start = max(0, n_shared - 120)
-    return [("..." if start else "") + text[start : start + 200] for text in texts]
-
-
-def _write_failure(folder: StrPath, error: Exception) -> BoltztuneError:
-    return BoltztuneError(
-        f"{folder}: cannot write ({getattr(error, 'strerror', None) or error}). Free some disk "
-        "space or check the permissions, then run the same command to resume."
-    )
-
-
-def _lock_folder(folder: Path) -> filelock.BaseFileLock:
-    """The system drops this lock when the process ends, however it ends."""
-    if any(path.is_file() for path in (folder, *folder.parents)):
-        raise InputError(f"{folder}: a file is in the way. Give a folder for the results (--out).")
-    lock = filelock.FileLock(folder / ".lock", timeout=0)
-    with writing_to(folder):
-        folder.mkdir(parents=True, exist_ok=True)
-        try:
-            lock.acquire()
-        except filelock.Timeout:
-            raise InputError(
-                f"{folder} is in use by another process, which is writing its {STUDY_FILE}. "
-                "Wait for it to end, or choose another folder with --out."
-            ) from None
-    return lock
-
-
-def storable(text: str) -> str:
-    """SQLite refuses the lone surrogates that stand for undecodable bytes in file names."""
-    return text.encode(errors="backslashreplace").decode()
 
 
 def _trial_rows(search: int, trials: Sequence[Trial]) -> Iterable[tuple[Any, ...]]:

@@ -1,10 +1,11 @@
-"""Where the searches of a study run: in this process, in worker processes, or on Dask.
+"""Where searches run: in this process, in worker processes, or on Dask.
 
 An executor is given one callable, which holds the data and is sent to each worker once, and then
 many small jobs for it.
 """
 
 import logging
+import math
 import os
 import signal
 import threading
@@ -30,6 +31,9 @@ class Executor(Protocol):
     def capacity(self) -> int:
         """How many jobs should be under way to keep all workers busy."""
 
+    def job_seconds(self, age: float) -> float:
+        """How long a job may run before it has to report, ``age`` seconds into the work."""
+
     def submit(self, job: Any) -> None: ...
 
     def next_result(self) -> Any:
@@ -43,6 +47,9 @@ class InProcess:
     def capacity(self) -> int:
         return 1
 
+    def job_seconds(self, age: float) -> float:
+        return math.inf  # here a job can report as it goes
+
     def submit(self, job: Any) -> None:
         self._job = job
 
@@ -50,7 +57,13 @@ class InProcess:
         return self._work(self._job)
 
 
-class _Processes:
+class _Remote:
+    def job_seconds(self, age: float) -> float:
+        """Briefly at first, for an early estimate of the time left."""
+        return min(max(age / 4, 2), 30)
+
+
+class _Processes(_Remote):
     def __init__(self, pool: Any, n_workers: int) -> None:
         self._pool, self._n_workers = pool, n_workers
         self._running: set[futures.Future[Any]] = set()
@@ -122,7 +135,7 @@ def _interrupts_held() -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_SETMASK, previous)
 
 
-class _Cluster:
+class _Cluster(_Remote):
     def __init__(self, distributed: Any, client: Any, name: str) -> None:
         self._client, self._name = client, name
         self._completed = distributed.as_completed(loop=client.loop)

@@ -1,59 +1,119 @@
-"""A search on a worker, in pieces, so that the coordinator can store its trials as it goes."""
+"""A piece of a search, done here or on a worker, and what it reports to the coordinator."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+from time import perf_counter
 from typing import Any, NamedTuple
 
 from boltztune._host import count_workers, one_blas_thread
 from boltztune.results.records import SearchKey, Trial, Winner
-from boltztune.search.loop import AllTrialsFailed, ReplayMismatch
-from boltztune.search.task import Search, without_advice
+from boltztune.running.progress import Display
+from boltztune.running.search_set import SearchSet
+from boltztune.search.loop import AllTrialsFailed
+from boltztune.search.one_search import warnings_silenced
+from boltztune.search.replay import ReplayMismatch
+from boltztune.search.setups import Setup
+from boltztune.search.winner import conclude
+
+_QUICKLY_REPLAYED = 1000  # trials; a job that must replay more runs longer in proportion
 
 
 class Job(NamedTuple):
-    """Carry a search on from its stored trials, which took ``seconds``, for a limited time."""
+    """Carry a search on from its ``trials``, which took ``seconds``, for a limited time."""
 
     key: SearchKey
-    stored: Sequence[Trial]
+    setup: Setup | None
+    trials: Sequence[Trial]
     seconds: float
     pause_after: float
     n_jobs: int | None
+    with_images: bool
+
+
+class Outcome(NamedTuple):
+    """A finished search. ``model`` and ``trials`` are there if its set keeps models."""
+
+    winner: Winner
+    model: Any = None
+    trials: Sequence[Trial] = ()
 
 
 class Progress(NamedTuple):
-    """What a job did. With neither ``winner`` nor ``error``, the search has only paused."""
+    """What a job has done since its last report. With no ``outcome`` or ``error``, more is left."""
 
     key: SearchKey
+    setup: Setup
     new_trials: list[Trial]
     seconds: float
     restarted: bool
-    winner: Winner | None
-    error: str | None
-    model: Any
+    outcome: Outcome | None = None
+    error: AllTrialsFailed | None = None
 
 
-def pause_after(age: float) -> float:
-    """Return how long a job may run: briefly at first, for an early estimate of the time left."""
-    return min(max(age / 4, 2), 30)
+class Listener(NamedTuple):
+    """How a job in the coordinator's own process reports before it has ended."""
+
+    record: Callable[[Progress], None]
+    display: Display
 
 
-def advance(search: Search, job: Job) -> Progress:
-    """Do one job."""
-    n_threads = count_workers(job.n_jobs)
-    n_kept, winner, model, error = len(job.stored), None, None, None
-    with one_blas_thread(), without_advice():
+def do_job(searches: SearchSet, job: Job, listener: Listener | None = None) -> Progress:
+    """Do one job, and return what the listener has not been told."""
+    with one_blas_thread():
+        return _RunningJob(searches, job, listener).run()
+
+
+class _RunningJob:
+    def __init__(self, searches: SearchSet, job: Job, listener: Listener | None) -> None:
+        self._job, self._listener, self._keeps_model = job, listener, searches.keeps_models
+        self._display = listener.display if listener else Display(verbose=False)
+        self._search = searches.search(job.key, job.setup)
+        self._n_reported, self._restarted = len(job.trials), False
+
+    def run(self) -> Progress:
         try:
-            try:
-                is_over = search.run(
-                    job.stored, job.seconds, n_threads=n_threads, pause_after=job.pause_after
-                )
-            except ReplayMismatch:
-                # No pause now: an optimizer that ignores its seed would restart for ever.
-                n_kept = 0
-                is_over = search.run(n_threads=n_threads)
-            if is_over:
-                winner, model = search.finish(with_images=job.key.run == 1)
-        except AllTrialsFailed as failure:
-            error = str(failure)
-    restarted = n_kept < len(job.stored)
-    new_trials = search.trials[n_kept:]
-    return Progress(job.key, new_trials, search.seconds, restarted, winner, error, model)
+            outcome = self._finish() if self._make_trials() else None
+        except AllTrialsFailed as error:
+            return self._progress()._replace(error=error)
+        return self._progress()._replace(outcome=outcome)
+
+    def _make_trials(self) -> bool:
+        search, job = self._search, self._job
+        pause_after = job.pause_after * max(1, len(job.trials) / _QUICKLY_REPLAYED)
+        if search.task.optimizer.is_ready_made:
+            pause_after = math.inf
+        options: dict[str, Any] = {"n_threads": count_workers(job.n_jobs), "on_trial": self._report}
+        try:
+            return search.run(job.trials, job.seconds, pause_after=pause_after, **options)
+        except ReplayMismatch:
+            search.trials, search.seconds = [], 0.0
+            self._n_reported, self._restarted = 0, True
+        self._report()
+        # No pause now: an optimizer that ignores its seed would restart for ever.
+        return search.run(**options)
+
+    def _finish(self) -> Outcome:
+        search, started = self._search, perf_counter()
+        if self._keeps_model:
+            self._display.note("Training the best values afresh.")
+        with nullcontext() if self._keeps_model else warnings_silenced():
+            winner, model = conclude(
+                search, with_images=self._job.with_images, on_step=self._display.step
+            )
+        search.seconds += perf_counter() - started
+        return Outcome(winner, model, search.trials) if self._keeps_model else Outcome(winner)
+
+    def _report(self, *_: Trial) -> None:
+        if self._listener:
+            self._listener.record(self._progress())
+
+    def _progress(self) -> Progress:
+        search = self._search
+        new_trials = search.trials[self._n_reported :]
+        progress = Progress(
+            self._job.key, search.setup, new_trials, search.seconds, self._restarted
+        )
+        self._n_reported += len(new_trials)
+        self._restarted = False
+        return progress

@@ -10,14 +10,16 @@ from boltztune._errors import InputError
 from boltztune._folder import HISTORY_FILE, MODEL_FILE, STUDY_FILE, TRAINING_OUTPUTS, TRIALS_FILE
 from boltztune._seeds import derive_seed
 from boltztune.files import write_table
+from boltztune.results.folders import writing_to
 from boltztune.results.reading import trials_frame
 from boltztune.results.records import Params, Trial
-from boltztune.results.store import writing_to
 from boltztune.running.progress import Display
+from boltztune.search.kinds import visible_of
 from boltztune.search.objectives import make_objective, warn_if_poor
+from boltztune.search.source import Source
 from boltztune.search.spaces import SearchSpace
-from boltztune.search.splits import Source
 from boltztune.search.training import Fitter
+from boltztune.tables import Dataset
 
 
 class Trained(NamedTuple):
@@ -47,7 +49,14 @@ def holds_a_training(folder: Path) -> bool:
 
 
 def train_once(
-    estimator: Any, values: Params, source: Source, objective: Any, *, seed: int, out: Path
+    estimator: Any,
+    values: Params,
+    data: Dataset,
+    *,
+    test: float | None,
+    objective: Any,
+    seed: int,
+    out: Path,
 ) -> Trained:
     """Train on all but the test rows, and write the model, its scores and its curves to ``out``."""
     space = SearchSpace(estimator, values)
@@ -57,30 +66,32 @@ def train_once(
             "Give a value, or search with boltztune tune."
         )
     params = space.params({})
-    split = source.split(estimator, derive_seed(seed, "split"))
-    measure = make_objective(objective, estimator, split)
-    measure.check(estimator, space.depth)
-    fitter = Fitter(estimator, split)
-    settings = fitter.build(params, seed)
-    fitter.check(params, split.full)
-    with writing_to(out):
-        out.mkdir(parents=True, exist_ok=True)
-
-    n_epochs = int(np.broadcast_to(settings.n_iter, space.depth).sum())
-    n_epochs += getattr(settings, "n_joint_iter", 0) + getattr(settings, "n_finetune_iter", 0)
+    source = Source.of(data, data.valid or 0, test)
     with Display(verbose=True, unit="epochs") as display:
+        display.step("Preparing the rows")
+        split = source.split(estimator, derive_seed(seed, "split"), visible_of(estimator))
+        measure = make_objective(objective, estimator, split)
+        measure.check(estimator, space.depth)
+        fitter = Fitter(estimator, split)
+        fitter.check(params, split.full)
+        with writing_to(out):
+            out.mkdir(parents=True, exist_ok=True)
         for note in split.encoder.notes_ if split.encoder else ():
             display.note(note)
+
         display.compile()
+        n_epochs = _count_epochs(fitter.build(params, seed), space.depth)
         display.start(0, n_epochs, n_epochs)
         started = perf_counter()
         model = fitter.fit(params, seed, split.full, on_epoch=lambda *_: display.advance(1, 1))
-    seconds = perf_counter() - started
+        seconds = perf_counter() - started
 
-    score, baseline = None, measure.baselines[1]
-    if split.test is not None:
-        score = measure.score(model, split.test, thorough=True)
-        warn_if_poor(measure, score, baseline)
+        display.step("Scoring the model")
+        score, baseline = None, measure.baselines[1]
+        if split.test is not None:
+            score = measure.score(model, split.test, thorough=True)
+            warn_if_poor(measure, score, baseline)
+
     trial = Trial(1, space.fixed, np.nan if score is None else score, "done", seconds)
     trials = trials_frame([trial]).assign(objective=measure.name, baseline_test=baseline)
     with writing_to(out):
@@ -88,3 +99,8 @@ def train_once(
         model.save(out / MODEL_FILE)
         write_table(model.history_, out / HISTORY_FILE)
     return Trained(params, measure.name, measure.greater_is_better, score, baseline, seconds)
+
+
+def _count_epochs(model: Any, depth: int) -> int:
+    n_greedy = int(np.broadcast_to(model.n_iter, depth).sum())
+    return n_greedy + getattr(model, "n_joint_iter", 0) + getattr(model, "n_finetune_iter", 0)

@@ -1,11 +1,9 @@
-"""One search on this machine, kept in a folder if one is given."""
+"""The one search of ``tune``, and its result."""
 
 import math
 from collections import Counter
-from collections.abc import Mapping
-from contextlib import ExitStack
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,22 +12,33 @@ import pandas as pd
 from boltztune._errors import InputError
 from boltztune._files import StrPath
 from boltztune._folder import MODEL_FILE, TRIALS_FILE
-from boltztune._host import count_workers, one_blas_thread
+from boltztune._host import one_blas_thread
 from boltztune._seeds import derive_seed
 from boltztune.files import write_table
 from boltztune.models import load
 from boltztune.optimizers import Choice, Dimension
+from boltztune.results.folders import writing_to
 from boltztune.results.reading import SCORES, trials_frame
-from boltztune.results.records import Params, SearchKey, Trial, Winner, to_json
-from boltztune.results.store import Store, writing_to
-from boltztune.running.executors import on_dask
-from boltztune.running.jobs import Job, advance, pause_after
-from boltztune.running.progress import Display
-from boltztune.search.kinds import kind_of
-from boltztune.search.loop import AllTrialsFailed, ReplayMismatch, loss
-from boltztune.search.objectives import make_objective, warn_if_poor
-from boltztune.search.splits import NO_VALIDATION, Source
-from boltztune.search.task import Search, Task, is_ready_made, warn_of_restart
+from boltztune.results.records import (
+    DataSummary,
+    Params,
+    Registration,
+    SearchKey,
+    Trial,
+    to_json,
+)
+from boltztune.results.store import Store
+from boltztune.running.coordinator import Coordinator
+from boltztune.running.earlier import EarlierWork
+from boltztune.running.jobs import Progress
+from boltztune.running.progress import Display, format_duration
+from boltztune.search.kinds import is_boltzmann, kind_of
+from boltztune.search.objectives import warn_if_poor
+from boltztune.search.one_search import Search
+from boltztune.search.preparing import RunPreparer
+from boltztune.search.setups import Setup
+from boltztune.search.source import NO_VALIDATION, Source
+from boltztune.search.task import Task
 
 
 @dataclass(frozen=True)
@@ -56,6 +65,15 @@ class TuneResult:
         A row per trial: its score, status, seconds, variables and error.
     out : Path or None
         Where the results are kept.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import boltztune as bt
+    >>> X = np.repeat(np.eye(3), 4, axis=1)[np.arange(90) % 3]
+    >>> result = bt.tune(bt.RBM(), X, n_trials=4)
+    >>> result.objective, result.n_trials, len(result.trials)
+    ('reconstruction', 4, 4)
     """
 
     best_model: Any = field(repr=False)
@@ -74,191 +92,153 @@ class TuneResult:
 
 
 class Tuning:
-    """A checked search that is ready to run."""
+    """A set of one search, prepared to go on from whatever the folder ``out`` holds."""
 
-    def __init__(self, task: Task, source: Source, objective: Any, seed: int) -> None:
+    mode = "tune"
+    keeps_models = True
+
+    def __init__(
+        self, task: Task, source: Source, objective: Any, seed: int, out: StrPath | None
+    ) -> None:
         if source.validation is None:
             raise InputError(NO_VALIDATION)
-        self._source, self._seed = source, seed
-        split = source.split(task.estimator, derive_seed(seed, "split"))
-        measure = make_objective(objective, task.estimator, split)
-        self.search = search = Search(task, measure, derive_seed(seed, "search"))
-        search.check()
-        model = (kind_of(task.estimator), search.space.depth, search.algorithm)
-        self._key = SearchKey(source.table.name, *model, task.optimizer.label, run=1)
-        self._store: Store | None = None
-        self._id, self._seconds = 0, 0.0
-        self._trials: list[Trial] = []
-        self._best = math.inf
+        earlier = EarlierWork.of(out)
+        task = earlier.restate(task)
+        name, self._datasets, setup = source.table.name, [], None
+        if out is not None:
+            data = source.summary()
+            name = earlier.names_by_checksum.get(data.checksum, data.name)  # a file may be renamed
+            self._datasets.append(data._replace(name=name))
+            setup = earlier.setup_for(task, data)
+        preparer = RunPreparer(source, objective, derive_seed(seed, "split"))
+        self._search = search = preparer.search(task, derive_seed(seed, "search"), setup)
+        if out is not None:
+            _check_choices_differ(search.space.variables)
+        model = kind_of(task.estimator), search.space.depth, search.algorithm
+        self.key = SearchKey(name, *model, task.optimizer.label, run=1)
+        shared = {"seed": seed, "objective": search.objective.name}
+        self.settings: Mapping[str, Any] = shared | task.settings
+        self.needs_kernels = is_boltzmann(task.estimator)
 
-    def run(
-        self,
-        out: StrPath | None,
-        *,
-        n_jobs: int | None,
-        scheduler: Any,
-        command: str,
-        verbose: bool,
-    ) -> TuneResult:
-        """Run or resume the search; a finished one is only read."""
-        n_threads = count_workers(n_jobs)
-        with ExitStack() as stack:
-            self._display = stack.enter_context(Display(verbose))
-            stack.enter_context(one_blas_thread())
-            if out is not None:
-                _check_choices_differ(self.search.space.variables)
-                self._store = store = stack.enter_context(Store(out, "tune", self._settings()))
-                if self._register(store, command) == "finished":
-                    self._display.note(f"{out} holds this search already. Reading its result.")
-                    return self._read(store)
-            self._announce()
-            if scheduler is None:
-                return self._conclude(*self._run_here(n_threads))
-            return self._conclude(*self._run_on_dask(scheduler, n_jobs))
+    def registrations(self) -> list[Registration]:
+        self._search.check()
+        return [self._search.registration(self.key)]
 
-    def _settings(self) -> dict[str, Any]:
-        shared = {"seed": self._seed, "objective": self.search.objective.name}
-        return shared | self.search.task.settings
+    def datasets(self) -> list[DataSummary]:
+        return self._datasets
 
-    def _register(self, store: Store, command: str) -> str:
-        data = self._source.summary()
-        # The same data may have been stored under an earlier file name.
-        known = store.datasets().set_index("checksum")["name"]
-        data = data._replace(name=known.get(data.checksum, data.name))
-        key = self._key._replace(dataset=data.name)
-        state = store.register([data], [self.search.registration(key)], command)[key]
-        self._id, self._seconds, self._trials = state.id, state.seconds, store.trials(state.id)
-        return state.status
+    def notes(self) -> Iterator[str]:
+        return self._search.notes()
 
-    def _announce(self) -> None:
-        task, encoder = self.search.task, self.search.split.encoder
-        for note in encoder.notes_ if encoder else ():
-            self._display.note(note)
-        self._display.note(
-            f"Tuning {type(task.estimator).__name__} for {self.search.objective.name}: "
-            f"{task.n_trials} trials with {task.optimizer.label}."
-            + (f" Resuming after trial {len(self._trials)}." if self._trials else "")
-        )
+    def search(self, key: SearchKey, setup: Setup | None = None) -> Search:
+        return self._search
 
-    def _run_here(self, n_threads: int) -> tuple[Winner, Any]:
-        search = self.search
-        if search.fitter.is_boltzmann:
-            self._display.compile()
+    def trial_cost(self, key: SearchKey) -> float:
+        return 1
 
-        def run_trials() -> None:
-            with self._progress():
-                search.run(
-                    tuple(self._trials),
-                    self._seconds,
-                    n_threads=n_threads,
-                    on_trial=lambda trial: self._record([trial], search.seconds),
-                )
 
-        try:
-            run_trials()
-        except ReplayMismatch:
-            self._restart()
-            run_trials()
-        self._display.note("Training the best values afresh.")
-        winner, model = search.finish(with_images=self._store is not None)
-        self._trials, self._seconds = search.trials, search.seconds
-        return winner, model
+def run_tuning(
+    tuning: Tuning,
+    out: StrPath | None,
+    *,
+    n_jobs: int | None,
+    scheduler: Any,
+    command: str,
+    display: Display,
+) -> TuneResult:
+    """Run or resume the search; a finished one is only read."""
+    search, results = tuning.search(tuning.key), []
 
-    def _run_on_dask(self, scheduler: Any, n_jobs: int | None) -> tuple[Winner, Any]:
-        work = partial(advance, self.search)
-        with on_dask(work, scheduler, self._display.note) as cluster, self._progress():
-            while True:
-                allowed = pause_after(self._seconds)
-                if is_ready_made(self.search.task.optimizer):  # it could not replay
-                    allowed = math.inf
-                cluster.submit(Job(self._key, self._trials, self._seconds, allowed, n_jobs))
-                progress = cluster.next_result()
-                if progress.restarted:
-                    self._restart()
-                self._record(progress.new_trials, progress.seconds)
-                if progress.error:
-                    raise AllTrialsFailed(progress.error)
-                if progress.winner:
-                    return progress.winner, progress.model
+    def keep_result(progress: Progress) -> None:
+        if progress.error:  # the search stays unfinished, and so keeps its trials
+            raise progress.error
+        assert progress.outcome is not None
+        winner, model, trials = progress.outcome
+        result = _result(search, model, winner._asdict(), trials, progress.seconds, out)
+        if out is not None:  # first, so that a search which counts as finished has its files
+            _write_files(result, Path(out), replace=True)
+        results.append(result)
 
-    def _progress(self) -> Display:
-        task, n_done = self.search.task, len(self._trials)
-        time_left = (task.timeout or math.inf) - self._seconds
-        self._display.start(n_done, task.n_trials, task.n_trials - n_done, time_left)
-        self._note_best(self._trials)
-        return self._display
+    with Coordinator(tuning, out, command, display) as coordinator:
+        standing = coordinator.standings[tuning.key]
+        if coordinator.store and standing.status == "finished":
+            display.note(f"{out} holds this search already. Reading its result.")
+            display.step("Reading the result")
+            return _read_result(search, coordinator.store, standing.id)
+        coordinator.announce(_headline(search, standing.n_trials))
+        coordinator.run(n_jobs, scheduler, keep_result)
+    (result,) = results
+    warn_if_poor(search.objective, result.validation_score, result.baseline_validation)
+    return result
 
-    def _note_best(self, trials: list[Trial]) -> str:
-        greater_is_better = self.search.objective.greater_is_better
-        losses = (loss(trial, greater_is_better) for trial in trials if trial.status == "done")
-        self._best = min([self._best, *losses])
-        best = -self._best if greater_is_better else self._best
-        return f"best {best:.4g}" if math.isfinite(best) else ""
 
-    def _record(self, trials: list[Trial], seconds: float) -> None:
-        if self._store:
-            self._store.add(self._id, trials, seconds)
-        self._trials += trials
-        self._seconds = seconds
-        self._display.advance(len(trials), len(trials), self._note_best(trials))
+def _headline(search: Search, n_done: int) -> str:
+    task = search.task
+    budget = f"{task.n_trials} trials"
+    if task.n_trials is None and task.timeout:
+        budget = f"{format_duration(task.timeout)} of trials"
+    headline = (
+        f"Tuning {type(task.estimator).__name__} for {search.objective.name}: "
+        f"{budget} with {task.optimizer.label}."
+    )
+    return f"{headline} Resuming after trial {n_done}." if n_done else headline
 
-    def _restart(self) -> None:
-        warn_of_restart(self._key)
-        if self._store:
-            self._store.restart(self._id)
-        self._trials, self._seconds, self._best = [], 0.0, math.inf
 
-    def _conclude(self, winner: Winner, model: Any) -> TuneResult:
-        scores = {name: getattr(winner, name) for name in SCORES}
-        result = self._result(model, winner.best_params, scores)
-        if self._store:
-            # The files come first: a search that counts as finished has them.
-            self._write_files(self._store.folder, result, replace=True)
-            self._store.add(self._id, [], self._seconds, winner)
-        warn_if_poor(self.search.objective, winner.validation_score, winner.baseline_validation)
-        return result
+def _result(
+    search: Search,
+    model: Any,
+    winner: Mapping[str, Any],
+    trials: Sequence[Trial],
+    seconds: float,
+    out: StrPath | None,
+) -> TuneResult:
+    return TuneResult(
+        best_model=model,
+        best_params=winner["best_params"],
+        objective=search.objective.name,
+        greater_is_better=search.objective.greater_is_better,
+        **{name: winner[name] for name in SCORES},
+        n_trials=len(trials),
+        n_failed=sum(trial.status == "failed" for trial in trials),
+        seconds=seconds,
+        trials=trials_frame(trials),
+        out=None if out is None else Path(out),
+    )
 
-    def _read(self, store: Store) -> TuneResult:
-        row = store.searches().loc[self._id]
-        params = {name: self._restore(name, value) for name, value in row["best_params"].items()}
-        saved = store.folder / MODEL_FILE
-        model = load(saved) if saved.exists() else self.search.fit_final(params)
-        model = self.search.fitter.with_output(model)
-        scores = {name: None if math.isnan(row[name]) else float(row[name]) for name in SCORES}
-        result = self._result(model, params, scores)
-        self._write_files(store.folder, result, replace=False)
-        return result
 
-    def _restore(self, name: str, stored: Any) -> Any:
-        """Turn a parameter back from JSON into the object that the space holds."""
-        entry = (self.search.task.space or {}).get(name)
-        for value in entry.choices if isinstance(entry, Choice) else [entry]:
-            if to_json(value) == to_json(stored):  # as text, since 1 == 1.0
-                return value
-        return tuple(stored) if isinstance(stored, list) else stored
+def _read_result(search: Search, store: Store, search_id: int) -> TuneResult:
+    row = store.searches().loc[search_id]
+    space = search.task.space or {}
+    params = {name: _restore(space.get(name), x) for name, x in row["best_params"].items()}
+    if (store.folder / MODEL_FILE).exists():
+        model = search.fitter.with_output(load(store.folder / MODEL_FILE))
+    else:
+        with one_blas_thread():
+            model = search.fit_final(params)
+    winner: dict[str, Any] = {"best_params": params}
+    for name in SCORES:
+        winner[name] = None if math.isnan(row[name]) else float(row[name])
+    trials, seconds = store.trials(search_id), float(row["seconds"])
+    result = _result(search, model, winner, trials, seconds, store.folder)
+    _write_files(result, store.folder, replace=False)
+    return result
 
-    def _result(self, model: Any, params: Params, scores: Params) -> TuneResult:
-        trials = self._trials
-        return TuneResult(
-            best_model=model,
-            best_params=params,
-            objective=self.search.objective.name,
-            greater_is_better=self.search.objective.greater_is_better,
-            **scores,
-            n_trials=len(trials),
-            n_failed=sum(trial.status == "failed" for trial in trials),
-            seconds=self._seconds,
-            trials=trials_frame(trials),
-            out=self._store.folder if self._store else None,
-        )
 
-    def _write_files(self, folder: Path, result: TuneResult, *, replace: bool) -> None:
-        with writing_to(folder):
-            # Other estimators could only be pickled, and no file here runs code when read.
-            if self.search.fitter.is_boltzmann and (replace or not (folder / MODEL_FILE).exists()):
-                result.best_model.save(folder / MODEL_FILE)
-            if replace or not (folder / TRIALS_FILE).exists():
-                write_table(result.trials, folder / TRIALS_FILE)
+def _restore(entry: Any, from_json: Any) -> Any:
+    """Turn a parameter back into the object that its entry in the space holds."""
+    for value in entry.choices if isinstance(entry, Choice) else [entry]:
+        if to_json(value) == to_json(from_json):  # as text, since 1 == 1.0
+            return value
+    return tuple(from_json) if isinstance(from_json, list) else from_json
+
+
+def _write_files(result: TuneResult, folder: Path, *, replace: bool) -> None:
+    with writing_to(folder):
+        # Other estimators could only be pickled, and no file here runs code when read.
+        if is_boltzmann(result.best_model) and (replace or not (folder / MODEL_FILE).exists()):
+            result.best_model.save(folder / MODEL_FILE)
+        if replace or not (folder / TRIALS_FILE).exists():
+            write_table(result.trials, folder / TRIALS_FILE)
 
 
 def _check_choices_differ(variables: Mapping[str, Dimension]) -> None:

@@ -20,9 +20,14 @@ KINDS: dict[str, tuple[Any, Any]] = {
     "dbn": (DBN, DBNClassifier),
     "dbm": (DBM, DBMClassifier),
 }
-ALGORITHMS = ("cd", "pcd", "fpcd")
+ALGORITHMS = ("cd", "pcd", "fpcd", "pl")
+_ENCODER_RULES = ("auto", "binned")
 _MAX_LAYERS = 100
 _STACKS = (DBN, DBM, DBNClassifier, DBMClassifier)
+
+
+class OnPurpose(str):
+    """A value that counts as chosen even if it equals the parameter's default."""
 
 
 def is_boltzmann(estimator: Any) -> bool:
@@ -31,6 +36,18 @@ def is_boltzmann(estimator: Any) -> bool:
 
 def is_stack(estimator: Any) -> bool:
     return isinstance(estimator, _STACKS)
+
+
+def types_columns(estimator: Any) -> bool:
+    """Tell whether the model leaves the choice of its units to an encoder."""
+    if not is_boltzmann(estimator) or not isinstance(estimator.visible, str):
+        return False
+    return estimator.visible in _ENCODER_RULES
+
+
+def visible_of(estimator: Any) -> str:
+    """Return the rule by which an encoder would choose this model's units."""
+    return estimator.visible if types_columns(estimator) else "auto"
 
 
 def last_step(estimator: Any) -> Any:
@@ -71,12 +88,15 @@ def make_model(kind: str | None, layers: int | None, *, classifier: bool = False
 def chosen_parameters(estimator: Any) -> dict[str, Any]:
     """Return the parameters that differ from their defaults, less a seed that trials replace."""
     declared = inspect.signature(type(estimator)).parameters
-    return {
-        name: value
-        for name, value in estimator.get_params(deep=False).items()
-        if (name not in declared or to_json(value) != to_json(declared[name].default))
-        and not (is_boltzmann(estimator) and name in ("random_state", "verbose"))
-    }
+    chosen = {}
+    for name, value in estimator.get_params(deep=False).items():
+        if is_boltzmann(estimator) and name in ("random_state", "verbose"):
+            continue
+        if isinstance(value, OnPurpose):
+            chosen[name] = str(value)
+        elif name not in declared or to_json(value) != to_json(declared[name].default):
+            chosen[name] = value
+    return chosen
 
 
 def depth_in(space: Mapping[str, Any], layers: int | None) -> int | None:
@@ -101,12 +121,12 @@ def model_for_space(
     device: str,
 ) -> Any:
     """Return the model that the command line's flags describe."""
-    if is_sequence(space.get("n_components")):
-        layers, kind = depth_in(space, layers), kind or "dbn"
-    model = make_model(kind, layers, classifier=needs_classifier(objective))
+    if kind is None and depth_in(space, None):  # even a list of one width means a stack
+        kind = "dbn"
+    model = make_model(kind, depth_in(space, layers), classifier=needs_classifier(objective))
     model.set_params(device=device)
     if algorithm is None:
         return model
     if any(name.endswith("algorithm") for name in space):
         raise InputError("The space sets the algorithm, and so does --algorithm. Leave out one.")
-    return model.set_params(algorithm=algorithm)
+    return model.set_params(algorithm=OnPurpose(algorithm))

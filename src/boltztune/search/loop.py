@@ -12,7 +12,8 @@ from typing import NamedTuple
 
 from boltztune._errors import BoltztuneError, InputError
 from boltztune.optimizers import Optimizer
-from boltztune.results.records import Params, Trial, as_stored
+from boltztune.results.records import Params, Trial
+from boltztune.search.replay import replay
 
 # Trials queued per thread, so that one slow trial does not leave the other threads idle.
 _QUEUED_PER_THREAD = 16
@@ -26,24 +27,20 @@ class Request(NamedTuple):
     cancelled: threading.Event  # set once the result is no longer wanted
 
 
-class ReplayMismatch(Exception):
-    """The optimizer no longer asks for the candidates that were stored."""
-
-
 def run_trials(
     optimizer: Optimizer,
     evaluate: Callable[[Request], float],
     n_trials: int,
     *,
     greater_is_better: bool = False,
-    stored: Sequence[Trial] = (),
+    replayed: Sequence[Trial] = (),
     first_number: int = 1,
     layer: int | None = None,
     n_threads: int = 1,
 ) -> Generator[Trial, None, None]:
     """Yield exactly ``n_trials`` trials in the order asked; close the generator to end sooner.
 
-    The first ones are replayed from ``stored`` in place of being evaluated.
+    The first ones are taken from ``replayed`` in place of being evaluated.
     """
     n_done, cancelled = 0, threading.Event()
     pool = ThreadPoolExecutor(n_threads, "boltztune-trial") if n_threads > 1 else None
@@ -56,12 +53,7 @@ def run_trials(
         while n_done < n_trials:
             asked = optimizer.ask()
             candidates = list(enumerate(asked[: n_trials - n_done], first_number + n_done))
-            batch = [
-                _replay(trial, params)
-                for trial, (_, params) in zip(
-                    stored[n_done : n_done + len(candidates)], candidates, strict=False
-                )
-            ]
+            batch = replay(replayed[n_done : n_done + len(candidates)], asked, optimizer)
             yield from batch
             new = candidates[len(batch) :]
             if pool and len(new) > 1:
@@ -121,12 +113,6 @@ def _attempt(
     if error is not None:
         return Trial(request.number, params, math.nan, "failed", seconds, error, layer)
     return Trial(request.number, params, score, "done", seconds, None, layer)
-
-
-def _replay(trial: Trial, asked: Params) -> Trial:
-    if as_stored(trial.params) != as_stored(asked):  # a choice may be an array, or any object
-        raise ReplayMismatch
-    return trial._replace(params=asked)
 
 
 def _map_in_order(

@@ -11,7 +11,8 @@ import pandas as pd
 from boltztune._errors import InputError
 from boltztune._host import count_workers, one_blas_thread
 from boltztune._seeds import as_seed, derive_seed
-from boltztune.optimizers import OptimizerSpec, Problem
+from boltztune._types import Seed
+from boltztune.optimizers import OptimizerLike, OptimizerSpec, Problem
 from boltztune.results.reading import trials_frame
 from boltztune.results.records import Params
 from boltztune.search.arguments import check_budget, split_space
@@ -21,7 +22,24 @@ from boltztune.search.loop import Request, rank, run_trials
 
 @dataclass(frozen=True)
 class MinimizeResult:
-    """The lowest value seen, where it was seen, and a table of all trials."""
+    """The outcome of ``minimize``.
+
+    Attributes
+    ----------
+    best_params, best_value : dict, float
+        Where the lowest value was seen, and that value.
+    n_trials, n_failed, seconds : int, int, float
+        The effort.
+    trials : DataFrame
+        A row per trial: its score, status, seconds, variables and error.
+
+    Examples
+    --------
+    >>> import boltztune as bt
+    >>> result = bt.minimize(lambda p: abs(p["n"] - 3), {"n": bt.Int(1, 5)}, n_trials=10)
+    >>> result.best_params, result.best_value, len(result.trials)
+    ({'n': 3}, 0.0, 10)
+    """
 
     best_params: Params
     best_value: float
@@ -35,15 +53,13 @@ def minimize(
     f: Callable[[Params], float],
     space: Mapping[str, Any],
     *,
-    optimizer: Any = "auto",
+    optimizer: OptimizerLike = "auto",
     n_trials: int = 55,
     timeout: float | None = None,
     n_jobs: int | None = 1,
-    random_state: Any = 0,
+    random_state: Seed = 0,
 ) -> MinimizeResult:
     """Search for the minimum of a function.
-
-    >>> result = minimize(lambda p: (p["x"] - 0.3) ** 2, {"x": Float(0, 1)}, optimizer="pso")
 
     Parameters
     ----------
@@ -62,6 +78,18 @@ def minimize(
         Threads that share the trials of a batch; -1 for all cores. Results do not depend on it.
     random_state : int or None
         The seed of the optimizer.
+
+    Returns
+    -------
+    MinimizeResult
+        The best point and value, and all trials.
+
+    Examples
+    --------
+    >>> import boltztune as bt
+    >>> result = bt.minimize(lambda p: (p["x"] - 0.3) ** 2, {"x": bt.Float(0, 1)}, optimizer="pso")
+    >>> round(result.best_params["x"], 1)
+    0.3
     """
     if not callable(f):
         raise InputError(f"minimize needs a function of one dict, not {f!r:.60}.")

@@ -54,7 +54,9 @@ class SearchSpace:
     has in a stack inside a pipeline, after the step's name.
     """
 
-    def __init__(self, estimator: Any, space: Mapping[str, Any]) -> None:
+    def __init__(
+        self, estimator: Any, space: Mapping[str, Any], *, may_set_units: bool = False
+    ) -> None:
         self._estimator = estimator
         self._is_stack = is_stack(estimator)
         self._own = estimator.get_params()
@@ -64,7 +66,9 @@ class SearchSpace:
         self._inner = _inner_spaces(self._own, space)
         space = {name: e for name, e in space.items() if not name.startswith(tuple(self._inner))}
         self.variables, self.fixed = split_space(self._flatten(space))
-        self._check()
+        self._check_names()
+        if is_boltzmann(estimator):
+            self._check_searchable(may_set_units)
         # Worked out once: this is all that params() needs for each trial.
         places = {name: self._place(name) for name in (*self.variables, *self.fixed)}
         self._shared = [name for name, (layer, _) in places.items() if layer is None]
@@ -161,7 +165,7 @@ class SearchSpace:
             "Give one value, or one for each layer."
         )
 
-    def _check(self) -> None:
+    def _check_names(self) -> None:
         model = type(self._estimator).__name__
         for name in (*self.variables, *self.fixed):
             layer, parameter = self._place(name)
@@ -183,13 +187,16 @@ class SearchSpace:
                     f"Space, {name}: the model's layers are 1 to {self.depth}. "
                     "Remove this entry, or use a deeper model."
                 )
-        if is_boltzmann(self._estimator):
-            for name in _NOT_SEARCHABLE:
-                if name in self.variables or name in self.fixed:
-                    raise InputError(
-                        f"Space, {name}: this cannot be part of a space. Set it on the model "
-                        "in Python, or use --seed and --schema on the command line."
-                    )
+
+    def _check_searchable(self, may_set_units: bool) -> None:
+        for name in _NOT_SEARCHABLE:
+            if name == "visible" and may_set_units:  # the rows were prepared for that value
+                continue
+            if name in self.variables or name in self.fixed:
+                raise InputError(
+                    f"Space, {name}: this cannot be part of a space. Set it on the model "
+                    "in Python, or use --seed and --schema on the command line."
+                )
 
 
 def _inner_spaces(parts: Params, space: Mapping[str, Any]) -> dict[str, SearchSpace]:

@@ -10,8 +10,8 @@ from boltztune.models.settings import depth_of, is_sequence
 from boltztune.optimizers import Dimension, OptimizerSpec
 from boltztune.search.kinds import ALGORITHMS, KINDS, depth_in, make_model, needs_classifier
 from boltztune.search.objectives import name_of
-from boltztune.search.splits import NO_VALIDATION, Source
-from boltztune.search.task import Task
+from boltztune.search.source import NO_VALIDATION, Source
+from boltztune.search.task import DEFAULT_TRIALS, Task
 from boltztune.studies.grid import as_depths, as_names
 from boltztune.studies.study import Cell, Study
 from boltztune.tables import Dataset
@@ -27,7 +27,7 @@ def comparison(
     runs: int,
     space: Mapping[str, Any] | None,
     objective: Any,
-    n_trials: int,
+    n_trials: int | None,
     timeout: float | None,
     layerwise: bool,
     validation: Any,
@@ -38,20 +38,21 @@ def comparison(
     """Give every optimizer the same budget on every combination of data set and model."""
     models = _models(kinds, layers, space or {}, classifier=needs_classifier(objective))
     shared = {} if device == "cpu" else {"device": device}
-    cells = {
-        Cell(dataset, kind, depth, algorithm, label): Task(
-            model, optimizer, n_trials, space, timeout, layerwise, shared | chosen
-        )
-        for dataset, ((kind, depth), model), (algorithm, chosen), (label, optimizer) in product(
-            datasets, models.items(), _algorithms(algorithms, space or {}), optimizers.items()
-        )
-    }
-    check_limit("trials", len(cells) * check_count(runs, "runs") * n_trials, "The study")
+    grid = product(
+        datasets, models.items(), _algorithms(algorithms, space or {}), optimizers.items()
+    )
+    cells = {}
+    for dataset, ((kind, depth), model), (algorithm, chosen), (label, optimizer) in grid:
+        task = Task(model, optimizer, n_trials, space, timeout, layerwise, shared | chosen)
+        cells[Cell(dataset, kind, depth, algorithm, label)] = task
+    usual_trials = n_trials or DEFAULT_TRIALS
+    check_limit("trials", len(cells) * check_count(runs, "runs") * usual_trials, "The study")
     sources = {name: Source.of(dataset, validation, test) for name, dataset in datasets.items()}
     if any(source.validation is None for source in sources.values()):
         raise InputError(NO_VALIDATION)
     example = next(iter(cells.values())).settings
-    settings = {name: example[name] for name in ("trials", "timeout", "space", "layerwise")}
+    settings: dict[str, Any] = {"trials": usual_trials}
+    settings |= {name: example[name] for name in ("timeout", "space", "layerwise")}
     name = name_of(objective) if callable(objective) else objective
     settings |= {"seed": random_state, "objective": name}
     return Study("compare", settings, sources, cells, objective, runs, random_state)
@@ -60,7 +61,8 @@ def comparison(
 def _models(
     kinds: Any, layers: Any, space: Mapping[str, Any], *, classifier: bool
 ) -> dict[tuple[str, int], Any]:
-    depths = [depth_in(space, depth) for depth in ([None] if layers is None else as_depths(layers))]
+    given = [None] if layers is None else as_depths(layers)
+    depths = [depth_in(space, depth) for depth in given]
     if kinds is None:
         kinds = "rbm" if depths in ([None], [1]) else "dbn"
     names = as_names(kinds, "kinds", KINDS)
@@ -81,6 +83,9 @@ def _algorithms(algorithms: Any, space: Mapping[str, Any]) -> list[tuple[str, di
         return [(name, {"algorithm": name}) for name in names]
     if algorithms is not None:
         raise InputError("The space sets the algorithm, and so do the algorithms. Leave out one.")
-    entries = [x for entry in in_space for x in (entry if is_sequence(entry) else [entry])]
-    is_searched = any(isinstance(entry, Dimension) for entry in entries)
-    return [("searched" if is_searched else "+".join(dict.fromkeys(map(str, entries))), {})]
+    entries = []
+    for entry in in_space:
+        entries += list(entry) if is_sequence(entry) else [entry]
+    if any(isinstance(entry, Dimension) for entry in entries):
+        return [("searched", {})]
+    return [("+".join(dict.fromkeys(map(str, entries))), {})]

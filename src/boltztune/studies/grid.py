@@ -11,9 +11,8 @@ from boltztune._errors import InputError
 from boltztune.files import load_data
 from boltztune.files.reading import finished, resolved
 from boltztune.optimizers import OptimizerSpec
-from boltztune.results.store import storable
-from boltztune.search.splits import as_table
-from boltztune.search.task import is_ready_made
+from boltztune.results.records import storable
+from boltztune.search.given_rows import as_table, rows_and_labels
 from boltztune.tables import Dataset, Table
 from boltztune.tables.matching import names_of
 from boltztune.tables.options import ReadOptions
@@ -40,8 +39,18 @@ def as_names(values: Any, name: str, valid: Iterable[str]) -> list[str]:
 
 
 def as_depths(values: Any) -> list[Any]:
-    items = as_list(values, "layers")
-    return as_list([int(x) if re.fullmatch("[0-9]{1,9}", str(x)) else x for x in items], "layers")
+    depths = []
+    for item in as_list(values, "layers"):
+        is_digits = re.fullmatch("[0-9]{1,9}", str(item))
+        depths.append(int(item) if is_digits else item)
+    return as_list(depths, "layers")
+
+
+def with_labels(optimizers: Any) -> list[tuple[Any, Any]]:
+    """Pair each optimizer with the label that a dict gives it, or else with None."""
+    if isinstance(optimizers, Mapping) and optimizers:
+        return list(optimizers.items())
+    return [(None, entry) for entry in as_list(optimizers, "optimizers")]
 
 
 def read_optimizers(optimizers: Any) -> dict[str, OptimizerSpec]:
@@ -53,7 +62,7 @@ def read_optimizers(optimizers: Any) -> dict[str, OptimizerSpec]:
         pairs = [(spec.label, spec) for spec in specs]
     labelled: dict[str, OptimizerSpec] = {}
     for label, spec in as_list(pairs, "optimizers"):
-        if is_ready_made(spec):
+        if spec.is_ready_made:
             raise InputError(
                 f"Optimizer {label!r}: a study needs a new optimizer for each search. Pass its "
                 "class, or OptimizerSpec.parse(its_class, **parameters)."
@@ -95,8 +104,7 @@ def read_held_out(held: Any, name: str, **reading: Any) -> Any:
 
 def _as_if_read(entry: Any, name: str, reading: dict[str, Any]) -> Table:
     """Apply a label and a schema to rows in memory, as to those of a file."""
-    X, y = entry if isinstance(entry, tuple) and len(entry) == 2 else (entry, None)
-    table = as_table(X, y, name)
+    table = as_table(*rows_and_labels(entry), name)
     if all(option is None for option in reading.values()):
         return table
     # No longer a PlainTable, which might go without the encoder that applies the schema.

@@ -14,9 +14,9 @@ from boltztune._limits import check_count, check_limit
 from boltztune.files import load_dataset
 from boltztune.optimizers import Float, Int, OptimizerSpec
 from boltztune.search.kinds import ALGORITHMS, make_model
-from boltztune.search.splits import Source
+from boltztune.search.source import Source
 from boltztune.search.task import Task
-from boltztune.studies.grid import as_depths, as_list, as_names, read_optimizers
+from boltztune.studies.grid import as_depths, as_names, read_optimizers, with_labels
 from boltztune.studies.study import Cell, Study
 from boltztune.tables import Table
 
@@ -107,7 +107,7 @@ def reproduction(
         cells[Cell(dataset, kind, depth, algorithm, label)] = Task(
             model, optimizer, budget, SPACE, timeout, layerwise=is_printed, chosen=chosen
         )
-    total = check_count(runs, "runs") * sum(task.n_trials for task in cells.values())
+    total = check_count(runs, "runs") * sum(task.n_trials or 0 for task in cells.values())
     check_limit("trials", total, "The study")
     settings = {"paper": paper, "protocol": protocol, "seed": random_state}
     settings |= {"trials": n_trials, "timeout": timeout}
@@ -123,8 +123,7 @@ def _one_of(value: Any, name: str, valid: Any) -> str:
 
 def _optimizers(optimizers: Any, is_printed: bool) -> Iterator[tuple[str, OptimizerSpec]]:
     """Give the built-in optimizers the papers' values, unless a preset is named."""
-    entries = optimizers.items() if isinstance(optimizers, dict) else None
-    for label, entry in entries or [(None, x) for x in as_list(optimizers, "optimizers")]:
+    for label, entry in with_labels(optimizers):
         ((own_label, spec),) = read_optimizers([entry]).items()
         if spec.is_built_in and isinstance(entry, str) and "@default" in entry.lower():
             own_label += "@default"

@@ -10,7 +10,7 @@ from boltztune._files import StrPath, read_toml
 from boltztune.files import DATASET_NAMES
 from boltztune.optimizers import OptimizerSpec
 from boltztune.search.spaces import read_space
-from boltztune.studies.grid import as_list
+from boltztune.studies.grid import with_labels
 
 # A plan's keys are the command's flags. Each maps to compare's argument, and its valid types.
 _KEYS: dict[str, tuple[str, Any]] = {
@@ -35,7 +35,27 @@ _KEYS: dict[str, tuple[str, Any]] = {
 
 
 def read_plan(path: StrPath) -> dict[str, Any]:
-    """Return arguments for ``compare``. Paths in a plan start from the plan's own folder."""
+    """Read a plan, which is the settings of a study in TOML.
+
+    Parameters
+    ----------
+    path : path
+        The file. Its keys are the flags of ``boltztune compare``, and its paths start from its
+        own folder.
+
+    Returns
+    -------
+    dict
+        Keyword arguments for ``compare``.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> import boltztune as bt
+    >>> _ = Path("plan.toml").write_text('datasets = ["digits"]\\nruns = 5\\ntrials = 20')
+    >>> bt.read_plan("plan.toml")
+    {'data': ['digits'], 'runs': 5, 'n_trials': 20}
+    """
     plan, folder = read_toml(path), Path(path).parent
     for key, value in plan.items():
         if key not in _KEYS:
@@ -49,9 +69,9 @@ def read_plan(path: StrPath) -> dict[str, Any]:
 
     if "datasets" in plan:
         sources = plan["datasets"]
-        plan["datasets"] = [
-            locate(x) for x in (sources if isinstance(sources, list) else [sources])
-        ]
+        if not isinstance(sources, list):
+            sources = [sources]
+        plan["datasets"] = [locate(source) for source in sources]
     for key in ("valid", "test", "space", "schema"):
         if isinstance(plan.get(key), str):
             plan[key] = locate(plan[key])
@@ -64,9 +84,8 @@ def read_plan(path: StrPath) -> dict[str, Any]:
 
 def _optimizers(entries: Any, path: Path) -> dict[str, OptimizerSpec]:
     """Read a list of names or tables, or a table by label. A table is a name and parameters."""
-    pairs = entries.items() if isinstance(entries, Mapping) else None
     labelled = {}
-    for label, entry in pairs or [(None, entry) for entry in as_list(entries, "optimizers")]:
+    for label, entry in with_labels(entries):
         params = dict(entry) if isinstance(entry, Mapping) else {"name": entry}
         label = params.pop("label", label)
         name = params.pop("name", label)

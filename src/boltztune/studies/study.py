@@ -1,16 +1,18 @@
 """A study: a grid of searches, repeated over runs. This is also what a worker holds."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from boltztune._errors import InputError
 from boltztune._seeds import derive_seed
-from boltztune.results.records import Registration, SearchKey
-from boltztune.running.jobs import Job, Progress, advance
-from boltztune.search.objectives import Objective, make_objective
-from boltztune.search.splits import Source
-from boltztune.search.task import Search, Task
+from boltztune.results.records import DataSummary, Registration, SearchKey
+from boltztune.running.earlier import EarlierWork
+from boltztune.search.one_search import Search
+from boltztune.search.preparing import RunPreparer
+from boltztune.search.setups import Setup
+from boltztune.search.source import Source
+from boltztune.search.task import Task
 
 
 class Cell(NamedTuple):
@@ -34,49 +36,68 @@ class Study:
     objective: Any
     runs: int
     seed: int
-    # Per data set, the rows of the latest run, which all its cells share.
-    _prepared: dict[str, tuple[int, Objective]] = field(default_factory=dict, init=False)
+    # Per data set, the latest run, whose rows all its cells share.
+    _latest: dict[str, tuple[int, RunPreparer]] = field(default_factory=dict, init=False)
+    _notes: list[str] = field(default_factory=list, init=False)
+
+    keeps_models = False
+    needs_kernels = True
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_prepared": {}}
+        return vars(self) | {"_latest": {}}
 
-    def registrations(self) -> Iterator[Registration]:
-        """Check every cell, and describe every search."""
+    def joining(self, earlier: EarlierWork) -> "Study":
+        """Return the study whose searches are like those that a folder holds already."""
+        cells = {cell: earlier.restate(task) for cell, task in self.cells.items()}
+        return replace(self, cells=cells)
+
+    def registrations(self) -> list[Registration]:
+        found = []
         for cell in self.cells:
-            try:
-                first = self.search(SearchKey(*cell, run=1))
-                first.check()
-            except InputError as error:
-                if len(self.sources) == 1:
-                    raise
-                raise InputError(f"{cell.dataset}: {error}") from None
+            first = self._checked_first_run(cell)
+            self._take_notes(cell.dataset, first)
             registration = first.registration(SearchKey(*cell, run=1))
             for run in range(1, self.runs + 1):
                 key = SearchKey(*cell, run=run)
-                yield registration._replace(key=key, seed=self._seed_of(key))
+                found.append(registration._replace(key=key, seed=self._seed_of(key)))
+        return found
+
+    def datasets(self) -> list[DataSummary]:
+        return [source.summary() for source in self.sources.values()]
 
     def notes(self) -> Iterator[str]:
-        """Say how each data set was understood. Call ``registrations`` first."""
-        for name, (_, objective) in self._prepared.items():
-            encoder = objective.split.encoder
-            yield from (f"{name}: {note}" for note in (encoder.notes_ if encoder else ()))
-            if self.objective is None:
-                yield f"{name}: The objective is {objective.name}."
+        return iter(self._notes)
 
-    def search(self, key: SearchKey) -> Search:
-        task = self.cells[Cell(*key[:-1])]
-        run, objective = self._prepared.get(key.dataset, (0, None))
-        if objective is None or run != key.run:
+    def search(self, key: SearchKey, setup: Setup | None = None) -> Search:
+        run, preparer = self._latest.get(key.dataset, (0, None))
+        if preparer is None or run != key.run:
             # The split's seed names no optimizer or model, so their runs are paired.
             seed = derive_seed(self.seed, "split", key.dataset, key.run)
-            split = self.sources[key.dataset].split(task.estimator, seed)
-            objective = make_objective(self.objective, task.estimator, split)
-            self._prepared[key.dataset] = (key.run, objective)
-        return Search(task, objective, self._seed_of(key))
+            preparer = RunPreparer(self.sources[key.dataset], self.objective, seed)
+            self._latest[key.dataset] = (key.run, preparer)
+        return preparer.search(self.cells[Cell(*key[:-1])], self._seed_of(key), setup)
 
-    def advance(self, job: Job) -> Progress:
-        """Do one job. A study keeps no models, so none is sent back."""
-        return advance(self.search(job.key), job)._replace(model=None)
+    def trial_cost(self, key: SearchKey) -> float:
+        """Upper layers are narrower than the data, and so add little."""
+        return self.sources[key.dataset].n_training_values * (3 + key.layers)
+
+    def _checked_first_run(self, cell: Cell) -> Search:
+        try:
+            search = self.search(SearchKey(*cell, run=1))
+            search.check()
+        except InputError as error:
+            if len(self.sources) == 1:
+                raise
+            raise InputError(f"{cell.dataset}: {error}") from None
+        return search
+
+    def _take_notes(self, dataset: str, search: Search) -> None:
+        notes = list(search.notes())
+        if self.objective is None:
+            notes.append(f"The objective is {search.objective.name}.")
+        for note in notes:
+            if f"{dataset}: {note}" not in self._notes:
+                self._notes.append(f"{dataset}: {note}")
 
     def _seed_of(self, key: SearchKey) -> int:
         return derive_seed(self.seed, "search", *key)

@@ -1,0 +1,32 @@
+"""What the coordinator needs to know of the searches that it runs."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, Protocol
+
+from boltztune.results.records import DataSummary, Registration, SearchKey
+from boltztune.search.one_search import Search
+from boltztune.search.setups import Setup
+
+
+class SearchSet(Protocol):
+    """The one search of a ``tune``, or the grid of a study. Each worker gets a copy."""
+
+    mode: str  # "tune", "compare" or "reproduce"
+    settings: Mapping[str, Any]  # what all searches in a folder must share
+    keeps_models: bool  # whether a finished search hands back its model, and may warn of it
+    needs_kernels: bool
+
+    def registrations(self) -> list[Registration]:
+        """Check the searches, and describe each."""
+
+    def datasets(self) -> list[DataSummary]:
+        """Describe the data."""
+
+    def notes(self) -> Iterator[str]:
+        """Say how the data was understood. ``registrations`` comes first."""
+
+    def search(self, key: SearchKey, setup: Setup | None = None) -> Search:
+        """Make a search, with the setup that it was begun with, if it has been."""
+
+    def trial_cost(self, key: SearchKey) -> float:
+        """Guess what a trial of this search costs, relative to those of the others."""

@@ -1,0 +1,62 @@
+"""What the defaults decide for a search that was given no space."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from boltztune._errors import InputError
+from boltztune.search.defaults import PAPERS_FOUR, default_space
+from boltztune.search.first_release import released_space
+from boltztune.search.kinds import is_boltzmann, visible_of
+from boltztune.search.objectives import Objective
+from boltztune.search.source import Source
+from boltztune.search.spaces import describe_space, read_space
+from boltztune.search.task import Task
+
+# More rows than these make a table's trials slower, and hardly change which of them wins.
+_MOST_TRAINING_ROWS, _MOST_VALIDATION_ROWS = 20_000, 5_000
+
+
+class Setup(NamedTuple):
+    """A folder keeps this with a search's trials, so that it can go on when the defaults change."""
+
+    visible: str = "auto"  # the rule by which an encoder chooses the units
+    subset: tuple[int, int] | None = None  # how many training and validation rows trials use
+    space: Mapping[str, Any] = {}
+
+    def to_dict(self) -> dict[str, Any]:
+        return self._asdict() | {"space": describe_space(self.space)}
+
+    @classmethod
+    def from_dict(cls, fields: Mapping[str, Any]) -> "Setup":
+        subset = fields["subset"] and tuple(fields["subset"])
+        return cls(fields["visible"], subset, read_space(fields["space"]))
+
+
+def choose_visible(task: Task, source: Source, objective: Any) -> str:
+    """Decide on the rule for the units, before any encoding. ``objective`` is as it was given."""
+    return visible_of(task.estimator)
+
+
+def choose_subset(task: Task, objective: Objective) -> tuple[int, int] | None:
+    """Decide whether the trials use only some of the rows."""
+    if not task.uses_auto or objective.name != "imputation":
+        return None
+    sizes = len(objective.split.train.rows), len(objective.split.valid.rows)
+    subset = min(sizes[0], _MOST_TRAINING_ROWS), min(sizes[1], _MOST_VALIDATION_ROWS)
+    return None if subset == sizes else subset
+
+
+def choose_space(task: Task, objective: Objective) -> dict[str, Any]:
+    """Return the default space for the trials' rows, less what the user has set."""
+    if not is_boltzmann(task.estimator):
+        raise InputError(
+            f"There is no default space for a {type(task.estimator).__name__}. "
+            "Pass space={name: Float(low, high), ...}."
+        )
+    make_space = released_space if task.is_of_first_release else default_space
+    space = make_space(task.estimator, objective.name, objective.split.train.rows)
+    kept = task.chosen.keys() - set(PAPERS_FOUR)
+    space = {name: entry for name, entry in space.items() if name not in kept}
+    if objective.split.visible != "auto":  # so that the best parameters name the units
+        space["visible"] = objective.split.visible
+    return space

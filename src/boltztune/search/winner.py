@@ -1,0 +1,121 @@
+"""The end of a search: choosing among its trials, and training and scoring the winner afresh."""
+
+import math
+import warnings
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from boltztune._errors import BoltztuneWarning
+from boltztune._host import cpu_name
+from boltztune._seeds import derive_seed
+from boltztune._version import __version__
+from boltztune.results.records import Trial, Winner
+from boltztune.search.loop import AllTrialsFailed, describe_error, rank
+from boltztune.search.one_search import Search, warnings_silenced
+from boltztune.search.spaces import describe_space
+from boltztune.search.training import history_of, images_of
+
+OnStep = Callable[[str], None]  # is told what is being done
+
+_SPARE_WINNERS = 4  # next in line, should the best values diverge under a new seed
+
+
+class _Retrained(NamedTuple):
+    trial: Trial
+    validation_score: float
+    fresh: Any  # of the training rows
+    final: Any  # of the training and validation rows
+
+
+def conclude(search: Search, *, with_images: bool, on_step: OnStep) -> tuple[Winner, Any]:
+    """Train the best values afresh, and return their scores and the final model."""
+    on_step("Choosing the winner")
+    best = _first_to_retrain(search, candidates(search), on_step)
+    on_step("Scoring the final model")
+    winner = Winner(
+        best.trial.number,
+        search.params_at(best.trial.params),
+        best.validation_score,
+        _test_score(search, best.final),
+        *search.objective.baselines,
+        space=describe_space(search.space.variables),
+        history=history_of(best.fresh),
+        images=images_of(best.final, search.split) if with_images else None,
+        version=__version__,
+        cpu=cpu_name(),
+    )
+    return winner, best.final
+
+
+def candidates(search: Search) -> list[Trial]:
+    """Return the winner and its spares, after a thorough look at the finalists."""
+    objective, ranked = search.objective, search.ranked()
+    finalists = ranked[: objective.n_finalists]
+    if len(finalists) > 1:
+        finalists += [trial for trial in _early_leaders(ranked) if trial not in finalists]
+        with warnings_silenced():
+            rescored = [
+                trial._replace(
+                    score=objective.rescore(search.fit_trial(trial.number, trial.params))
+                )
+                for trial in finalists
+            ]
+        finalists = rank(rescored, objective.greater_is_better)
+    chosen = {trial.number for trial in finalists}
+    spares = [trial for trial in ranked if trial.number not in chosen]
+    return finalists + spares[:_SPARE_WINNERS]
+
+
+def _first_to_retrain(search: Search, trials: list[Trial], on_step: OnStep) -> _Retrained:
+    for trial in trials[:-1]:
+        try:
+            return _retrain(search, trial, on_step)
+        except Exception as error:
+            message = f"Trial {trial.number} failed when it was trained again ({error})."
+            warnings.warn(f"{message} The next best stands in.", BoltztuneWarning, stacklevel=2)
+    try:
+        return _retrain(search, trials[-1], on_step)
+    except Exception as error:
+        message = f"The best trials failed when they were trained again: {error}"
+        raise AllTrialsFailed(message) from error
+
+
+def _retrain(search: Search, trial: Trial, on_step: OnStep) -> _Retrained:
+    split, params = search.split, search.params_at(trial.params)
+    on_step("Training the best values afresh")
+    fresh = search.fitter.fit_with_curves(params, derive_seed(search.seed, "fresh"))
+    on_step("Scoring the best values")
+    score = search.objective.score(fresh, split.valid, thorough=True)
+    if not math.isfinite(score):
+        raise ArithmeticError(f"the objective returned {score}")
+    if split.full is split.train:
+        return _Retrained(trial, score, fresh, fresh)
+
+    def on_epoch(layer: int, epoch: int, _: Any) -> None:
+        on_step(f"Training the final model, epoch {epoch}")
+
+    on_step("Training the final model")
+    return _Retrained(trial, score, fresh, search.fit_final(params, on_epoch))
+
+
+def _test_score(search: Search, model: Any) -> float | None:
+    """Not even a failure on the test rows may change the winner."""
+    if search.split.test is None:
+        return None
+    try:
+        return search.objective.score(model, search.split.test, thorough=True)
+    except Exception as error:
+        raise AllTrialsFailed(
+            f"The winner cannot be scored on the test rows: {describe_error(error)}"
+        ) from error
+
+
+def _early_leaders(ranked: list[Trial]) -> list[Trial]:
+    """Return the first trial, and the best of the first eighth, quarter and half.
+
+    A long search may fill the top ranks with models that only fool its quick estimate.
+    """
+    numbers = sorted(trial.number for trial in ranked)
+    ends = [numbers[0], *(numbers[(len(numbers) - 1) // part] for part in (8, 4, 2))]
+    leaders = (next(trial for trial in ranked if trial.number <= end) for end in ends)
+    return list({trial.number: trial for trial in leaders}.values())

@@ -1,0 +1,110 @@
+"""How many trials a search makes, on how many rows and threads."""
+
+import itertools
+import threading
+
+import numpy as np
+import pandas as pd
+import pytest
+from pandas.testing import assert_frame_equal
+
+import boltztune as bt
+from boltztune.reports import answer
+from boltztune.search import one_search, setups
+from boltztune.search.training import Fitter
+from tests.cli.helpers import result
+from tests.search.helpers import SMALL_SPACE, noisy_prototypes, timeless
+from tests.search.interrupted import stopped_after
+
+pytestmark = [
+    pytest.mark.usefixtures("without_report"),
+    pytest.mark.filterwarnings("ignore::boltztune.BoltztuneWarning"),
+]
+QUICK = {"space": SMALL_SPACE | {"n_iter": 1}, "n_jobs": 1}
+
+
+@pytest.fixture
+def a_second_per_trial(monkeypatch):
+    monkeypatch.setattr(one_search, "perf_counter", itertools.count().__next__)
+
+
+@pytest.mark.usefixtures("a_second_per_trial")
+@pytest.mark.parametrize(
+    ("settings", "n_trials"),
+    [
+        ({}, 55),
+        ({"timeout": 70}, 70),
+        ({"timeout": 9}, 9),
+        ({"timeout": 70, "n_trials": 55}, 55),
+        ({"timeout": 70, "optimizer": "random"}, 55),
+        ({"timeout": 70, "layerwise": True}, 70),
+    ],
+)
+def test_a_timeout_alone_lifts_the_cap_of_auto(bits, settings, n_trials):
+    assert bt.tune(bt.DBN((3, 3)), bits, **QUICK, **settings).n_trials == n_trials
+
+
+@pytest.mark.usefixtures("a_second_per_trial")
+def test_so_it_does_in_a_study_and_on_the_command_line(bits, tmp_path, capsys):
+    study = bt.compare(bits, optimizers="auto,hs", runs=1, timeout=60, verbose=True, **QUICK)
+    assert study.results["n_trials"].tolist() == [60, 55]
+    np.save(tmp_path / "bits.npy", bits[:40])
+    flags = ["--objective", "reconstruction", "--timeout", 60, "--out", tmp_path / "out"]
+    assert result(capsys, "tune", tmp_path / "bits.npy", *flags)["n_trials"] == 60
+
+
+@pytest.mark.usefixtures("a_second_per_trial")
+def test_a_search_without_a_cap_resumes(bits, tmp_path):
+    whole = bt.tune(bt.RBM(), bits, timeout=75, **QUICK)
+    with stopped_after(62):
+        bt.tune(bt.RBM(), bits, timeout=75, out=tmp_path, **QUICK)
+    assert "After 62 trials" in answer(tmp_path)
+    with pytest.raises(bt.InputError, match="trials"):
+        bt.tune(bt.RBM(), bits, timeout=75, n_trials=55, out=tmp_path, **QUICK)
+    resumed = bt.tune(bt.RBM(), bits, timeout=75, out=tmp_path, **QUICK)
+    assert_frame_equal(timeless(resumed.trials), timeless(whole.trials))
+
+
+@pytest.mark.parametrize(
+    ("settings", "n_rows"),
+    [
+        ({}, 50),
+        ({"optimizer": "random"}, 160),
+        ({"space": SMALL_SPACE}, 160),
+        ({"objective": "reconstruction"}, 160),
+    ],
+)
+def test_only_autos_own_search_of_a_table_takes_a_subset(monkeypatch, capsys, settings, n_rows):
+    monkeypatch.setattr(setups, "_MOST_TRAINING_ROWS", 50)
+    monkeypatch.setattr(setups, "_MOST_VALIDATION_ROWS", 15)
+    sizes, fit = [], Fitter.fit
+
+    def counting_fit(self, params, seed, part, **options):
+        sizes.append(len(part.rows))
+        return fit(self, params, seed, part, **options)
+
+    monkeypatch.setattr(Fitter, "fit", counting_fit)
+    frame = pd.DataFrame(np.where(noisy_prototypes(200, 6)[0], "y", "n"), columns=list("abcdef"))
+    bt.tune(bt.RBM(), frame, n_trials=2, n_jobs=1, verbose=True, **settings)
+    assert (sizes[:2], sizes[-1]) == ([n_rows, n_rows], 200)
+    line = "train on 50 rows and are scored on 15; the final model trains on all 200."
+    assert (line in capsys.readouterr().err) == (n_rows == 50)
+
+
+@pytest.mark.parametrize("releases_gil", [True, False])
+def test_trials_that_hold_the_gil_get_no_threads(bits, monkeypatch, releases_gil):
+    monkeypatch.setattr(Fitter, "releases_gil", releases_gil, raising=False)
+    threads = set()
+
+    def scorer(model, X):
+        threads.add(threading.current_thread())
+        return model.score(X)
+
+    bt.tune(bt.RBM(), bits, space=SMALL_SPACE, objective=scorer, n_trials=4, n_jobs=2)
+    assert (threads != {threading.main_thread()}) == releases_gil
+
+
+def test_python_tunes_a_data_set_as_the_command_does(tmp_path, capsys):
+    printed = result(capsys, "tune", "digits", "--trials", 2, "--out", tmp_path)
+    tuned = bt.tune(bt.RBM(), bt.load_dataset("digits"), n_trials=2)
+    assert (tuned.best_params, tuned.test_score) == (printed["best_params"], printed["test_score"])
