@@ -67,10 +67,20 @@ def test_corruption_is_read_or_refused_in_one_line(sample):
 
 def test_a_cut_off_file_is_refused(sample):
     path, data = sample
+    if path.name in TEXT:
+        # Text that is cut at a row's end is still a valid file, so cut within the last row.
+        last_row = data.rindex(b"\n", 0, -1) + 1
+        last_value = max(data.rindex(mark) for mark in (b",", b" ") if mark in data)
+        cuts = range(last_row + 1, last_value)
+        if path.name == "a.svm":  # A row may end after any pair, but not within one.
+            cuts = [cut for cut in cuts if data[:cut].endswith(b":")]
+        assert cuts and refusal(path, data) is None
+        assert [cut for cut in cuts if refusal(path, data[:cut]) is None] == []
+        return
     cuts = range(0, len(data), len(data) // 20)
     accepted = [cut for cut in cuts if refusal(path, data[:cut]) is None]
-    # Text that is cut at a row's end, or a MAT file between two variables, is still a valid file.
-    assert len(accepted) < len(cuts) if path.name in TEXT else len(accepted) <= 1
+    # A MAT file may end between two variables, and a PNG has all its pixels before its end.
+    assert len(accepted) <= (1 if path.suffix in (".mat", ".png") else 0)
 
 
 @pytest.mark.parametrize(("pointers", "index"), [([0, 9, 0], 0), ([0, 1, 1], 10**6)])

@@ -52,7 +52,7 @@ def test_another_unit_is_refused(file):
     kg, lb = ([f"{i}.5 {unit}" for i in range(20)] for unit in ("kg", "lb"))
     encoder = bt.TableEncoder.from_dict(encoder_of(file(column(kg))).to_dict())
     with pytest.raises(bt.InputError, match="is in lb, but training had kg"):
-        bt.read_table(file(column(lb, "X")), like=encoder.precedent())
+        bt.read_table(file(column(lb, "X")), like=encoder.file_conventions())
     with pytest.raises(bt.InputError, match="is in lb, but training had kg"):
         bt.TableEncoder().fit(pd.DataFrame({"x": kg})).transform(pd.DataFrame({"x": lb}))
 
@@ -65,7 +65,7 @@ def test_categories_with_a_unit_match_their_bare_numbers(file):
 
 def test_the_decimal_mark_is_remembered(file):
     encoder = encoder_of(file("x\ty\n1.200,5\t1\n3.100,25\t0\n"))
-    later = bt.read_table(file("x\ty\n1.234\t1\n2.500\t0\n"), like=encoder.precedent())
+    later = bt.read_table(file("x\ty\n1.234\t1\n2.500\t0\n"), like=encoder.file_conventions())
     assert later.values["x"].tolist() == [1234, 2500]
 
 
@@ -117,7 +117,7 @@ def test_an_output_keeps_its_name_and_permissions(tmp_path):
 def test_years_are_names_and_not_positions(file):
     frame = pd.DataFrame(np.random.default_rng(0).normal([0, 10], 1, (20, 2)), columns=[2020, 2021])
     encoder = bt.TableEncoder().fit(frame)
-    later = bt.read_table(file("2021,2020\n10,0\n11,1\n"), like=encoder.precedent())
+    later = bt.read_table(file("2021,2020\n10,0\n11,1\n"), like=encoder.file_conventions())
     assert encoder.transform(later.values).tolist() == [[0, 10], [1, 11]]
     with pytest.raises(bt.InputError, match="lacks 2020"):
         encoder.transform(frame.set_axis([2021, 2022], axis="columns"))

@@ -218,5 +218,5 @@ def test_further_spellings_of_a_gap(read):
 
 def test_a_later_file_follows_the_first_where_it_is_silent(read):
     first = read("red,y,1\nred,n,2\n")
-    later = read("blue,y,\n", like=first.precedent())
+    later = read("blue,y,\n", like=first.file_conventions())
     assert cells(later) == {0: ["blue"], 1: ["y"], 2: [None]}

@@ -66,8 +66,24 @@ PUBLISHERS = {
 def load_dataset(name: str) -> Dataset:
     """Return a named data set with its raw values, downloading it on first use.
 
-    The names are ``digits``, ``semeion``, ``caltech101-silhouettes`` and ``mnist``. Files are
-    kept in the folder ``BOLTZTUNE_DATA``, or else in the user's cache folder.
+    Files are kept in the folder ``BOLTZTUNE_DATA``, or else in the user's cache folder.
+
+    Parameters
+    ----------
+    name : {"digits", "semeion", "caltech101-silhouettes", "mnist"}
+        The data set. Only ``digits`` needs no download.
+
+    Returns
+    -------
+    Dataset
+        Its training rows, with validation and test rows where the publisher sets them apart.
+
+    Examples
+    --------
+    >>> import boltztune as bt
+    >>> digits = bt.load_dataset("digits").train
+    >>> digits.values.shape, digits.image_shape
+    ((1797, 64), (8, 8))
     """
     if name not in _LOADERS:
         raise InputError(f"No data set is named {name!r}. Choose from {', '.join(_LOADERS)}.")
@@ -91,7 +107,7 @@ def with_parts(
     """Add validation and test rows, read as the training rows were."""
     if valid is None and test is None:
         return own
-    later = {**options, "like": own.train.precedent()}
+    later = {**options, "like": own.train.file_conventions()}
     parts = {}
     for part, source in (("valid", valid), ("test", test)):
         if source is not None:
@@ -101,17 +117,24 @@ def with_parts(
 
 
 def _load(data: StrPath, options: dict[str, Any]) -> Dataset:
-    # A file of the same name wins, but not a folder: the cache has folders of these names.
-    if not isinstance(data, str) or data.lower() not in _LOADERS or Path(data).is_file():
-        if isinstance(data, str) and data.replace("-", "").isalnum() and not Path(data).exists():
-            raise InputError(
-                f"{data}: no such file, folder or data set. Check the path, or choose from "
-                f"{', '.join(_LOADERS)}."
-            )
+    if not isinstance(data, str):
         return Dataset(read_table(data, **options))
-    named, settings = load_dataset(data.lower()), resolved(ReadOptions(**options))
-    valid, test = (part and finished(part, settings, data) for part in (named.valid, named.test))
-    return Dataset(finished(named.train, settings, data), valid, test)
+    # A file of the same name wins, but not a folder: the cache has folders of these names.
+    if data.lower() in _LOADERS and not Path(data).is_file():
+        named = load_dataset(data.lower())
+        settings = resolved(ReadOptions(**options))
+        parts = {
+            part: finished(table, settings, data)
+            for part, table in vars(named).items()
+            if table is not None
+        }
+        return Dataset(**parts)
+    if data.replace("-", "").isalnum() and not Path(data).exists():
+        raise InputError(
+            f"{data}: no such file, folder or data set. Check the path, or choose from "
+            f"{', '.join(_LOADERS)}."
+        )
+    return Dataset(read_table(data, **options))
 
 
 def fetch(name: str, filename: str) -> Path:

@@ -38,11 +38,14 @@ def read_table(path: StrPath, label: str | int | None = None, **options: Any) ->
 
     Parameters
     ----------
+    path : str or path
+        The file or the folder.
     label : str or int
         The label's column: a name, or a position from 0 (-1 is the last).
     schema : path or mapping
         Column types and other decisions, as ``boltztune inspect --write-schema`` writes them.
     format : {"text", "xlsx", "parquet", "npy", "npz", "mat", "idx", "svmlight", "libopf"}
+        Overrules what the content and the ending suggest.
     delimiter, decimal, encoding : str
         For text: the character between cells, "." or ",", and a name such as "cp1251".
     header : bool
@@ -61,12 +64,28 @@ def read_table(path: StrPath, label: str | int | None = None, **options: Any) ->
         Such as (28, 28) or "32x32x3". Image files are resized to it.
     threshold : float
         Have the encoder turn pixels into bits: on above this raw value.
-    like : Precedent
-        ``precedent()`` of the training table or its encoder, to settle what this file leaves open.
+    like : FileConventions
+        ``file_conventions()`` of the training table or its encoder. They settle what this file
+        leaves open.
     keep_cells : bool
         Also keep the cells as they stand, for ``Table.layout``.
+
+    Returns
+    -------
+    Table
+        The rows with their raw values, the labels, and the reader's notes.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> import boltztune as bt
+    >>> _ = Path("people.csv").write_text("town;kg\\nOslo;70,5\\nRome;?\\nOslo;82\\n")
+    >>> table = bt.read_table("people.csv", label="town")
+    >>> table.values["kg"].tolist(), table.labels.tolist()
+    ([70.5, nan, 82.0], ['Oslo', 'Rome', 'Oslo'])
     """
-    path, settings = Path(path), resolved(ReadOptions(label=label, **options))
+    path = Path(path)
+    settings = resolved(ReadOptions(label=label, **options))
     try:
         return finished(_read(path, settings), settings, str(path))
     except FileNotFoundError:
@@ -81,9 +100,9 @@ def resolved(options: ReadOptions) -> ReadOptions:
     """Fill in from the schema what the keywords leave open."""
     schema = load_schema(options.schema)
     shared = ("label", "image_shape", "threshold", "first_index", "decimal", *GAP_KEYS)
-    open_ones = {key: schema.pop(key, None) for key in shared}
-    own = {key: value for key, value in open_ones.items() if getattr(options, key) is None}
-    options = replace(options, schema=schema, **own)
+    in_schema = {key: schema.pop(key, None) for key in shared}
+    left_open = {key: value for key, value in in_schema.items() if getattr(options, key) is None}
+    options = replace(options, schema=schema, **left_open)
     for key in GAP_KEYS:
         texts = [*getattr(options.like, key), *(getattr(options, key) or ())]
         setattr(options, key, list(dict.fromkeys(texts)))
@@ -96,7 +115,8 @@ def _read(path: Path, options: ReadOptions) -> Table:
     if path.is_dir() or (path.suffix.lower() in IMAGE_SUFFIXES and path.exists()):
         return replace(read_images(path, options), name=path.resolve().name)
     source = InputFile.open(path)
-    table = READERS[options.format or find_format(source, options)](source, options)
+    reader = READERS[options.format or find_format(source, options)]
+    table = reader(source, options)
     return replace(table, name=path.name, notes=list(dict.fromkeys(source.notes)))
 
 
@@ -109,7 +129,8 @@ def finished(table: Table, options: ReadOptions, place: str) -> Table:
     table = replace(table, values=with_gaps(table.values, options.missing or ()))
     if options.label is not None and options.label != table.label_name:
         table = _with_label(table, options.label, place, options)
-    if (like := options.like).names:
+    like = options.like
+    if like.names:
         label = like.label if table.labels is None else None
         table = replace(table, values=with_width(table.values, len(like.names), label))
     if table.image_shape:
@@ -123,7 +144,10 @@ def finished(table: Table, options: ReadOptions, place: str) -> Table:
         schema["columns"] = {**table.schema["columns"], **given.get("columns", {})}
     if options.threshold is not None:
         schema["threshold"] = options.threshold
-    schema |= {key: texts for key in GAP_KEYS if (texts := getattr(options, key))}
+    if options.missing:
+        schema["missing"] = options.missing
+    if options.not_missing:
+        schema["not_missing"] = options.not_missing
     return replace(table, schema=schema, image_shape=options.image_shape or table.image_shape)
 
 

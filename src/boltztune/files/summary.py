@@ -21,8 +21,27 @@ def inspect(
 ) -> dict[str, Any]:
     """Return how a file or a named data set is understood, as ``boltztune inspect --json`` does.
 
-    ``options`` are those of ``read_table``. ``write_schema`` names a file for the decisions, which
-    can be edited and passed back as ``schema``.
+    Parameters
+    ----------
+    data : str or path
+        A file, a folder of images, or the name of a data set.
+    write_schema : path or None
+        A file for the decisions, which can be edited and passed back as ``schema``.
+    **options
+        The keywords of ``read_table``.
+
+    Returns
+    -------
+    dict
+        ``name``, ``n_rows``, ``n_features``, ``n_missing``, ``label``, ``n_classes``,
+        ``n_units``, ``image_shape``, ``notes``, and ``columns`` with an entry for each column.
+
+    Examples
+    --------
+    >>> import boltztune as bt
+    >>> summary = bt.inspect("digits")
+    >>> summary["n_rows"], summary["columns"][0]["type"]
+    (1797, 'pixel')
     """
     given = options.get("schema")
     protect_inputs([write_schema], [data, None if isinstance(given, Mapping) else given])

@@ -87,18 +87,16 @@ def write_text(
         if isinstance(cell, str):
             is_formula = _FORMULA.match(cell) and not is_number(without_unit(cell.strip()))
             return escape(f"'{cell}" if is_formula else cell)
-        return (
-            as_text(cell).replace(".", decimal)
-            if isinstance(cell, float) and cell == cell
-            else cell
-        )
+        if isinstance(cell, float) and not np.isnan(cell):
+            return as_text(cell).replace(".", decimal)
+        return cell
 
-    columns = {
-        at: cells
-        if holds_numbers(cells)
-        else pd.Series([text(cell) for cell in cells], cells.index, object)
-        for at, (_, cells) in enumerate(frame.items())
-    }
+    columns = {}
+    for at, (_, cells) in enumerate(frame.items()):
+        if holds_numbers(cells):
+            columns[at] = cells
+        else:
+            columns[at] = pd.Series([text(cell) for cell in cells], cells.index, object)
     pd.DataFrame(columns).to_csv(
         target,
         sep=delimiter,

@@ -121,7 +121,12 @@ def _decide_sparse(
     for position, (low, high) in enumerate(zip(survey.lows, survey.highs, strict=True)):
         integral = bool(survey.whole_columns[position])
         real = Column("real", (), float(low), float(high), 0 if integral else None)
-        own = whole[position] if whole else BIT if integral and 0 <= low <= high <= 1 else real
+        if whole:
+            own = whole[position]
+        elif integral and 0 <= low <= high <= 1:
+            own = BIT
+        else:
+            own = real
         kind = chosen.get(position, own.type)
         if kind == "categorical":
             raise InputError(

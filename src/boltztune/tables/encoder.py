@@ -15,11 +15,12 @@ from boltztune._limits import check_limit
 from boltztune._types import TableLike
 from boltztune.tables import matching, storage
 from boltztune.tables.columns import Column, holds_numbers
+from boltztune.tables.conventions import FileConventions
 from boltztune.tables.decisions import decide
 from boltztune.tables.encoded import Encoded, Matched
-from boltztune.tables.options import Precedent, shape_text
 from boltztune.tables.pixels import Survey
 from boltztune.tables.schema import chosen_types, load_schema
+from boltztune.tables.shapes import shape_text
 from boltztune.tables.spans import Span, checked_units, spans_of
 
 _VERSION = 1
@@ -169,9 +170,11 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         pairs = zip(self.names_, self.columns_, strict=True)
         return {**self._settings, "columns": {str(name): column.type for name, column in pairs}}
 
-    def precedent(self) -> Precedent:
+    def file_conventions(self) -> FileConventions:
         """Return what a later file may be assumed to share with the training rows."""
-        return Precedent.of(self.names_, self.image_shape_, self._settings)
+        return FileConventions.of(self.names_, self.image_shape_, self._settings)
+
+    precedent = file_conventions
 
     def encode(self, X: TableLike, *, warn_unseen: bool = True) -> Encoded:
         """Match, clean and encode a table once, for its units and for the way back."""

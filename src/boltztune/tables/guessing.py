@@ -67,7 +67,9 @@ def _spelled_bit(known: pd.Series, distinct: np.ndarray) -> Column | None:
         return Column("bit", (False, True))
     if holds_numbers(known):
         values = set(distinct.tolist())
-        return BIT if values <= {0, 1} else Column("bit", (-1, 1)) if values <= {-1, 1} else None
+        if values <= {0, 1}:
+            return BIT
+        return Column("bit", (-1, 1)) if values <= {-1, 1} else None
     words = {loose_text(as_text(text)) for text in distinct}
     # Y, N and F are rather three codes than two spellings of no.
     if any(truth(word) is None for word in words) or (words & {"y", "n"} and words & {"t", "f"}):
@@ -76,10 +78,15 @@ def _spelled_bit(known: pd.Series, distinct: np.ndarray) -> Column | None:
     if len(spelled) == 1:
         [(bit, text)] = spelled.items()
         pair = next(pair for pair in BIT_WORDS if loose_text(text) in pair)
-        other = pair[bit == 0]
-        cased = other.upper() if text.isupper() else other.title() if text.istitle() else other
-        spelled[int(bit == 0)] = cased
+        absent = 0 if bit else 1
+        spelled[absent] = _cased_like(text, pair[absent])
     return Column("bit", (spelled[0], spelled[1]))
+
+
+def _cased_like(example: str, word: str) -> str:
+    if example.isupper():
+        return word.upper()
+    return word.title() if example.istitle() else word
 
 
 def _type_of_numbers(known: pd.Series, distinct: np.ndarray) -> str:

@@ -14,7 +14,7 @@ from boltztune._limits import check_limit
 from boltztune.tables.cells import GAPS, distinct_texts, parse_number, parse_numbers
 from boltztune.tables.columns import Column
 from boltztune.tables.names import find_names, listing, made_unique, quoted
-from boltztune.tables.options import shape_text
+from boltztune.tables.shapes import shape_text
 
 
 def as_table(X: Any) -> Any:
@@ -24,8 +24,10 @@ def as_table(X: Any) -> Any:
         if not X.has_canonical_format:
             X = X.copy()
             X.sum_duplicates()
+    elif hasattr(X, "iter_rows") and not isinstance(X, pd.DataFrame):  # a Polars frame
+        X = pd.DataFrame(X.to_dict(as_series=False))
     elif not isinstance(X, pd.DataFrame):
-        X = pd.DataFrame(X.to_dict(as_series=False)) if hasattr(X, "iter_rows") else _as_array(X)
+        X = _as_array(X)
     if X.ndim != 2 or 0 in X.shape:
         raise InputError(
             f"The table has the shape {X.shape}. Reshape your data to rows and columns, "

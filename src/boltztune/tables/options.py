@@ -1,38 +1,19 @@
 """The choices that settle how a file is read."""
 
 import codecs
-import math
-import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from boltztune._errors import InputError
 from boltztune._files import StrPath
-from boltztune._limits import check_limit
+from boltztune.tables.conventions import FileConventions
+from boltztune.tables.shapes import parse_image_shape, shape_text
+
+__all__ = ["ReadOptions", "parse_image_shape", "shape_text"]
 
 _DELIMITER_NAMES = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "space": " "}
 _DECIMAL_NAMES = {"point": ".", "comma": ",", ".": ".", ",": ","}
-
-
-@dataclass(frozen=True)
-class Precedent:
-    """What an earlier file showed. It decides only what a later file leaves open."""
-
-    names: tuple[Any, ...] = ()
-    image_shape: tuple[int, ...] | None = None
-    label: str | int | None = None
-    first_index: int | None = None
-    image_bits: int | None = None
-    missing: Sequence[str] = ()
-    not_missing: Sequence[str] = ()
-    decimal: str | None = None
-    units: Mapping[str, str] = field(default_factory=dict)
-
-    @classmethod
-    def of(cls, names: Iterable[Any], shape: Any, schema: Mapping[str, Any]) -> "Precedent":
-        keys = ("label", "first_index", "image_bits", "missing", "not_missing", "decimal", "units")
-        return cls(tuple(names), shape, **{key: schema[key] for key in keys if key in schema})
 
 
 @dataclass
@@ -47,13 +28,13 @@ class ReadOptions:
     encoding: str | None = None
     header: bool | None = None
     skip_rows: int | None = None
-    missing: Any = None
-    not_missing: Any = None
+    missing: Sequence[str] | None = None
+    not_missing: Sequence[str] | None = None
     key: str | None = None
     first_index: int | None = None
     image_shape: Any = None
     threshold: float | None = None
-    like: Precedent = field(default_factory=Precedent)
+    like: FileConventions = field(default_factory=FileConventions)
     keep_cells: bool = False
 
     def __post_init__(self) -> None:
@@ -85,27 +66,6 @@ class ReadOptions:
 def _as_texts(given: Any) -> list[str] | None:
     if given is None:
         return None
-    return [str(text) for text in ([given] if isinstance(given, str | int | float) else given)]
-
-
-def parse_image_shape(shape: Any) -> tuple[int, ...] | None:
-    """Return (height, width) or (height, width, channels) from a sequence or from "28x28"."""
-    if shape is None:
-        return None
-    try:
-        parts = re.split("[x×,]", shape.lower()) if isinstance(shape, str) else shape
-        sides = tuple(int(str(part)) for part in parts)
-    except (TypeError, ValueError):
-        sides = ()
-    if len(sides) not in (2, 3) or min(sides) < 1 or sides[2:] not in ((), (1,), (3,), (4,)):
-        raise InputError(
-            f"The image shape is {shape!r}. Give height and width, such as 28x28, "
-            "or 32x32x3 for colour."
-        )
-    check_limit("columns", math.prod(sides), "The image shape")
-    return sides[:2] if sides[2:] == (1,) else sides
-
-
-def shape_text(shape: Sequence[int]) -> str:
-    """Return a shape as the user would type it."""
-    return "x".join(map(str, shape))
+    if isinstance(given, str | int | float):
+        return [str(given)]
+    return [str(text) for text in given]

@@ -10,7 +10,7 @@ from boltztune._errors import InputError
 from boltztune._files import StrPath, atomic_path, read_toml
 from boltztune.tables.columns import TYPES
 from boltztune.tables.names import find_names, nearest, quoted
-from boltztune.tables.options import parse_image_shape
+from boltztune.tables.shapes import parse_image_shape
 
 SCHEMA_VERSION = 1
 GAP_KEYS = ("missing", "not_missing")

@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
+from scipy import sparse
 
+from boltztune.tables.conventions import FileConventions
 from boltztune.tables.encoder import TableEncoder
-from boltztune.tables.options import Precedent
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +31,7 @@ class Layout:
 class Table:
     """One file's rows, with what the reader learned about them.
 
-    Attributes
+    Parameters
     ----------
     values : DataFrame, ndarray or CSR matrix of shape (n_rows, n_features)
         The features, without the label.
@@ -49,9 +51,17 @@ class Table:
         Decisions for the encoder, from the user or the reader.
     layout : Layout or None
         The cells as they stood, if ``keep_cells`` asked for them.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import boltztune as bt
+    >>> table = bt.Table(np.eye(3), labels=np.array(["a", "b", "a"]), name="corners")
+    >>> len(table)
+    3
     """
 
-    values: Any
+    values: pd.DataFrame | np.ndarray | sparse.csr_array | sparse.csr_matrix
     labels: np.ndarray | None = None
     image_shape: tuple[int, ...] | None = None
     name: str = "table"
@@ -64,34 +74,95 @@ class Table:
     def __len__(self) -> int:
         return int(self.values.shape[0])
 
-    def take(self, rows: Any) -> "Table":
-        """Return the rows at these positions."""
+    def take(self, rows: ArrayLike | slice) -> "Table":
+        """Return some of the rows.
+
+        Parameters
+        ----------
+        rows : array of int or bool, or slice
+            Their positions.
+
+        Returns
+        -------
+        Table
+            With their labels and row names, and without a layout.
+
+        Examples
+        --------
+        >>> import boltztune as bt
+        >>> bt.load_dataset("digits").train.take([3, 7]).labels.tolist()
+        [3, 7]
+        """
+        index: Any = rows
         values = self.values.iloc if isinstance(self.values, pd.DataFrame) else self.values
         return replace(
             self,
-            values=values[rows],
-            labels=None if self.labels is None else self.labels[rows],
-            row_names=None if self.row_names is None else self.row_names.iloc[rows],
+            values=values[index],
+            labels=None if self.labels is None else self.labels[index],
+            row_names=None if self.row_names is None else self.row_names.iloc[index],
             layout=None,
         )
 
     def encoder(self) -> TableEncoder:
-        """Return an unfitted encoder that knows what the reader and the user have decided."""
+        """Return an unfitted encoder that knows what the reader and the user have decided.
+
+        Returns
+        -------
+        TableEncoder
+            To be fitted on ``values``, or on a part of their rows.
+
+        Examples
+        --------
+        >>> import boltztune as bt
+        >>> digits = bt.load_dataset("digits").train
+        >>> digits.encoder().fit(digits.values).image_shape_
+        (8, 8)
+        """
         schema = dict(self.schema)
         if self.label_name is not None:
             schema["label"] = self.label_name
         threshold = schema.pop("threshold", None)
         return TableEncoder(schema=schema, image_shape=self.image_shape, threshold=threshold)
 
-    def precedent(self) -> Precedent:
-        """Return what a later file of the same data may be assumed to share with this one."""
+    def file_conventions(self) -> FileConventions:
+        """Return what a later file of the same data may be assumed to share with this one.
+
+        Returns
+        -------
+        FileConventions
+            For the keyword ``like`` of ``read_table``.
+
+        Examples
+        --------
+        >>> import boltztune as bt
+        >>> bt.load_dataset("digits").train.file_conventions().image_shape
+        (8, 8)
+        """
         names = getattr(self.values, "columns", range(self.values.shape[1]))
-        return Precedent.of(names, self.image_shape, {**self.schema, "label": self.label_name})
+        return FileConventions.of(
+            names, self.image_shape, {**self.schema, "label": self.label_name}
+        )
 
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """Training rows, with validation and test rows where the source sets them apart."""
+    """Training rows, with validation and test rows where the source sets them apart.
+
+    Parameters
+    ----------
+    train : Table
+        The rows to learn from.
+    valid, test : Table or None
+        The rows to choose settings on, and those for the final score.
+
+    Examples
+    --------
+    >>> import boltztune as bt
+    >>> digits = bt.load_dataset("digits").train
+    >>> parts = bt.Dataset(digits.take(slice(1500)), test=digits.take(slice(1500, None)))
+    >>> len(parts.train), len(parts.test)
+    (1500, 297)
+    """
 
     train: Table
     valid: Table | None = None

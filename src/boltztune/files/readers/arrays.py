@@ -16,7 +16,8 @@ from boltztune.files.readers.matlab import load_matlab
 from boltztune.files.readers.source import InputFile, parsing
 from boltztune.tables.cells import as_text
 from boltztune.tables.names import find_names, listing, quoted
-from boltztune.tables.options import ReadOptions, shape_text
+from boltztune.tables.options import ReadOptions
+from boltztune.tables.shapes import shape_text
 from boltztune.tables.table import Table
 
 IDX_TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}

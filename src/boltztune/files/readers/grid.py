@@ -195,8 +195,10 @@ def _named(
 
 
 def _names(source: InputFile, header: list[str]) -> list[Any]:
-    if header and (first := _COMMENT_SIGN.sub("", header[0])) not in header:
-        header = [first, *header[1:]]
+    if header:
+        uncommented = _COMMENT_SIGN.sub("", header[0])
+        if uncommented not in header:
+            header = [uncommented, *header[1:]]
     positions = [name for name in header if name]
     if positions == [str(at) for at in range(len(positions))] and len(header) - len(positions) < 2:
         return [int(name) if name else "" for name in header]

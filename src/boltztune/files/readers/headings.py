@@ -149,9 +149,8 @@ def _is_header(rows: Sequence[Row], at: int) -> bool | None:
 def _may_be_data(rows: Sequence[Row], at: int) -> bool:
     """Numbers that name columns, such as years, items or wavelengths, are whole or in order."""
     votes = _votes(rows, at)
-    numbers = [
-        parse_number(cell, *marks[:1]) for cell in rows[at].cells if (marks := decimal_marks(cell))
-    ]
+    numeric = filter(is_number, rows[at].cells)
+    numbers = [parse_number(cell, decimal_marks(cell)[0]) for cell in numeric]
     if len(numbers) <= votes["name"] + votes["novel"] or not votes["name"]:
         return False
     if (np.diff(numbers) == 1).all():

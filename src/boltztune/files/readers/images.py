@@ -14,8 +14,9 @@ from boltztune._errors import InputError
 from boltztune._limits import check_limit
 from boltztune.files.readers.source import parsing
 from boltztune.tables.names import listing
-from boltztune.tables.options import ReadOptions, shape_text
+from boltztune.tables.options import ReadOptions
 from boltztune.tables.schema import load_schema
+from boltztune.tables.shapes import shape_text
 from boltztune.tables.table import Table
 
 IMAGE_SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp"}

@@ -17,7 +17,8 @@ _START = re.compile(rf"\s*{_NUMBER}(?:\s+qid:\d+)?(?:\s+\d+:{_NUMBER}(?:\s|$)|\s
 
 def is_svmlight(lines: Sequence[str]) -> bool:
     """Recognise lines of a label followed by index:value pairs."""
-    rows = [row for line in lines if (row := line.partition("#")[0].strip())]
+    uncommented = (line.partition("#")[0].strip() for line in lines)
+    rows = [row for row in uncommented if row]
     pairs_only = all(":" in field for row in rows for field in row.split()[1:])
     return any(":" in row for row in rows) and pairs_only and all(map(_START.match, rows))
 
