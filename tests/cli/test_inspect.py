@@ -63,3 +63,20 @@ def test_names_reach_the_terminal_as_text(capsys, tmp_path):
     printed = command(capsys, "inspect", tmp_path / "a.csv")
     assert all(name in printed.out for name in ("[/red]", ":smile:", r"\x1b[2J"))
     assert "\x1b" not in printed.out + printed.err
+
+
+def test_ordered_categories_are_shown_and_keep_their_type(capsys, tmp_path):
+    rows = [f"{age},{rooms}" for age in ("65+", "<18", "18-64") for rooms in (1, 2, 4)] * 5
+    data, schema = tmp_path / "a.csv", tmp_path / "schema.toml"
+    data.write_text("\n".join(["age,rooms", *rows]))
+    age, rooms = result(capsys, "inspect", data, "--write-schema", schema)["columns"]
+    assert (age["type"], age["ordinal"]) == ("categorical", True)
+    assert age["order"] == ["<18", "18-64", "65+"]
+    assert [rooms[key] for key in ("type", "ordinal", "low", "high")] == [
+        "categorical",
+        False,
+        1,
+        4,
+    ]
+    assert result(capsys, "inspect", data, "--schema", schema)["columns"] == [age, rooms]
+    assert "(ordinal)  0     '<18', '18-64', '65+'" in command(capsys, "inspect", data).out

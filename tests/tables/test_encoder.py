@@ -10,6 +10,10 @@ from sklearn.base import clone
 from sklearn.datasets import load_digits
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
+from sklearn.utils.estimator_checks import (
+    check_transformer_get_feature_names_out,
+    check_transformer_get_feature_names_out_pandas,
+)
 
 from boltztune import BoltztuneWarning, InputError, TableEncoder
 
@@ -252,3 +256,19 @@ def test_in_a_pipeline():
     pipeline = clone(make_pipeline(TableEncoder(), LogisticRegression()))
     pipeline.set_output(transform="pandas").fit(frame, frame["town"])
     assert pipeline.score(frame, frame["town"]) == 1
+
+
+def test_input_features_name_an_array_and_must_match_a_frame():
+    unnamed = TableEncoder().fit(TRAIN.to_numpy()[:, 1:])
+    assert unnamed.get_feature_names_out(["a", "b", "c"]).tolist() == ["a", "b=Oslo", "b=Rome", "c"]
+    check_transformer_get_feature_names_out("TableEncoder", TableEncoder())
+    check_transformer_get_feature_names_out_pandas("TableEncoder", TableEncoder())
+
+
+def test_a_stand_in_passes_any_number_through_only_if_asked():
+    X = np.tile([-3.0, 7.5], (9, 1))
+    passing = TableEncoder.for_units([0, 1], "bernoulli", passes_through=True)
+    np.testing.assert_array_equal(passing.transform(X), X)
+    assert passing.visible_ == "bernoulli" and not passing.graded_units.any()
+    with pytest.raises(InputError, match="outside 0 to 1"):
+        TableEncoder.for_units([0, 1], "bernoulli").transform(X)

@@ -54,18 +54,26 @@ def _print_summary(summary: dict[str, Any]) -> None:
 
 
 def _lines(columns: list[dict[str, Any]]) -> Iterator[tuple[Any, ...]]:
-    for kind, group in groupby(columns, lambda column: column["type"]):
+    for kind, group in groupby(columns, _type_text):
         run = list(group)
-        for part in [run] if len(run) > _LONGEST_RUN else [[column] for column in run]:
-            name = part[0]["name"] if len(part) == 1 else f"{part[0]['name']} to {part[-1]['name']}"
-            yield name, kind, f"{sum(column['n_missing'] for column in part):,}", _values(part)
+        if len(run) > _LONGEST_RUN:
+            n_missing = sum(column["n_missing"] for column in run)
+            yield f"{run[0]['name']} to {run[-1]['name']}", kind, f"{n_missing:,}", _values(run)
+        else:
+            for column in run:
+                yield column["name"], kind, f"{column['n_missing']:,}", _values([column])
+
+
+def _type_text(column: dict[str, Any]) -> str:
+    return "categorical (ordinal)" if column["ordinal"] else str(column["type"])
 
 
 def _values(columns: list[dict[str, Any]]) -> str:
     from boltztune.tables.names import listing
 
     if "values" in columns[0]:
-        return listing(dict.fromkeys(value for column in columns for value in column["values"]))
+        lists = [column.get("order", column["values"]) for column in columns]
+        return listing(dict.fromkeys(value for values in lists for value in values))
     if "low" not in columns[0]:
         return "(left out)"
     return f"{min(c['low'] for c in columns):.7g} to {max(c['high'] for c in columns):.7g}"

@@ -1,5 +1,6 @@
 """How a table is understood, as plain values for ``boltztune inspect``."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -7,6 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from boltztune._errors import BoltztuneWarning
 from boltztune._files import StrPath
 from boltztune.files.datasets import load_data
 from boltztune.files.writing import protect_inputs
@@ -47,17 +49,32 @@ def inspect(
     protect_inputs([write_schema], [data, None if isinstance(given, Mapping) else given])
     table = load_data(data, **options).train
     encoder = table.encoder().fit(table.values)
+    binned = _binned_columns(table, encoder)
     if write_schema is not None:
-        schema.write_schema(encoder.schema_, write_schema)
-    return _summarise(table, encoder)
+        decisions = encoder.schema_
+        for name, column in zip(encoder.names_, binned, strict=True):
+            if column.type == "ordinal":
+                decisions["columns"][str(name)] = "ordinal"
+        schema.write_schema(decisions, write_schema)
+    return _summarise(table, encoder, binned)
 
 
-def _summarise(table: Table, encoder: TableEncoder) -> dict[str, Any]:
+def _binned_columns(table: Table, encoder: TableEncoder) -> list[Column]:
+    """Return the columns as they are typed for binned units, where that may matter."""
+    if not any(column.is_group for column in encoder.columns_):
+        return encoder.columns_
+    with warnings.catch_warnings(action="ignore", category=BoltztuneWarning):  # said once already
+        return table.encoder(binned=True).fit(table.values).columns_
+
+
+def _summarise(table: Table, encoder: TableEncoder, binned: Sequence[Column]) -> dict[str, Any]:
     """Describe a table and the encoder fitted on it. Features are the columns that are used."""
     gaps = _count_gaps(table.values, encoder.not_missing_)
     columns = [
-        {"name": name, "type": column.type, "n_missing": int(count), **_details(column)}
-        for name, column, count in zip(encoder.names_, encoder.columns_, gaps, strict=True)
+        {"name": name, "type": column.type, "n_missing": int(count), **_details(column, finer)}
+        for name, column, finer, count in zip(
+            encoder.names_, encoder.columns_, binned, gaps, strict=True
+        )
     ]
     widths = np.array([column.width for column in encoder.columns_])
     return {
@@ -74,10 +91,17 @@ def _summarise(table: Table, encoder: TableEncoder) -> dict[str, Any]:
     }
 
 
-def _details(column: Column) -> dict[str, Any]:
+def _details(column: Column, binned: Column) -> dict[str, Any]:
+    details: dict[str, Any] = {"ordinal": binned.type == "ordinal"}
     if column.values:
-        return {"values": list(column.values)}
-    return {"low": column.low, "high": column.high} if column.width else {}
+        details["values"] = list(column.values)
+    if binned.type == "ordinal":
+        details["order"] = list(binned.values)
+    if column.values and set(map(type, column.values)) <= {int, float}:
+        details |= {"low": min(column.values), "high": max(column.values)}
+    elif column.width and not column.values:
+        details |= {"low": column.low, "high": column.high}
+    return details
 
 
 def _count_gaps(values: Any, not_missing: Sequence[str]) -> np.ndarray:

@@ -75,8 +75,11 @@ def in_place(
     for name, (_, column, _), gaps in zip(used, encoded.spans, encoded.gaps.T, strict=True):
         if gaps_only and verbatim and whole[name].dtype == object:
             if gaps.any():
-                values, decimal = fresh[name].to_numpy()[gaps], layout.decimal if layout else None
-                whole[name] = with_gaps_filled(whole[name], gaps, values, decimal)
+                decimal = layout.decimal if layout else None
+                cells = with_gaps_filled(
+                    whole[name].array, gaps, fresh[name].to_numpy()[gaps], decimal
+                )
+                whole[name] = pd.Series(cells, index=whole.index, dtype=object)
         elif pd.api.types.infer_dtype(whole[name]) == "boolean" and (
             gaps_only or column.type == "bit"
         ):

@@ -11,9 +11,9 @@ from scipy import sparse
 from boltztune._errors import BoltztuneWarning, InputError
 from boltztune.tables.cells import as_text
 from boltztune.tables.columns import as_numbers, holds_numbers
+from boltztune.tables.fitted import Span
 from boltztune.tables.names import listing, quoted
 from boltztune.tables.pixels import Survey
-from boltztune.tables.spans import Span
 
 _LARGEST = float(np.finfo(np.float32).max)
 
@@ -31,6 +31,7 @@ def encode_cells(
     spans: Sequence[Span],
     threshold: float | None,
     *,
+    dtype: type[np.floating],
     compact: bool,
     warn_unseen: bool,
 ) -> Units:
@@ -55,16 +56,17 @@ def encode_cells(
             np.array(list(plain.values())).T,
             [spans[at] for at in plain],
             threshold,
+            dtype=dtype,
             alone=not indices,
             compact=compact and not indices,
             warn_unseen=warn_unseen,
         )
         if not indices:
-            return block._replace(values=np.ascontiguousarray(block.values))
+            return Units(np.ascontiguousarray(block.values), block.scale, block.unseen)
         if block.unseen is not None:
             unseen |= dict(zip(plain, block.unseen.T, strict=True))
 
-    units = np.zeros((n_rows, spans[-1].units.stop), dtype=np.float32)
+    units: np.ndarray = np.zeros((n_rows, spans[-1].units.stop), dtype=dtype)
     if plain:
         units[:, [spans[at].units.start for at in plain]] = block.values
     for at, index in indices.items():
@@ -92,6 +94,7 @@ def encode_block(
     spans: Sequence[Span],
     threshold: float | None,
     *,
+    dtype: type[np.floating],
     alone: bool,
     compact: bool,
     warn_unseen: bool,
@@ -103,13 +106,14 @@ def encode_block(
     names, columns, _ = zip(*spans, strict=True)
     survey = Survey.of(matrix)
     types = np.array([column.type for column in columns])
-    tops = np.array([column.high if column.type == "pixel" else 1.0 for column in columns])
+    tops = np.array([column.scale for column in columns])
     bounded = types != "real"
     _check_finite(survey, names)
     stray = bounded & ((survey.lows < 0) | (survey.highs > tops))
     unseen = None
     if stray.any():
-        matrix, unseen = _mend_strays(
+        matrix = matrix.astype(dtype)
+        unseen = _mend_strays(
             matrix, stray, types == "bit", tops, names, alone and bounded.all(), warn_unseen
         )
     if 0 < survey.high <= 1 < tops.min() and np.prod(matrix.shape) >= 64:
@@ -132,13 +136,13 @@ def encode_block(
     elif compact and values.dtype == np.uint8 and (types == "pixel").all() and not cut.any():
         units, scale = values, 1 / float(tops[0])
     else:
-        units = values.astype(np.float32)
-        units /= tops.astype(np.float32)[at]
+        units = values.astype(dtype)
+        units /= tops.astype(dtype)[at]
         if cut.any():
             np.copyto(units, values > threshold, where=cut[at] & ~np.isnan(units))
     if is_sparse:
         # Sparse bytes save little, and float32 is what sparse products take.
-        data = units.astype(np.float32, copy=False) * np.float32(scale)
+        data = units.astype(dtype, copy=False) * dtype(scale)
         units = type(matrix)((data, matrix.indices, matrix.indptr), shape=matrix.shape)
         return Units(units, 1.0, None)
     return Units(units, scale, unseen)
@@ -167,9 +171,11 @@ def _mend_strays(
     names: Sequence[Any],
     whole_table: bool,
     warn_unseen: bool,
-) -> tuple[Any, np.ndarray | None]:
-    """Clip a few values outside the range, or make them gaps in a bit. Many mean other data."""
-    matrix = matrix.astype(np.float32)
+) -> np.ndarray | None:
+    """Clip a few values outside the range, or make them gaps in a bit. Many mean other data.
+
+    This changes ``matrix``, and returns the mask of the new gaps.
+    """
     is_sparse = sparse.issparse(matrix)
     values, at = (matrix.data, matrix.indices) if is_sparse else (matrix, slice(None))
     outside = stray[at] & ((values < 0) | (values > tops[at]))
@@ -188,7 +194,7 @@ def _mend_strays(
         _warn(f"{found}. They are clipped.")
     elif warn_unseen:
         _warn(f"{found}. They count as gaps.")
-    return matrix, unseen
+    return unseen
 
 
 def _warn(message: str) -> None:

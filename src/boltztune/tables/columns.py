@@ -3,10 +3,12 @@
 import unicodedata
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from boltztune._errors import InputError
 from boltztune.tables.cells import (
@@ -21,7 +23,7 @@ from boltztune.tables.cells import (
 from boltztune.tables.names import quoted
 
 LEFT_OUT = ("identifier", "date", "ignore")
-TYPES = ("bit", "categorical", "real", "pixel", "fraction", *LEFT_OUT)
+TYPES = ("bit", "categorical", "ordinal", "real", "pixel", "fraction", *LEFT_OUT)
 BIT_WORDS = (("false", "true"), ("no", "yes"), ("n", "y"), ("f", "t"), ("off", "on"))
 _TRUTH = {word: bit for pair in BIT_WORDS for bit, word in enumerate(pair)}
 _TRUTH |= {"0": 0, "-1": 0, "1": 1}
@@ -31,9 +33,9 @@ _TRUTH |= {"0": 0, "-1": 0, "1": 1}
 class Column:
     """How one column is encoded.
 
-    ``values`` are a bit's spellings of off and on, or the categories. ``low`` and ``high`` are
-    the range of a pixel, or the range that a real column had in training, and ``decimals`` is
-    the number of digits after the point that it was written with.
+    ``values`` are a bit's spellings of off and on, or the categories; an ordinal column has them
+    in their order. ``low`` and ``high`` are the range of a pixel, or the range that a number or
+    a bit had in training. ``decimals`` is the number of digits that followed a number's point.
     """
 
     type: str
@@ -47,7 +49,31 @@ class Column:
         """The number of units."""
         if self.type in LEFT_OUT:
             return 0
-        return len(self.values) if self.type == "categorical" else 1
+        return len(self.values) if self.is_group else 1
+
+    @property
+    def is_group(self) -> bool:
+        """Whether the column becomes a one-hot group."""
+        return self.type in ("categorical", "ordinal")
+
+    @property
+    def is_constant(self) -> bool:
+        """Whether training had one value only."""
+        return self.width == 1 if self.is_group else self.low == self.high
+
+    @property
+    def scale(self) -> float:
+        """The number that a unit of 1 stands for."""
+        return self.high if self.type == "pixel" else 1.0
+
+    @cached_property
+    def exceeds_float32(self) -> bool:
+        """Whether float32 would lose a written digit, as of 1234567.89, or blur a narrow range."""
+        if self.type != "real":
+            return False
+        finest = (self.high - self.low) / 1e4 if self.decimals is None else 10.0**-self.decimals
+        largest = min(max(-self.low, self.high), ANY_NUMBER.high)
+        return float(np.spacing(np.float32(largest))) > finest > 0
 
     @property
     def is_plain(self) -> bool:
@@ -59,9 +85,13 @@ class Column:
     def find(self, cells: pd.Series) -> np.ndarray:
         """Return each cell's position among ``values``, or -1."""
         codes, texts = distinct_texts(cells)
-        lookup = self._lookup()
-        found = [next((lookup[key] for key in _keys(text) if key in lookup), -1) for text in texts]
-        return np.array(found, dtype=np.intp)[codes]
+        return np.array([self._index_of(text) for text in texts], dtype=np.intp)[codes]
+
+    def _index_of(self, text: str) -> int:
+        for key in _keys(text):
+            if key in self._lookup:
+                return self._lookup[key]
+        return -1
 
     def write_units(self, index: np.ndarray, units: np.ndarray) -> None:
         """Set a bit's or a group's units, which start at zero, to what ``find`` gave."""
@@ -71,13 +101,17 @@ class Column:
             units[np.arange(len(index)), index] = 1
         units[index < 0] = np.nan
 
+    @cached_property
     def _lookup(self) -> dict[Any, int]:
         """Map each value's text to its index, and its looser keys too where they are its alone."""
         claims: dict[Any, set[int]] = {}
         for index, value in enumerate(self.values):
+            keys = _keys(as_text(value))
             # Where a column has many values, the reader takes the unit off them.
             bare = parse_number(without_unit(as_text(value)))
-            for key in [*_keys(as_text(value)), *([] if np.isnan(bare) else [bare])]:
+            if not np.isnan(bare):
+                keys.append(bare)
+            for key in keys:
                 claims.setdefault(key, set()).add(index)
         lookup = {key: owners.pop() for key, owners in claims.items() if len(owners) == 1}
         if self.type == "bit" and [truth(value) for value in self.values] == [0, 1]:
@@ -87,45 +121,66 @@ class Column:
     def decode(self, units: np.ndarray, *, tidy: bool, rounded: bool = True) -> np.ndarray:
         """Return the user's values: the likeliest category, or the number in its own units.
 
-        ``tidy`` keeps numbers in the training range and, if ``rounded``, to its decimals.
+        ``tidy`` keeps bits and numbers in the training range and, if ``rounded``, to its decimals.
         """
-        gaps = np.isnan(units).any(axis=1)
-        if self.type not in ("bit", "categorical"):
+        if not self.values:
             return self._decode_numbers(units[:, 0], tidy=tidy, rounded=rounded)
-        index = (units[:, 0] > 0.5).astype(np.intp) if self.type == "bit" else units.argmax(axis=1)
-        choices = pd.Series(self.values)
-        if choices.dtype.kind in "if":
-            numbers = choices.to_numpy()[index]
-            return np.where(gaps, np.nan, numbers) if gaps.any() else numbers
-        chosen = choices.to_numpy(dtype=object)[index]
-        chosen[gaps] = None
-        return chosen
+        if self.is_group:
+            index = units.argmax(axis=1)
+        elif tidy and self.is_constant:
+            index = np.full(len(units), int(self.low))
+        else:
+            index = (units[:, 0] > 0.5).astype(np.intp)
+        chosen = self._choices[index]
+        if not np.isnan(units).any():
+            return chosen
+        gap = None if chosen.dtype == object else np.nan
+        return np.where(np.isnan(units).any(axis=1), gap, chosen)  # type: ignore[arg-type]
+
+    @cached_property
+    def _choices(self) -> np.ndarray:
+        are_numbers = set(map(type, self.values)) <= {int, float}
+        return np.array(self.values, dtype=None if are_numbers else object)
 
     def _decode_numbers(self, units: np.ndarray, *, tidy: bool, rounded: bool) -> np.ndarray:
-        numbers = units.astype(np.float64) * (self.high if self.type == "pixel" else 1.0)
-        if tidy:
-            numbers = numbers.clip(self.low, self.high)
-            if not rounded:
-                return numbers
-            if self.decimals == 0 and (np.abs(numbers) < 2**53).all():
-                return numbers.round().astype(np.int64)
-            if self.decimals is not None:
-                return numbers.round(self.decimals) + 0.0
+        is_rounded = tidy and rounded and self.decimals is not None
         if self.type == "pixel":
-            return numbers.round(4)
-        # The shortest decimal that gives the same float32: 0.1, not 0.10000000149.
-        return numbers.astype(np.float32).astype(str).astype(np.float64)
+            numbers = units.astype(np.float64) * self.high
+            numbers = numbers if is_rounded else numbers.round(4)
+        elif self.exceeds_float32 and units.dtype == np.float64:
+            numbers = units.copy()
+        elif is_rounded and not self.exceeds_float32:
+            numbers = units.astype(np.float64)
+        else:
+            numbers = _shortest_decimals(units)
+        if not tidy:
+            return numbers
+        numbers = numbers.clip(self.low, self.high)
+        if not rounded or self.decimals is None:
+            return numbers
+        if self.decimals == 0 and (np.abs(numbers) < 2**53).all():
+            return numbers.round().astype(np.int64)
+        return numbers.round(self.decimals) + 0.0  # which turns -0.0 into 0.0
 
     def certainty(self, units: np.ndarray, deviations: np.ndarray) -> np.ndarray:
         """Return the likeliest category's probability, or a number's standard deviation."""
+        if self.is_constant:
+            return np.full(len(units), 1.0 if self.values else 0.0, dtype=units.dtype)
         if self.type == "bit":
             return np.maximum(units[:, 0], 1 - units[:, 0])
-        if self.type == "categorical":
+        if self.is_group:
             return units.max(axis=1)
-        return deviations[:, 0] * (self.high if self.type == "pixel" else 1.0)
+        return deviations[:, 0] * self.scale
 
 
 BIT = Column("bit", (0, 1))
+ANY_NUMBER = Column("real", low=-1e38, high=1e38)
+
+
+def _shortest_decimals(units: np.ndarray) -> np.ndarray:
+    """Return the shortest decimals that give the same float32: 0.1, not 0.10000000149."""
+    texts = pa.array(units.astype(np.float32)).cast(pa.string())
+    return np.array(texts.cast(pa.float64()))
 
 
 def truth(value: object) -> int | None:
@@ -137,9 +192,9 @@ def _keys(text: str) -> list[Any]:
     """Return what a text may be matched by, strictest first: itself, any case, its number."""
     if not text:
         return []
+    keys: list[Any] = [unicodedata.normalize("NFC", text), (loose_text(text),)]
     number = parse_number(text)
-    exact = unicodedata.normalize("NFC", text)
-    return [exact, (loose_text(text),), *([] if np.isnan(number) else [number])]
+    return keys if np.isnan(number) else [*keys, number]
 
 
 def holds_numbers(cells: pd.Series) -> bool:

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ import pandas as pd
 from scipy import sparse
 
 from boltztune._errors import BoltztuneWarning, InputError
+from boltztune._limits import limit
 from boltztune.tables import names as naming
 from boltztune.tables.cells import distinct_texts, mixes_units, na_may_be_a_code
 from boltztune.tables.columns import (
@@ -22,6 +23,8 @@ from boltztune.tables.columns import (
 from boltztune.tables.guessing import column_of_type, counts_rows, guess_column
 from boltztune.tables.names import listing, quoted
 from boltztune.tables.pixels import Survey, guess_image_shape, looks_like_pixels, pixel_column
+from boltztune.tables.refining import chosen_ordinal, refined
+from boltztune.tables.schema import chosen_orders, chosen_types
 
 
 @dataclass
@@ -34,60 +37,153 @@ class Decisions:
 
 
 def decide(
-    table: Any,
-    names: Sequence[Any],
-    chosen: Mapping[int, str],
-    *,
-    image_shape: tuple[int, ...] | None,
-    threshold: float | None,
-    has_label: bool,
-    not_missing: Sequence[str],
+    table: Any, names: Sequence[Any], schema: Mapping[str, Any], *, has_label: bool, binned: bool
 ) -> Decisions:
-    """Decide on a DataFrame, array or sparse matrix. ``chosen`` holds the user's own types."""
-    asked = image_shape is not None or threshold is not None
+    """Decide on a DataFrame, array or sparse matrix, where the schema leaves it open."""
+    chosen = chosen_types(schema, names)
     if not isinstance(table, pd.DataFrame):
-        types = set(chosen.values())
-        if (
-            sparse.issparse(table)
-            or not types
-            or (types == {"pixel"} and len(chosen) == len(names))
-        ):
-            whole = _decide_whole(table, names, asked=asked or "pixel" in types)
-            if whole is not None and not (types - {"pixel"}):
-                return Decisions(whole, image_shape or guess_image_shape(table, whole[0]))
-        if sparse.issparse(table):
-            return Decisions(_decide_sparse(table, chosen, whole), image_shape)
+        decisions = _decide_matrix(table, names, schema, chosen, binned=binned)
+        if decisions is not None:
+            return decisions
         table = pd.DataFrame(table, columns=names, copy=False)
 
+    not_missing = schema.get("not_missing", ())
     raw = [cells for _, cells in table.items()]
     clean = [cleaned(cells, not_missing) for cells in raw]
     if "NA" not in not_missing:
-        _warn_of_na_codes(raw)
+        _warn_of_na_codes(raw, clean)
     columns = [
-        column_of_type(cells, chosen[position])
-        if position in chosen
-        else guess_column(cells, declared=isinstance(raw[position].dtype, pd.CategoricalDtype))
+        _decide_column(raw[position], cells, chosen.get(position), binned=binned)
         for position, cells in enumerate(clean)
     ]
-    for position, cells in enumerate(raw):  # with gaps, booleans have been cleaned to text
-        if columns[position].type == "bit" and pd.api.types.infer_dtype(cells) == "boolean":
-            columns[position] = Column("bit", (False, True))
     label = None if has_label else _likely_label(clean, columns)
-    shape = _recognise_block(clean, columns, chosen, label, asked=asked)
+    guessed_shape = _recognise_block(clean, columns, chosen, label, asked=_asks_for_pixels(schema))
+    image_shape = schema.get("image_shape") or guessed_shape
     _keep_constants_real(clean, columns, chosen)
-    notes = _remarks(clean, columns, chosen)
+    notes = []
+    if image_shape is None:
+        if binned:
+            notes += _refine(raw, clean, columns, chosen, chosen_orders(schema, names))
+        columns = list(map(_narrowed_if_constant, columns, clean))
+    notes = _remarks(clean, columns, chosen) + notes
     if label is not None and label not in chosen:
         notes.append(
             f"Column {quoted(names[label])} looks like a label, but is used as a feature. "
             f"To set it apart, pass --label {quoted(names[label])}."
         )
-    return Decisions(columns, image_shape or shape, notes)
+    return Decisions(columns, image_shape, notes)
 
 
-def _warn_of_na_codes(raw: list[pd.Series]) -> None:
+def _asks_for_pixels(schema: Mapping[str, Any]) -> bool:
+    return "image_shape" in schema or "threshold" in schema
+
+
+def _decide_matrix(
+    matrix: Any,
+    names: Sequence[Any],
+    schema: Mapping[str, Any],
+    chosen: Mapping[int, str],
+    *,
+    binned: bool,
+) -> Decisions | None:
+    """Decide on an array or a sparse matrix as a whole, unless each column needs a look."""
+    types = set(chosen.values())
+    all_chosen_as_pixels = types == {"pixel"} and len(chosen) == len(names)
+    if not sparse.issparse(matrix) and types and not all_chosen_as_pixels:
+        return None
+    survey = Survey.of(matrix)
+    asked = _asks_for_pixels(schema) or "pixel" in types
+    columns = _decide_whole(matrix, survey, names, asked=asked)
+    image_shape = schema.get("image_shape")
+    if columns is not None and types <= {"pixel"}:
+        image_shape = image_shape or guess_image_shape(matrix, columns[0])
+    elif sparse.issparse(matrix):
+        columns = _decide_sparse(survey, chosen, columns)
+    else:
+        return None
+    if image_shape is not None:
+        return Decisions(columns, image_shape)
+
+    for position, column in enumerate(columns):
+        low, high = float(survey.lows[position]), float(survey.highs[position])
+        if binned and column.type == "fraction" and position not in chosen:
+            if sparse.issparse(matrix):
+                columns[position] = Column("real", low=low, high=high)
+            else:
+                columns[position] = column_of_type(pd.Series(matrix[:, position]), "real")
+        elif column.type in ("bit", "fraction") and low == high and 0 <= low <= 1:
+            columns[position] = replace(column, low=low, high=high)
+    return Decisions(columns)
+
+
+def _decide_column(raw: pd.Series, cells: pd.Series, kind: str | None, *, binned: bool) -> Column:
+    if kind is None:
+        declared = isinstance(raw.dtype, pd.CategoricalDtype)
+        column = guess_column(cells, declared=declared, skips_many=binned)
+    else:
+        column = column_of_type(cells, kind)
+    # With gaps, booleans have been cleaned to text.
+    if column.type == "bit" and pd.api.types.infer_dtype(raw) == "boolean":
+        return Column("bit", (False, True))
+    return column
+
+
+def _refine(
+    raw: list[pd.Series],
+    clean: list[pd.Series],
+    columns: list[Column],
+    chosen: Mapping[int, str],
+    orders: Mapping[int, Sequence[Any]],
+) -> list[str]:
+    """Retype amounts and ordered categories for binned units, and say which were a guess."""
+    amounts, ordered = [], []
+    for position, (cells, column) in enumerate(zip(clean, columns, strict=True)):
+        dtype = raw[position].dtype
+        if position not in chosen:
+            columns[position] = refined(column, cells, dtype)
+            if column.is_group and columns[position].type == "real":
+                amounts.append(cells.name)
+            elif columns[position].type == "ordinal":
+                ordered.append(cells.name)
+        elif chosen[position] == "ordinal" and column.is_group:
+            columns[position] = chosen_ordinal(column, cells.name, dtype, orders.get(position))
+    notes = []
+    if amounts:
+        notes.append(
+            f"Read as amounts, though they hold only a few whole numbers: {listing(amounts)}. "
+            'If they are codes, give them the type "categorical" with --schema.'
+        )
+    if ordered:
+        notes.append(f"Read as ordered categories: {listing(ordered)}.")
+    return notes
+
+
+def _narrowed_if_constant(column: Column, cells: pd.Series) -> Column:
+    """Give a bit or a fraction that never varied that one value as its range."""
+    if column.type not in ("bit", "fraction"):
+        return column
+    if column.type == "fraction" and not holds_numbers(cells):
+        return column
+    distinct = pd.unique(cells.to_numpy())
+    distinct = distinct[pd.notna(distinct)]
+    if column.type == "bit":
+        distinct = np.unique(column.find(pd.Series(distinct, dtype=object)))
+    if len(distinct) != 1 or not 0 <= distinct[0] <= 1:
+        return column
+    return replace(column, low=float(distinct[0]), high=float(distinct[0]))
+
+
+def _warn_of_na_codes(raw: list[pd.Series], clean: list[pd.Series]) -> None:
     """A typed table could have held a null, so its text NA is the more likely to be meant."""
-    texts = (cells for cells in raw if cells.dtype.kind == "O" and cells.isin(["NA"]).any())
-    if names := [cells.name for cells in texts if na_may_be_a_code(distinct_texts(cells)[1])]:
+    names = []
+    for cells, words in zip(raw, clean, strict=True):
+        # The first few words rule out most columns at no cost.
+        may_hold_codes = words.dtype == object and all(
+            word is None or word.isupper() for word in words.to_numpy()[:20]
+        )
+        if may_hold_codes and na_may_be_a_code(distinct_texts(cells)[1]):
+            names.append(cells.name)
+    if names:
         warnings.warn(
             f"The text NA counts as a gap in {listing(names)}. If it is a code like the others, "
             'respell it, pass --not-missing NA, or use the schema {"not_missing": ["NA"]}.',
@@ -96,9 +192,10 @@ def _warn_of_na_codes(raw: list[pd.Series]) -> None:
         )
 
 
-def _decide_whole(matrix: Any, names: Sequence[Any], *, asked: bool) -> list[Column] | None:
+def _decide_whole(
+    matrix: Any, survey: Survey, names: Sequence[Any], *, asked: bool
+) -> list[Column] | None:
     """Return the columns if the matrix as a whole is bits, fractions or pixels."""
-    survey = Survey.of(matrix)
     if survey.low < 0:
         return None
     if survey.high <= 1 and survey.is_whole:
@@ -113,10 +210,9 @@ def _decide_whole(matrix: Any, names: Sequence[Any], *, asked: bool) -> list[Col
 
 
 def _decide_sparse(
-    matrix: Any, chosen: Mapping[int, str], whole: list[Column] | None
+    survey: Survey, chosen: Mapping[int, str], whole: list[Column] | None
 ) -> list[Column]:
     """Only types that keep a zero a zero, since any other would fill the matrix."""
-    survey = Survey.of(matrix)
     columns = []
     for position, (low, high) in enumerate(zip(survey.lows, survey.highs, strict=True)):
         integral = bool(survey.whole_columns[position])
@@ -128,9 +224,9 @@ def _decide_sparse(
         else:
             own = real
         kind = chosen.get(position, own.type)
-        if kind == "categorical":
+        if kind in ("categorical", "ordinal"):
             raise InputError(
-                f"Column {position} cannot be categorical in a sparse table. "
+                f"Column {position} cannot be {kind} in a sparse table. "
                 'Give it the type "real" in the schema, or save the table as CSV.'
             )
         known = {own.type: own, "real": real, "bit": BIT, "pixel": pixel_column(survey)}
@@ -163,8 +259,9 @@ def _recognise_block(
         return None
     with np.errstate(over="ignore"):  # A number beyond float32 is refused when it is encoded.
         parts = [as_numbers(clean[position]).astype(np.float32) for position in block]
-    matrix = np.column_stack(parts)
-    whole = _decide_whole(matrix, [clean[position].name for position in block], asked=asked)
+    matrix = np.array(parts).T
+    names = [clean[position].name for position in block]
+    whole = _decide_whole(matrix, Survey.of(matrix), names, asked=asked)
     if whole is None:
         if "pixel" in chosen.values():
             raise InputError(
@@ -231,6 +328,12 @@ def _remarks(clean: list[pd.Series], columns: list[Column], chosen: Mapping[int,
 
 def _remark(cells: pd.Series, column: Column) -> str | None:
     if column.type == "identifier":
+        has_too_many = limit("categories") < cells.nunique() <= cells.count() / 2
+        if has_too_many and not naming.suggests_identifier(cells.name):
+            return (
+                f"Left out for holding over {limit('categories'):,} categories: {{}}. "
+                "To use one, group its values."
+            )
         if mixes_units(distinct_texts(cells.dropna()[:200])[1]):
             return "Left out for mixing units: {}. To use one, convert its values to one unit."
         return "Left out as identifiers or free text: {}. To use one, set its type with --schema."
@@ -238,7 +341,7 @@ def _remark(cells: pd.Series, column: Column) -> str | None:
         return "Left out as dates or times: {}."
     if column.type == "ignore":
         return "Left out for holding only gaps: {}."
-    if column.type == "real" and holds_numbers(cells) and np.isinf(cells).any():
+    if column.type == "real" and holds_numbers(cells) and np.isinf(cells.to_numpy()).any():
         return "Training will refuse the infinity in {}. If it marks a gap, pass --missing inf."
     if column.type == "real" and column.low in (-99, -999, -9999) and holds_numbers(cells):
         is_apart = not cells.between(column.low, column.low / 2, inclusive="right").any()
@@ -246,8 +349,9 @@ def _remark(cells: pd.Series, column: Column) -> str | None:
         return f"{column.low:g} lies far below the rest in {{}}. {advice}" if is_apart else None
     if column.type != "categorical":
         return None
-    if dash := next((mark for mark in ("-", "--", ".") if mark in column.values), None):
-        return f"'{dash}' is a category in {{}}. If it marks a gap, pass --missing={dash}"
+    for dash in ("-", "--", "."):
+        if dash in column.values:
+            return f"'{dash}' is a category in {{}}. If it marks a gap, pass --missing={dash}"
     if not isinstance(column.values[0], str):
         return (
             "Read as categories, since they hold a few whole numbers: {}. "

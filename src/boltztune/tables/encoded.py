@@ -1,20 +1,19 @@
 """One table as a fitted encoder sees it: matched and cleaned once, for all that a call needs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 from scipy import sparse
 
 from boltztune._types import TableLike
 from boltztune.tables import matching
 from boltztune.tables.blocks import encode_block, encode_cells
-from boltztune.tables.columns import cleaned
-from boltztune.tables.spans import Span, checked_units
-from boltztune.tables.writeback import in_dtype, with_gaps_filled
+from boltztune.tables.columns import ANY_NUMBER, cleaned
+from boltztune.tables.fitted import FittedColumns, Span
+from boltztune.tables.writeback import in_dtype, with_gaps_filled, with_inferred_dtype
 
 
 class Matched:
@@ -28,27 +27,19 @@ class Matched:
         The table's own names of those columns.
     """
 
-    def __init__(
-        self,
-        X: TableLike,
-        names: Sequence[Any],
-        spans: Sequence[Span],
-        settings: Mapping[str, Any],
-        *,
-        as_frame: bool,
-    ) -> None:
-        self._X, self._settings, self._as_frame = X, settings, as_frame
-        self.spans = list(spans)
+    def __init__(self, fitted: FittedColumns, X: TableLike) -> None:
+        self._fitted = fitted
+        self._X: Any = X
+        self.spans = fitted.spans
         table = matching.as_table(X)
         if getattr(X, "ndim", 2) > 2:
-            matching.check_image_shape(settings.get("image_shape"), np.shape(X)[1:], "X")
-        label = settings.get("label")
-        self._whole = matching.with_width(table, len(names), label)
-        self._table = matching.with_gaps(self._whole, settings.get("missing", ()))
+            matching.check_image_shape(fitted.settings.get("image_shape"), np.shape(X)[1:], "X")
+        label = fitted.settings.get("label")
+        self._as_given = matching.with_width(table, len(fitted.names), label)
+        self._table = matching.with_gaps(self._as_given, fitted.settings.get("missing", ()))
 
-        used = {span.name for span in spans}
-        needed = [name in used for name in names]
-        found = matching.locate(matching.names_of(self._table), names, needed, label)
+        needed = [column.width > 0 for column in fitted.columns]
+        found = matching.locate(matching.names_of(self._table), fitted.names, needed, label)
         self._positions = [
             at for at, need in zip(found, needed, strict=True) if need and at is not None
         ]
@@ -66,7 +57,8 @@ class Matched:
 
     @cached_property
     def _cells(self) -> list[pd.Series]:
-        return [cleaned(cells, self._settings.get("not_missing", ())) for cells in self._raw]
+        not_missing = self._fitted.settings.get("not_missing", ())
+        return [cleaned(cells, not_missing) for cells in self._raw]
 
     @property
     def _block(self) -> Any:
@@ -91,49 +83,47 @@ class Matched:
             return int(np.isnan(self._block.data).sum())
         return int(self.gaps.sum())
 
-    def filled(self, Z: ArrayLike, tidy: bool = True) -> Any:
+    def filled(self, Z: TableLike, tidy: bool = True) -> Any:
         """Return a copy of the table with its gaps, and nothing else, filled from the units ``Z``.
 
         Without ``tidy``, numbers in columns of floats are not rounded to the column's decimals.
         """
         if sparse.issparse(self._X) and not self.n_gaps:
-            return self._X.copy()  # type: ignore[union-attr]
-        units = checked_units(Z, self.spans, self._table.shape[0])
-        frame = matching.as_frame(self._whole)
-        columns = [cells for _, cells in frame.items()]
+            return self._X.copy()
+        units = self._fitted.checked_units(Z, self._table.shape[0])
+        frame = matching.as_frame(self._as_given)
+        columns = [cells.array for _, cells in frame.items()]
         for at, span, gaps in zip(self._positions, self.spans, self.gaps.T, strict=True):
             if gaps.any():
                 rounded = tidy or columns[at].dtype.kind != "f"
                 fresh = span.column.decode(units[:, span.units][gaps], tidy=True, rounded=rounded)
                 columns[at] = with_gaps_filled(columns[at], gaps, fresh)
         if isinstance(self._X, pd.DataFrame):
-            return _frame_of([cells.array for cells in columns], self._X.index, self._X.columns)
-        values = _frame_of([cells.array for cells in columns], frame.index, frame.columns)
-        shape = values.shape if sparse.issparse(self._X) else np.shape(self._X)
-        return values.to_numpy(copy=True).reshape(shape)
+            return _frame_of(columns, self._X.index, self._X.columns)
+        shape = frame.shape if sparse.issparse(self._X) else np.shape(self._X)
+        return _frame_of(columns, None, frame.columns).to_numpy(copy=True).reshape(shape)
 
-    def certainty(self, Z: ArrayLike, deviations: ArrayLike) -> pd.DataFrame:
+    def certainty(self, Z: TableLike, deviations: TableLike) -> pd.DataFrame:
         """Return how sure each filled cell is, and NaN for the known ones.
 
         For a bit or a category that is the probability of the value filled in. For a number it
         is the standard deviation, in the column's own units.
         """
         n_rows = self._table.shape[0]
-        units = checked_units(Z, self.spans, n_rows)
-        spread = checked_units(deviations, self.spans, n_rows)
+        units = self._fitted.checked_units(Z, n_rows)
+        spread = self._fitted.checked_units(deviations, n_rows)
         sure = [
             np.where(gaps, column.certainty(units[:, span], spread[:, span]), np.nan)
             for (_, column, span), gaps in zip(self.spans, self.gaps.T, strict=True)
         ]
         return _frame_of(sure, getattr(self._table, "index", None), self.names)
 
-    def decoded(self, Z: ArrayLike) -> pd.DataFrame | np.ndarray:
+    def decoded(self, Z: TableLike) -> pd.DataFrame | np.ndarray:
         """Return the units ``Z`` as the used columns, with the table's index, names and dtypes."""
-        units = checked_units(Z, self.spans, self._table.shape[0])
-        values = [column.decode(units[:, span], tidy=True) for _, column, span in self.spans]
+        units = self._fitted.checked_units(Z, self._table.shape[0])
         if not isinstance(self._X, pd.DataFrame):
-            frame = _frame_of(values, None, [span.name for span in self.spans]).infer_objects()
-            return frame if self._as_frame else frame.to_numpy()
+            return decode(self._fitted, units, tidy=True)
+        values = [column.decode(units[:, span], tidy=True) for _, column, span in self.spans]
         dtypes = self._X.dtypes.iloc[self._positions]
         typed = [in_dtype(cells, dtype) for cells, dtype in zip(values, dtypes, strict=True)]
         return _frame_of(typed, self._X.index, self._X.columns[self._positions])
@@ -153,41 +143,49 @@ class Encoded(Matched):
     """
 
     def __init__(
-        self,
-        X: TableLike,
-        names: Sequence[Any],
-        spans: Sequence[Span],
-        settings: Mapping[str, Any],
-        *,
-        as_frame: bool,
-        compact: bool,
-        warn_unseen: bool,
+        self, fitted: FittedColumns, X: TableLike, *, compact: bool, warn_unseen: bool
     ) -> None:
-        super().__init__(X, names, spans, settings, as_frame=as_frame)
-        threshold = settings.get("threshold")
+        super().__init__(fitted, X)
+        spans = self.spans
+        if fitted.passes_through:
+            spans = [Span(span.name, ANY_NUMBER, span.units) for span in spans]
         columns = [span.column for span in spans]
+        threshold = fitted.settings.get("threshold")
+        how: dict[str, Any] = {
+            "dtype": fitted.unit_dtype,
+            "compact": compact,
+            "warn_unseen": warn_unseen,
+        }
         if not isinstance(self._table, pd.DataFrame) and all(x.is_plain for x in columns):
-            self.units, self.scale, self.unseen = encode_block(
-                self._block, spans, threshold, alone=True, compact=compact, warn_unseen=warn_unseen
-            )
-            return
-        if "units" in settings:
-            found = matching.units_in(self._raw, columns)
-            matching.check_units(settings["units"], found, "The table")
-        self.units, self.scale, self.unseen = encode_cells(
-            self._cells, spans, threshold, compact=compact, warn_unseen=warn_unseen
-        )
+            units = encode_block(self._block, spans, threshold, alone=True, **how)
+        else:
+            if "units" in fitted.settings:
+                found = matching.units_in(self._raw, columns)
+                matching.check_units(fitted.settings["units"], found, "The table")
+            units = encode_cells(self._cells, spans, threshold, **how)
+        self.units, self.scale, self.unseen = units
+
+
+def decode(fitted: FittedColumns, Z: TableLike, *, tidy: bool) -> pd.DataFrame | np.ndarray:
+    """Return units as columns like those of training."""
+    units = fitted.checked_units(Z)
+    columns = []
+    for name, column, span in fitted.spans:
+        values = column.decode(units[:, span], tidy=tidy)
+        if tidy and name in fitted.dtypes:
+            columns.append(in_dtype(values, fitted.dtypes[name]))
+        else:
+            columns.append(with_inferred_dtype(values))
+    frame = _frame_of(columns, None, [span.name for span in fitted.spans])
+    return frame if fitted.as_frame else frame.to_numpy()
 
 
 def _frame_of(columns: Sequence[Any], index: Any, names: Any) -> pd.DataFrame:
     """Build a frame whose columns keep their dtypes, and whose names may repeat."""
-    typed = {}
-    for at, cells in enumerate(columns):
-        if isinstance(cells, pd.arrays.NumpyExtensionArray) and cells.dtype.name == "object":
-            # pandas would take a bare array of objects for text.
+    typed = dict(enumerate(columns))
+    for at, cells in typed.items():
+        if cells.dtype.name == "object":  # pandas would take a bare array of objects for text
             typed[at] = pd.Series(cells, dtype=object, copy=False)
-        else:
-            typed[at] = cells
     frame = pd.DataFrame(typed)
     frame.columns = names
     if index is not None:

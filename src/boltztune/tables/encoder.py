@@ -2,28 +2,32 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
+from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from boltztune._errors import InputError
 from boltztune._files import StrPath
 from boltztune._limits import check_limit
-from boltztune._types import TableLike
+from boltztune._types import Labels, TableLike
 from boltztune.tables import matching, storage
-from boltztune.tables.columns import Column, holds_numbers
+from boltztune.tables.columns import ANY_NUMBER, Column, holds_numbers
 from boltztune.tables.conventions import FileConventions
 from boltztune.tables.decisions import decide
-from boltztune.tables.encoded import Encoded, Matched
+from boltztune.tables.dtypes import dtypes_to_keep
+from boltztune.tables.encoded import Encoded, Matched, decode
+from boltztune.tables.fitted import FittedColumns, Span
+from boltztune.tables.given import given_units, with_given
 from boltztune.tables.pixels import Survey
-from boltztune.tables.schema import chosen_types, load_schema
+from boltztune.tables.schema import load_schema
 from boltztune.tables.shapes import shape_text
-from boltztune.tables.spans import Span, checked_units, spans_of
-
-_VERSION = 1
 
 
 class TableEncoder(TransformerMixin, BaseEstimator):
@@ -42,16 +46,32 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         (height, width) or (height, width, channels), if each row is a row-major image.
     threshold : float or None
         Turn pixels into bits: on above this raw value.
+    binned : bool, default False
+        Type the columns for a model that bins numbers. Each quantity, also a fraction, a count or
+        a rating, is one "binned" unit in its own values, and ordered categories are an "ordinal"
+        group. Images are typed as without it.
 
     Attributes
     ----------
     visible_ : str or list of str
         The units' types, for a model's ``visible``.
     image_shape_ : tuple or None
+        The images' shape, as given or recognised.
     notes_ : list of str
         Decisions that the user should hear of.
     schema_ : dict
         Every decision, in the form that ``schema`` takes.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import boltztune as bt
+    >>> frame = pd.DataFrame({"risk": ["low", "high", "medium"], "kg": [70.5, 82, None]})
+    >>> encoder = bt.TableEncoder(binned=True).fit(frame)
+    >>> encoder.visible_
+    ['ordinal:risk', 'ordinal:risk', 'ordinal:risk', 'binned']
+    >>> encoder.transform(frame)[1].tolist()
+    [0.0, 0.0, 1.0, 82.0]
     """
 
     def __init__(
@@ -60,14 +80,32 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         *,
         image_shape: tuple[int, ...] | None = None,
         threshold: float | None = None,
+        binned: bool = False,
     ) -> None:
         self.schema = schema
         self.image_shape = image_shape
         self.threshold = threshold
+        self.binned = binned
 
     @staticmethod
-    def is_needed(X: Any) -> bool:
-        """Tell whether ``X`` holds anything but numbers from 0 to 1 and NaN."""
+    def is_needed(X: TableLike) -> bool:
+        """Tell whether a table has to be encoded before Bernoulli units can take it.
+
+        Parameters
+        ----------
+        X : DataFrame, array or sparse matrix of shape (n_rows, n_columns)
+
+        Returns
+        -------
+        bool
+            Whether ``X`` holds anything but numbers from 0 to 1 and NaN.
+
+        Examples
+        --------
+        >>> import boltztune as bt
+        >>> bt.TableEncoder.is_needed([[0, 0.5]]), bt.TableEncoder.is_needed([[0, 7]])
+        (False, True)
+        """
         table = matching.as_table(X)
         if isinstance(table, pd.DataFrame):
             if not all(holds_numbers(cells) for _, cells in table.items()):
@@ -76,83 +114,93 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         survey = Survey.of(table)
         return survey.low < 0 or survey.high > 1
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Decide each column's type from the training rows."""
-        given = {"image_shape": self.image_shape, "threshold": self.threshold}
-        if self.image_shape is None and getattr(X, "ndim", 2) > 2:
-            given["image_shape"] = X.shape[1:]
-        settings = load_schema(self.schema) | {k: v for k, v in given.items() if v is not None}
-        settings = load_schema(settings)
-        table = matching.with_gaps(matching.as_table(X), settings.get("missing", ()))
+    def fit(self, X: TableLike, y: Labels | None = None) -> Self:
+        """Decide each column's type from the training rows.
+
+        Parameters
+        ----------
+        X : DataFrame, array or sparse matrix of shape (n_rows, n_columns)
+            The raw table. An array may also be a stack of images.
+        y : array of shape (n_rows,) or None
+            If given, no column is suspected of being the label.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> import boltztune as bt
+        >>> bt.TableEncoder().fit([[0, 70.5], [1, 82.0]]).schema_["columns"]
+        {'0': 'bit', '1': 'real'}
+        """
+        if not isinstance(self.binned, bool | np.bool_):
+            raise InputError(f"binned is {self.binned!r}. Give True or False.")
+        settings = self._settings_for(X)
+        whole = matching.as_table(X)
+        table = matching.with_gaps(whole, settings.get("missing", ()))
         names = matching.names_of(table)
-        chosen = chosen_types(settings, names)
-        settings.pop("columns", None)
-        decisions = decide(
-            table,
-            names,
-            chosen,
-            image_shape=settings.get("image_shape"),
-            threshold=settings.get("threshold"),
-            has_label="label" in settings or y is not None,
-            not_missing=settings.get("not_missing", ()),
-        )
-        if not any(column.width for column in decisions.columns):
+        has_label = "label" in settings or y is not None
+        decisions = decide(table, names, settings, has_label=has_label, binned=self.binned)
+        columns = decisions.columns
+        if not any(column.width for column in columns):
             raise InputError(f"No column is left to learn from. {' '.join(decisions.notes)}")
+
+        settings.pop("columns", None)
         if decisions.image_shape is not None:
             settings["image_shape"] = decisions.image_shape
-        if isinstance(table, pd.DataFrame):
-            units = matching.units_in((cells for _, cells in table.items()), decisions.columns)
+        as_frame = isinstance(table, pd.DataFrame)
+        dtypes = {}
+        if as_frame:
+            raw = [cells for _, cells in table.items()]
+            units = matching.units_in(raw, columns)
             if units:
                 settings["units"] = units
-        self._adopt(names, decisions.columns, settings, isinstance(table, pd.DataFrame))
+            if isinstance(X, pd.DataFrame):
+                dtypes = dtypes_to_keep(raw, columns)
+        self._adopt(FittedColumns(names, columns, settings, as_frame, dtypes, bool(self.binned)))
         self.notes_ = self._pixel_notes() + decisions.notes
         return self
 
-    def _adopt(
-        self, names: list[Any], columns: list[Column], settings: dict[str, Any], as_frame: bool
-    ) -> None:
-        widths = [column.width for column in columns]
-        check_limit("columns", sum(widths), "The encoded table")
-        shape = settings.get("image_shape")
-        if shape is not None and (math.prod(shape) != sum(widths) or max(widths) > 1):
+    def _settings_for(self, X: TableLike) -> dict[str, Any]:
+        """Return the checked schema, overruled by the other parameters."""
+        settings = load_schema(self.schema)
+        if self.image_shape is not None:
+            settings["image_shape"] = self.image_shape
+        elif getattr(X, "ndim", 2) > 2:
+            settings["image_shape"] = np.shape(X)[1:]
+        if self.threshold is not None:
+            settings["threshold"] = self.threshold
+        return load_schema(settings)
+
+    def _adopt(self, fitted: FittedColumns) -> Self:
+        check_limit("columns", fitted.n_units, "The encoded table")
+        shape = fitted.settings.get("image_shape")
+        if shape is not None and not math.prod(shape) == fitted.n_units == len(fitted.spans):
             raise InputError(
                 f"Images of {shape_text(shape)} have {math.prod(shape):,} pixels, but the table "
-                f"has {np.count_nonzero(widths):,} features, not all of which need be pixels. "
+                f"has {len(fitted.spans):,} features, not all of which need be pixels. "
                 "Correct --image-shape, or set a label apart with --label."
             )
-        self.names_, self.columns_, self.image_shape_ = names, columns, shape
-        self._settings, self._as_frame, self.notes_ = settings, as_frame, []
-        self.not_missing_ = tuple(settings.get("not_missing", ()))
-        self.n_features_in_ = len(names)
+        self._fitted = fitted
+        self.names_ = list(fitted.names)
+        self.columns_ = list(fitted.columns)
+        self.image_shape_ = shape
+        self.visible_ = fitted.unit_types()
+        self.notes_ = []
+        self.not_missing_ = tuple(fitted.settings.get("not_missing", ()))
+        self.n_features_in_ = len(fitted.names)
         self.__dict__.pop("feature_names_in_", None)
-        if isinstance(names[0], str):
-            self.feature_names_in_ = np.array(names, dtype=object)
-        units = [
-            {"real": "gaussian", "categorical": f"categorical:{name}"}.get(column.type, "bernoulli")
-            for name, column in zip(names, columns, strict=True)
-            for _ in range(column.width)
-        ]
-        self.visible_ = units[0] if set(units) in ({"bernoulli"}, {"gaussian"}) else units
-        graded = ("fraction",) if "threshold" in settings else ("fraction", "pixel")
-        self._is_graded = np.repeat([column.type in graded for column in columns], widths)
-        self._spans = spans_of(names, columns)
-
-    @property
-    def graded_units(self) -> np.ndarray:
-        """Whether each unit's value is a level between 0 and 1, and no chance of a bit."""
-        return self._is_graded
-
-    @property
-    def spans(self) -> list[Span]:
-        """Each used column's name, ``Column`` and slice of the units."""
-        check_is_fitted(self, "columns_")
-        return self._spans
+        if isinstance(fitted.names[0], str):
+            self.feature_names_in_ = np.array(fitted.names, dtype=object)
+        return self
 
     def _pixel_notes(self) -> list[str]:
-        threshold = self._settings.get("threshold")
+        threshold = self._fitted.settings.get("threshold")
         pixel = next((column for column in self.columns_ if column.type == "pixel"), None)
-        only_bits = all(column.type == "bit" for column in self.columns_ if column.width)
-        if threshold is not None and not only_bits and threshold >= (pixel.high if pixel else 0):
+        brightest = pixel.high if pixel else 0
+        only_bits = all(span.column.type == "bit" for span in self.spans)
+        if threshold is not None and not only_bits and threshold >= brightest:
             raise InputError(
                 f"No pixel lies above the threshold of {threshold:g}. Lower --threshold, or drop "
                 "it if the table is not pixels, which are never negative."
@@ -165,128 +213,383 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             notes.append(f"Pixels from 0 to {pixel.high:g} are read {how}.")
         return notes
 
+    def _state(self) -> FittedColumns:
+        """Return the fitted record, with what has been added to ``not_missing_`` since."""
+        check_is_fitted(self, "columns_")
+        settings = self._fitted.settings
+        if self.not_missing_ == tuple(settings.get("not_missing", ())):
+            return self._fitted
+        return replace(self._fitted, settings={**settings, "not_missing": list(self.not_missing_)})
+
     @property
     def schema_(self) -> dict[str, Any]:
         pairs = zip(self.names_, self.columns_, strict=True)
-        return {**self._settings, "columns": {str(name): column.type for name, column in pairs}}
+        types = {str(name): column.type for name, column in pairs}
+        return {**self._fitted.settings, "columns": types}
+
+    @property
+    def spans(self) -> list[Span]:
+        """Each used column's name, ``Column`` and slice of the units."""
+        return self._state().spans
+
+    @property
+    def graded_units(self) -> np.ndarray:
+        """Whether each unit's value is a level between 0 and 1, and no chance of a bit."""
+        return self._state().graded_units
+
+    _is_graded = graded_units
 
     def file_conventions(self) -> FileConventions:
-        """Return what a later file may be assumed to share with the training rows."""
-        return FileConventions.of(self.names_, self.image_shape_, self._settings)
+        """Return what a later file may be assumed to share with the training rows.
+
+        Returns
+        -------
+        FileConventions
+            For the keyword ``like`` of ``read_table``.
+
+        Examples
+        --------
+        >>> import boltztune as bt
+        >>> bt.TableEncoder({"missing": ["-9"]}).fit([[0.5], [2.5]]).file_conventions().missing
+        ['-9']
+        """
+        return FileConventions.of(self.names_, self.image_shape_, self._fitted.settings)
 
     precedent = file_conventions
 
     def encode(self, X: TableLike, *, warn_unseen: bool = True) -> Encoded:
-        """Match, clean and encode a table once, for its units and for the way back."""
-        return self._encode(X, compact=True, warn_unseen=warn_unseen)
+        """Match, clean and encode a table once, for its units and for every way back.
 
-    def transform(self, X: Any) -> Any:
-        """Return float32 units with NaN for gaps; uint8 for pure bits; sparse for sparse."""
-        return self._encode(X, compact=False, warn_unseen=True).units
+        Parameters
+        ----------
+        X : DataFrame, array or sparse matrix of shape (n_rows, n_columns)
+            A raw table with the columns of training.
+        warn_unseen : bool, default True
+            Whether to warn of values that become gaps because training never saw them.
 
-    def compact(self, X: Any) -> tuple[Any, float]:
+        Returns
+        -------
+        Encoded
+            With ``units``, ``scale`` and ``unseen``, and the methods ``filled``, ``certainty``
+            and ``decoded``.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> import boltztune as bt
+        >>> frame = pd.DataFrame({"kg": [70.5, None, 82.0]})
+        >>> encoded = bt.TableEncoder().fit(frame).encode(frame)
+        >>> encoded.n_gaps, encoded.filled([[0], [75.26], [0]])["kg"].tolist()
+        (1, [70.5, 75.3, 82.0])
+        """
+        return Encoded(self._state(), X, compact=True, warn_unseen=warn_unseen)
+
+    def transform(self, X: TableLike) -> np.ndarray | sparse.csr_array | sparse.csr_matrix:
+        """Return a table's visible units.
+
+        Parameters
+        ----------
+        X : DataFrame, array or sparse matrix of shape (n_rows, n_columns)
+            A raw table with the columns of training.
+
+        Returns
+        -------
+        ndarray or CSR matrix of shape (n_rows, n_units)
+            float32 with NaN for gaps; uint8 for pure bits; sparse for sparse. With ``binned``
+            it is float64 if a column has more digits than float32 holds.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> import boltztune as bt
+        >>> encoder = bt.TableEncoder().fit(pd.DataFrame({"town": ["Oslo", "Rome"]}))
+        >>> encoder.transform(pd.DataFrame({"Town": ["rome", None]})).tolist()
+        [[0.0, 1.0], [nan, nan]]
+        """
+        return Encoded(self._state(), X, compact=False, warn_unseen=True).units
+
+    def compact(self, X: TableLike) -> tuple[np.ndarray | sparse.csr_array, float]:
         """Return ``(array, scale)`` whose product is ``transform(X)``, leaving bytes uncopied."""
-        encoded = self._encode(X, compact=True, warn_unseen=True)
+        encoded = self.encode(X)
         return encoded.units, encoded.scale
 
-    def _encode(self, X: TableLike, *, compact: bool, warn_unseen: bool) -> Encoded:
-        spans = self.spans
-        settings = self._settings | {"not_missing": self.not_missing_}
-        return Encoded(
-            X,
-            self.names_,
-            spans,
-            settings,
-            as_frame=self._as_frame,
-            compact=compact,
-            warn_unseen=warn_unseen,
-        )
-
-    def _match(self, X: TableLike) -> Matched:
-        spans = self.spans
-        settings = self._settings | {"not_missing": self.not_missing_}
-        return Matched(X, self.names_, spans, settings, as_frame=self._as_frame)
-
-    def inverse_transform(self, Z: Any, *, tidy: bool = False) -> Any:
+    def inverse_transform(self, Z: TableLike, *, tidy: bool = False) -> pd.DataFrame | np.ndarray:
         """Return units as the user's columns, with the likeliest value of each category.
 
-        With ``tidy``, numbers stay within the training range and have as many decimals as there.
+        Parameters
+        ----------
+        Z : array or sparse matrix of shape (n_rows, n_units)
+            Units, or their probabilities.
+        tidy : bool, default False
+            Keep to what training had: each column's range and decimals, a constant's value, and
+            the frame's dtypes.
+
+        Returns
+        -------
+        DataFrame or ndarray of shape (n_rows, n_used_columns)
+            A DataFrame if the encoder was fitted on one.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> import boltztune as bt
+        >>> encoder = bt.TableEncoder().fit(pd.DataFrame({"car": ["y", "n"], "age": [30, 50]}))
+        >>> encoder.inverse_transform([[0.8, 41.3]], tidy=True).to_dict("records")
+        [{'car': 'y', 'age': 41}]
         """
-        units = checked_units(Z, self.spans)
-        frame = pd.DataFrame(
-            {name: column.decode(units[:, span], tidy=tidy) for name, column, span in self.spans}
-        ).infer_objects()
-        return frame if self._as_frame else frame.to_numpy()
+        return decode(self._state(), Z, tidy=tidy)
 
-    def fill(self, X: Any, Z: Any) -> Any:
-        """Return a copy of ``X`` with its gaps, and nothing else, filled from the units ``Z``."""
-        return self._match(X).filled(Z)
+    def fill(self, X: TableLike, Z: TableLike) -> Any:
+        """Return a copy of ``X`` with its gaps, and nothing else, filled from the units ``Z``.
 
-    def certainty(self, X: Any, Z: Any, deviations: Any) -> pd.DataFrame:
-        """Return how sure each filled cell is, and NaN for the known ones.
+        Parameters
+        ----------
+        X : DataFrame, array or sparse matrix of shape (n_rows, n_columns)
+            The raw table.
+        Z : array of shape (n_rows, n_units)
+            Its units without gaps, as a model's ``impute`` gives them.
 
-        For a bit or a category that is the probability of the value filled in. For a number it
-        is the standard deviation, in the column's own units.
+        Returns
+        -------
+        DataFrame, ndarray or sparse matrix
+            With the shape of ``X``, and with a frame's index, names and dtypes.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> import boltztune as bt
+        >>> frame = pd.DataFrame({"car": ["y", "n", "?"]})
+        >>> bt.TableEncoder().fit(frame).fill(frame, [[1], [0], [0.2]])["car"].tolist()
+        ['y', 'n', 'n']
         """
-        return self._match(X).certainty(Z, deviations)
+        return Matched(self._state(), X).filled(Z)
 
-    def used_columns(self, X: Any) -> list[Any]:
-        """Return the names in ``X`` of the columns that ``inverse_transform`` gives, in order."""
-        return self._match(X).names
+    def certainty(self, X: TableLike, Z: TableLike, deviations: TableLike) -> pd.DataFrame:
+        """Return how sure each filled cell is.
 
-    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        """Return the units' names: the column's, or ``column=category``."""
+        Parameters
+        ----------
+        X : DataFrame, array or sparse matrix of shape (n_rows, n_columns)
+            The raw table.
+        Z, deviations : arrays of shape (n_rows, n_units)
+            The units' means and standard deviations, from ``impute(..., return_std=True)``.
+
+        Returns
+        -------
+        DataFrame of shape (n_rows, n_used_columns)
+            For a bit or a category, the probability of the value filled in. For a number, the
+            standard deviation in the column's own units. NaN for the known cells.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> import boltztune as bt
+        >>> frame = pd.DataFrame({"car": ["y", "n", "?"]})
+        >>> encoder = bt.TableEncoder().fit(frame)
+        >>> encoder.certainty(frame, [[1], [0], [0.25]], [[0], [0], [0.4]])["car"].tolist()
+        [nan, nan, 0.75]
+        """
+        return Matched(self._state(), X).certainty(Z, deviations)
+
+    def encode_given(self, given: Mapping[Any, Any]) -> np.ndarray:
+        """Return the units that drawn rows have to keep.
+
+        Parameters
+        ----------
+        given : mapping
+            Values by column name. Both may be spelled as loosely as in a later table, and a
+            number may be text. One outside the training range gets a warning.
+
+        Returns
+        -------
+        ndarray of shape (n_units,)
+            NaN where nothing is given.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> import boltztune as bt
+        >>> encoder = bt.TableEncoder().fit(pd.DataFrame({"car": ["y", "n"], "age": [30, 50]}))
+        >>> encoder.encode_given({"Age": "40"}).tolist()
+        [nan, 40.0]
+        """
+        return given_units(self._state(), given)
+
+    def with_given(
+        self, table: pd.DataFrame | np.ndarray, given: Mapping[Any, Any]
+    ) -> pd.DataFrame | np.ndarray:
+        """Put the given values into decoded rows, neither clipped nor rounded.
+
+        Parameters
+        ----------
+        table : DataFrame or ndarray of shape (n_rows, n_used_columns)
+            As ``inverse_transform`` gave it.
+        given : mapping
+            As for ``encode_given``.
+
+        Returns
+        -------
+        DataFrame or ndarray
+            A copy, with categories spelled as in training.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> import boltztune as bt
+        >>> frame = pd.DataFrame({"car": ["y", "n"], "age": [30, 50]})
+        >>> bt.TableEncoder().fit(frame).with_given(frame, {"age": "40.5"})["age"].tolist()
+        [40.5, 40.5]
+        """
+        return with_given(self._state(), table, given)
+
+    def used_columns(self, X: TableLike) -> list[Any]:
+        """Return a table's own names of the columns that become units.
+
+        Parameters
+        ----------
+        X : DataFrame, array or sparse matrix of shape (n_rows, n_columns)
+
+        Returns
+        -------
+        list
+            Names or positions, in the order of ``inverse_transform``.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> import boltztune as bt
+        >>> encoder = bt.TableEncoder().fit(pd.DataFrame({"id": [1, 2], "kg": [70.5, 82]}))
+        >>> encoder.used_columns(pd.DataFrame({"KG": [61.0]}))
+        ['KG']
+        """
+        return Matched(self._state(), X).names
+
+    def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
+        """Return the units' names: the column's, or ``column=category``.
+
+        Parameters
+        ----------
+        input_features : array of str or None
+            A name for each column of training. If those had names, these must be the same.
+
+        Returns
+        -------
+        ndarray of str, of shape (n_units,)
+
+        Examples
+        --------
+        >>> import boltztune as bt
+        >>> encoder = bt.TableEncoder().fit([["Oslo", 70.5], ["Rome", 82.0]])
+        >>> encoder.get_feature_names_out(["town", "kg"]).tolist()
+        ['town=Oslo', 'town=Rome', 'kg']
+        """
         check_is_fitted(self, "columns_")
-        names = [
-            f"{name}={column.values[unit]}" if column.type == "categorical" else str(name)
-            for name, column, _ in self.spans
-            for unit in range(column.width)
-        ]
-        return np.array(names, dtype=object)
+        names = self.names_ if input_features is None else self._checked_names(input_features)
+        units = []
+        for name, column in zip(names, self.columns_, strict=True):
+            if column.is_group:
+                units += [f"{name}={value}" for value in column.values]
+            elif column.width:
+                units.append(str(name))
+        return np.array(units, dtype=object)
+
+    def _checked_names(self, input_features: ArrayLike) -> list[Any]:
+        # The messages begin as scikit-learn's do, whose checks look for them.
+        names = list(np.asarray(input_features, dtype=object).ravel())
+        if hasattr(self, "feature_names_in_") and names != self.names_:
+            raise InputError(
+                "input_features is not equal to feature_names_in_. Give the names that the "
+                "training rows had, or none."
+            )
+        if len(names) != self.n_features_in_:
+            raise InputError(
+                "input_features should have length equal to number of features "
+                f"({self.n_features_in_}), got {len(names)}. Give a name for each column."
+            )
+        return names
 
     def to_dict(self) -> dict[str, Any]:
-        """Return the fitted state in JSON's types."""
+        """Return the fitted state, as a model file holds it.
+
+        Returns
+        -------
+        dict
+            In JSON's types, for ``from_dict``.
+
+        Examples
+        --------
+        >>> import boltztune as bt
+        >>> bt.TableEncoder().fit([[70.5], [82.0]]).to_dict()["columns"][0]["high"]
+        82.0
+        """
         check_is_fitted(self, "columns_")
-        shape = {"image_shape": list(self.image_shape_)} if self.image_shape_ else {}
-        return {
-            "version": _VERSION,
-            "names": None if self.names_ == list(range(len(self.names_))) else self.names_,
-            "columns": storage.dump_columns(self.columns_),
-            "settings": self._settings | shape,
-            "as_frame": self._as_frame,
-        }
+        return storage.dump(self._fitted)
 
     @classmethod
-    def from_dict(cls, state: Any) -> Self:
-        """Rebuild a fitted encoder, checking every part."""
-        storage.require(isinstance(state, dict), "not a table")
-        storage.require(state.get("version") == _VERSION, "or is from a newer boltztune")
-        storage.require(isinstance(state.get("settings"), dict), "settings")
-        columns, settings = (
-            storage.load_columns(state.get("columns")),
-            load_schema(state["settings"]),
-        )
-        names = list(range(len(columns))) if state.get("names") is None else state["names"]
-        storage.require(isinstance(names, list), "names")
-        storage.require({type(name) for name in names} in ({int}, {str}), "names")
-        storage.require(len(names) == len(set(names)) == len(columns), "names")
-        encoder = cls()
-        encoder._adopt(names, columns, settings, bool(state.get("as_frame")))
+    def from_dict(cls, state: Mapping[str, Any]) -> Self:
+        """Rebuild a fitted encoder, checking every part.
+
+        Parameters
+        ----------
+        state : dict
+            What ``to_dict`` gave.
+
+        Returns
+        -------
+        TableEncoder
+
+        Examples
+        --------
+        >>> import boltztune as bt
+        >>> state = bt.TableEncoder(binned=True).fit([[70.5], [82.0]]).to_dict()
+        >>> bt.TableEncoder.from_dict(state).visible_
+        ['binned']
+        """
+        fitted = storage.load(state)
+        encoder = cls(binned=fitted.binned)._adopt(fitted)
         return encoder.set_params(schema=encoder.schema_)
 
     @classmethod
-    def for_units(cls, names: list[Any], visible: str | Sequence[str]) -> Self:
-        """Return an encoder that changes no value, for a model that was trained without one."""
-        kinds = [visible] * len(names) if isinstance(visible, str) else visible
-        real, fraction = Column("real", low=-1e38, high=1e38), Column("fraction")
-        encoder = cls()
-        encoder._adopt(
-            names, [real if kind == "gaussian" else fraction for kind in kinds], {}, True
-        )
-        encoder._is_graded[:] = False  # for all we know, they are bits
-        return encoder
+    def for_units(
+        cls, names: Sequence[Any], visible: str | Sequence[str], passes_through: bool = False
+    ) -> Self:
+        """Return an encoder that changes no value, for a model that was trained without one.
 
-    def __sklearn_tags__(self) -> Any:
+        Parameters
+        ----------
+        names : sequence
+            The columns' names, or their positions.
+        visible : str or sequence of str
+            The model's unit types.
+        passes_through : bool, default False
+            Take any number for any unit, as a model does that clips its input.
+
+        Returns
+        -------
+        TableEncoder
+            Fitted, with one column for each unit.
+
+        Examples
+        --------
+        >>> import boltztune as bt
+        >>> encoder = bt.TableEncoder.for_units([0, 1], "bernoulli", passes_through=True)
+        >>> encoder.transform([[-3, 7]]).tolist()
+        [[-3.0, 7.0]]
+        """
+        kinds = [visible] * len(names) if isinstance(visible, str) else visible
+        fraction = Column("fraction")
+        fitted = FittedColumns(
+            names,
+            [ANY_NUMBER if kind in ("gaussian", "binned") else fraction for kind in kinds],
+            settings={},
+            as_frame=True,
+            binned="binned" in kinds,
+            is_stand_in=True,
+            passes_through=passes_through,
+        )
+        return cls(binned=fitted.binned)._adopt(fitted)
+
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         inputs = tags.input_tags
         inputs.allow_nan = inputs.sparse = inputs.string = inputs.categorical = True

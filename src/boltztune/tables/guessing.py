@@ -2,12 +2,13 @@
 
 import re
 import unicodedata
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from boltztune._errors import InputError
-from boltztune._limits import check_limit
+from boltztune._limits import check_limit, limit
 from boltztune.tables import names as naming
 from boltztune.tables.cells import (
     FEW_VALUES,
@@ -30,6 +31,7 @@ from boltztune.tables.columns import (
 )
 from boltztune.tables.names import listing, quoted
 
+_MOST_DECIMALS = 12
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _TIME = r"\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)? ?(?:[ap]m)? ?(?:z|utc|[+-]\d\d:?\d*)?"
 _DATE = re.compile(
@@ -43,8 +45,11 @@ def is_date(text: str) -> bool:
     return _DATE.fullmatch(text) is not None
 
 
-def guess_column(cells: pd.Series, *, declared: bool) -> Column:
-    """Judge a cleaned column. ``declared`` says that its dtype was categorical."""
+def guess_column(cells: pd.Series, *, declared: bool, skips_many: bool) -> Column:
+    """Judge a cleaned column. ``declared`` says that its dtype was categorical.
+
+    ``skips_many`` leaves a column out, and does not refuse it, if it has too many categories.
+    """
     known = cells.dropna()
     if known.empty:
         return Column("ignore")
@@ -55,10 +60,16 @@ def guess_column(cells: pd.Series, *, declared: bool) -> Column:
     if bit is not None:
         return bit
     if declared:
-        return column_of_type(cells, "categorical")
-    if holds_numbers(cells):
-        return column_of_type(cells, _type_of_numbers(known, distinct))
-    return column_of_type(cells, _type_of_text(cells, known, distinct))
+        kind = "categorical"
+    elif holds_numbers(cells):
+        kind = _type_of_numbers(known, distinct)
+    else:
+        kind = _type_of_text(cells, known, distinct)
+    if kind != "categorical":
+        return column_of_type(cells, kind)
+    if skips_many and len(distinct) > limit("categories"):
+        return Column("identifier")
+    return Column(kind, _distinct_values(known, distinct))
 
 
 def _spelled_bit(known: pd.Series, distinct: np.ndarray) -> Column | None:
@@ -129,27 +140,32 @@ def column_of_type(cells: pd.Series, kind: str) -> Column:
     """Return the column of this type that suits these cells."""
     if kind in (*LEFT_OUT, "pixel", "fraction"):
         return Column(kind)
-    known = cells.dropna()
-    if known.empty:
+    if pd.isna(cells.to_numpy()).all():
         return Column("ignore")
     if kind == "real":
         return _real(as_numbers(cells).astype(np.float64))
+    known = cells.dropna()
     distinct = np.asarray(known.unique())
-    check_limit("categories", len(distinct), f"Column {quoted(cells.name)}")
-    if holds_numbers(known):
-        ordered = np.sort(distinct)
-        values = (whole_if_possible(ordered) if ordered.dtype.kind == "f" else ordered).tolist()
-    else:
-        values = categories(known)
-    if kind == "categorical":
-        return Column(kind, tuple(values))
+    values = _distinct_values(known, distinct)
+    if kind in ("categorical", "ordinal"):  # The order is settled later, and only for binned units.
+        return Column("categorical", values)
     bit = _spelled_bit(known, distinct)
     if bit is None and len(values) != 2:
         raise InputError(
             f"Column {quoted(cells.name)} cannot be a bit: it holds {listing(values)}. "
             'Give it the type "categorical" in the schema.'
         )
-    return bit or Column(kind, tuple(values))
+    return bit or Column(kind, values)
+
+
+def _distinct_values(known: pd.Series, distinct: np.ndarray) -> tuple[Any, ...]:
+    check_limit("categories", len(distinct), f"Column {quoted(known.name)}")
+    if not holds_numbers(known):
+        return tuple(categories(known))
+    ordered = np.sort(distinct)
+    if ordered.dtype.kind == "f":
+        ordered = whole_if_possible(ordered)
+    return tuple(ordered.tolist())
 
 
 def categories(known: pd.Series) -> list[str]:
@@ -167,8 +183,18 @@ def _real(numbers: np.ndarray) -> Column:
         return Column("real")
     # A float32 of 0.54 has two decimals too, though as a float64 it is 0.54000002.
     precision = np.float32 if (finite.astype(np.float32) == finite).all() else np.float64
-    exact = (n for n in range(7) if (finite.round(n).astype(precision) == finite).all())
-    return Column("real", (), float(finite.min()), float(finite.max()), next(exact, None))
+    low, high = float(finite.min()), float(finite.max())
+
+    def is_exact(values: np.ndarray, decimals: int) -> bool:
+        return bool((values.round(decimals).astype(precision) == values).all())
+
+    for decimals in range(_MOST_DECIMALS + 1):
+        # With enough digits any float is exact, so many decimals count only in short numbers.
+        if decimals > 6 and (precision is np.float32 or max(-low, high) * 10**decimals > 1e13):
+            break
+        if is_exact(finite[:100], decimals) and is_exact(finite, decimals):
+            return Column("real", (), low, high, decimals)
+    return Column("real", (), low, high)
 
 
 def counts_rows(cells: pd.Series) -> bool:

@@ -8,6 +8,12 @@ from typing import Any
 
 _LABEL_WORDS = {"label", "labels", "class", "classes", "target", "outcome", "species", "digit"}
 _IDENTIFIER_WORDS = {"id", "uuid", "guid", "identifier"}
+_CODE_WORDS = (
+    {"code", "type", "kind", "category", "cat", "group", "cluster", "segment", "status", "channel"}
+    | {"zip", "zipcode", "postcode", "region", "state", "country", "city", "district", "site"}
+    | {"race", "ethnicity", "religion", "occupation", "marital", "sex", "gender", "colour", "color"}
+    | {"brand", "store", "department", "method"}
+)
 _DATE_WORDS = {"date", "datetime", "timestamp", "dob"}
 
 
@@ -26,6 +32,14 @@ def suggests_identifier(name: object) -> bool:
     if words in (["index"], ["idx"], ["row"], ["key"]) or words[:1] == ["unnamed"]:
         return True
     return bool(words) and not _IDENTIFIER_WORDS.isdisjoint((words[0], words[-1]))
+
+
+def suggests_code(name: object) -> bool:
+    words = _words(name)
+    if suggests_identifier(name):
+        return True
+    # The last word says what a column holds: a region_code is a code, but a group_size is not.
+    return bool(words) and words[-1] in _CODE_WORDS | _LABEL_WORDS
 
 
 def suggests_date(name: object) -> bool:

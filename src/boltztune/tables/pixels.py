@@ -29,12 +29,15 @@ class Survey:
         n_columns = matrix.shape[1]
         whole = np.ones(n_columns, dtype=bool)
         if sparse.issparse(matrix):
-            lows, highs = np.zeros(n_columns), np.zeros(n_columns)
+            # A column has a zero unless all of its cells are stored.
+            is_full = np.bincount(matrix.indices, minlength=n_columns) == matrix.shape[0]
+            lows = np.where(is_full, np.nan, 0.0)
+            highs = lows.copy()
             values = matrix.data.astype(np.float64, copy=False)
             np.fmin.at(lows, matrix.indices, values)
             np.fmax.at(highs, matrix.indices, values)
             whole[matrix.indices[np.abs(values - np.rint(values)) > 0]] = False
-            return cls(lows, highs, whole)
+            return cls(np.nan_to_num(lows), np.nan_to_num(highs), whole)
         if matrix.dtype.kind == "f":
             step = max(1, _BLOCK_CELLS // n_columns)
             for start in range(0, len(matrix), step):

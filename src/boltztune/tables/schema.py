@@ -1,7 +1,7 @@
 """The schema: the decisions on a table, as a TOML file that the user can edit."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import tomli_w
@@ -24,12 +24,14 @@ _KEYS = (
     *GAP_KEYS,
     "decimal",
     "units",
+    "order",
     "columns",
 )
 _GUIDE = f"""\
 # How boltztune reads this table. Edit it and pass it back with --schema.
 # Types: {", ".join(TYPES)}.
 # A column that is not listed has its type worked out from the data.
+# Counts and ratings that are listed as categorical are not binned; make them real for that.
 
 """
 
@@ -69,6 +71,11 @@ def _checked(schema: dict[str, Any], place: str) -> dict[str, Any]:
     units = schema.get("units", {})
     if not isinstance(units, Mapping) or not all(isinstance(x, str) for x in units.values()):
         raise InputError(f'{place}: units must be a table, with lines such as weight = "kg".')
+    order = schema.get("order", {})
+    if not isinstance(order, Mapping) or not all(map(_is_a_list_of_values, order.values())):
+        raise InputError(
+            f'{place}: order must be a table, with lines such as size = ["S", "M", "L"].'
+        )
     for key in GAP_KEYS:
         texts = schema.get(key, [])
         if not isinstance(texts, list | tuple) or not all(isinstance(x, str) for x in texts):
@@ -81,6 +88,12 @@ def _checked(schema: dict[str, Any], place: str) -> dict[str, Any]:
     return schema
 
 
+def _is_a_list_of_values(values: Any) -> bool:
+    return isinstance(values, list | tuple) and all(
+        isinstance(x, str | int | float) for x in values
+    )
+
+
 def write_schema(schema: Mapping[str, Any], path: StrPath) -> None:
     """Write a schema, such as a fitted encoder's ``schema_``, for the user to edit."""
     text = _GUIDE + tomli_w.dumps({"version": SCHEMA_VERSION, **schema})
@@ -88,19 +101,30 @@ def write_schema(schema: Mapping[str, Any], path: StrPath) -> None:
         scratch.write_text(text, encoding="utf-8")
 
 
-def chosen_types(settings: Mapping[str, Any], names: list[Any]) -> dict[int, str]:
+def chosen_types(settings: Mapping[str, Any], names: Sequence[Any]) -> dict[int, str]:
     """Return the schema's types by position. Its label is left out, if the table still has it."""
-    types = dict(settings.get("columns", {}))
+    chosen = dict.fromkeys(chosen_orders(settings, names), "ordinal")
+    chosen |= _by_position(settings, "columns", names)
     label = settings.get("label")
-    chosen = {}
-    for (name, kind), at in zip(types.items(), find_names(list(types), names), strict=True):
+    if isinstance(label, str) and label in names:
+        chosen[names.index(label)] = "ignore"
+    return chosen
+
+
+def chosen_orders(settings: Mapping[str, Any], names: Sequence[Any]) -> dict[int, Sequence[Any]]:
+    """Return the schema's orders of categories by position."""
+    return _by_position(settings, "order", names)
+
+
+def _by_position(settings: Mapping[str, Any], key: str, names: Sequence[Any]) -> dict[int, Any]:
+    entries = settings.get(key, {})
+    found = {}
+    for (name, entry), at in zip(entries.items(), find_names(list(entries), names), strict=True):
         if at is not None:
-            chosen[at] = kind
-        elif str(name) != str(label):
+            found[at] = entry
+        elif str(name) != str(settings.get("label")):
             raise InputError(
                 f"The schema lists the column {quoted(name)}, which the table lacks. "
                 f"{nearest(name, names)}"
             )
-    if isinstance(label, str) and label in names:
-        chosen[names.index(label)] = "ignore"
-    return chosen
+    return found

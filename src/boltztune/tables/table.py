@@ -103,8 +103,13 @@ class Table:
             layout=None,
         )
 
-    def encoder(self) -> TableEncoder:
+    def encoder(self, *, binned: bool = False) -> TableEncoder:
         """Return an unfitted encoder that knows what the reader and the user have decided.
+
+        Parameters
+        ----------
+        binned : bool, default False
+            As for ``TableEncoder``.
 
         Returns
         -------
@@ -122,7 +127,9 @@ class Table:
         if self.label_name is not None:
             schema["label"] = self.label_name
         threshold = schema.pop("threshold", None)
-        return TableEncoder(schema=schema, image_shape=self.image_shape, threshold=threshold)
+        return TableEncoder(
+            schema=schema, image_shape=self.image_shape, threshold=threshold, binned=binned
+        )
 
     def file_conventions(self) -> FileConventions:
         """Return what a later file of the same data may be assumed to share with this one.

@@ -1,55 +1,75 @@
 """Putting decoded values back into a user's column, in its dtype and its spelling."""
 
+from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.extensions import ExtensionArray
 
 from boltztune.tables.cells import as_text, distinct_texts, parse_number, spelled_like
-from boltztune.tables.columns import holds_numbers, truth
+from boltztune.tables.columns import truth
+
+_CELLS_FOR_TYPE = 100
+_CELLS_FOR_UNIT = 1000
 
 
 def with_gaps_filled(
-    cells: pd.Series, gaps: np.ndarray, fresh: np.ndarray, decimal: str | None = None
-) -> pd.Series:
+    cells: ExtensionArray, gaps: np.ndarray, fresh: np.ndarray, decimal: str | None = None
+) -> ExtensionArray | np.ndarray:
     """Put values into the gaps as the other cells spell theirs, and keep the dtype if possible."""
+    if isinstance(cells, pd.arrays.NumpyExtensionArray):
+        cells = np.asarray(cells)
     if cells.dtype.kind in "iuf":
         fresh = _parsed_if_possible(fresh)
         numbers = _cast_numbers(fresh, cells.dtype)
         if numbers is not None:
-            filled = cells.array.copy()
-            filled[gaps] = numbers
-            return pd.Series(filled, index=cells.index, dtype=cells.dtype, copy=False)
-    objects = cells.to_numpy(dtype=object, copy=True)
-    objects[gaps] = _spelled_as_the_others(cells, gaps, objects[~gaps], fresh, decimal)
-    mixed = pd.Series(objects, index=cells.index, dtype=object, copy=False)
-    if isinstance(cells.dtype, pd.CategoricalDtype):
-        return mixed.astype(_with_categories(cells.dtype, objects[gaps]))
-    if holds_numbers(cells):
-        return mixed.infer_objects()
+            return _replaced(cells, gaps, numbers)
+        return with_inferred_dtype(_replaced(_as_objects(cells), gaps, fresh))
+
+    codes, distinct = pd.factorize(fresh, use_na_sentinel=False)
+    spelled = _as_objects(_spelled_as_the_others(cells, gaps, distinct, decimal))
+    if isinstance(cells, pd.Categorical):
+        cells = cells.astype(_with_categories(cells.dtype, spelled))
     try:
-        return mixed.astype(cells.dtype)
+        return _replaced(cells, gaps, pd.array(spelled, dtype=cells.dtype).take(codes))
     except (TypeError, ValueError):
-        return mixed
+        return _replaced(_as_objects(cells), gaps, spelled[codes])
 
 
-def in_dtype(values: np.ndarray, dtype: Any) -> Any:
-    """Return decoded values in this dtype, or as they are if it cannot hold them."""
+def in_dtype(values: np.ndarray, dtype: Any) -> ExtensionArray | np.ndarray:
+    """Return decoded values in this dtype, or else in the one that suits them."""
+    typed = None
     if isinstance(dtype, pd.CategoricalDtype):
-        own = _as_known(values, dtype.categories)
-        return pd.Categorical(own, dtype=_with_categories(dtype, own))
-    if dtype.kind in "iuf":
-        numbers = _cast_numbers(_parsed_if_possible(values), dtype)
-        return values if numbers is None else numbers
-    if dtype.kind == "b" and not pd.isna(values).any():
-        codes, distinct = pd.factorize(values)
+        codes, distinct = pd.factorize(values, use_na_sentinel=False)
+        own = _as_known(distinct, dtype.categories)
+        typed = pd.Categorical(own, dtype=_with_categories(dtype, own)).take(codes)
+    elif dtype.kind in "iuf":
+        typed = _cast_numbers(_parsed_if_possible(values), dtype)
+    elif dtype.kind == "b":
+        codes, distinct = pd.factorize(values, use_na_sentinel=False)
         bits = [truth(value) for value in distinct]
-        return values if None in bits else pd.array(np.array(bits, dtype=bool)[codes], dtype=dtype)
-    is_text = pd.api.types.infer_dtype(values) == "string"
-    if is_text and pd.api.types.is_string_dtype(dtype):
-        return pd.array(values, dtype=dtype)
-    return values
+        if None not in bits:
+            typed = pd.array(np.array(bits, dtype=bool)[codes], dtype=dtype)
+    elif pd.api.types.is_string_dtype(dtype) and pd.api.types.infer_dtype(values) == "string":
+        typed = pd.array(values, dtype=dtype)
+    return with_inferred_dtype(values) if typed is None else typed
+
+
+def with_inferred_dtype(values: np.ndarray) -> ExtensionArray | np.ndarray:
+    """Return objects that are all text, all booleans or all numbers in such a dtype."""
+    return pd.Series(values).infer_objects().array if values.dtype == object else values
+
+
+def _replaced(cells: Any, gaps: np.ndarray, values: Any) -> Any:
+    filled = cells.copy()
+    filled[gaps] = values
+    return filled
+
+
+def _as_objects(values: Any) -> np.ndarray:
+    return np.fromiter(values, dtype=object, count=len(values))
 
 
 def _parsed_if_possible(values: np.ndarray) -> np.ndarray:
@@ -78,30 +98,31 @@ def _cast_numbers(values: np.ndarray, dtype: Any) -> Any:
 
 
 def _spelled_as_the_others(
-    cells: pd.Series, gaps: np.ndarray, known: np.ndarray, fresh: np.ndarray, decimal: str | None
-) -> Any:
-    kinds = {type(cell) for cell in known[:100]}
+    cells: Any, gaps: np.ndarray, values: np.ndarray, decimal: str | None
+) -> Sequence[Any] | np.ndarray:
+    known = np.flatnonzero(~gaps)
+    kinds = set(map(type, cells[known[:_CELLS_FOR_TYPE]].tolist()))
     if kinds == {bool} or cells.dtype.kind == "b":
-        if fresh.dtype.kind == "f":  # chances, from a model that takes fractions
-            return (fresh > 0.5).tolist()
-        return [bool(truth(value)) for value in fresh]
-    if kinds == {str} and fresh.dtype.kind in "if":
-        return spelled_like(distinct_texts(cells[~gaps])[1], fresh, decimal)
+        if values.dtype.kind == "f":  # chances, from a model that takes fractions
+            return [bool(chance > 0.5) for chance in values]
+        return [bool(truth(value)) for value in values]
+    if kinds == {str} and values.dtype.kind in "if":
+        # A few cells show the unit, but any one may be the only one with a decimal mark.
+        examples = cells[known[:_CELLS_FOR_UNIT] if decimal else known]
+        return spelled_like(distinct_texts(pd.Series(examples))[1], values, decimal)
     if kinds == {str}:
-        return [as_text(value) for value in fresh]
+        return [as_text(value) for value in values]
     if kinds == {Decimal}:
-        return [Decimal(as_text(value)) for value in fresh]
-    if isinstance(cells.dtype, pd.CategoricalDtype):
-        return _as_known(fresh, cells.cat.categories)
-    return _as_known(fresh, known)
+        return [Decimal(as_text(value)) for value in values]
+    if isinstance(cells, pd.Categorical):
+        return _as_known(values, cells.categories)
+    return _as_known(values, cells[known] if values.dtype == object else [])
 
 
-def _as_known(values: np.ndarray, known: Any) -> np.ndarray:
+def _as_known(values: np.ndarray, known: Iterable[Any]) -> np.ndarray:
     """Return the user's own objects: the encoder knows an Interval, say, by its text alone."""
     own = {as_text(cell): cell for cell in known}
-    codes, distinct = pd.factorize(values, use_na_sentinel=False)
-    found = (own.get(as_text(value), value) for value in distinct.tolist())
-    return np.fromiter(found, object, len(distinct))[codes]
+    return _as_objects([own.get(as_text(value), value) for value in values.tolist()])
 
 
 def _with_categories(dtype: pd.CategoricalDtype, values: np.ndarray) -> pd.CategoricalDtype:
