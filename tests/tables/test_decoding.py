@@ -65,6 +65,21 @@ def test_unusable_columns_come_back_untouched():
         TableEncoder(binned=True).fit(frame[["empty"]])
 
 
+@pytest.mark.parametrize("other", [[0, 1], [0.25, 0.5], [3, 70]], ids=str)
+def test_an_empty_column_of_an_array_stays_empty(other):
+    X = np.column_stack([[np.nan] * 3, [*other, np.nan]])
+    encoder = TableEncoder(binned=True).fit(X)
+    assert encoder.notes_ == ["Left out for holding only gaps: 0."]
+    expected = np.column_stack([[np.nan] * 3, [*other, other[1]]])
+    np.testing.assert_array_equal(encoder.fill(X, np.full((3, 1), other[1])), expected)
+
+
+def test_a_sparse_dtype_is_kept():
+    frame = pd.DataFrame({"a": [1.5, np.nan, 9]}, dtype=pd.SparseDtype(float))
+    filled = TableEncoder().fit(frame).fill(frame, np.full((3, 1), 2.5))
+    assert filled["a"].tolist() == [1.5, 2.5, 9] and filled.dtypes.equals(frame.dtypes)
+
+
 def test_one_row_decodes_to_itself(binned):
     row = pd.DataFrame({"a": [3], "b": [0.25], "c": ["Oslo"], "d": [True], "e": [0], "f": ["no"]})
     encoder = TableEncoder(binned=binned).fit(row)

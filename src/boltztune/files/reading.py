@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from boltztune._errors import InputError
 from boltztune._files import StrPath
@@ -18,6 +17,7 @@ from boltztune.files.readers.source import InputFile
 from boltztune.tables.cells import as_text, whole_if_possible
 from boltztune.tables.columns import cleaned, holds_numbers
 from boltztune.tables.matching import (
+    as_frame,
     check_image_shape,
     check_units,
     names_of,
@@ -182,7 +182,7 @@ def _with_label(table: Table, label: str | int, place: str, options: ReadOptions
         values = table.values.iloc[:, others]
         labels = cells.to_numpy() if holds_numbers(cells) else cells.to_numpy(object, na_value=None)
     else:
-        column, values = table.values[:, [at]], table.values[:, others]
-        labels = (column.toarray() if sparse.issparse(column) else column).ravel()
+        values = table.values[:, others]
+        labels = as_frame(table.values[:, [at]])[0].to_numpy(copy=True)
     notes = [*table.notes, f"The label is column {quoted(names[at])}."]
     return replace(table, values=values, labels=labels, label_name=names[at], notes=notes)

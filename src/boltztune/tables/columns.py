@@ -132,10 +132,12 @@ class Column:
         else:
             index = (units[:, 0] > 0.5).astype(np.intp)
         chosen = self._choices[index]
-        if not np.isnan(units).any():
-            return chosen
-        gap = None if chosen.dtype == object else np.nan
-        return np.where(np.isnan(units).any(axis=1), gap, chosen)  # type: ignore[arg-type]
+        if np.isnan(units).any():
+            gaps = np.isnan(units).any(axis=1)
+            if chosen.dtype != object:
+                return np.where(gaps, np.nan, chosen)
+            chosen[gaps] = None
+        return chosen
 
     @cached_property
     def _choices(self) -> np.ndarray:

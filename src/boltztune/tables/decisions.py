@@ -1,6 +1,5 @@
 """Deciding on a table as a whole: which columns are pixels, and which may be a label."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -9,10 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from boltztune._errors import BoltztuneWarning, InputError
-from boltztune._limits import limit
+from boltztune._errors import InputError
 from boltztune.tables import names as naming
-from boltztune.tables.cells import distinct_texts, mixes_units, na_may_be_a_code
 from boltztune.tables.columns import (
     BIT,
     Column,
@@ -24,6 +21,7 @@ from boltztune.tables.guessing import column_of_type, counts_rows, guess_column
 from boltztune.tables.names import listing, quoted
 from boltztune.tables.pixels import Survey, guess_image_shape, looks_like_pixels, pixel_column
 from boltztune.tables.refining import chosen_ordinal, refined
+from boltztune.tables.remarks import ONLY_GAPS, remarks, warn_of_na_codes
 from boltztune.tables.schema import chosen_orders, chosen_types
 
 
@@ -51,7 +49,7 @@ def decide(
     raw = [cells for _, cells in table.items()]
     clean = [cleaned(cells, not_missing) for cells in raw]
     if "NA" not in not_missing:
-        _warn_of_na_codes(raw, clean)
+        warn_of_na_codes(raw, clean)
     columns = [
         _decide_column(raw[position], cells, chosen.get(position), binned=binned)
         for position, cells in enumerate(clean)
@@ -65,7 +63,7 @@ def decide(
         if binned:
             notes += _refine(raw, clean, columns, chosen, chosen_orders(schema, names))
         columns = list(map(_narrowed_if_constant, columns, clean))
-    notes = _remarks(clean, columns, chosen) + notes
+    notes = remarks(clean, columns, chosen) + notes
     if label is not None and label not in chosen:
         notes.append(
             f"Column {quoted(names[label])} looks like a label, but is used as a feature. "
@@ -104,16 +102,28 @@ def _decide_matrix(
     if image_shape is not None:
         return Decisions(columns, image_shape)
 
+    empty = _empty_columns(matrix)
     for position, column in enumerate(columns):
         low, high = float(survey.lows[position]), float(survey.highs[position])
-        if binned and column.type == "fraction" and position not in chosen:
-            if sparse.issparse(matrix):
-                columns[position] = Column("real", low=low, high=high)
-            else:
-                columns[position] = column_of_type(pd.Series(matrix[:, position]), "real")
+        is_open = binned and position not in chosen
+        if empty[position]:
+            columns[position] = Column("ignore") if is_open else column
+        elif is_open and column.type == "fraction" and sparse.issparse(matrix):
+            columns[position] = Column("real", low=low, high=high)
+        elif is_open and column.type == "fraction":
+            columns[position] = column_of_type(pd.Series(matrix[:, position]), "real")
         elif column.type in ("bit", "fraction") and low == high and 0 <= low <= 1:
-            columns[position] = replace(column, low=low, high=high)
-    return Decisions(columns)
+            if column.type == "fraction" or low.is_integer():
+                columns[position] = replace(column, low=low, high=high)
+    left_out = [names[at] for at in np.flatnonzero(empty) if not columns[at].width]
+    return Decisions(columns, notes=[ONLY_GAPS.format(listing(left_out))] if left_out else [])
+
+
+def _empty_columns(matrix: Any) -> np.ndarray:
+    if sparse.issparse(matrix):
+        gaps = matrix.indices[np.isnan(matrix.data)]
+        return np.asarray(np.bincount(gaps, minlength=matrix.shape[1]) == matrix.shape[0])
+    return np.isnan(np.fmax.reduce(matrix, axis=0))
 
 
 def _decide_column(raw: pd.Series, cells: pd.Series, kind: str | None, *, binned: bool) -> Column:
@@ -171,25 +181,6 @@ def _narrowed_if_constant(column: Column, cells: pd.Series) -> Column:
     if len(distinct) != 1 or not 0 <= distinct[0] <= 1:
         return column
     return replace(column, low=float(distinct[0]), high=float(distinct[0]))
-
-
-def _warn_of_na_codes(raw: list[pd.Series], clean: list[pd.Series]) -> None:
-    """A typed table could have held a null, so its text NA is the more likely to be meant."""
-    names = []
-    for cells, words in zip(raw, clean, strict=True):
-        # The first few words rule out most columns at no cost.
-        may_hold_codes = words.dtype == object and all(
-            word is None or word.isupper() for word in words.to_numpy()[:20]
-        )
-        if may_hold_codes and na_may_be_a_code(distinct_texts(cells)[1]):
-            names.append(cells.name)
-    if names:
-        warnings.warn(
-            f"The text NA counts as a gap in {listing(names)}. If it is a code like the others, "
-            'respell it, pass --not-missing NA, or use the schema {"not_missing": ["NA"]}.',
-            BoltztuneWarning,
-            stacklevel=4,
-        )
 
 
 def _decide_whole(
@@ -314,51 +305,4 @@ def _likely_label(clean: list[pd.Series], columns: list[Column]) -> int | None:
         beside_image = len(others) >= 64 and np.sqrt(len(others)) % 1 == 0
         if lone or beside_image:
             return end
-    return None
-
-
-def _remarks(clean: list[pd.Series], columns: list[Column], chosen: Mapping[int, str]) -> list[str]:
-    groups: dict[str, list[Any]] = {}
-    for position, (cells, column) in enumerate(zip(clean, columns, strict=True)):
-        remark = None if position in chosen else _remark(cells, column)
-        if remark:
-            groups.setdefault(remark, []).append(cells.name)
-    return [remark.format(listing(names)) for remark, names in groups.items()]
-
-
-def _remark(cells: pd.Series, column: Column) -> str | None:
-    if column.type == "identifier":
-        has_too_many = limit("categories") < cells.nunique() <= cells.count() / 2
-        if has_too_many and not naming.suggests_identifier(cells.name):
-            return (
-                f"Left out for holding over {limit('categories'):,} categories: {{}}. "
-                "To use one, group its values."
-            )
-        if mixes_units(distinct_texts(cells.dropna()[:200])[1]):
-            return "Left out for mixing units: {}. To use one, convert its values to one unit."
-        return "Left out as identifiers or free text: {}. To use one, set its type with --schema."
-    if column.type == "date":
-        return "Left out as dates or times: {}."
-    if column.type == "ignore":
-        return "Left out for holding only gaps: {}."
-    if column.type == "real" and holds_numbers(cells) and np.isinf(cells.to_numpy()).any():
-        return "Training will refuse the infinity in {}. If it marks a gap, pass --missing inf."
-    if column.type == "real" and column.low in (-99, -999, -9999) and holds_numbers(cells):
-        is_apart = not cells.between(column.low, column.low / 2, inclusive="right").any()
-        advice = f"If it marks a gap, pass --missing {column.low:g}."
-        return f"{column.low:g} lies far below the rest in {{}}. {advice}" if is_apart else None
-    if column.type != "categorical":
-        return None
-    for dash in ("-", "--", "."):
-        if dash in column.values:
-            return f"'{dash}' is a category in {{}}. If it marks a gap, pass --missing={dash}"
-    if not isinstance(column.values[0], str):
-        return (
-            "Read as categories, since they hold a few whole numbers: {}. "
-            'If they are amounts, give them the type "real" with --schema.'
-        )
-    if len({value.casefold() for value in column.values}) < len(column.values):
-        return "Short codes that differ only in letter case are kept apart in {}."
-    if cells.nunique() > len(column.values):
-        return "Spellings that differ only in case, spacing or a period are one category in {}."
     return None

@@ -16,9 +16,15 @@ _CELLS_FOR_UNIT = 1000
 
 
 def with_gaps_filled(
-    cells: ExtensionArray, gaps: np.ndarray, fresh: np.ndarray, decimal: str | None = None
+    cells: ExtensionArray | np.ndarray,
+    gaps: np.ndarray,
+    fresh: np.ndarray,
+    decimal: str | None = None,
 ) -> ExtensionArray | np.ndarray:
     """Put values into the gaps as the other cells spell theirs, and keep the dtype if possible."""
+    if isinstance(cells, pd.arrays.SparseArray):  # which cannot be written to
+        dense = with_gaps_filled(cells.to_dense(), gaps, fresh, decimal)
+        return pd.arrays.SparseArray(dense, fill_value=cells.fill_value)
     if isinstance(cells, pd.arrays.NumpyExtensionArray):
         cells = np.asarray(cells)
     if cells.dtype.kind in "iuf":
