@@ -9,7 +9,7 @@ from scipy import sparse
 
 from boltztune import InputError, TableEncoder
 from tests.tables.test_binned import stored
-from tests.tables.test_encoded import people
+from tests.tables.test_encoded import DECODED_BOOLEANS, people
 
 
 @pytest.fixture(params=[False, True], ids=["plain", "binned"])
@@ -124,7 +124,7 @@ def test_tidy_numbers_have_the_decimals_of_training(binned):
 def test_drawn_rows_get_the_dtypes_of_training(binned, style):
     whole = people(style)[0].reset_index(drop=True)
     encoder = TableEncoder(binned=binned).fit(whole)
-    expected = whole.infer_objects().astype({"town": whole["town"].dtype})
+    expected = whole.astype({"car": DECODED_BOOLEANS[style]})
     pd.testing.assert_frame_equal(
         encoder.inverse_transform(encoder.transform(whole), tidy=True), expected
     )

@@ -12,6 +12,7 @@ DTYPES = {
     "town": ("category", "string[pyarrow]", "object", "string"),
     "car": ("boolean", "bool[pyarrow]", "object", "boolean"),
 }
+DECODED_BOOLEANS = (bool, "bool[pyarrow]", bool, bool)
 
 
 def people(style=0):
@@ -41,7 +42,8 @@ def test_filled_and_decoded_tables_keep_dtypes_index_and_names(style):
     assert encoded.n_gaps == gappy.isna().sum(axis=None).sum() == 35
     pd.testing.assert_frame_equal(encoded.filled(units), whole)
     decoded = encoded.decoded(units)
-    pd.testing.assert_frame_equal(decoded, whole[encoded.names], check_dtype=style != 2)
+    expected = whole[encoded.names].astype({"CAR": DECODED_BOOLEANS[style]})
+    pd.testing.assert_frame_equal(decoded, expected)
     sure = encoded.certainty(units, np.zeros_like(units))
     pd.testing.assert_frame_equal(sure.notna(), gappy[encoded.names].isna())
 

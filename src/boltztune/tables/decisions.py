@@ -112,11 +112,16 @@ def _decide_matrix(
             columns[position] = Column("real", low=low, high=high)
         elif is_open and column.type == "fraction":
             columns[position] = column_of_type(pd.Series(matrix[:, position]), "real")
-        elif column.type in ("bit", "fraction") and low == high and 0 <= low <= 1:
-            if column.type == "fraction" or low.is_integer():
-                columns[position] = replace(column, low=low, high=high)
-    left_out = [names[at] for at in np.flatnonzero(empty) if not columns[at].width]
+        elif low == high and _may_be_constant(column, low):
+            columns[position] = replace(column, low=low, high=high)
+    left_out = [names[at] for at in np.flatnonzero(empty).tolist() if not columns[at].width]
     return Decisions(columns, notes=[ONLY_GAPS.format(listing(left_out))] if left_out else [])
+
+
+def _may_be_constant(column: Column, value: float) -> bool:
+    if column.type == "bit":
+        return value in (0, 1)
+    return column.type == "fraction" and 0 <= value <= 1
 
 
 def _empty_columns(matrix: Any) -> np.ndarray:

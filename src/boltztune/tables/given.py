@@ -13,7 +13,7 @@ from boltztune.tables.columns import Column
 from boltztune.tables.fitted import FittedColumns, Span
 from boltztune.tables.matching import check_units
 from boltztune.tables.names import find_names, listing, quoted
-from boltztune.tables.writeback import in_dtype
+from boltztune.tables.writeback import in_dtype, numpy_dtype
 
 _MOST_LISTED = 30
 _LARGEST = float(np.finfo(np.float32).max)
@@ -62,8 +62,7 @@ def _would_round(number: float, dtype: Any) -> bool:
     if dtype.kind in "iub":
         return not number.is_integer()
     # A float32 stands for its shortest decimal, so it holds 70.1 but not 1234567.89.
-    is_narrow = dtype.kind == "f" and dtype.itemsize < 8
-    return is_narrow and float(str(np.dtype(f"f{dtype.itemsize}").type(number))) != number
+    return dtype.kind == "f" and float(str(numpy_dtype(dtype).type(number))) != number
 
 
 def _parsed(fitted: FittedColumns, given: Mapping[Any, Any]) -> Iterator[tuple[int, Any]]:

@@ -57,7 +57,9 @@ def in_dtype(values: np.ndarray, dtype: Any) -> ExtensionArray | np.ndarray:
         codes, distinct = pd.factorize(values, use_na_sentinel=False)
         bits = [truth(value) for value in distinct]
         if None not in bits:
-            typed = pd.array(np.array(bits, dtype=bool)[codes], dtype=dtype)
+            # Callers rely on plain booleans where pandas' nullable ones have no gap left.
+            kept = bool if isinstance(dtype, pd.BooleanDtype) else dtype
+            typed = pd.array(np.array(bits, dtype=bool)[codes], dtype=kept)
     elif pd.api.types.is_string_dtype(dtype) and pd.api.types.infer_dtype(values) == "string":
         typed = pd.array(values, dtype=dtype)
     return with_inferred_dtype(values) if typed is None else typed
@@ -66,6 +68,13 @@ def in_dtype(values: np.ndarray, dtype: Any) -> ExtensionArray | np.ndarray:
 def with_inferred_dtype(values: np.ndarray) -> ExtensionArray | np.ndarray:
     """Return objects that are all text, all booleans or all numbers in such a dtype."""
     return pd.Series(values).infer_objects().array if values.dtype == object else values
+
+
+def numpy_dtype(dtype: Any) -> np.dtype:
+    """Return the NumPy dtype behind a nullable, Arrow-backed or sparse one of numbers."""
+    if isinstance(dtype, pd.SparseDtype):
+        return np.dtype(dtype.subtype)
+    return np.dtype(getattr(dtype, "numpy_dtype", dtype))
 
 
 def _replaced(cells: Any, gaps: np.ndarray, values: Any) -> Any:
@@ -93,7 +102,7 @@ def _cast_numbers(values: np.ndarray, dtype: Any) -> Any:
         return None
     if dtype.kind in "iu" and values.dtype.kind == "f":
         values = np.rint(values)
-    plain = np.dtype(getattr(dtype, "numpy_dtype", getattr(dtype, "subtype", dtype)))
+    plain = numpy_dtype(dtype)
     limits = np.finfo(plain) if plain.kind == "f" else np.iinfo(plain)
     if (values < float(limits.min)).any() or (values > float(limits.max)).any():
         return None
