@@ -14,10 +14,11 @@ from common import best_times, three_sets
 from numba import njit
 
 import boltztune as bt
-from boltztune.engines.fused import gradients, layout, products, simd, states, step
+from boltztune.engines.fused import memory, simd
+from boltztune.engines.fused.bits import gradients, layout, products, states, step
+from boltztune.engines.fused.bits.trainer import FusedTrainer
 from boltztune.engines.fused.maths import mix
-from boltztune.engines.fused.trainer import FusedTrainer
-from boltztune.engines.records import Settings
+from boltztune.engines.protocol import Settings
 
 BATCH, HIDDEN = 20, 100
 STAGES = ["read", "upward", "hidden units", "downward", "visible units", "gradient", "update"]
@@ -99,12 +100,12 @@ def read_and_write(first, second, repeats):
 
 
 def main() -> None:
-    small = layout.aligned_zeros(4096)
+    small = memory.aligned_zeros(4096)
     (seconds,) = best_times([lambda: load_and_add(small, 10_000)], 20)
     per_vector = 1e9 * seconds / (10_000 * len(small) / simd.LANES)
     print(f"{simd.LANES} lanes; the limit is {2 * simd.LANES / per_vector:.0f} GFLOP/s")
     for name, (train, _) in three_sets().items():
-        start = bt.RBM(HIDDEN, n_iter=0, random_state=0).fit(train)._parameters()[0]
+        start = bt.RBM(HIDDEN, n_iter=0, random_state=0).fit(train).fitted_.network.layers[0]
         settings = Settings("cd", 1, BATCH, 0.5, True, 0.0)
         state = FusedTrainer(start, train.mean(0), settings, 0).state
         bits = train.astype(np.uint8)
@@ -118,7 +119,7 @@ def main() -> None:
         weights = state.model.weights
         vectors = lines * weights.shape[0] * weights.shape[2] / simd.LANES
         vectors[DOWNWARD] = lines[DOWNWARD] * weights.shape[1] / simd.LANES
-        pair = [layout.aligned_zeros(weights.size) for _ in range(2)]
+        pair = [memory.aligned_zeros(weights.size) for _ in range(2)]
         (seconds,) = best_times([lambda pair=pair: read_and_write(*pair, 100)], 20)
         print(f"{name}: {nanoseconds.sum() / 1000:.1f} µs per step")
         for stage, spent, count in zip(STAGES, nanoseconds, vectors, strict=True):

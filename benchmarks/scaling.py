@@ -45,7 +45,8 @@ def sparse_bits(n_rows):
 def fit(X):
     encoder = bt.TableEncoder().fit(X)
     model = bt.RBM(100, n_iter=1, visible=encoder.visible_, random_state=0)
-    model.fit(model.prepare(*encoder.compact(X)))
+    encoded = encoder.encode(X)
+    model.fit(model.prepare(encoded.units, encoded.scale))
 
 
 def megabytes(field):

@@ -80,3 +80,12 @@ def test_the_reference_lists_every_name_command_and_flag():
     flags = {flag for x in COMMANDS.values() for p in x.params for flag in p.opts if "--" in flag}
     expected = [*bt.__all__, *COMMANDS, *flags]
     assert [name for name in expected if not re.search(rf"`{name}\b", text)] == []
+
+
+def test_each_equation_links_to_its_function():
+    page = ROOT / "docs" / "equations.md"
+    links = re.findall(r"\[`([\w.]+)`\]\(([^)]+)\)", page.read_text("utf-8"))
+    assert len(links) > 10
+    for name, path in links:
+        source = (page.parent / path).read_text("utf-8")
+        assert all(re.search(rf"(def|class) {part}\b", source) for part in name.split(".")), name

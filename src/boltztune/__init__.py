@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from boltztune.files import load_dataset, read_table
     from boltztune.files.summary import inspect
     from boltztune.models import DBM, DBN, RBM, DBMClassifier, DBNClassifier, Likelihood, load
-    from boltztune.models.typicality import score_rows
+    from boltztune.models.outliers import score_rows
     from boltztune.optimizers import Choice, Float, Int, Optimizer, OptimizerSpec, Problem
     from boltztune.reports import write_report
     from boltztune.running.tuning import TuneResult
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from boltztune.tables import Dataset, Table, TableEncoder
 
 _HOMES: dict[str, str] = {
-    "score_rows": "models.typicality",
+    "score_rows": "models.outliers",
     "DBM": "models",
     "DBMClassifier": "models",
     "DBN": "models",

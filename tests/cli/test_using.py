@@ -15,7 +15,7 @@ import boltztune as bt
 from boltztune.files import write_table
 from boltztune.models import storage
 from tests.cli.helpers import command, refusal, result, survey
-from tests.data.test_damage import damaged
+from tests.files.test_damage import damaged
 
 pytestmark = pytest.mark.filterwarnings("ignore:The model reconstructs")
 FULL, GAPPY = survey(300)

@@ -1,7 +1,7 @@
 """One training step in plain float64, written straight from the formulas."""
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, softmax
 
 
 def _mix(key, counter):
@@ -39,6 +39,9 @@ class Oracle:
         self.closest_call = min(self.closest_call, np.abs(draws - probabilities).min())
         return (draws < probabilities).astype(float)
 
+    def sample_visible(self, inputs, stream):
+        return self.sample(expit(inputs), stream)
+
     def step(self, v, rate, weight_decay):
         s, k = self.settings, len(v)
         w, a, b = self.parameters
@@ -52,7 +55,7 @@ class Oracle:
             h = self.chains[:k]
         cw, ca, cb = w + self.fast[0], a + self.fast[1], b + self.fast[2]
         for sweep in range(s.gibbs_steps):
-            v_model = self.sample(expit(s.down * h @ cw.T + ca), 2 * sweep + 1)
+            v_model = self.sample_visible(s.down * h @ cw.T + ca, 2 * sweep + 1)
             p_model = expit(s.up * v_model @ cw + cb)
             if s.algorithm != "cd" or sweep + 1 < s.gibbs_steps:
                 h = self.sample(p_model, 2 * sweep + 2)
@@ -75,3 +78,34 @@ class Oracle:
             if s.algorithm == "fpcd":
                 self.fast[i] = 0.95 * self.fast[i] + s.fast_rate * gradient
         self.n_steps += 1
+
+
+class MixedOracle(Oracle):
+    """With Gaussian columns, one-hot groups and gaps. Its draws are for replaying in an engine."""
+
+    def __init__(self, start, mean, settings, gaussian, groups):
+        super().__init__(start, mean, settings, seed=0)
+        self.gaussian, self.groups, self.rng = gaussian, groups, np.random.default_rng(1)
+
+    def sample_visible(self, inputs, stream):
+        v = super().sample_visible(inputs, stream)
+        self.draws.append(noise := self.rng.normal(size=(len(v), len(self.gaussian))))
+        v[:, self.gaussian] = inputs[:, self.gaussian] + noise
+        for group in self.groups:
+            self.draws.append(draws := self.rng.random((len(v), 1)))
+            cumulative = softmax(inputs[:, group], axis=1).cumsum(1)
+            self.closest_call = min(self.closest_call, np.abs(draws - cumulative).min())
+            v[:, group] = np.eye(len(group))[(draws >= cumulative).sum(1)]
+        return v
+
+    def train(self, data, n_epochs, rate, weight_decay):
+        """A gap starts at the mean, and takes two Gibbs sweeps whenever its row is used."""
+        gaps = np.isnan(data)
+        filled, size = np.where(gaps, self.mu, data), self.settings.batch_size
+        for first in list(range(0, len(data), size)) * n_epochs:
+            v, free = filled[first : first + size], gaps[first : first + size]
+            w, a, b = self.parameters
+            for sweep in range(2 if gaps.any() else 0):
+                h = self.sample(expit(v @ w + b), 100 + sweep)
+                v[free] = self.sample_visible(h @ w.T + a, 200 + sweep)[free]
+            self.step(v, rate, weight_decay)

@@ -7,13 +7,14 @@ import pytest
 from scipy import sparse, stats
 from scipy.special import expit
 
-from boltztune.engines.backends import open_backend
 from boltztune.engines.dense import DenseTrainer
-from boltztune.engines.fused.trainer import FusedTrainer
-from boltztune.engines.records import Parameters, Settings
-from boltztune.engines.rows import Rows
-from boltztune.engines.units import Units
-from tests.engines.oracle import Oracle, keyed_draws
+from boltztune.engines.fused.bits.trainer import FusedTrainer
+from boltztune.engines.protocol import Settings
+from boltztune.machine.backends import open_backend
+from boltztune.machine.network import Parameters
+from boltztune.machine.rows import Rows
+from boltztune.machine.units import Units
+from tests.engines.oracle import MixedOracle, Oracle, keyed_draws
 
 RATE, DECAY = 0.1, 0.01
 SIZES, BATCHES = (1, 7, 33, 257), (1, 20, 65, 300)
@@ -43,11 +44,12 @@ def start_engine(engine, start, rows, oracle):
     backend = open_backend("cpu" if engine == "dense" else engine, 0)
     draws = iter(oracle.draws)
     backend.uniform = lambda shape: backend.put(next(draws).astype(np.float32).reshape(shape))
+    backend.normal = backend.uniform
     return DenseTrainer(start, rows.mean, rows.units, oracle.settings, backend)
 
 
 def assert_matches(engine, start, data, oracle, store=np.asarray):
-    rows = Rows(store(data), Units("bernoulli", data.shape[1]))
+    rows = Rows(store(data), Units.bits(data.shape[1]))
     trainer = start_engine(engine, start, rows, oracle)
     trainer.train(rows, np.arange(len(data)), RATE, DECAY)
     for got, expected in zip(trainer.parameters(), oracle.parameters, strict=True):
@@ -98,6 +100,35 @@ def test_every_form_of_storage(engine, store):
     assert_matches(engine, *make_case(130, 9, 25, settings, grey=False), store=store)
 
 
+@ALGORITHMS
+@pytest.mark.parametrize("device", ["cpu", "torch-cpu"])
+@pytest.mark.parametrize("share_of_gaps", [0, 0.3])
+def test_every_unit_type_with_gaps(algorithm, device, share_of_gaps):
+    if device != "cpu":
+        pytest.importorskip("torch", reason="PyTorch is not installed")
+    rng, settings = np.random.default_rng(0), Settings(algorithm, 2, 10, 0.5, True, 0.2)
+    visible = ["gaussian", "bernoulli", *["categorical:a"] * 3, "gaussian", *["categorical:b"] * 2]
+    variables = [
+        rng.normal(size=(25, 1)),
+        rng.integers(0, 2, (25, 1)),
+        np.eye(3)[rng.integers(0, 3, 25)],
+        rng.normal(size=(25, 1)),
+        np.eye(2)[rng.integers(0, 2, 25)],
+    ]
+    data = np.hstack([np.where(rng.random((25, 1)) < share_of_gaps, np.nan, x) for x in variables])
+    start = Parameters(*(rng.normal(0, 0.3, shape).astype(np.float32) for shape in [(8, 5), 8, 5]))
+    oracle = MixedOracle(start, np.nanmean(data, 0), settings, [0, 5], [[2, 3, 4], [6, 7]])
+    oracle.train(data, n_epochs=2, rate=RATE, weight_decay=DECAY)
+    assert oracle.closest_call > 1e-5
+
+    rows = Rows(data, Units.named(visible, 8), has_gaps=share_of_gaps > 0)
+    trainer = start_engine("dense" if device == "cpu" else device, start, rows, oracle)
+    for _ in range(2):
+        trainer.train(rows, np.arange(25), RATE, DECAY)
+    for got, expected in zip(trainer.parameters(), oracle.parameters, strict=True):
+        np.testing.assert_allclose(got, expected, atol=1e-5)
+
+
 def test_keyed_draws_are_uniform_and_unrelated():
     draws = np.array([keyed_draws(7, step, 1, 50, 400) for step in range(50)])
     assert stats.kstest(draws.ravel(), "uniform").pvalue > 1e-4
@@ -110,10 +141,13 @@ def test_keyed_draws_are_uniform_and_unrelated():
 def test_the_fused_engine_leaves_no_denormals_and_restores_the_float_mode():
     settings = Settings("cd", 1, 1, 0.0, False, 0.0)
     start, data, _ = make_case(9, 9, 1, settings, grey=False)
-    rows = Rows(data, Units("bernoulli", 9))
+    rows = Rows(data, Units.bits(9))
     trainer = FusedTrainer(start, rows.mean, settings, 0)
-    trainer.train(rows, np.zeros(100, int), 0.0, 0.9)
-    assert np.abs(trainer.parameters().weights).max() < 1e-36
+    for _ in range(140):  # halving takes the weights down through the denormal range
+        trainer.train(rows, np.zeros(1, int), 0.0, 0.5)
+        sizes = np.abs(trainer.parameters().weights)
+        assert not ((sizes > 0) & (sizes < np.finfo(np.float32).tiny)).any()
+    assert sizes.max() < 1e-37
     assert np.float32(1e-38) / np.float32(10) > 0
 
 
@@ -123,6 +157,4 @@ def test_rows_that_do_not_fit_never_reach_the_kernel():
     trainer = FusedTrainer(start, data.mean(0), settings, 0)
     for values, order in [(data[:, :8], [0]), (data, [2]), (data, [-1])]:
         with pytest.raises(ValueError, match="do not fit"):
-            trainer.train(
-                Rows(values, Units("bernoulli", values.shape[1])), np.array(order), 0.1, 0.0
-            )
+            trainer.train(Rows(values, Units.bits(values.shape[1])), np.array(order), 0.1, 0.0)

@@ -7,7 +7,8 @@ from sklearn.datasets import load_digits, load_iris
 from sklearn.model_selection import train_test_split
 
 import boltztune as bt
-from boltztune.models.backprop import Adam, FeedForward, unroll
+from boltztune.training.adam import Adam
+from boltztune.training.backprop import FeedForward, unroll
 from tests.models import tiny
 
 KINDS = pytest.mark.parametrize("kind", [bt.DBNClassifier, bt.DBMClassifier])
@@ -30,7 +31,7 @@ def test_backpropagation_matches_finite_differences(hidden, mean_field, dropout)
             losses = []
             for shift in (1e-6, -2e-6, 1e-6):
                 array[place] += shift
-                losses.append(-np.log(network._forward(X, masks)[1][np.arange(7), y]).mean())
+                losses.append(-np.log(network.probabilities(X, masks)[np.arange(7), y]).mean())
             assert gradient[place] == pytest.approx((losses[0] - losses[1]) / 2e-6, abs=1e-7)
 
 

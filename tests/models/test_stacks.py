@@ -4,8 +4,9 @@ from scipy.special import expit
 
 import boltztune as bt
 from boltztune.engines import joint
-from boltztune.engines.backends import NumpyBackend
-from boltztune.models import LayerCache, greedy
+from boltztune.machine.backends import NumpyBackend
+from boltztune.models import LayerCache
+from boltztune.training import greedy
 from tests.models import tiny
 
 
@@ -39,23 +40,23 @@ def test_dbn_passes_probabilities_up_and_down():
 
 
 @pytest.fixture
-def trained_layers(monkeypatch):
-    """Records each layer's plan, input and result as the greedy stage trains it."""
-    calls, train_layer = [], greedy.train_layer
+def started_layers(monkeypatch):
+    """Records the input, the update rule and the engine of each layer that begins to train."""
+    calls, start_trainer = [], greedy.start_trainer
 
-    def spy(plan, rows, *others):
-        result = train_layer(plan, rows, *others)
-        calls.append((plan, rows.dense(), result.parameters))
-        return result
+    def spy(rows, start, rule, **options):
+        calls.append((rows.dense(), rule, start_trainer(rows, start, rule, **options)))
+        return calls[-1][-1]
 
-    monkeypatch.setattr(greedy, "train_layer", spy)
+    monkeypatch.setattr(greedy, "start_trainer", spy)
     return calls
 
 
-def test_dbm_pretraining_doubles_inputs_and_averages_shared_biases(trained_layers):
+def test_dbm_pretraining_doubles_inputs_and_averages_shared_biases(started_layers):
     dbm = bt.DBM((6, 5, 4), n_iter=20, random_state=0).fit(tiny.patterns(200))
-    plans, inputs, layers = zip(*trained_layers, strict=True)
-    assert [(plan.rule.up, plan.rule.down) for plan in plans] == [(2, 1), (2, 2), (1, 2)]
+    inputs, rules, trainers = zip(*started_layers, strict=True)
+    layers = [trainer.parameters() for trainer in trainers]
+    assert [(rule.up, rule.down) for rule in rules] == [(2, 1), (2, 2), (1, 2)]
     for level in (0, 1):
         weights, _, bias = layers[level]
         np.testing.assert_allclose(
@@ -83,15 +84,15 @@ def test_a_sequence_gives_one_value_per_layer():
     assert [rbm.algorithm for rbm in dbn.layers_] == ["cd", "pcd"]
 
 
-def test_the_cache_saves_work_and_changes_nothing(trained_layers):
+def test_the_cache_saves_work_and_changes_nothing(started_layers):
     rows, cache = bt.DBN().prepare(tiny.patterns(100)), LayerCache()
     bt.DBN((6, 4), random_state=(1, 2)).fit(rows, cache=cache)
     cached = bt.DBN((6, 3), random_state=(1, 5)).fit(rows, cache=cache)
-    assert len(trained_layers) == 3
+    assert len(started_layers) == 3
     fresh = bt.DBN((6, 3), random_state=(1, 5)).fit(rows)
     np.testing.assert_array_equal(cached.transform(rows), fresh.transform(rows))
     bt.DBN((6, 3), momentum=0.1, random_state=(1, 5)).fit(rows, cache=cache)
-    assert len(trained_layers) == 7
+    assert len(started_layers) == 7
 
 
 @pytest.mark.parametrize("hidden", [(3, 2), (3, 2, 2)])
@@ -108,12 +109,12 @@ def test_the_joint_update_is_the_centred_gradient(hidden, monkeypatch):
     for low in range(len(hidden)):
         high = low + 1
         seen = (data[low] - offsets[low]).T @ (data[high] - offsets[high]) / len(X)
-        dreamt = (model[low] - offsets[low]).T @ (p[:, None] * (model[high] - offsets[high]))
-        for_weights.append(seen - dreamt)
+        expected = (model[low] - offsets[low]).T @ (p[:, None] * (model[high] - offsets[high]))
+        for_weights.append(seen - expected)
         for_biases[low] -= for_weights[low] @ offsets[high]
         for_biases[high] -= offsets[low] @ for_weights[low]
 
-    n_chains, start = 20_000, dbm._parameters()
+    n_chains, start = 20_000, dbm.fitted_.network.layers
     rows = dbm.prepare(np.tile(X, (n_chains // len(X), 1)))
     options = {"batch_size": n_chains, "gibbs_steps": 30, "decays": [0.1] * len(hidden)}
     trainer = joint.JointTrainer(start, rows, NumpyBackend(0), **options)

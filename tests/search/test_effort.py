@@ -6,12 +6,12 @@ import threading
 import numpy as np
 import pandas as pd
 import pytest
+from boltztune.search.training import Fitter
 from pandas.testing import assert_frame_equal
 
 import boltztune as bt
 from boltztune.reports import answer
 from boltztune.search import one_search, setups
-from boltztune.search.training import Fitter
 from tests.cli.helpers import result
 from tests.search.helpers import SMALL_SPACE, noisy_prototypes, timeless
 from tests.search.interrupted import stopped_after

@@ -56,7 +56,7 @@ def test_hidden_cells_are_a_fifth_of_the_known_ones_and_weigh_alike():
     X = np.column_stack([rng.integers(2, size=2000), rng.normal(50, 1000, 2000), one_hot])
     X[:500, 0] = np.nan
     rows = bt.RBM(visible=["bernoulli", "gaussian", *["categorical:c"] * 3]).prepare(X)
-    cells = HiddenCells(rows, rows.own_scaling, seed=0)
+    cells = HiddenCells(rows, rows.calibrated.units, seed=0)
     hidden = np.isnan(cells.rows.dense()) & ~np.isnan(X)
     counts = hidden.sum(0)
     assert counts[:3].sum() == 0.2 * (1500 + 2000 + 2000)

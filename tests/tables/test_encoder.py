@@ -187,7 +187,8 @@ def test_pixels_share_one_scale(as_type, pixels, top):
 
 def test_bytes_are_not_copied_and_can_be_thresholded():
     pixels = (DIGITS * 15).astype(np.uint8)
-    array, scale = TableEncoder().fit(pixels).compact(pixels)
+    encoded = TableEncoder().fit(pixels).encode(pixels)
+    array, scale = encoded.units, encoded.scale
     assert np.shares_memory(array, pixels) and scale == 1 / 255
     bits = TableEncoder(threshold=120).fit_transform(pixels)
     assert bits.dtype == np.uint8 and np.array_equal(bits, DIGITS > 8)

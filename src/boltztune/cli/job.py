@@ -19,8 +19,8 @@ from boltztune.files.pictures import write_picture
 from boltztune.files.writing import TEXT_SUFFIXES, table_suffix, write_text
 from boltztune.models import load
 from boltztune.models.classifiers import Classifier
-from boltztune.tables import Table, TableEncoder, answers
-from boltztune.tables.options import shape_text
+from boltztune.tables import Encoded, Table, TableEncoder, answers
+from boltztune.tables.shapes import shape_text
 
 
 def _is_model(path: Path) -> bool:
@@ -54,9 +54,11 @@ class ModelJob:
         self.model = load(model)
         if self.model.encoder_ is None:
             names = getattr(self.model, "feature_names_in_", range(self.model.n_features_in_))
-            # A model that clips its input is handed any number.
-            visible = "gaussian" if self.model.out_of_range == "clip" else self.model._units.visible
-            self.model._use_encoder(TableEncoder.for_units(list(names), visible))
+            self.model.encoder_ = TableEncoder.for_units(
+                list(names),
+                self.model.fitted_.units.visible,
+                passes_through=self.model.out_of_range == "clip",
+            )
         self.encoder: TableEncoder = self.model.encoder_
 
     @property
@@ -76,7 +78,7 @@ class ModelJob:
         if reading.threshold not in (None, self.encoder.schema_.get("threshold")):
             raise InputError("The model reads pixels as it did in training. Leave out --threshold.")
         self.encoder.not_missing_ += tuple(reading.not_missing or ())
-        table = reading.load(data, like=self.encoder.precedent(), keep_cells=True).train
+        table = reading.load(data, like=self.encoder.file_conventions(), keep_cells=True).train
         try:
             yield table
         except InputError as error:
@@ -102,7 +104,7 @@ class ModelJob:
         self._report(len(frame), summary)
 
     def deliver_copy(
-        self, table: Table, new: Any, summary: dict[str, Any], *, gaps_only: bool
+        self, table: Table, encoded: Encoded, new: Any, summary: dict[str, Any], *, gaps_only: bool
     ) -> None:
         """Deliver the user's own table with new values, in its own delimiter and decimal mark."""
         to_text = self._suffix in TEXT_SUFFIXES and not (self._as_json and self.out is None)
@@ -112,9 +114,7 @@ class ModelJob:
             and not isinstance(table.label_name, int)
         ):
             table = Table(table.values)
-        frame, header = answers.in_place(
-            table, self.encoder, new, gaps_only=gaps_only, to_text=to_text
-        )
+        frame, header = answers.in_place(table, encoded, new, gaps_only=gaps_only, to_text=to_text)
         dialect: dict[str, Any] = {"header": header}
         if table.layout is not None and table.layout.delimiter is not None:
             dialect["decimal"] = table.layout.decimal

@@ -32,7 +32,9 @@ def transform(
 
     job = ModelJob(model, out, as_json, inputs=[data, reading.schema])
     with job.rows(data, reading) as table:
-        features = pd.DataFrame(job.machine.transform(table.values), dtype="float32")
+        features = pd.DataFrame(
+            job.machine.transform(job.machine.prepare(table.values)), dtype="float32"
+        )
     features = features.add_prefix("feature_")
     if reading.label is not None and not is_bare_array(out):
         features.insert(0, table.label_name, table.labels, allow_duplicates=True)
@@ -53,15 +55,14 @@ def reconstruct(
 
     job = ModelJob(model, out, as_json, inputs=[data, reading.schema], may_draw=True)
     with job.rows(data, reading) as table:
-        rows = job.machine.prepare(table.values)
+        encoded = job.encoder.encode(table.values)
+        rows = job.machine.prepare(encoded)
     units = job.machine.reconstruct(rows)
     if job.draws:
         job.draw(units, table.image_shape or job.encoder.image_shape_)
         return
     summary = {"reconstruction_error": job.machine.reconstruction_error(rows)}
-    job.deliver_copy(
-        table, job.encoder.inverse_transform(units, tidy=True), summary, gaps_only=False
-    )
+    job.deliver_copy(table, encoded, encoded.decoded(units), summary, gaps_only=False)
 
 
 @with_reading_flags
@@ -97,17 +98,18 @@ def impute(
         if draw:
             raise InputError("--certainty describes the likeliest values. Leave out --draw.")
     with job.rows(data, reading) as table:
-        rows = job.machine.prepare(table.values)
+        encoded = job.encoder.encode(table.values)
+        rows = job.machine.prepare(encoded)
     settings = {"draw": draw, "n_sweeps": sweeps, "random_state": seed}
     units, deviations = job.machine.impute(rows, return_std=True, **settings)
-    sure = job.encoder.certainty(table.values, units, deviations)
+    sure = encoded.certainty(units, deviations)
     n_filled = int(sure.notna().to_numpy().sum())
     notify(f"Filled {n_filled:,} gaps in the {sure.shape[1]:,} columns that the model uses.")
     if job.draws:
         job.draw(units, table.image_shape or job.encoder.image_shape_)
     else:
-        filled = job.encoder.fill(table.values, units)
-        job.deliver_copy(table, filled, {"n_filled": n_filled}, gaps_only=True)
+        filled = encoded.filled(units)
+        job.deliver_copy(table, encoded, filled, {"n_filled": n_filled}, gaps_only=True)
     if certainty is not None:
         write_table(job.identified(sure.astype("float32"), table, certainty), certainty)
 
@@ -131,7 +133,7 @@ def score(
 ) -> None:
     """Give each row a score and a percentile. Low ones mark outliers."""
     from boltztune.cli.job import ModelJob
-    from boltztune.models.typicality import score_rows
+    from boltztune.models.outliers import score_rows
 
     job = ModelJob(model, out, as_json, inputs=[data, reference, reading.schema])
     prepared = {}
@@ -208,7 +210,7 @@ def sample(
 
     from boltztune.cli.job import ModelJob
     from boltztune.tables.matching import are_positions
-    from boltztune.tables.options import parse_image_shape
+    from boltztune.tables.shapes import parse_image_shape
 
     job = ModelJob(model, out, as_json, may_draw=True)
     shape = parse_image_shape(image_shape) or job.encoder.image_shape_

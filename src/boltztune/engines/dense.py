@@ -1,58 +1,18 @@
 """RBM training by matrix products: every unit type, gaps, and any backend."""
 
 import numpy as np
-from scipy import sparse
 
-from boltztune.engines.backends import Array, NumpyBackend
-from boltztune.engines.records import FAST_RETENTION, OFFSET_RATE, Parameters, Settings
-from boltztune.engines.rows import Rows
-from boltztune.engines.units import Units
+from boltztune.engines.batches import Batches
+from boltztune.engines.constants import FAST_RETENTION, OFFSET_RATE
+from boltztune.engines.protocol import Settings, any_diverged
+from boltztune.machine.backends import Array, NumpyBackend
+from boltztune.machine.network import Network, Parameters
+from boltztune.machine.rows import Rows
+from boltztune.machine.units import Units
 
 GAP_SWEEPS = 2  # Gibbs sweeps over a row's gaps each time the row is used
 FLUSH_STEPS = 16  # too few for decay to take a weight from NEGLIGIBLE to the denormal range
 NEGLIGIBLE = 1e-15
-
-
-def all_moderate(arrays: list[Array]) -> bool:
-    """Tell whether parameters are usable: a Gaussian model's outputs overflow before they do."""
-    return all(bool(abs(array).max() < 1e9) for array in arrays)
-
-
-class Batches:
-    """Serves batches of one ``Rows``, which stay on the backend's device where they can.
-
-    Rows with gaps are held as a filled copy: each row's Gibbs chain goes on from where it was.
-    """
-
-    def __init__(self, rows: Rows, mean: np.ndarray, backend: NumpyBackend) -> None:
-        self.rows, self.backend, self.mean = rows, backend, mean.astype(np.float32)
-        self.resident = self.missing = None
-        if sparse.issparse(rows.values):
-            return
-        if rows.has_gaps:
-            self.resident, self.missing = self._upload(rows.dense())
-        elif not backend.on_host:
-            self.resident = backend.put(rows.dense())
-
-    def index(self, order: np.ndarray) -> Array:
-        """Move row numbers to where ``read`` needs them."""
-        return order if self.resident is None else self.backend.put(order)
-
-    def read(self, index: Array) -> tuple[Array, Array | None]:
-        """Return the rows' values, and where their gaps are."""
-        if self.resident is None:
-            return self._upload(self.rows.dense(index))
-        return self.resident[index], None if self.missing is None else self.missing[index]
-
-    def remember(self, index: Array, filled: Array) -> None:
-        if self.resident is not None:
-            self.resident[index] = filled
-
-    def _upload(self, block: np.ndarray) -> tuple[Array, Array | None]:
-        if not self.rows.has_gaps:
-            return self.backend.put(block), None
-        missing = np.isnan(block)
-        return self.backend.put(np.where(missing, self.mean, block)), self.backend.put(missing)
 
 
 class DenseTrainer:
@@ -69,6 +29,7 @@ class DenseTrainer:
         self.settings, self.backend, self.units = settings, backend, units.on(backend)
         zeros_like = backend.xp.zeros_like
         self.current = [backend.put(array.astype(np.float32)) for array in start]
+        self.network = self._connect(self.current)
         self.velocity = [zeros_like(array) for array in self.current]
         self.fast = [zeros_like(array) for array in self.current if settings.algorithm == "fpcd"]
         self.mean = mean
@@ -95,14 +56,15 @@ class DenseTrainer:
         batches = self._batches(rows)
         visible, missing = batches.read(batches.index(index))
         with np.errstate(over="ignore", invalid="ignore"):
-            rebuilt = self._downward(self._upward(visible, self.current), self.current)
+            hidden = self.network.conditional([visible], 1, self.backend)
+            rebuilt = self.network.conditional([visible, hidden], 0, self.backend)
             squares = (rebuilt - visible) ** 2
             if missing is not None:
                 squares = squares[~missing]
             return float(squares.mean()) if len(squares) else 0.0
 
-    def is_finite(self) -> bool:
-        return all_moderate(self.current)
+    def has_diverged(self) -> bool:
+        return any_diverged(*self.current)
 
     def parameters(self) -> Parameters:
         return Parameters(*map(self.backend.get, self.current))
@@ -112,25 +74,19 @@ class DenseTrainer:
             self.batches = Batches(rows, self.mean, self.backend)
         return self.batches
 
-    def _upward(self, visible: Array, parameters: list[Array]) -> Array:
-        weights, _, hidden_bias = parameters
-        return self.backend.sigmoid(self.settings.up * (visible @ weights) + hidden_bias)
-
-    def _downward(self, hidden: Array, parameters: list[Array]) -> Array:
-        weights, visible_bias, _ = parameters
-        logits = (self.settings.down * hidden) @ weights.T + visible_bias
-        return self.units.mean(logits, self.backend)
+    def _connect(self, arrays: list[Array]) -> Network:
+        up, down = self.settings.up, self.settings.down
+        return Network(self.units, [Parameters(*arrays)], up=up, down=down)
 
     def _resample_gaps(self, visible: Array, missing: Array) -> Array:
+        states = [visible, None]
         for _ in range(GAP_SWEEPS):
-            hidden = self.backend.bernoulli(self._upward(visible, self.current))
-            drawn = self.units.draw(self._downward(hidden, self.current), self.backend)
-            visible = self.backend.xp.where(missing, drawn, visible)
-        return visible
+            self.network.sweep(states, self.backend, free=missing)
+        return states[0]
 
     def _step(self, visible: Array, learning_rate: float, decay: float) -> None:
-        hidden = self._upward(visible, self.current)
-        gradients = self._gradients(visible, hidden, *self._fantasy(hidden))
+        hidden = self.network.conditional([visible], 1, self.backend)
+        gradients = self._gradients(visible, hidden, *self._run_chains(hidden))
         settings, add_scaled = self.settings, self.backend.add_scaled
         for velocity, gradient in zip(self.velocity, gradients, strict=True):
             velocity *= settings.momentum
@@ -146,25 +102,26 @@ class DenseTrainer:
             for matrix in (self.current[0], self.velocity[0], *self.fast[:1]):
                 matrix[abs(matrix) < NEGLIGIBLE] = 0
 
-    def _fantasy(self, hidden: Array) -> tuple[Array, Array]:
-        """Run the model's chains; return their visible states and hidden probabilities."""
-        backend, count = self.backend, len(hidden)
-        persistent = self.settings.algorithm != "cd"
-        parameters = self.current
+    def _run_chains(self, hidden: Array) -> tuple[Array, Array]:
+        """Return the visible states and the hidden means of the model's chains."""
+        backend, count, network = self.backend, len(hidden), self.network
         if self.fast:
-            parameters = [slow + fast for slow, fast in zip(self.current, self.fast, strict=True)]
-        if persistent and len(self.chains) < count:
+            pairs = zip(self.current, self.fast, strict=True)
+            network = self._connect([slow + fast for slow, fast in pairs])
+        if self.settings.algorithm == "cd":
+            states = [None, backend.bernoulli(hidden)]
+            for _ in range(self.settings.gibbs_steps - 1):
+                network.sweep(states, backend, order=(0, 1))
+            network.sweep(states, backend, order=(0,))
+            return states[0], network.conditional(states, 1, backend)
+        if len(self.chains) < count:
             started = backend.bernoulli(hidden)[len(self.chains) :]
             self.chains = backend.xp.concat([self.chains, started])
-        states = self.chains[:count] if persistent else backend.bernoulli(hidden)
-        for rounds_left in reversed(range(self.settings.gibbs_steps)):
-            visible = self.units.draw(self._downward(states, parameters), backend)
-            hidden = self._upward(visible, parameters)
-            if rounds_left or persistent:
-                states = backend.bernoulli(hidden)
-        if persistent:
-            self.chains[:count] = states
-        return visible, hidden
+        states = [None, self.chains[:count]]
+        for _ in range(self.settings.gibbs_steps):
+            means = network.sweep(states, backend, order=(0, 1))
+        self.chains[:count] = states[1]
+        return states[0], means[1]
 
     def _gradients(
         self, visible: Array, hidden: Array, model_visible: Array, model_hidden: Array

@@ -12,8 +12,8 @@ import pooch
 
 from boltztune._errors import BoltztuneError, InputError
 from boltztune._files import StrPath
+from boltztune.files.options import ReadOptions
 from boltztune.files.reading import finished, read_table, resolved
-from boltztune.tables.options import ReadOptions
 from boltztune.tables.table import Dataset, Table
 
 _TIMEOUT_SECONDS = 30

@@ -11,6 +11,7 @@ import pandas as pd
 from boltztune._errors import InputError
 from boltztune._files import StrPath
 from boltztune._limits import check_limit
+from boltztune.files.options import ReadOptions
 from boltztune.files.readers.formats import READERS, find_format
 from boltztune.files.readers.images import IMAGE_SUFFIXES, read_images
 from boltztune.files.readers.source import InputFile
@@ -25,7 +26,6 @@ from boltztune.tables.matching import (
     with_width,
 )
 from boltztune.tables.names import find_names, nearest, quoted
-from boltztune.tables.options import ReadOptions
 from boltztune.tables.schema import GAP_KEYS, load_schema
 from boltztune.tables.table import Table
 

@@ -66,7 +66,7 @@ class Sampler(BaseSampler):
         optimizer: OptimizerLike = "auto",
         n_trials: int = 55,
         seed: int | None = 0,
-        **params: Any,
+        **params: float | str | bool,
     ) -> None:
         self._spec = OptimizerSpec.parse(optimizer, **params)
         self._n_trials = check_count(n_trials, "n_trials")

@@ -1,14 +1,14 @@
-"""The estimators, their mathematics and their file format."""
+"""The scikit-learn estimators, the record of a fitted model, and its file."""
 
-from boltztune.engines.rows import Rows
-from boltztune.models.cache import LayerCache
+from boltztune.engines.choice import compile_kernels, kernels_are_cached
+from boltztune.inference.likelihood import Likelihood
+from boltztune.machine.rows import Rows
 from boltztune.models.classifiers import DBMClassifier, DBNClassifier
-from boltztune.models.likelihood import Likelihood
+from boltztune.models.loading import load
 from boltztune.models.rbm import RBM, independent_model
 from boltztune.models.settings import LAYER_PARAMETERS
 from boltztune.models.stacks import DBM, DBN
-from boltztune.models.storage import load
-from boltztune.models.training import compile_kernels, kernels_are_cached
+from boltztune.training.cache import LayerCache
 
 __all__ = [
     "DBM",

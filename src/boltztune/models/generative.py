@@ -1,102 +1,323 @@
-"""What a trained RBM, DBN or DBM can do: the methods that the three share."""
+"""The methods that an RBM, a DBN and a DBM share."""
 
-from collections.abc import Callable, Sequence
-from typing import Any
+import warnings
+from collections.abc import Callable
+from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils import Tags
 
+from boltztune._errors import BoltztuneWarning
 from boltztune._limits import check_limit
 from boltztune._seeds import as_seed
-from boltztune.engines.backends import NumpyBackend
-from boltztune.engines.records import Parameters
-from boltztune.engines.rows import Rows
-from boltztune.engines.units import Units
-from boltztune.models import gaps, likelihood
-from boltztune.models.annealing import sample_means
-from boltztune.models.base import Estimator
+from boltztune._types import Seed, TableLike
+from boltztune.inference import imputation, likelihood
+from boltztune.inference.pseudo_likelihood import pseudo_likelihood
+from boltztune.inference.reconstruction import squared_error
+from boltztune.inference.sampling import draw_values, sample_means
+from boltztune.machine.backends import NumpyBackend
+from boltztune.machine.rows import Rows
+from boltztune.models.estimator import Estimator
+from boltztune.models.fitted import Fitted
 from boltztune.models.inputs import as_matrix, check_width
-from boltztune.models.networks import Network
-from boltztune.models.pseudo_likelihood import log_conditionals
+from boltztune.models.planning import hold_out, parameters_of, plan_stack
+from boltztune.models.reading import read, read_for_training, read_for_validation
 from boltztune.models.settings import check_values
-from boltztune.models.training import mean_squared_error
+from boltztune.tables import TableEncoder
+from boltztune.training.cache import LayerCache
+from boltztune.training.diagnosis import find_fault
+from boltztune.training.greedy import Data, base_bias
+from boltztune.training.pretraining import pretraining_stages
+from boltztune.training.run import Learnt, OnEpoch, Record, Run
+
+Values: TypeAlias = np.ndarray | pd.DataFrame  # a table where the model has an encoder
 
 
 class Generative(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     """Input may be dense or sparse, and NaN marks a gap. With ``encoder_``, it is a raw table."""
 
-    _base: np.ndarray | None = None  # the visible bias of the model without hidden units
+    def fit(
+        self,
+        X: TableLike,
+        y: None = None,
+        *,
+        X_valid: TableLike | None = None,
+        on_epoch: OnEpoch | None = None,
+        cache: LayerCache | None = None,
+    ) -> Self:
+        """Train the model. A failed fit leaves it as it was.
 
-    def transform(self, X: Any) -> np.ndarray:
-        """Return the top layer's probabilities, of shape (n_rows, units in the top layer)."""
-        rows, network = self._standardised(X), self._network()
-        return self._map(rows, lambda block: network.infer(block)[-1], rows.dtype)
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame of shape (n_rows, n_columns)
+        y : ignored
+        X_valid : like ``X``, optional
+            Rows whose error is added to ``history_`` and steers early stopping.
+        on_epoch : callable, optional
+            Called as ``on_epoch(layer, epoch, snapshot)``, where ``snapshot()`` returns the layers
+            trained so far as a fitted model. It may raise to abandon the fit.
+        cache : private
+            Where a search keeps the lower layers that its trials share.
 
-    def inverse_transform(self, X: Any) -> Any:
-        """Pass top-layer probabilities down to expected visible values."""
-        network, top = self._network(), as_matrix(X)
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> import boltztune as bt
+        >>> rbm = bt.RBM(4, n_iter=20, random_state=0).fit([[0, 0, 1], [1, 1, 0]] * 50)
+        >>> len(rbm.history_)
+        20
+        """
+        rows, encoder = read_for_training(self, X)
+        run = self._start(rows, encoder, X_valid, cache, records_error=True)
+        run.advance(on_epoch=on_epoch)
+        fitted = run.snapshot().fitted_
+        if fitted.history and not isinstance(X, Rows):
+            fault = find_fault(fitted.network, rows)
+            if fault:
+                warnings.warn(fault, BoltztuneWarning, stacklevel=2)
+        self.fitted_ = fitted
+        return self
+
+    def start(
+        self,
+        X: TableLike,
+        y: None = None,
+        *,
+        X_valid: TableLike | None = None,
+        cache: LayerCache | None = None,
+        records_error: bool = True,
+    ) -> Run[Self]:
+        """Begin a training that can be paused. The model itself is not changed.
+
+        Parameters
+        ----------
+        X, y, X_valid, cache
+            As in ``fit``.
+        records_error : bool, default=True
+            Whether ``history_`` gets the training error, which takes a little time.
+
+        Returns
+        -------
+        run : object
+            ``run.advance(epochs)`` trains on, until ``run.is_over``. ``run.snapshot()`` returns a
+            fitted model, which at the end equals that of ``fit``.
+
+        Examples
+        --------
+        >>> import boltztune as bt
+        >>> run = bt.RBM(4, n_iter=20).start([[0, 0, 1], [1, 1, 0]] * 50)
+        >>> run.advance(5)
+        >>> len(run.snapshot().history_), run.is_over
+        (5, False)
+        """
+        return self._start(*read_for_training(self, X), X_valid, cache, records_error)
+
+    def _start(
+        self,
+        rows: Rows,
+        encoder: TableEncoder | None,
+        X_valid: TableLike | None,
+        cache: LayerCache | None,
+        records_error: bool,
+    ) -> Run[Self]:
+        plan, data = plan_stack(self, rows), Data(rows)
+        if X_valid is not None:
+            data = Data(rows, read_for_validation(self, X_valid, rows, encoder))
+        elif self.early_stopping:
+            parts = hold_out(len(rows), self.validation_fraction, plan.layers[0].seed)
+            data = Data(*map(rows.take, parts))
+
+        def present(learnt: Learnt, history: list[Record]) -> Any:
+            trained_as = list(map(parameters_of, plan.layers))
+            fitted = Fitted(learnt.network, history, rows.feature_names, encoder, trained_as)
+            return self._copy_with(fitted)
+
+        base = base_bias(rows.units, rows.mean, len(rows))
+        stages = pretraining_stages(plan, data, base, cache=cache, records_error=records_error)
+        return Run(stages, plan.n_epochs, present, self._print_if_verbose)
+
+    def transform(self, X: TableLike) -> np.ndarray:
+        """Return each row's features: the top layer's probabilities.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame of shape (n_rows, n_columns)
+
+        Returns
+        -------
+        features : ndarray of shape (n_rows, n_top_units)
+            float32 for bits and grey values in float32, and otherwise float64.
+
+        Examples
+        --------
+        >>> import boltztune as bt
+        >>> X = [[0, 0, 1], [1, 1, 0]] * 50
+        >>> bt.RBM(4).fit(X).transform(X).shape
+        (100, 4)
+        """
+        fitted = self.fitted_
+        rows, network = read(self, fitted, X).rows, fitted.network
+        return rows.map(lambda states: network.infer(states)[-1], rows.dtype, network.widest)
+
+    def inverse_transform(self, X: ArrayLike) -> Values:
+        """Pass top-layer probabilities down to expected visible values.
+
+        Parameters
+        ----------
+        X : array of shape (n_rows, n_top_units)
+
+        Returns
+        -------
+        values : ndarray or DataFrame of shape (n_rows, n_columns)
+
+        Examples
+        --------
+        >>> import boltztune as bt
+        >>> rbm = bt.RBM(4).fit([[0, 0, 1], [1, 1, 0]] * 50)
+        >>> rbm.inverse_transform([[1, 0, 0, 1]]).shape
+        (1, 3)
+        """
+        fitted, top = self.fitted_, as_matrix(X)
         check_width(top.shape[1], self._n_features_out, "inverse_transform")
-        dtype = np.float64 if top.dtype == np.float64 else np.float32
-        rows = Rows(top, Units("bernoulli", top.shape[1]), dtype=dtype)
-        return self._for_user(self._map(rows, network.decode, dtype), None)
+        return fitted.as_table(_expected_values(fitted, Rows.of_states(top), fitted.network.decode))
 
-    def reconstruct(self, X: Any) -> Any:
-        """Pass probabilities up to the top layer and down again, with no sampling."""
-        rows = self._standardised(X)
-        return self._for_user(self._map(rows, self._network().reconstruct, rows.dtype), X)
+    def reconstruct(self, X: TableLike) -> Values:
+        """Pass probabilities up to the top layer and down again, with no sampling.
 
-    def reconstruction_error(self, X: Any) -> float:
-        """Return the squared error of ``reconstruct``, averaged over all known cells."""
-        deviation = None if self._scaling is None else self._scaling.deviation
-        return mean_squared_error(self._standardised(X), self._network().reconstruct, deviation)
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame of shape (n_rows, n_columns)
 
-    def score(self, X: Any, y: Any = None) -> float:
-        """Return the negative of ``reconstruction_error``, so that higher is better."""
+        Returns
+        -------
+        values : ndarray or DataFrame of shape (n_rows, n_columns)
+
+        Examples
+        --------
+        >>> import boltztune as bt
+        >>> rbm = bt.RBM(4, n_iter=50, random_state=0).fit([[0, 0, 1], [1, 1, 0]] * 50)
+        >>> rbm.reconstruct([[1, 1, 0]]).round()
+        array([[1., 1., 0.]])
+        """
+        fitted = self.fitted_
+        given = read(self, fitted, X)
+        return given.decoded(_expected_values(fitted, given.rows, fitted.network.reconstruct))
+
+    def reconstruction_error(self, X: TableLike) -> float:
+        """Return the squared error of ``reconstruct``, averaged over all known cells.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame of shape (n_rows, n_columns)
+
+        Returns
+        -------
+        error : float
+            Numbers count in their own units.
+
+        Examples
+        --------
+        >>> import boltztune as bt
+        >>> X = [[0, 0, 1], [1, 1, 0]] * 50
+        >>> bt.RBM(4, n_iter=50, random_state=0).fit(X).reconstruction_error(X) < 0.01
+        True
+        """
+        fitted = self.fitted_
+        return squared_error(read(self, fitted, X).rows, fitted.network.reconstruct).of_values
+
+    def score(self, X: TableLike, y: None = None) -> float:
+        """Return the negative of ``reconstruction_error``, so that higher is better.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame of shape (n_rows, n_columns)
+        y : ignored
+
+        Returns
+        -------
+        score : float
+
+        Examples
+        --------
+        >>> import boltztune as bt
+        >>> X = [[0, 0, 1], [1, 1, 0]] * 50
+        >>> bt.RBM(4, n_iter=50, random_state=0).fit(X).score(X) > -0.01
+        True
+        """
         return -self.reconstruction_error(X)
 
-    def score_samples(self, X: Any) -> np.ndarray:
+    def score_samples(self, X: TableLike) -> np.ndarray:
         """Return each row's log pseudo-likelihood, in nats: higher is more typical.
 
-        A row with gaps is scored on its known columns and scaled up to the full width. A row with
-        nothing known gets NaN. A DBN answers with its bottom RBM.
+        A row with gaps is scored on its known columns and scaled up to the full width. A DBN
+        answers with its bottom RBM.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame of shape (n_rows, n_columns)
+
+        Returns
+        -------
+        scores : ndarray of shape (n_rows,)
+            NaN for a row with nothing known.
+
+        Examples
+        --------
+        >>> import boltztune as bt
+        >>> rbm = bt.RBM(4, n_iter=50, random_state=0).fit([[0, 0, 1], [1, 1, 0]] * 50)
+        >>> usual, odd = rbm.score_samples([[1, 1, 0], [1, 0, 0]])
+        >>> bool(usual > odd)
+        True
         """
-        rows, network = self._standardised(X), self._network()
-        shares = np.ones(rows.shape[1])  # a one-hot group counts as one column
-        for index in rows.units.groups:
-            shares[index] = 1 / index.shape[1]
-        log_deviation = np.zeros_like(shares)
-        if self._scaling is not None:
-            log_deviation = np.log(self._scaling.deviation)
-
-        def score(block: np.ndarray) -> np.ndarray:
-            known = ~np.isnan(block)
-            covered = np.where(known.any(1), known @ shares / shares.sum(), np.nan)
-            return (log_conditionals(network, block) * known).sum(1) / covered - log_deviation.sum()
-
-        return self._map(rows, score, np.float64)
+        fitted = self.fitted_
+        return pseudo_likelihood(fitted.network, read(self, fitted, X).rows)
 
     def log_likelihood(
         self,
-        X: Any,
+        X: TableLike,
         *,
-        method: str = "auto",
+        method: Literal["auto", "exact", "ais"] = "auto",
         n_temperatures: int = 5000,
         n_chains: int = 100,
         reverse: bool = True,
-        random_state: Any = 0,
+        random_state: Seed = 0,
     ) -> likelihood.Likelihood:
         """Return the mean log-likelihood per row, or a lower bound on it for a stack.
 
-        ``method="auto"`` is "exact" where the partition function has at most 2^20 terms, else
-        "ais": annealed importance sampling with ``n_chains`` chains. ``reverse`` checks that with
-        reverse AIS, at twice the cost, and warns when the two disagree.
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame of shape (n_rows, n_columns)
+        method : {"auto", "exact", "ais"}, default="auto"
+            "auto" is "exact" where the partition function has at most 2^20 terms, and else
+            annealed importance sampling (AIS).
+        n_temperatures, n_chains : int, default=5000 and 100
+            The effort of AIS.
+        reverse : bool, default=True
+            Check AIS with reverse AIS, at twice the cost, and warn when the two disagree.
+        random_state : int, generator or None, default=0
+
+        Returns
+        -------
+        likelihood : Likelihood
+
+        Examples
+        --------
+        >>> import boltztune as bt
+        >>> X = [[0, 0, 1], [1, 1, 0]] * 50
+        >>> bt.RBM(4, n_iter=50, random_state=0).fit(X).log_likelihood(X).value > -2
+        True
         """
         check_values(method=method, n_temperatures=n_temperatures, n_chains=n_chains)
+        fitted = self.fitted_
         return likelihood.log_likelihood(
-            self._network(),
-            self._standardised(X),
+            fitted.network,
+            read(self, fitted, X).rows,
             method=method,
             n_temperatures=n_temperatures,
             n_chains=n_chains,
@@ -111,118 +332,98 @@ class Generative(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         *,
         burn_in: int = 1000,
         probabilities: bool = False,
-        random_state: Any = None,
-    ) -> Any:
-        """Draw rows from the model, each from a chain annealed over ``burn_in`` Gibbs sweeps.
+        random_state: Seed = None,
+    ) -> Values:
+        """Draw new rows from the model.
 
-        With ``probabilities``, return the last step's expected values, which make smoother images.
-        Columns that an encoder knows as grey levels or fractions always get those.
+        Parameters
+        ----------
+        n_samples : int, default=1
+        burn_in : int, default=1000
+            Gibbs sweeps over which each row's chain is annealed.
+        probabilities : bool, default=False
+            Return the last step's expected values, which make smoother images. Columns that an
+            encoder knows as grey levels or fractions always get those.
+        random_state : int, generator or None, default=None
+
+        Returns
+        -------
+        rows : ndarray or DataFrame of shape (n_samples, n_columns)
+
+        Examples
+        --------
+        >>> import boltztune as bt
+        >>> bt.RBM(4).fit([[0, 0, 1], [1, 1, 0]] * 50).sample(5, random_state=0).shape
+        (5, 3)
         """
         check_values(n_samples=n_samples, burn_in=burn_in)
-        network, backend = self._network(), NumpyBackend(as_seed(random_state))
-        check_limit("unpacked_bytes", 8 * n_samples * network.units.n_columns, "n_samples")
-        means = sample_means(network, n_samples, burn_in, backend)
-        return self._for_user(means if probabilities else self._draw(means, backend), None)
+        fitted, backend = self.fitted_, NumpyBackend(as_seed(random_state))
+        check_limit("unpacked_bytes", 8 * n_samples * fitted.units.n_units, "n_samples")
+        means = sample_means(fitted.network, n_samples, burn_in, backend)
+        if probabilities:
+            return fitted.as_table(fitted.units.expected_values(means))
+        return fitted.as_table(draw_values(fitted.units, means, backend, fitted.graded_columns))
 
     def impute(
         self,
-        X: Any,
+        X: TableLike,
         *,
         draw: bool = False,
         n_sweeps: int = 200,
         return_std: bool = False,
-        random_state: Any = 0,
-    ) -> Any:
-        """Return ``X`` with each gap replaced by its expected value, or by a ``draw``.
+        random_state: Seed = 0,
+    ) -> Values | tuple[Values, np.ndarray]:
+        """Fill the gaps. Known cells come back untouched.
 
-        Known cells come back untouched. ``return_std`` adds an array with the conditional standard
-        deviation of each model column; it is 0 where the value was known.
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame of shape (n_rows, n_columns)
+        draw : bool, default=False
+            Fill with a random draw in place of the expected value.
+        n_sweeps : int, default=200
+            Gibbs sweeps to average over.
+        return_std : bool, default=False
+        random_state : int, generator or None, default=0
+
+        Returns
+        -------
+        filled : like ``X``
+        deviations : ndarray, only with ``return_std``
+            The conditional standard deviation of each of the model's columns; 0 where known.
+
+        Examples
+        --------
+        >>> import boltztune as bt
+        >>> rbm = bt.RBM(4, n_iter=50, random_state=0).fit([[0, 0, 1], [1, 1, 0]] * 50)
+        >>> rbm.impute([[1, float("nan"), 0]]).round()
+        array([[1., 1., 0.]])
         """
         check_values(n_sweeps=n_sweeps)
-        rows, network = self._read(X), self._network()
-        check_limit("unpacked_bytes", 8 * len(rows) * rows.shape[1], "impute's result")
-        backend = NumpyBackend(as_seed(random_state))
-        filled = np.array(rows.dense())
-        spread = np.zeros(filled.shape, filled.dtype)
-        incomplete = np.flatnonzero(np.isnan(filled).any(1))
-        done = 0
-        for block in rows.take(incomplete).standardised(self._scaling).blocks():
-            index = incomplete[done : done + len(block)]
-            filling = gaps.fill(network, block, n_sweeps, backend)
-            values = self._in_users_units(
-                self._draw(filling.last, backend) if draw else filling.mean
-            )
-            filled[index] = np.where(np.isnan(block), values, filled[index])
-            spread[index] = np.sqrt(filling.variance)
-            done += len(block)
-        if self._scaling is not None:
-            spread *= self._scaling.deviation
-        if self.encoder_ is not None and not isinstance(X, Rows):
-            result = self.encoder_.fill(X, filled)
-        else:
-            result = _like(filled, X)
-        return (result, spread) if return_std else result
+        fitted = self.fitted_
+        given = read(self, fitted, X)
+        values, deviations = imputation.fill(
+            fitted.network,
+            given.rows,
+            n_sweeps=n_sweeps,
+            seed=as_seed(random_state),
+            draw=draw,
+            graded=fitted.graded_columns,
+        )
+        return (given.filled(values), deviations) if return_std else given.filled(values)
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
     @property
     def _n_features_out(self) -> int:
-        check_is_fitted(self)
-        return len(self._parameters()[-1].hidden_bias)
-
-    def _parameters(self) -> Sequence[Parameters]:
-        """Return the layers as the public attributes hold them now."""
-        raise NotImplementedError
-
-    def _connect(self, units: Units, layers: Sequence[Parameters], base: np.ndarray) -> Network:
-        raise NotImplementedError
-
-    def _network(self) -> Network:
-        check_is_fitted(self)
-        layers = self._parameters()
-        units = self._units or Units(self.visible, len(layers[0].visible_bias))
-        return self._connect(
-            units, layers, layers[0].visible_bias if self._base is None else self._base
-        )
-
-    def _map(self, rows: Rows, function: Callable[[np.ndarray], np.ndarray], dtype: type) -> Any:
-        """Apply ``function`` block by block, into one array that is allocated once."""
-        widest = max(max(layer.weights.shape) for layer in self._parameters())
-        result: Any = None
-        done = 0
-        for block in rows.blocks(widest):
-            part = function(block)
-            if result is None:
-                check_limit("unpacked_bytes", len(rows) * part[:1].nbytes, "The result")
-                result = np.empty((len(rows), *part.shape[1:]), dtype)
-            result[done : done + len(part)] = part
-            done += len(part)
-        return result
-
-    def _draw(self, means: np.ndarray, backend: NumpyBackend) -> np.ndarray:
-        """A grey level is a unit's probability; a draw of it would be black or white."""
-        drawn = self._network().units.draw(means, backend)
-        return drawn if self.encoder_ is None else np.where(self.encoder_._is_graded, means, drawn)
-
-    def _in_users_units(self, values: np.ndarray) -> np.ndarray:
-        if self._scaling is None:
-            return values
-        return values * self._scaling.deviation + self._scaling.offset
-
-    def _for_user(self, values: np.ndarray, X: Any) -> Any:
-        values = self._in_users_units(values)
-        if self.encoder_ is None or isinstance(X, Rows):
-            return values
-        table = self.encoder_.inverse_transform(values, tidy=True)
-        if isinstance(table, pd.DataFrame) and isinstance(X, pd.DataFrame):
-            table.index, table.columns = X.index, pd.Index(self.encoder_.used_columns(X))
-        return table
+        return len(self.fitted_.network.layers[-1].hidden_bias)
 
 
-def _like(values: np.ndarray, X: Any) -> Any:
-    if isinstance(X, pd.DataFrame):
-        return pd.DataFrame(values, index=X.index, columns=X.columns)
-    return values
+def _expected_values(
+    fitted: Fitted, rows: Rows, visible_means: Callable[[np.ndarray], np.ndarray]
+) -> np.ndarray:
+    dtype = np.float64 if fitted.units.recodes else rows.dtype
+    to_values = fitted.units.expected_values
+    return rows.map(lambda x: to_values(visible_means(x)), dtype, fitted.network.widest)

@@ -8,23 +8,22 @@ from sklearn.utils import check_array
 
 from boltztune._errors import InputError
 from boltztune._limits import check_limit
-from boltztune.engines.rows import Rows
-from boltztune.engines.units import Units
+from boltztune.machine.rows import Rows
+from boltztune.machine.units import Units
 
 COPY_LIMIT = 2**26  # larger inputs are converted piece by piece while training, not copied
 ROUNDING = 1e-6  # MinMaxScaler's output can exceed 1 by a rounding error
 
 
 def to_rows(
-    X: Any, visible: Any, out_of_range: str, *, scale: float = 1.0, keep_float64: bool = False
+    X: Any, visible: Any, out_of_range: str, *, scale: float = 1.0, precise: bool = False
 ) -> Rows:
-    """Validate ``X * scale`` for these visible units. ``X`` itself is never changed."""
+    """Validate ``X * scale`` for these visible units. With ``precise``, states are float64."""
     values = as_matrix(X)
     check_limit("rows", values.shape[0], "X")
     check_limit("columns", values.shape[1], "X")
-    units = visible if isinstance(visible, Units) else Units(visible, values.shape[1])
+    units = visible if isinstance(visible, Units) else Units.named(visible, values.shape[1])
     check_width(values.shape[1], units.n_columns)
-    precise = keep_float64 and (values.dtype == np.float64 or units.has_gaussian)
     if not sparse.issparse(values):
         values = _as_bytes_if_bits(values)
 
@@ -38,15 +37,15 @@ def to_rows(
     if low * scale < -ROUNDING or high * scale > 1 + ROUNDING:
         values = _bring_into_range(values, units, out_of_range, scale)
 
-    exact = precise or units.has_gaussian or values.dtype == np.uint8
+    exact = precise or units.recodes or values.dtype == np.uint8
     if not exact and stored.size <= COPY_LIMIT:
         values = values.astype(np.float32, copy=False)
     if not sparse.issparse(values) and stored.size <= COPY_LIMIT:
         values = np.ascontiguousarray(values)
     dtype = np.float64 if precise else np.float32
     rows = Rows(values, units, has_gaps, scale, dtype, feature_names=_feature_names(X))
-    if units.groups:
-        _check_groups(rows)
+    if not units.all_bernoulli:
+        _check_variables(rows)
     return rows
 
 
@@ -111,8 +110,7 @@ def _feature_names(X: Any) -> np.ndarray | None:
 
 
 def _bring_into_range(values: Any, units: Units, out_of_range: str, scale: float) -> Any:
-    bounded = np.ones(units.n_columns, bool)
-    bounded[units.gaussian] = False
+    bounded = units.fraction_columns
     if sparse.issparse(values):
         stored, where = values.data, bounded[values.indices]
     else:
@@ -136,17 +134,13 @@ def _bring_into_range(values: Any, units: Units, out_of_range: str, scale: float
     return values
 
 
-def _check_groups(rows: Rows) -> None:
-    first_row = 0
-    for block in rows.blocks():
-        for index in rows.units.groups:
-            members = block[:, index]
-            valid = (np.abs(members.sum(-1) - 1) < 1e-3) | np.isnan(members).all(-1)
-            if not valid.all():
-                row, group = np.argwhere(~valid)[0]
-                raise InputError(
-                    f"X, row {first_row + row}: the categorical group that starts at column "
-                    f"{index[group, 0]} is not one-hot. Set exactly one of its columns to 1, "
-                    "or all of them to NaN if the category is unknown."
-                )
-        first_row += len(block)
+def _check_variables(rows: Rows) -> None:
+    for piece in rows.pieces():
+        values = rows.dense(piece)
+        for block in rows.units.blocks:
+            invalid = block.type.first_invalid(values[:, block.columns])
+            if invalid is not None:
+                row, variable, fault = invalid
+                column = rows.units.first_columns[block.variables][variable]
+                place = f"X, row {piece.start + row}"
+                raise InputError(f"{place}: the variable that starts at column {column} {fault}")

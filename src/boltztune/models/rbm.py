@@ -1,39 +1,28 @@
 """The restricted Boltzmann machine."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 
-from boltztune._seeds import as_seed, derive_seed
-from boltztune.engines import start_trainer
-from boltztune.engines.backends import NumpyBackend
-from boltztune.engines.records import Parameters, Trainer
-from boltztune.engines.rows import Rows
-from boltztune.engines.units import Units
-from boltztune.models.greedy import Greedy
-from boltztune.models.networks import Undirected
-from boltztune.models.settings import Epoch, LayerPlan, plan_layers
-from boltztune.models.training import base_bias, initial_parameters, run_epoch, spread_index
+from boltztune._errors import InputError
+from boltztune._seeds import as_seed
+from boltztune._types import TableLike
+from boltztune.machine.backends import NumpyBackend
+from boltztune.machine.network import Network, Parameters
+from boltztune.machine.rows import Rows
+from boltztune.machine.units import Units
+from boltztune.models.fitted import Fitted
+from boltztune.models.generative import Generative, Values
+from boltztune.models.planning import plan_stack
+from boltztune.models.reading import read, read_for_training
+from boltztune.training.plans import Epoch
+from boltztune.training.run import Learnt, Record, Run
+from boltztune.training.streaming import Stream
 
 
-@dataclass
-class _Stream:
-    """What ``partial_fit`` carries from call to call."""
-
-    rng: np.random.Generator
-    total: np.ndarray
-    n_rows: int = 0
-    trainer: Trainer | None = None
-    made_for: Any = None
-
-
-class RBM(Greedy):
+class RBM(Generative):
     """A restricted Boltzmann machine; it takes the place of scikit-learn's ``BernoulliRBM``.
-
-    >>> rbm = RBM(n_components=64, random_state=0).fit(X)  # X holds values from 0 to 1
-    >>> features = rbm.transform(X)
 
     Each step is ``Δ = learning_rate · gradient − weight_decay · W + momentum · Δ``.
 
@@ -99,111 +88,151 @@ class RBM(Greedy):
     encoder_ : TableEncoder or None
         Set by visible="auto", and by ``tune`` on a raw table. The model then takes and returns
         such tables.
+
+    Examples
+    --------
+    >>> import boltztune as bt
+    >>> from sklearn.datasets import load_digits
+    >>> X = load_digits().data / 16
+    >>> bt.RBM(n_components=32, random_state=0).fit(X).transform(X).shape
+    (1797, 32)
     """
 
-    _fitted_attribute = "components_"
-    _stream: _Stream | None = None
+    architecture = "rbm"
+    _weights_attribute = "components_"
+    _stream: Stream | None = None
     _gibbs_backend: NumpyBackend | None = None
 
-    def partial_fit(self, X: Any, y: Any = None) -> Self:
-        """Train for one epoch on ``X``, at the constant ``learning_rate``, from the current state.
+    def partial_fit(self, X: TableLike, y: None = None) -> Self:
+        """Train for one epoch, at the constant ``learning_rate``, from the current state.
 
-        Gaussian columns keep the standardisation of the first rows that the model saw.
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame of shape (n_rows, n_columns)
+            Numbers keep the standardisation of the first rows that the model saw.
+        y : ignored
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> import boltztune as bt
+        >>> rbm = bt.RBM(4).partial_fit([[0, 0, 1]]).partial_fit([[1, 1, 0], [0, 0, 1]])
+        >>> len(rbm.history_)
+        2
         """
-        fitted = self.__sklearn_is_fitted__()
-        raw = self._read(X) if fitted else self._training_rows(X)
-        rows = replace(raw, dtype=np.float32)
-        rows = rows.standardised(self._scaling if fitted else raw.own_scaling)
-        (plan,) = plan_layers(self, rows, [(1, 1)], streaming=True)
-        rng = np.random.default_rng(
-            derive_seed(plan.seed, len(self._history)) if fitted else plan.seed
-        )
-        stream = self._stream or _Stream(rng, np.zeros(rows.shape[1]))
-        self._stream = None  # a diverged trainer must not be used again
-        stream.total += rows.mean * len(rows)
-        stream.n_rows += len(rows)
-        mean = stream.total / stream.n_rows
-
-        # Centering's offsets are renewed whenever the number of rows seen has doubled.
-        made_for = plan.rule, plan.engine, plan.device, rows.has_gaps, stream.n_rows.bit_length()
-        if stream.trainer is None or made_for != stream.made_for or self._differs(stream.trainer):
-            start = self._parameters()[0] if fitted else initial_parameters(plan, rows, stream.rng)
-            seed = derive_seed(plan.seed, len(self._history)) if fitted else plan.seed
-            stream.made_for, stream.trainer = (
-                made_for,
-                start_trainer(
-                    rows,
-                    start,
-                    plan.rule,
-                    engine=plan.engine,
-                    device=plan.device,
-                    seed=seed,
-                    mean=mean,
-                ),
+        before = self.fitted_ if self.__sklearn_is_fitted__() else None
+        if before is None:
+            rows, encoder = read_for_training(self, X)
+            current, history, names = None, list[Record](), rows.feature_names
+        else:
+            rows, encoder = replace(read(self, before, X).rows, dtype=np.float32), before.encoder
+            current, names = before.network.layers[0], before.feature_names
+            history = list(before.history)
+        (plan,) = plan_stack(self, rows, streaming=True).layers
+        if current is not None and len(current.hidden_bias) != plan.n_hidden:
+            raise InputError(
+                f"n_components is {plan.n_hidden}, but the model has {len(current.hidden_bias)} "
+                "hidden units. Set it back to go on, or call fit to start anew."
             )
-        epoch = Epoch(plan.rule.fast_rate, plan.weight_decay)
-        record = run_epoch(stream.trainer, plan, rows, epoch, len(self._history) + 1, stream.rng)
+        plan = replace(plan, epochs=(Epoch(plan.rule.fast_rate, plan.weight_decay),))
 
-        record["train_error"] = stream.trainer.error(rows, spread_index(len(rows), 8))
-        self._history = self._history or []
-        self._history.append(record)
-        self._base = base_bias(rows.units, mean, stream.n_rows)
-        self._set_parameters(stream.trainer.parameters())
-        self._stream = stream
+        def present(learnt: Learnt, new: list[Record]) -> Fitted:
+            return Fitted(learnt.network, history + new, names, encoder)
+
+        stream, self._stream = self._stream or Stream(), None  # if it diverges, it must not stay
+        stage = stream.stage(plan, rows, current, len(history))
+        run = Run(iter([stage]), 1, present, self._print_if_verbose)
+        run.advance()
+        backend = self._gibbs_backend
+        self.fitted_ = run.snapshot()
+        self._stream, self._gibbs_backend = stream, backend
         return self
 
-    def free_energy(self, X: Any) -> np.ndarray:
-        """Return each row's free energy: its negative log-probability, up to a constant."""
-        rows, network = self._standardised(X), self._network()
-        assert isinstance(network, Undirected)
-        return self._map(rows, lambda block: -network.log_weight(network.infer(block)), np.float64)
+    def free_energy(self, X: TableLike) -> np.ndarray:
+        """Return each row's free energy: its negative log-probability, up to a constant.
 
-    def gibbs(self, v: Any) -> Any:
-        """Take one Gibbs step from the visible states ``v``; each call makes new draws."""
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame of shape (n_rows, n_columns)
+            Gaps count with their mean-field values.
+
+        Returns
+        -------
+        energies : ndarray of shape (n_rows,)
+
+        Examples
+        --------
+        >>> import boltztune as bt
+        >>> rbm = bt.RBM(4, n_iter=50, random_state=0).fit([[0, 0, 1], [1, 1, 0]] * 50)
+        >>> usual, odd = rbm.free_energy([[1, 1, 0], [1, 0, 1]])
+        >>> bool(usual < odd)
+        True
+        """
+        fitted = self.fitted_
+        rows, network = read(self, fitted, X).rows, fitted.network
+        assert isinstance(network, Network)
+        return rows.map(lambda x: network.free_energy(network.infer(x)), np.float64, network.widest)
+
+    def gibbs(self, v: TableLike) -> Values:
+        """Take one Gibbs step. Each call makes new draws.
+
+        Parameters
+        ----------
+        v : array, sparse matrix or DataFrame of shape (n_rows, n_columns)
+            The visible states to start from.
+
+        Returns
+        -------
+        v_new : ndarray or DataFrame of shape (n_rows, n_columns)
+
+        Examples
+        --------
+        >>> import boltztune as bt
+        >>> X = [[0, 0, 1], [1, 1, 0]] * 50
+        >>> bt.RBM(4).fit(X).gibbs(X).shape
+        (100, 3)
+        """
         if isinstance(v, np.ndarray) and v.ndim == 1 and self.encoder_ is None:
             return self.gibbs(v[None])[0]  # as BernoulliRBM allows
-        rows, network = self._standardised(v), self._network()
-        if self._gibbs_backend is None:
-            self._gibbs_backend = NumpyBackend(as_seed(self.random_state))
+        fitted = self.fitted_
+        given, network = read(self, fitted, v), fitted.network
+        assert isinstance(network, Network)
+        self._gibbs_backend = self._gibbs_backend or NumpyBackend(as_seed(self.random_state))
         backend = self._gibbs_backend
 
-        def step(block: np.ndarray) -> np.ndarray:
-            hidden = backend.bernoulli(network.infer(block)[-1])
-            return network.units.draw(network.decode(hidden), backend)
+        def step(visible: np.ndarray) -> np.ndarray:
+            states = network.infer(visible)
+            network.sweep(states, backend)
+            return network.units.drawn_values(states[0], backend.rng)
 
-        return self._for_user(self._map(rows, step, rows.dtype), v)
+        return given.decoded(given.rows.map(step, given.rows.dtype, network.widest))
 
     def __getstate__(self) -> dict[str, Any]:
         # A trainer's buffers are large, may live on a GPU, and must stay writable.
         return {key: value for key, value in super().__getstate__().items() if key != "_stream"}
 
-    def _differs(self, trainer: Trainer) -> bool:
-        """Tell whether the parameters were edited since this trainer gave them."""
-        return not all(map(np.array_equal, self._parameters()[0], trainer.parameters()))
-
-    def _doubling(self, depth: int) -> Sequence[tuple[int, int]]:
-        return [(1, 1)]
-
-    def _publish(self, plans: Sequence[LayerPlan], layers: Sequence[Parameters]) -> None:
-        self._set_parameters(layers[0])
-        self._gibbs_backend = None
-
-    def _set_parameters(self, layer: Parameters) -> None:
+    def _show_weights(self, fitted: Fitted) -> None:
+        (layer,) = fitted.network.layers
         self.components_ = layer.weights.T
         self.intercept_visible_, self.intercept_hidden_ = layer.visible_bias, layer.hidden_bias
+        self._stream = self._gibbs_backend = None
 
-    def _parameters(self) -> Sequence[Parameters]:
-        return [Parameters(self.components_.T, self.intercept_visible_, self.intercept_hidden_)]
-
-    def _connect(self, units: Units, layers: Sequence[Parameters], base: np.ndarray) -> Undirected:
-        return Undirected(units, layers, base)
+    def _with_present_weights(self, fitted: Fitted | None) -> Fitted:
+        layer = Parameters(self.components_.T, self.intercept_visible_, self.intercept_hidden_)
+        if fitted is None:  # the user has set the weights by hand
+            fitted = Fitted(Network(Units.named(self.visible, len(layer.visible_bias)), [layer]))
+        base = layer.visible_bias if fitted.network.base is None else fitted.network.base
+        return replace(fitted, network=Network(fitted.units, [layer], base))
 
 
 def independent_model(rows: Rows) -> RBM:
     """Return the baseline: an RBM without weights, which knows only each column's distribution."""
-    model, train = RBM(1, n_iter=0), rows.for_training
-    model._adopt(rows)
-    model._base = train.units.independent_bias(train.mean, margin=0.5 / (len(rows) + 1))
-    weights = np.zeros((rows.shape[1], 1), np.float32)
-    model._set_parameters(Parameters(weights, model._base, np.zeros(1, np.float32)))
+    units = rows.calibrated.units
+    bias = units.independent_bias(rows.calibrated.mean, margin=0.5 / (len(rows) + 1))
+    layer = Parameters(np.zeros((units.n_units, 1), np.float32), bias, np.zeros(1, np.float32))
+    model = RBM(1, n_iter=0)
+    model.fitted_ = Fitted(Network(units, [layer], bias), feature_names=rows.feature_names)
     return model

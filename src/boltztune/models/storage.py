@@ -3,9 +3,9 @@
 import hashlib
 import json
 import os
-from dataclasses import fields
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import safetensors
@@ -13,26 +13,32 @@ import safetensors.numpy
 
 from boltztune._errors import InputError
 from boltztune._files import StrPath, atomic_path
-from boltztune._folder import MODEL_FILE
 from boltztune._limits import check_limit
 from boltztune._version import __version__
-from boltztune.engines.records import Parameters
-from boltztune.engines.rows import Scaling
-from boltztune.engines.units import Units
-from boltztune.models.classifiers import Classifier, DBMClassifier, DBNClassifier
-from boltztune.models.rbm import RBM
-from boltztune.models.stacks import DBM, DBN
+from boltztune.machine.network import Network, Parameters
+from boltztune.machine.units import Units
+from boltztune.models.fitted import Fitted
+from boltztune.tables import TableEncoder
+from boltztune.training.backprop import FeedForward
 
 FORMAT = "boltztune-model"
-FORMAT_VERSION = 1
-KINDS = {kind.__name__: kind for kind in (RBM, DBN, DBM, DBNClassifier, DBMClassifier)}
+FORMAT_VERSION = 2
 
+Model = TypeVar("Model")
 Tensors = dict[str, np.ndarray]
 
 
-def save(model: Any, path: StrPath) -> None:
-    """Write a fitted estimator. An existing file is replaced only by a complete one."""
-    tensors = {name: np.ascontiguousarray(array) for name, array in _tensors_of(model).items()}
+class ModelFile(NamedTuple):
+    """An estimator as its file has it. How the layers are wired follows from the class."""
+
+    class_name: str
+    parameters: dict[str, Any]
+    fitted: Fitted
+
+
+def write_model(model: ModelFile, path: StrPath) -> None:
+    """An existing file is replaced only by a complete one."""
+    tensors = {name: np.ascontiguousarray(x) for name, x in _tensors_of(model.fitted).items()}
     if not all(np.isfinite(array).all() for array in tensors.values()):
         raise InputError(f"{path}: the model holds NaN or infinity and was not saved. Refit it.")
     description = json.dumps(_describe(model), default=_as_json)
@@ -47,9 +53,8 @@ def save(model: Any, path: StrPath) -> None:
         scratch.write_bytes(safetensors.numpy.save(tensors, metadata))
 
 
-def load(path: StrPath) -> Any:
-    """Read a model that ``save`` wrote, or the winner of a ``tune`` folder."""
-    file = Path(path) / MODEL_FILE if Path(path).is_dir() else Path(path)
+def read_model(file: Path, build: Callable[[ModelFile], Model]) -> Model:
+    """Check a file and ``build`` its estimator. A failure of that, too, means a damaged file."""
     if not file.is_file():
         raise InputError(f"{file}: no such file. Pass a model that tune, train or save wrote.")
     check_limit("unpacked_bytes", file.stat().st_size, str(file))
@@ -60,7 +65,10 @@ def load(path: StrPath) -> Any:
             tensors = {name: opened.get_tensor(name) for name in opened.keys()}  # noqa: SIM118
         if metadata["sha256"] != _checksum(metadata["model"], tensors):
             raise ValueError("its checksum does not match")
-        return _restore(json.loads(metadata["model"]), tensors)
+        description = json.loads(metadata["model"])
+        if metadata["format_version"] == "1":
+            tensors |= _calibration_of_format_1(description, tensors)
+        return build(_restore(description, tensors))
     except _WrongFormatError as error:
         raise InputError(str(error)) from None
     except MemoryError:
@@ -107,36 +115,51 @@ def _as_json(value: Any) -> Any:
     raise InputError(f"A model file cannot hold {value!r}. Use text or numbers for it.")
 
 
-def _tensors_of(model: Any) -> Tensors:
-    machine = model.stack_ if isinstance(model, Classifier) else model
-    tensors = {"base": machine._network().base}
-    for number, layer in enumerate(machine._parameters(), 1):
+def _tensors_of(fitted: Fitted) -> Tensors:
+    tensors = {"base": fitted.network.base}
+    for number, layer in enumerate(fitted.network.layers, 1):
         tensors |= {f"layer{number}.{name}": array for name, array in layer._asdict().items()}
-    if model._scaling is not None:
-        tensors |= {f"scaling.{name}": array for name, array in model._scaling._asdict().items()}
-    if isinstance(model, Classifier):
-        for number, pair in enumerate(zip(model.coefs_, model.intercepts_, strict=True), 1):
+    for prefix, block in zip(_prefixes(fitted.units), fitted.units.blocks, strict=True):
+        tensors |= {prefix + name: array for name, array in block.type.calibration().items()}
+    if fitted.fine_tuned is not None:
+        pairs = zip(fitted.fine_tuned.weights, fitted.fine_tuned.biases, strict=True)
+        for number, pair in enumerate(pairs, 1):
             tensors[f"finetuned{number}.weights"], tensors[f"finetuned{number}.bias"] = pair
     return tensors
 
 
-def _describe(model: Any) -> dict[str, Any]:
-    kind = next(base for base in type(model).__mro__ if base in KINDS.values())
-    machine = model.stack_ if isinstance(model, Classifier) else model
+def _prefixes(units: Units) -> list[str]:
+    """Name each block of units by its first column, counted from 1."""
+    return [f"column{units.first_columns[block.variables][0] + 1}." for block in units.blocks]
+
+
+def _describe(model: ModelFile) -> dict[str, Any]:
+    fitted = model.fitted
     description = {
-        "class": kind.__name__,
-        "parameters": {field.name: getattr(model, field.name) for field in fields(kind)},
-        "visible": machine._network().units.visible,
-        "feature_names": None if model.encoder_ else getattr(model, "feature_names_in_", None),
-        "history": list(model._history),
-        "encoder": None if model.encoder_ is None else model.encoder_.to_dict(),
+        "class": model.class_name,
+        "parameters": model.parameters,
+        "visible": fitted.units.visible,
+        "n_columns": fitted.units.n_columns,
+        "feature_names": fitted.feature_names,
+        "history": list(fitted.history),
+        "encoder": None if fitted.encoder is None else fitted.encoder.to_dict(),
     }
-    if isinstance(model, Classifier):
-        classes = model.classes_
+    if (classes := fitted.classes) is not None:
         values = {"M": np.int64, "m": np.int64, "S": str}.get(classes.dtype.kind, classes.dtype)
         dtype = "U" if classes.dtype.kind == "U" else classes.dtype.str
         description["classes"] = {"dtype": dtype, "values": classes.astype(values)}
     return description
+
+
+def _calibration_of_format_1(description: dict[str, Any], tensors: Tensors) -> Tensors:
+    """Format 1 has an offset and a deviation for every column, if any is Gaussian."""
+    n_columns = len(tensors["base"])
+    gaussian = np.flatnonzero(np.broadcast_to(description["visible"], n_columns) == "gaussian")
+    return {
+        f"column{first + 1}.{name}": _take(tensors, f"scaling.{name}", n_columns)[gaussian]
+        for first in gaussian[:1]
+        for name in ("offset", "deviation")
+    }
 
 
 def _take(tensors: Tensors, name: str, *shape: int | None) -> np.ndarray:
@@ -150,41 +173,41 @@ def _take(tensors: Tensors, name: str, *shape: int | None) -> np.ndarray:
     return array
 
 
-def _restore(description: dict[str, Any], tensors: Tensors) -> Any:
-    parameters: dict[str, Any] = {
+def _restore(description: dict[str, Any], tensors: Tensors) -> ModelFile:
+    parameters = {
         name: tuple(value) if isinstance(value, list) and name != "visible" else value
         for name, value in description["parameters"].items()
     }
-    model = KINDS[description["class"]](**parameters)
-    machine = model._unfitted_stack() if isinstance(model, Classifier) else model
-    base = _take(tensors, "base", None)
-    layers = _restore_layers(tensors, len(base))
-    units, scaling = Units(description["visible"], len(base)), None
-    if units.has_gaussian:
-        scaling = Scaling(*(_take(tensors, f"scaling.{x}", len(base)) for x in Scaling._fields))
-        if scaling.deviation.min() <= 0:
-            raise ValueError("a standard deviation is not positive")
-    history = [{"layer": int(record["layer"])} | record for record in description["history"]]
-    for part in (machine, model):
-        part.n_features_in_, part._units, part._scaling = len(base), units, scaling
-        part._history = history if part is model else [x for x in history if x["layer"] >= 0]
-    machine._base = base
-    if isinstance(machine, RBM):
-        (only,) = layers
-        machine._set_parameters(only)
-    else:
-        machine._set_layers(layers)
-    if isinstance(model, Classifier):
-        model.stack_ = machine
-        _restore_classes(model, description["classes"], tensors, layers)
-    if (names := description["feature_names"]) is not None:
-        names = np.array(list(map(str, names)), dtype=object).reshape(len(base))
-        model.feature_names_in_ = machine.feature_names_in_ = names
-    if description["encoder"] is not None:
-        from boltztune.tables import TableEncoder
+    units = _restore_units(description, tensors)
+    layers = _restore_layers(tensors, units.n_units)
+    names, encoder = description["feature_names"], description["encoder"]
+    if names is not None:
+        names = np.array(list(map(str, names)), dtype=object).reshape(units.n_columns)
+    classes = fine_tuned = None
+    if "classes" in description:
+        classes = _restore_classes(description["classes"])
+        fine_tuned = _restore_fine_tuned(tensors, layers, len(classes))
+    fitted = Fitted(
+        Network(units, layers, _take(tensors, "base", units.n_units)),
+        history=[{"layer": int(record["layer"])} | record for record in description["history"]],
+        feature_names=names,
+        encoder=None if encoder is None else TableEncoder.from_dict(encoder),
+        fine_tuned=fine_tuned,
+        classes=classes,
+    )
+    return ModelFile(description["class"], parameters, fitted)
 
-        model._use_encoder(TableEncoder.from_dict(description["encoder"]))
-    return model
+
+def _restore_units(description: dict[str, Any], tensors: Tensors) -> Units:
+    n_units = len(_take(tensors, "base", None))
+    n_columns = description.get("n_columns", n_units)
+    if not 0 < n_columns <= n_units:
+        raise ValueError("its count of columns is wrong")
+    units, types = Units.named(description["visible"], n_columns), []
+    for prefix, block in zip(_prefixes(units), units.blocks, strict=True):
+        arrays = {name: _take(tensors, prefix + name, None) for name in block.type.calibration()}
+        types.append(block.type.with_calibration(arrays))
+    return units.with_types(types)
 
 
 def _restore_layers(tensors: Tensors, n_visible: int) -> list[Parameters]:
@@ -198,15 +221,17 @@ def _restore_layers(tensors: Tensors, n_visible: int) -> list[Parameters]:
     return layers
 
 
-def _restore_classes(
-    model: Classifier, classes: dict[str, Any], tensors: Tensors, layers: list[Parameters]
-) -> None:
+def _restore_classes(classes: dict[str, Any]) -> np.ndarray:
     dtype = np.dtype(classes["dtype"])
     if dtype.itemsize > 2**16:
         raise ValueError("its class labels are too long")
-    model.classes_ = np.array(classes["values"], dtype).reshape(len(classes["values"]))
+    return np.array(classes["values"], dtype).reshape(len(classes["values"]))
+
+
+def _restore_fine_tuned(tensors: Tensors, layers: list[Parameters], n_classes: int) -> FeedForward:
     shapes = [layer.weights.shape for layer in layers]
-    shapes.append((shapes[-1][1], len(model.classes_)))
+    shapes.append((shapes[-1][1], n_classes))
     named = [(f"finetuned{number}", shape) for number, shape in enumerate(shapes, 1)]
-    model.coefs_ = [_take(tensors, f"{name}.weights", *shape) for name, shape in named]
-    model.intercepts_ = [_take(tensors, f"{name}.bias", shape[1]) for name, shape in named]
+    weights = [_take(tensors, f"{name}.weights", *shape) for name, shape in named]
+    biases = [_take(tensors, f"{name}.bias", shape[1]) for name, shape in named]
+    return FeedForward(weights, biases, updates=())

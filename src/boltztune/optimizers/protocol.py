@@ -128,6 +128,10 @@ class Optimizer(Protocol):
         values : sequence of float
             One per candidate, in the order asked. Lower is better, and a failure is ``inf``.
 
+        Returns
+        -------
+        None
+
         Examples
         --------
         >>> import boltztune as bt

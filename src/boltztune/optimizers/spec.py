@@ -46,7 +46,7 @@ class OptimizerSpec:
     encoding: str = "real"
     preset: str = "default"
     params: dict[str, Any] = field(default_factory=dict)
-    custom: Any = None  # a user's class or ready object
+    custom: type[Optimizer] | Optimizer | None = None  # a user's class or ready object
 
     @classmethod
     def parse(cls, optimizer: "OptimizerLike", /, **params: Any) -> "OptimizerSpec":

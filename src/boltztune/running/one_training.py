@@ -18,7 +18,7 @@ from boltztune.search.kinds import visible_of
 from boltztune.search.objectives import make_objective, warn_if_poor
 from boltztune.search.source import Source
 from boltztune.search.spaces import SearchSpace
-from boltztune.search.training import Fitter
+from boltztune.search.trainable import Trainable
 from boltztune.tables import Dataset
 
 
@@ -72,18 +72,19 @@ def train_once(
         split = source.split(estimator, derive_seed(seed, "split"), visible_of(estimator))
         measure = make_objective(objective, estimator, split)
         measure.check(estimator, space.depth)
-        fitter = Fitter(estimator, split)
-        fitter.check(params, split.full)
+        trainable = Trainable.of(estimator, split)
+        trainable.check(params, split.full)
         with writing_to(out):
             out.mkdir(parents=True, exist_ok=True)
         for note in split.encoder.notes_ if split.encoder else ():
             display.note(note)
 
         display.compile()
-        n_epochs = _count_epochs(fitter.build(params, seed), space.depth)
-        display.start(0, n_epochs, n_epochs)
         started = perf_counter()
-        model = fitter.fit(params, seed, split.full, on_epoch=lambda *_: display.advance(1, 1))
+        training = trainable.start(params, seed, split.full)
+        display.start(0, training.n_epochs, training.n_epochs)
+        training.advance(on_epoch=lambda *_: display.advance(1, 1))
+        model = trainable.model_of(training)
         seconds = perf_counter() - started
 
         display.step("Scoring the model")
@@ -99,8 +100,3 @@ def train_once(
         model.save(out / MODEL_FILE)
         write_table(model.history_, out / HISTORY_FILE)
     return Trained(params, measure.name, measure.greater_is_better, score, baseline, seconds)
-
-
-def _count_epochs(model: Any, depth: int) -> int:
-    n_greedy = int(np.broadcast_to(model.n_iter, depth).sum())
-    return n_greedy + getattr(model, "n_joint_iter", 0) + getattr(model, "n_finetune_iter", 0)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from sklearn.base import BaseEstimator
 
 from boltztune._errors import InputError
 from boltztune._files import StrPath
@@ -76,7 +77,7 @@ class TuneResult:
     ('reconstruction', 4, 4)
     """
 
-    best_model: Any = field(repr=False)
+    best_model: BaseEstimator = field(repr=False)
     best_params: Params
     objective: str
     greater_is_better: bool
@@ -211,7 +212,7 @@ def _read_result(search: Search, store: Store, search_id: int) -> TuneResult:
     space = search.task.space or {}
     params = {name: _restore(space.get(name), x) for name, x in row["best_params"].items()}
     if (store.folder / MODEL_FILE).exists():
-        model = search.fitter.with_output(load(store.folder / MODEL_FILE))
+        model = search.trainable.with_output(load(store.folder / MODEL_FILE))
     else:
         with one_blas_thread():
             model = search.fit_final(params)

@@ -95,7 +95,7 @@ def default_starts(estimator: Any, objective: str, rows: Rows) -> list[Params]:
     slowdown = _slowdown(rows)
     shared: Params = {"n_components": _widest(objective, rows), "dropout": 0.1}
     shared |= {"finetune_learning_rate": 0.01, "joint_learning_rate": 0.01 / slowdown}
-    if rows.units.has_gaussian and objective != "reconstruction":
+    if rows.units.has_unbounded and objective != "reconstruction":
         slowdown /= 2
     starts: list[Params] = [shared | dict(zip(_COLUMNS, values, strict=True)) for values in table]
     return [start | {"learning_rate": start["learning_rate"] / slowdown} for start in starts]
@@ -118,7 +118,7 @@ def _is_deep_dbm(estimator: Any) -> bool:
 
 
 def _slowdown(rows: Rows) -> float:
-    return _GAUSSIAN_SLOWDOWN if rows.units.has_gaussian else 1
+    return _GAUSSIAN_SLOWDOWN if rows.units.has_unbounded else 1
 
 
 def _widest(objective: str, rows: Rows) -> int:

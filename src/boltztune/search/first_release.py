@@ -38,7 +38,7 @@ def as_released(task: Task, settings: Mapping[str, Any]) -> Task:
 def released_space(estimator: Any, objective: str, rows: Rows) -> dict[str, Any]:
     """Return the first release's default space."""
     is_deep_dbm = kind_of(estimator) == "dbm" and depth_of(estimator) > 1
-    slowdown = 8 if rows.units.has_gaussian else 1
+    slowdown = 8 if rows.units.has_unbounded else 1
     per_column, narrowest = (2, 8) if objective == "reconstruction" else (4, 32)
     widest = min(max(per_column * rows.shape[1], narrowest), 256)
     space: dict[str, Any] = {

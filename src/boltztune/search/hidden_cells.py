@@ -1,11 +1,10 @@
 """The imputation error: hide some known cells, have them filled, and score just those."""
 
-from typing import Any
-
 import numpy as np
 
 from boltztune._errors import InputError
-from boltztune.models import Rows
+from boltztune.machine.rows import Rows
+from boltztune.machine.units import Units
 
 HIDDEN_SHARE = 0.2
 _MAX_VALUES = 2_000_000  # a random sample of rows beyond that, as the hidden copy is dense
@@ -19,16 +18,16 @@ class HiddenCells:
     for two categories equals a bit's squared error.
     """
 
-    def __init__(self, rows: Rows, scaling: Any, seed: int) -> None:
+    def __init__(self, rows: Rows, units: Units, seed: int) -> None:
         rng = np.random.default_rng(seed)
         n_columns = rows.shape[1]
         kept = np.sort(rng.permutation(len(rows))[: max(_MAX_VALUES // n_columns, 50)])
         truth = rows.dense(kept)
 
-        weights = np.ones(n_columns) if scaling is None else scaling.deviation**-2.0
-        leaders = np.arange(n_columns)  # the first column of each column's cell
-        for groups in rows.units.groups:
-            leaders[groups], weights[groups] = groups[:, :1], 0.5
+        variable = units.variable_of_column
+        leaders = units.first_columns[variable]  # the first column of each column's cell
+        weights = np.exp(-2 * units.log_scale)[variable]
+        weights[np.bincount(variable)[variable] > 1] = 0.5
         is_leader = leaders == np.arange(n_columns)
         known = np.flatnonzero(~np.isnan(truth) & is_leader)
         if is_leader.sum() < 2 or not len(known):

@@ -141,7 +141,7 @@ class Imputation(Objective):
 
     def _hide(self, part: Any, name: str) -> HiddenCells:
         seed = derive_seed(self.split.seed, "hidden cells", name)
-        return HiddenCells(part.rows, self.split.train.rows.own_scaling, seed)
+        return HiddenCells(part.rows, self.split.train.rows.calibrated.units, seed)
 
 
 class Accuracy(Objective):
@@ -245,7 +245,7 @@ class Scorer(Objective):
                 model = dummy.fit(np.zeros((len(labels), 1)), labels)
             else:
                 model = independent_model(train.rows)
-                model._use_encoder(self.split.encoder)
+                model.encoder_ = self.split.encoder
             return self.score(model, scored)
         except Exception:  # the scorer may need more than a model this plain can offer
             return None

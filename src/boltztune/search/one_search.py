@@ -21,7 +21,7 @@ from boltztune.search.objectives import Objective
 from boltztune.search.setups import Setup
 from boltztune.search.spaces import SearchSpace
 from boltztune.search.task import DEFAULT_TRIALS, Task
-from boltztune.search.training import Fitter
+from boltztune.search.trainable import Trainable
 
 
 class Search:
@@ -30,7 +30,7 @@ class Search:
     def __init__(self, task: Task, setup: Setup, objective: Objective, seed: int) -> None:
         self.task, self.setup, self.objective, self.seed = task, setup, objective, seed
         self.split = objective.split
-        self.fitter = Fitter(task.estimator, self.split)
+        self.trainable = Trainable.of(task.estimator, self.split)
         if task.space is None:
             self.space = SearchSpace(task.estimator, setup.space, may_set_units=True)
         else:
@@ -43,7 +43,7 @@ class Search:
     @property
     def algorithm(self) -> str:
         """The training algorithm's name, as tables show it."""
-        if not self.fitter.is_boltzmann:
+        if not self.trainable.is_boltzmann:
             return "none"
         if any(name.endswith("algorithm") for name in self.space.variables):
             return "searched"
@@ -93,9 +93,9 @@ class Search:
                 "A layerwise search needs a new optimizer for each layer. Pass the optimizer's "
                 "class, not an object."
             )
-        if self.fitter.is_boltzmann:
+        if self.trainable.is_boltzmann:
             for corner in self.space.corners():
-                self.fitter.check(self.space.params(corner), self.split.train)
+                self.trainable.check(self.space.params(corner), self.split.train)
 
     def run(
         self,
@@ -111,7 +111,7 @@ class Search:
         Return True once the trials are over, and False if they paused.
         """
         self.trials, self.seconds, self._lower_winners = [], seconds, []
-        if not getattr(self.fitter, "releases_gil", True):
+        if not getattr(self.trainable, "releases_gil", True):
             n_threads = 1  # threads would only wait for each other
         with warnings_silenced():
             for index, (layer, _) in enumerate(self.stages):
@@ -151,13 +151,13 @@ class Search:
         if len(self.stages) > 1:
             n_layers = len(params["n_components"])
             seed = tuple(self._layer_seed(number, index) for index in range(n_layers))
-            options["cache"] = self.fitter.cache
-        return self.fitter.fit(params, seed, self.split.train, **options)
+            options["cache"] = self.trainable.cache
+        return self.trainable.fit(params, seed, self.split.train, **options)
 
     def fit_final(self, params: Params, on_epoch: Any = None) -> Any:
         """Train on the training and validation rows together."""
         seed = derive_seed(self.seed, "final")
-        return self.fitter.fit(params, seed, self.split.full, on_epoch=on_epoch)
+        return self.trainable.fit(params, seed, self.split.full, on_epoch=on_epoch)
 
     def _layer_seed(self, number: int, index: int) -> int:
         """A layer that is fixed keeps its winning trial's seed, and so comes from the cache."""
@@ -188,7 +188,7 @@ class Search:
         share, extra = divmod(self.task.n_trials or DEFAULT_TRIALS, len(self.stages))
         n_planned = max(share + (index < extra), 1)
         starts = []
-        if self.fitter.is_boltzmann:
+        if self.trainable.is_boltzmann:
             points = default_starts(self.task.estimator, self.objective.name, self.split.train.rows)
             starts = self.space.starts(points, variables)
         problem = Problem(variables, n_planned, derive_seed(self.seed, "optimizer", index), starts)

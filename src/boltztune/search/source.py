@@ -162,9 +162,9 @@ def _encode(tables: Sequence[Table], encoder: TableEncoder | None) -> tuple[Sequ
     """Return a block for each table, and the factor that they share. Pixels stay bytes."""
     if encoder is None:
         return [table.values for table in tables], 1.0
-    blocks, scales = zip(*(encoder.compact(table.values) for table in tables), strict=True)
-    if len(set(scales)) == 1:
-        return blocks, scales[0]
+    encoded = [encoder.encode(table.values) for table in tables]
+    if len({table.scale for table in encoded}) == 1:
+        return [table.units for table in encoded], encoded[0].scale
     return [encoder.transform(table.values) for table in tables], 1.0
 
 

@@ -19,6 +19,7 @@ class Part(NamedTuple):
 
     def take(self, index: np.ndarray | slice) -> "Part":
         """Return some of the rows. Of prepared rows, a slice copies nothing."""
+        rows: Any
         if isinstance(self.rows, Rows):
             rows = self.rows.take(index)
         else:  # another estimator may write to its input, so it gets a copy

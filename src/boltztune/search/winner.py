@@ -10,10 +10,10 @@ from boltztune._host import cpu_name
 from boltztune._seeds import derive_seed
 from boltztune._version import __version__
 from boltztune.results.records import Trial, Winner
+from boltztune.search.exhibits import history_of, images_of
 from boltztune.search.loop import AllTrialsFailed, describe_error, rank
 from boltztune.search.one_search import Search, warnings_silenced
 from boltztune.search.spaces import describe_space
-from boltztune.search.training import history_of, images_of
 
 OnStep = Callable[[str], None]  # is told what is being done
 
@@ -83,7 +83,7 @@ def _first_to_retrain(search: Search, trials: list[Trial], on_step: OnStep) -> _
 def _retrain(search: Search, trial: Trial, on_step: OnStep) -> _Retrained:
     split, params = search.split, search.params_at(trial.params)
     on_step("Training the best values afresh")
-    fresh = search.fitter.fit_with_curves(params, derive_seed(search.seed, "fresh"))
+    fresh = search.trainable.fit_with_curves(params, derive_seed(search.seed, "fresh"))
     on_step("Scoring the best values")
     score = search.objective.score(fresh, split.valid, thorough=True)
     if not math.isfinite(score):

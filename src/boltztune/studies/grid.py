@@ -9,13 +9,13 @@ from typing import Any
 
 from boltztune._errors import InputError
 from boltztune.files import load_data
+from boltztune.files.options import ReadOptions
 from boltztune.files.reading import finished, resolved
 from boltztune.optimizers import OptimizerSpec
 from boltztune.results.records import storable
 from boltztune.search.given_rows import as_table, rows_and_labels
 from boltztune.tables import Dataset, Table
 from boltztune.tables.matching import names_of
-from boltztune.tables.options import ReadOptions
 
 
 def as_list(values: Any, name: str) -> list[Any]:

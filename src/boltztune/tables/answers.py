@@ -56,7 +56,7 @@ def accuracy(predicted: np.ndarray, labels: np.ndarray | None, classes: np.ndarr
 
 
 def in_place(
-    table: Table, encoded: Encoded | TableEncoder, new: Any, *, gaps_only: bool, to_text: bool
+    table: Table, encoded: Encoded, new: Any, *, gaps_only: bool, to_text: bool
 ) -> tuple[pd.DataFrame, bool]:
     """Return the user's whole table with new values, and whether it has a header.
 
@@ -64,8 +64,6 @@ def in_place(
     and else what its ``decoded`` gave.
     ``to_text`` says that text will be written, so that known cells can keep their spelling.
     """
-    if isinstance(encoded, TableEncoder):
-        encoded = encoded.encode(table.values, warn_unseen=False)
     old, fresh = as_frame(table.values), as_frame(new)
     used = encoded.names
     fresh = fresh.set_axis(old.columns if gaps_only else used, axis="columns")

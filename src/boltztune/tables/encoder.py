@@ -237,8 +237,6 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         """Whether each unit's value is a level between 0 and 1, and no chance of a bit."""
         return self._state().graded_units
 
-    _is_graded = graded_units
-
     def file_conventions(self) -> FileConventions:
         """Return what a later file may be assumed to share with the training rows.
 
@@ -254,8 +252,6 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         ['-9']
         """
         return FileConventions.of(self.names_, self.image_shape_, self._fitted.settings)
-
-    precedent = file_conventions
 
     def encode(self, X: TableLike, *, warn_unseen: bool = True) -> Encoded:
         """Match, clean and encode a table once, for its units and for every way back.
@@ -307,11 +303,6 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         [[0.0, 1.0], [nan, nan]]
         """
         return Encoded(self._state(), X, compact=False, warn_unseen=True).units
-
-    def compact(self, X: TableLike) -> tuple[np.ndarray | sparse.csr_array, float]:
-        """Return ``(array, scale)`` whose product is ``transform(X)``, leaving bytes uncopied."""
-        encoded = self.encode(X)
-        return encoded.units, encoded.scale
 
     def inverse_transform(self, Z: TableLike, *, tidy: bool = False) -> pd.DataFrame | np.ndarray:
         """Return units as the user's columns, with the likeliest value of each category.

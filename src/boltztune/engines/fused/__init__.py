@@ -1,6 +1,5 @@
-"""RBM training in Numba SIMD kernels, for Bernoulli units without gaps.
+"""Numba SIMD kernels, a package for each kind of work.
 
-``simd`` is the vector type, ``maths`` the sigmoid and the random numbers, ``layout`` the memory,
-``products`` the three passes over the weights, ``step`` the training step, and ``trainer`` the
-Python side.
+They share ``simd``, the vector type; ``maths``, the sigmoid and the random numbers; ``memory``,
+aligned arrays; and ``compiling``.
 """

@@ -14,16 +14,17 @@ kernel: Callable[..., Any] = njit(no_cpython_wrapper=True, **_OPTIONS)
 inlined: Callable[..., Any] = njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)
 
 
-def _source_digest() -> str:
-    folder = Path(__file__).parent
-    sources = [*sorted(folder.glob("*.py")), folder.parent / "records.py"]
+def _source_digest(function: Callable[..., Any]) -> str:
+    """Hash what a kernel may be built from: its own folder, and what all kernels share."""
+    shared, own = Path(__file__).parent, Path(function.__code__.co_filename).parent
+    sources = sorted({*shared.glob("*.py"), *own.glob("*.py"), shared.parent / "constants.py"})
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:12]
 
 
 def entry_point(function: Callable[..., Any]) -> Any:
     """Compile a kernel that Python calls: without the GIL, and cached on disk if possible."""
     # Numba's cache notices changes in the function's own file only. Its key includes this name.
-    function.__qualname__ += f"_{_source_digest()}"
+    function.__qualname__ += f"_{_source_digest(function)}"
     try:
         return njit(cache=True, nogil=True, **_OPTIONS)(function)
     except RuntimeError:  # no folder is writable

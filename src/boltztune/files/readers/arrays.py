@@ -12,11 +12,11 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from boltztune.files.options import ReadOptions
 from boltztune.files.readers.matlab import load_matlab
 from boltztune.files.readers.source import InputFile, parsing
 from boltztune.tables.cells import as_text
 from boltztune.tables.names import find_names, listing, quoted
-from boltztune.tables.options import ReadOptions
 from boltztune.tables.shapes import shape_text
 from boltztune.tables.table import Table
 

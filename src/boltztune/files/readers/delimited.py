@@ -7,11 +7,11 @@ from itertools import chain, islice
 from typing import Any
 
 from boltztune._limits import check_limit, limit
+from boltztune.files.options import ReadOptions
 from boltztune.files.readers.grid import grid_table, read_grid
 from boltztune.files.readers.headings import Row, usual_length
 from boltztune.files.readers.source import InputFile
 from boltztune.tables.cells import GAPS, is_number
-from boltztune.tables.options import ReadOptions
 from boltztune.tables.table import Table
 
 # In order of precedence: a file with semicolons or tabs may well have commas in its numbers.

@@ -5,9 +5,9 @@ import zipfile
 from collections.abc import Callable
 from dataclasses import replace
 
+from boltztune.files.options import ReadOptions
 from boltztune.files.readers import arrays, delimited, libopf, sheets, svmlight
 from boltztune.files.readers.source import InputFile, parsing
-from boltztune.tables.options import ReadOptions
 from boltztune.tables.table import Table
 
 READERS: dict[str, Callable[[InputFile, ReadOptions], Table]] = {

@@ -12,11 +12,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from boltztune.files.options import ReadOptions
 from boltztune.files.readers.headings import Row, Top, find_top
 from boltztune.files.readers.source import InputFile
 from boltztune.tables.cells import GAPS, decimal_marks, interpret, na_may_be_a_code, unescaped
 from boltztune.tables.names import listing, made_unique, quoted
-from boltztune.tables.options import ReadOptions
 from boltztune.tables.table import Layout, Table
 
 _SAMPLE_ROWS = 200

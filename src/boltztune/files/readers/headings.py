@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from boltztune.files.options import ReadOptions
 from boltztune.files.readers.source import InputFile
 from boltztune.tables.cells import GAPS, decimal_marks, is_number, parse_number
 from boltztune.tables.guessing import is_date
 from boltztune.tables.matching import are_positions
 from boltztune.tables.names import find_names
-from boltztune.tables.options import ReadOptions
 
 _MOST_TITLE_ROWS = 30
 _COLUMNS_TO_JUDGE = 200

@@ -12,9 +12,9 @@ from PIL import Image, ImageOps
 
 from boltztune._errors import InputError
 from boltztune._limits import check_limit
+from boltztune.files.options import ReadOptions
 from boltztune.files.readers.source import parsing
 from boltztune.tables.names import listing
-from boltztune.tables.options import ReadOptions
 from boltztune.tables.schema import load_schema
 from boltztune.tables.shapes import shape_text
 from boltztune.tables.table import Table

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from boltztune.files.options import ReadOptions
 from boltztune.files.readers.source import InputFile, parsing
 from boltztune.tables.names import quoted
-from boltztune.tables.options import ReadOptions
 from boltztune.tables.table import Table
 
 _HEADER = struct.Struct("<3i")

@@ -10,12 +10,12 @@ from typing import Any
 import pandas as pd
 
 from boltztune._limits import check_limit
+from boltztune.files.options import ReadOptions
 from boltztune.files.readers.grid import grid_table, read_grid
 from boltztune.files.readers.headings import Row
 from boltztune.files.readers.source import InputFile, parsing
 from boltztune.tables.cells import as_text
 from boltztune.tables.names import find_names, listing, made_unique, quoted
-from boltztune.tables.options import ReadOptions
 from boltztune.tables.table import Layout, Table
 
 _EXCEL_ROWS = 2**20

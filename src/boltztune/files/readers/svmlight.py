@@ -7,8 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import sparse
 
+from boltztune.files.options import ReadOptions
 from boltztune.files.readers.source import InputFile, parsing
-from boltztune.tables.options import ReadOptions
 from boltztune.tables.table import Table
 
 _NUMBER = r"[-+]?(?:[\d.]+(?:e[-+]?\d+)?|nan)"

@@ -1,0 +1,116 @@
+"""From the states of the units to the factors of the gradient; see ``layout.Work``."""
+
+import numpy as np
+
+from boltztune.engines.constants import FAST_RETENTION, OFFSET_RATE
+from boltztune.engines.fused.bits.layout import TILE, TILE_REGISTERS, Rule, Work
+from boltztune.engines.fused.compiling import kernel
+from boltztune.engines.fused.simd import (
+    LANES,
+    as_bits,
+    fma,
+    load,
+    mark_nonzero,
+    peek,
+    store,
+    total,
+    zeros,
+)
+
+
+@kernel
+def finish_right(work: Work, rule: Rule, batch: int, relative: bool) -> None:
+    """Give ``right`` its signs and its two last rows, and sum the hidden biases' gradient."""
+    strips, rows, width = work.right.shape
+    for strip in range(strips):
+        for unit in range(0, width, LANES):
+            top, position = strip * rows * width + unit, strip * width + unit
+            data_sum, difference = zeros(1), zeros(1)
+            for at in range(top, top + batch * width, width):
+                data, model = load(work.right, at, 1), load(work.right, at + batch * width, 1)
+                data_sum, difference = data_sum + data, difference + (data - model)
+                store(work.right, at + batch * width, model * -1.0)
+                if relative:
+                    store(work.right, at, data - model)
+            offset = load(work.hidden_offset, position, 1)
+            if rule.centering:
+                offset = fma(data_sum * (1 / batch) - offset, OFFSET_RATE, offset)
+                store(work.hidden_offset, position, offset)
+            store(work.hidden_gradient, position, difference)
+            store(work.right, top + 2 * batch * width, difference)
+            store(work.right, top + (2 * batch + 1) * width, offset)
+
+
+@kernel
+def finish_left(work: Work, rule: Rule, batch: int, relative: bool) -> None:
+    """Give ``left`` its two last rows and column masks, and sum the visible biases' gradient."""
+    tiles, rows, _ = work.left.shape
+    for tile in range(tiles):
+        top, position = tile * rows * TILE, tile * TILE
+        difference = zeros(TILE_REGISTERS)
+        for at in range(top, top + batch * TILE, TILE):
+            difference = difference - load(work.left, at + batch * TILE, TILE_REGISTERS)
+            if not relative:
+                difference = difference + load(work.left, at, TILE_REGISTERS)
+        store(work.visible_gradient, position, difference)
+        reference = load(work.reference, position, TILE_REGISTERS)
+        offset = load(work.visible_offset, position, TILE_REGISTERS)
+        store(work.left, top + 2 * batch * TILE, reference - offset)
+        store(work.left, top + (2 * batch + 1) * TILE, difference * (-1 if rule.centering else 0))
+        for word in range(len(work.column_masks)):
+            marks = as_bits(zeros(TILE_REGISTERS))
+            for row in range(32 * word, min(32 * word + 32, 2 * batch + 2)):
+                values = load(work.left, top + row * TILE, TILE_REGISTERS)
+                marks = mark_nonzero(marks, values, 1 << (row & 31))
+            store(work.column_masks, word * tiles * TILE + position, marks)
+
+
+@kernel
+def centre_bias(
+    gradient: np.ndarray,
+    own: np.ndarray,
+    other: np.ndarray,
+    other_offset: np.ndarray,
+    row_sums: np.ndarray,
+    n_rows: int,
+    factor: float,
+) -> None:
+    """Subtract ``factor · ownᵀ · other · other_offset``: centering's term, without forming G."""
+    blocks, rows, width = other.shape
+    for row in range(n_rows):
+        sums = zeros(1)
+        for block in range(blocks):
+            part = zeros(1)
+            for unit in range(0, width, LANES):
+                offset = load(other_offset, block * width + unit, 1)
+                part = fma(load(other, (block * rows + row) * width + unit, 1), offset, part)
+            sums = sums + part
+        row_sums[row] = -factor * total(sums)
+    blocks, rows, width = own.shape
+    for block in range(blocks):
+        for unit in range(0, width, LANES):
+            sums = load(gradient, block * width + unit, 1)
+            for row in range(n_rows):
+                values = load(own, (block * rows + row) * width + unit, 1)
+                sums = fma(values, peek(row_sums, row), sums)
+            store(gradient, block * width + unit, sums)
+
+
+@kernel
+def update_bias(
+    bias: np.ndarray,
+    velocity: np.ndarray,
+    chain_bias: np.ndarray,
+    gradient: np.ndarray,
+    batch: int,
+    rate: float,
+    rule: Rule,
+) -> None:
+    for at in range(0, len(bias), LANES):
+        mean, old = load(gradient, at, 1) * (1 / batch), load(bias, at, 1)
+        change = fma(load(velocity, at, 1), rule.momentum, mean * rate)
+        store(velocity, at, change)
+        store(bias, at, old + change)
+        if rule.fast:
+            fast = (load(chain_bias, at, 1) - old) * FAST_RETENTION
+            store(chain_bias, at, fma(mean, rule.fast_rate, fast) + (old + change))

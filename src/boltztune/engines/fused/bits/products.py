@@ -1,0 +1,201 @@
+"""The three passes over the weights: upward, downward and update.
+
+Each sums only the rows that a non-zero value selects, and keeps the sum in registers. The number
+of registers must be a constant, so the upward pass and the update are compiled for each width.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from boltztune.engines.constants import FAST_RETENTION
+from boltztune.engines.fused.bits.layout import (
+    PART,
+    PART_REGISTERS,
+    STRIP_REGISTERS,
+    TILE,
+    Rule,
+    Work,
+)
+from boltztune.engines.fused.compiling import kernel
+from boltztune.engines.fused.simd import (
+    LANES,
+    fma,
+    load,
+    lowest_bit,
+    peek,
+    prefetch,
+    store,
+    transpose,
+    zeros,
+)
+
+Kernel = Callable[..., None]
+
+
+def _for_every_width(
+    build: Callable[[int], Kernel], counts: tuple[int, ...] = STRIP_REGISTERS
+) -> Kernel:
+    """Return a kernel that runs ``build(k)`` for weights whose strips are k registers wide."""
+    registers = counts[-1]
+    widest = build(registers)
+    if len(counts) == 1:
+        return widest
+    narrower = _for_every_width(build, counts[:-1])
+
+    @kernel
+    def choose(weights: np.ndarray, *others: Any) -> None:
+        if weights.shape[2] == registers * LANES:
+            widest(weights, *others)
+        else:
+            narrower(weights, *others)
+
+    return choose
+
+
+def _build_upward(registers: int) -> Kernel:
+    width = registers * LANES
+
+    @kernel
+    def upward(
+        weights: np.ndarray,
+        left: np.ndarray,
+        row_masks: np.ndarray,
+        inputs: np.ndarray,
+        first: int,
+        last: int,
+    ) -> None:
+        """``inputs[first:last] += left[first:last] · weights``.
+
+        Tiles are the outer loop, so the whole batch reads a tile from the first-level cache.
+        """
+        tiles, rows = row_masks.shape
+        for strip in range(len(weights)):
+            for tile in range(tiles):
+                block = (strip * tiles + tile) * TILE * width
+                for row in range(first, last):
+                    mask = peek(row_masks, tile * rows + row)
+                    if mask == 0:
+                        continue
+                    values, target = (tile * rows + row) * TILE, (strip * rows + row) * width
+                    sums = load(inputs, target, registers)
+                    while mask:
+                        unit = lowest_bit(mask)
+                        mask &= mask - 1
+                        line = load(weights, block + unit * width, registers)
+                        sums = fma(line, peek(left, values + unit), sums)
+                    store(inputs, target, sums)
+
+    return upward
+
+
+def _build_update(registers: int) -> Kernel:
+    width = registers * LANES
+
+    @kernel
+    def update(
+        weights: np.ndarray,
+        velocity: np.ndarray,
+        chain_weights: np.ndarray,
+        left: np.ndarray,
+        right: np.ndarray,
+        column_masks: np.ndarray,
+        batch: int,
+        rate: float,
+        decay: float,
+        rule: Rule,
+    ) -> None:
+        """Gradient, decay, momentum and fast weights, in one pass over the weights.
+
+        A row of the gradient never reaches memory. fpcd keeps weights plus fast weights.
+        """
+        strips, padded, _ = weights.shape
+        rows, words = right.shape[1], (2 * batch + 65) // 64
+        slow_rate, fast_rate = np.float32(rate / batch), np.float32(rule.fast_rate / batch)
+        for strip in range(strips):
+            for unit in range(rule.n_visible):
+                column = (unit >> 6) * rows * TILE + (unit & 63)
+                at = (strip * padded + unit) * width
+                # The loop below ends in a mispredicted branch, which would stall these loads.
+                for ahead in range(width, 2 * width, 16):
+                    prefetch(weights, at + ahead)
+                    prefetch(velocity, at + ahead)
+                gradient = zeros(registers)
+                for word in range(words):
+                    mask = np.int64(peek(column_masks, 2 * word * padded + unit))
+                    mask |= np.int64(peek(column_masks, (2 * word + 1) * padded + unit)) << 32
+                    while mask:
+                        row = 64 * word + lowest_bit(mask)
+                        mask &= mask - 1
+                        line = load(right, (strip * rows + row) * width, registers)
+                        gradient = fma(line, peek(left, column + row * TILE), gradient)
+                # Weights are loaded anew after each store: there is no register to keep them in.
+                if rule.fast:
+                    fast = load(chain_weights, at, registers) - load(weights, at, registers)
+                    store(chain_weights, at, fma(gradient, fast_rate, fast * FAST_RETENTION))
+                change = fma(load(velocity, at, registers), rule.momentum, gradient * slow_rate)
+                change = fma(load(weights, at, registers), -decay, change)
+                store(velocity, at, change)
+                new = load(weights, at, registers) + change
+                store(weights, at, new)
+                if rule.fast:
+                    store(chain_weights, at, load(chain_weights, at, registers) + new)
+
+    return update
+
+
+upward = _for_every_width(_build_upward)
+update = _for_every_width(_build_update)
+
+
+@kernel
+def transpose_part(weights: np.ndarray, strip: int, first: int, transposed: np.ndarray) -> None:
+    """Turn ``PART`` lines over in the first-level cache, which is cheaper than two layouts."""
+    _, padded, width = weights.shape
+    block = (strip * padded + first) * width
+    for visible in range(0, PART, LANES):
+        for hidden in range(0, width, LANES):
+            source = block + visible * width + hidden
+            transpose(weights, source, width, transposed, hidden * PART + visible, PART)
+
+
+@kernel
+def downward(weights: np.ndarray, work: Work, first: int, batch: int) -> None:
+    """Set ``logits`` to each chain's input to the ``PART`` visible units from ``first`` on.
+
+    It sums over the hidden units that are on. Their lists are padded to fours with a line of zeros,
+    so that the sums need not wait on each other.
+    """
+    (strips, chains, width), lines = work.active.shape, work.transposed
+    for strip in range(strips):
+        transpose_part(weights, strip, first, work.transposed)
+        for row in range(batch):
+            sums = zeros(PART_REGISTERS)
+            if strip:
+                sums = load(work.logits, row * PART, PART_REGISTERS)
+            entry = (strip * chains + row) * width
+            last = entry + peek(work.n_active, strip * chains + row)
+            while entry < last:
+                a = load(lines, peek(work.active, entry), PART_REGISTERS)
+                a = a + load(lines, peek(work.active, entry + 1), PART_REGISTERS)
+                a = a + load(lines, peek(work.active, entry + 2), PART_REGISTERS)
+                sums = sums + (a + load(lines, peek(work.active, entry + 3), PART_REGISTERS))
+                entry += 4
+            store(work.logits, row * PART, sums)
+
+
+@kernel
+def downward_means(weights: np.ndarray, work: Work, first: int, batch: int) -> None:
+    """As ``downward``, from the hidden probabilities in ``right``."""
+    strips, rows, width = work.right.shape
+    for strip in range(strips):
+        transpose_part(weights, strip, first, work.transposed)
+        for row in range(batch):
+            sums = zeros(PART_REGISTERS)
+            if strip:
+                sums = load(work.logits, row * PART, PART_REGISTERS)
+            for unit in range(width):
+                line = load(work.transposed, unit * PART, PART_REGISTERS)
+                sums = fma(line, peek(work.right, (strip * rows + row) * width + unit), sums)
+            store(work.logits, row * PART, sums)

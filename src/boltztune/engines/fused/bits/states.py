@@ -1,0 +1,143 @@
+"""The states of the units: reading a batch, activating and sampling."""
+
+from typing import Any
+
+import numpy as np
+
+from boltztune.engines.fused.bits.layout import (
+    PART,
+    PART_REGISTERS,
+    TILE,
+    TILE_REGISTERS,
+    Group,
+    Rule,
+    Work,
+)
+from boltztune.engines.fused.bits.products import downward, upward
+from boltztune.engines.fused.compiling import inlined, kernel
+from boltztune.engines.fused.maths import draw_bits, mix, sigmoid, uniform
+from boltztune.engines.fused.memory import CACHE_LINE
+from boltztune.engines.fused.simd import (
+    LANES,
+    fma,
+    is_less,
+    lane_numbers,
+    load,
+    lowest_bit,
+    nonzero_mask,
+    peek,
+    prefetch,
+    store,
+    zeros,
+)
+
+
+@inlined
+def set_row(work: Work, tile: int, row: int, deviations: Any) -> None:
+    store(work.left, (tile * work.left.shape[1] + row) * TILE, deviations)
+    work.row_masks[tile, row] = nonzero_mask(deviations)
+
+
+@kernel
+def read_batch(data: np.ndarray, scale: float, index: np.ndarray, work: Work) -> None:
+    """Put ``data[index] * scale − reference`` in the first rows of ``left``."""
+    whole_tiles, rest = data.shape[1] // TILE, data.shape[1] % TILE
+    for row in range(len(index)):
+        start = index[row] * data.shape[1]
+        for tile in range(len(work.left)):
+            if tile < whole_tiles:
+                values = load(data, start + tile * TILE, TILE_REGISTERS)
+            else:  # a whole load would run past the end of the data
+                store(work.logits, 0, zeros(TILE_REGISTERS))
+                for unit in range(rest):
+                    work.logits[0, unit] = peek(data, start + tile * TILE + unit)
+                values = load(work.logits, 0, TILE_REGISTERS)
+            reference = load(work.reference, tile * TILE, TILE_REGISTERS)
+            set_row(work, tile, row, values * scale - reference)
+
+
+@kernel
+def prefetch_rows(data: np.ndarray, index: np.ndarray) -> None:
+    """Shuffled rows come from far caches; asking early hides the wait behind a step's work."""
+    for row in index:
+        for column in range(0, data.shape[1], CACHE_LINE // data.itemsize):
+            prefetch(data, row * data.shape[1] + column)
+
+
+@kernel
+def sum_inputs(weights: np.ndarray, work: Work, first: int, last: int, copied: int) -> None:
+    """Set ``inputs[first:last]`` to ``left · weights`` plus some other row of ``inputs``.
+
+    That row is ``copied`` rows earlier if ``copied`` is positive, the reference row's if it is 0,
+    and nothing if it is negative.
+    """
+    strips, rows, width = work.inputs.shape
+    for strip in range(strips):
+        for row in range(first, last):
+            source = (strip * rows + (row - copied if copied > 0 else rows - 1)) * width
+            for unit in range(0, width, LANES):
+                start = zeros(1) if copied < 0 else load(work.inputs, source + unit, 1)
+                store(work.inputs, (strip * rows + row) * width + unit, start)
+    upward(weights, work.left, work.row_masks, work.inputs, first, last)
+
+
+@kernel
+def activate(model: Group, work: Work, rule: Rule, first: int, last: int) -> None:
+    """Turn ``inputs[first:last]`` into hidden probabilities, in the same rows of ``right``."""
+    strips, rows, width = work.inputs.shape
+    for strip in range(strips):
+        for row in range(first, last):
+            for unit in range(0, width, LANES):
+                at = (strip * rows + row) * width + unit
+                bias = load(model.hidden_bias, strip * width + unit, 1)
+                store(work.right, at, sigmoid(fma(load(work.inputs, at, 1), rule.up, bias)))
+
+
+@kernel
+def sample_hidden(work: Work, key: Any, first: int, last: int, shift: int) -> None:
+    """List the units that turn on in chains ``first:last``, from ``right[chain + shift]``."""
+    strips, rows, width = work.right.shape
+    for chain in range(first, last):
+        row_key = mix(key, chain)
+        for strip in range(strips):
+            count, source = 0, (strip * rows + chain + shift) * width
+            for word in range(0, width, 64):
+                mask = 0
+                for unit in range(word, min(word + 64, width), LANES):
+                    draws = uniform(row_key, lane_numbers(1) + (strip * width + unit))
+                    states = is_less(draws, load(work.right, source + unit, 1))
+                    mask |= nonzero_mask(states) << (unit - word)
+                while mask:
+                    work.active[strip, chain, count] = (word + lowest_bit(mask)) * PART
+                    mask &= mask - 1
+                    count += 1
+            while count % 4:
+                work.active[strip, chain, count] = width * PART
+                count += 1
+            work.n_active[strip, chain] = count
+
+
+@kernel
+def sample_visible(
+    model: Group, work: Work, rule: Rule, key: Any, batch: int, relative: bool
+) -> None:
+    """Draw the chains' visible units into rows ``batch:2 * batch`` of ``left``."""
+    tiles, rows, _ = work.left.shape
+    for tile in range(tiles):
+        for part in range(0, TILE, PART):
+            first = tile * TILE + part
+            if first >= rule.n_visible:
+                break
+            downward(model.weights, work, first, batch)
+            units = lane_numbers(PART_REGISTERS) + first
+            for row in range(batch):
+                at = (tile * rows + row) * TILE + part
+                bias = load(model.visible_bias, first, PART_REGISTERS)
+                logits = fma(load(work.logits, row * PART, PART_REGISTERS), rule.down, bias)
+                bits = draw_bits(logits, uniform(mix(key, row), units))
+                deviations = bits - load(work.reference, first, PART_REGISTERS)
+                if relative:
+                    deviations = deviations - load(work.left, at, PART_REGISTERS)
+                store(work.left, at + batch * TILE, deviations)
+                earlier = work.row_masks[tile, batch + row] if part else 0
+                work.row_masks[tile, batch + row] = earlier | nonzero_mask(deviations) << part

@@ -1,0 +1,137 @@
+"""The training step, and the kernel that Python calls."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from boltztune.engines.fused.bits.gradients import (
+    centre_bias,
+    finish_left,
+    finish_right,
+    update_bias,
+)
+from boltztune.engines.fused.bits.layout import PART, PART_REGISTERS, TILE, Group, Rule, Work
+from boltztune.engines.fused.bits.products import downward_means, update
+from boltztune.engines.fused.bits.states import (
+    activate,
+    prefetch_rows,
+    read_batch,
+    sample_hidden,
+    sample_visible,
+    sum_inputs,
+)
+from boltztune.engines.fused.compiling import entry_point, kernel
+from boltztune.engines.fused.maths import mix, sigmoid
+from boltztune.engines.fused.simd import FLUSH_DENORMALS, fma, load, swap_float_mode, total
+
+# Plain integers rather than literals, for which Numba would compile a callee once each.
+_ZERO, _NOTHING = np.int64(0), np.int64(-1)
+
+
+class State(NamedTuple):
+    model: Group
+    velocity: Group
+    chain_model: Group  # the model itself, but for fpcd
+    work: Work
+    rule: Rule
+
+
+@kernel
+def sum_reference(model: Group, work: Work) -> None:
+    rows = work.left.shape[1]
+    sum_inputs(model.weights, work, rows - 1, rows, _NOTHING)
+
+
+@kernel
+def _run_chains(model: Group, work: Work, rule: Rule, batch: int, relative: bool) -> None:
+    """Sample the model's statistics. ``relative`` chains pay only for the bits that flipped."""
+    key = mix(rule.key, work.counters[0])
+    work.counters[0] += 1
+    sample_hidden(work, mix(key, _ZERO), work.counters[1], batch, _ZERO)
+    if rule.persistent:
+        work.counters[1] = max(work.counters[1], batch)
+    if rule.fast:
+        sum_reference(model, work)
+    for sweep in range(rule.gibbs_steps):
+        sample_visible(model, work, rule, mix(key, 2 * sweep + 1), batch, relative)
+        sum_inputs(model.weights, work, batch, 2 * batch, batch if relative else _ZERO)
+        activate(model, work, rule, batch, 2 * batch)
+        if rule.persistent or sweep + 1 < rule.gibbs_steps:
+            sample_hidden(work, mix(key, 2 * sweep + 2), _ZERO, batch, batch)
+
+
+@kernel
+def finish_gradient(work: Work, rule: Rule, batch: int, relative: bool) -> None:
+    finish_right(work, rule, batch, relative)
+    finish_left(work, rule, batch, relative)
+    left, right, sums, rows = work.left, work.right, work.row_sums, 2 * batch + 2
+    visible, hidden = work.visible_gradient, work.hidden_gradient
+    if rule.centering:
+        centre_bias(visible, left, right, work.hidden_offset, sums, rows, rule.down)
+        centre_bias(hidden, right, left, work.visible_offset, sums, rows, rule.up)
+
+
+@kernel
+def _learn(state: State, batch: int, rate: float, decay: float) -> None:
+    model, velocity, chain_model, work, rule = state
+    left, right, masks = work.left, work.right, work.column_masks
+    visible, hidden = work.visible_gradient, work.hidden_gradient
+    update(model[0], velocity[0], chain_model[0], left, right, masks, batch, rate, decay, rule)
+    update_bias(model[1], velocity[1], chain_model[1], visible, batch, rate, rule)
+    update_bias(model[2], velocity[2], chain_model[2], hidden, batch, rate, rule)
+
+
+@kernel
+def _squared_error(model: Group, work: Work, rule: Rule, batch: int) -> float:
+    error = 0.0
+    for first in range(0, rule.n_visible, PART):
+        downward_means(model.weights, work, first, batch)
+        bias = load(model.visible_bias, first, PART_REGISTERS)
+        reference = load(work.reference, first, PART_REGISTERS)
+        top = first // TILE * work.left.shape[1] * TILE + first % TILE
+        for row in range(batch):
+            means = sigmoid(fma(load(work.logits, row * PART, PART_REGISTERS), rule.down, bias))
+            miss = means - reference - load(work.left, top + row * TILE, PART_REGISTERS)
+            error += total(miss * miss)
+    return error
+
+
+@entry_point
+def run_batches(
+    state: State,
+    as_bytes: np.ndarray,
+    as_floats: np.ndarray,
+    scale: float,
+    order: np.ndarray,
+    rate: float,
+    decay: float,
+    relative: bool,
+    learn: bool,
+) -> float:
+    """Train on the rows in ``order``, or else return their squared reconstruction error.
+
+    One of ``as_bytes`` and ``as_floats`` is the data and the other is empty. With this and the
+    ``learn`` switch there is a single entry point, so everything is compiled once.
+    """
+    model, _, chain_model, work, rule = state
+    mode = swap_float_mode(FLUSH_DENORMALS)
+    error = 0.0
+    for start in range(0, len(order), rule.batch_size):
+        index = order[start : start + rule.batch_size]
+        batch = len(index)
+        if len(as_bytes):
+            read_batch(as_bytes, scale, index, work)
+            prefetch_rows(as_bytes, order[start + batch : start + 2 * batch])
+        else:
+            read_batch(as_floats, scale, index, work)
+        sum_reference(model, work)
+        sum_inputs(model.weights, work, _ZERO, batch, _ZERO)
+        activate(model, work, rule, _ZERO, batch)
+        if learn:
+            _run_chains(chain_model, work, rule, batch, relative)
+            finish_gradient(work, rule, batch, relative)
+            _learn(state, batch, rate, decay)
+        else:
+            error += _squared_error(model, work, rule, batch)
+    swap_float_mode(mode)
+    return error

@@ -1,0 +1,46 @@
+"""What every engine takes and gives."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from boltztune.machine.backends import Array
+from boltztune.machine.network import Parameters
+from boltztune.machine.rows import Rows
+
+_DIVERGED = 1e9  # a Gaussian model's outputs overflow long before its parameters do
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The update rule. ``up`` and ``down`` are 2 where a DBM's pretraining doubles an input."""
+
+    algorithm: str
+    gibbs_steps: int
+    batch_size: int
+    momentum: float
+    centering: bool
+    fast_rate: float
+    up: float = 1.0
+    down: float = 1.0
+
+
+class Trainer(Protocol):
+    """An RBM in training, with its momentum and its chains."""
+
+    def train(self, rows: Rows, order: np.ndarray, learning_rate: float, decay: float) -> None:
+        """Take one step for each batch of ``rows[order]``; ``decay`` is the weight decay."""
+
+    def error(self, rows: Rows, index: np.ndarray) -> float:
+        """Return the mean squared reconstruction error of the states of ``rows[index]``."""
+
+    def has_diverged(self) -> bool: ...
+
+    def parameters(self) -> Parameters:
+        """Return a copy of the parameters."""
+
+
+def any_diverged(*arrays: Array) -> bool:
+    """Tell whether some parameter is NaN, or too large to be of use."""
+    return not all(array.min() > -_DIVERGED and array.max() < _DIVERGED for array in arrays)

@@ -1,0 +1,1 @@
+"""Questions to a trained network: samples, gaps, errors, log Z and likelihoods."""

@@ -1,0 +1,96 @@
+"""Filling gaps by Gibbs sampling, with the known entries held fixed."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from boltztune.machine.backends import NumpyBackend, sigmoid
+from boltztune.machine.belief import AnyNetwork, BeliefNetwork
+from boltztune.machine.network import Network
+
+CHAIN_VALUES = 2**13  # a few small rows get several chains each, at next to no cost
+MAX_CHAINS = 256
+
+
+class Moments(NamedTuple):
+    """The distribution of each free unit. What stands at a known one means nothing.
+
+    ``last`` holds the means in the last sweep of one chain, from which to draw.
+    """
+
+    mean: np.ndarray
+    variance: np.ndarray
+    last: np.ndarray
+
+
+def moments_of_gaps(
+    network: AnyNetwork, visible: np.ndarray, n_sweeps: int, backend: NumpyBackend
+) -> Moments:
+    """Average the conditionals over ``n_sweeps`` sweeps, after a quarter as many to settle."""
+    n_chains = int(np.clip(CHAIN_VALUES // visible.size, 1, MAX_CHAINS))
+    repeated = np.tile(visible.astype(np.float32), (n_chains, 1))
+    if isinstance(network, BeliefNetwork):
+        chain = _directed_chain(network, repeated, backend)
+    else:
+        chain = (means for means, _ in clamped_chain(network, repeated, backend))
+    for _ in range(n_sweeps // 4):
+        next(chain)
+    first, second = np.zeros((2, *repeated.shape))
+    for _ in range(n_sweeps):
+        means = next(chain)
+        first += means
+        second += network.units.mean_square(means)
+    mean, square = (x.reshape(n_chains, *visible.shape).mean(0) / n_sweeps for x in (first, second))
+    return Moments(mean, np.maximum(square - mean**2, 0), means[: len(visible)])
+
+
+def clamped_chain(
+    network: Network, visible: np.ndarray, backend: NumpyBackend
+) -> Iterator[tuple[np.ndarray, list[np.ndarray]]]:
+    """Yield the visible means and all states after each sweep. NaN marks the free entries."""
+    free, states = np.isnan(visible), network.upward_pass(network.with_base_means(visible))
+    while True:
+        yield network.sweep(states, backend, free=free)[0], states
+
+
+def _directed_chain(
+    network: BeliefNetwork, visible: np.ndarray, backend: NumpyBackend
+) -> Iterator[np.ndarray]:
+    """Yield the visible means after each sweep over a DBN, with the gaps summed out."""
+    rbms, known = network.rbms, network.units.known_variables(visible)
+    states = [np.nan_to_num(visible), *map(backend.bernoulli, network.infer(visible)[1:])]
+    while True:
+        states[-1] = backend.bernoulli(rbms[-1].conditional(states[-2:], 1))
+        for level in reversed(range(1, len(rbms))):
+            below, pair = rbms[level - 1], states[level - 1 : level + 1]
+            inputs = below.total_input(pair, 0)
+            gain = rbms[level].total_input(states[level : level + 2], 0) + below.from_below(pair, 1)
+            _flip_parents(
+                below, states[level], gain, inputs, known if level == 1 else None, backend
+            )
+        yield network.units.mean(inputs)
+
+
+def _flip_parents(
+    rbm: Network,
+    parents: np.ndarray,
+    gain: np.ndarray,
+    inputs: np.ndarray,
+    known: np.ndarray | None,
+    backend: NumpyBackend,
+) -> None:
+    """Resample ``parents`` in place, one unit at a time, since they explain each other away.
+
+    ``gain`` is the part of each unit's log-odds that the others leave alone, and ``inputs`` the
+    children's, which is kept up to date.
+    """
+    partition = rbm.units.log_partition(inputs, known)
+    draws = backend.uniform(parents.shape)
+    for unit, column in enumerate(np.ascontiguousarray(rbm.layers[0].weights.T)):
+        sign = 1 - 2 * parents[:, unit]
+        proposed = inputs + sign[:, None] * column
+        proposed_partition = rbm.units.log_partition(proposed, known)
+        flip = draws[:, unit] < sigmoid(sign * gain[:, unit] - (proposed_partition - partition))
+        inputs[flip], partition[flip] = proposed[flip], proposed_partition[flip]
+        parents[flip, unit] += sign[flip]

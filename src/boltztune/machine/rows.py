@@ -1,0 +1,126 @@
+"""Data that has been validated once and is then read in pieces, by any number of threads."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+
+from boltztune._limits import check_limit
+from boltztune.machine.units import Units
+
+BLOCK_VALUES = 2**18  # a block's temporaries stay in the processor's cache
+_EVERYTHING = slice(None)
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """A matrix in its compact form (bytes, floats or CSR), with its unit types.
+
+    The user's values are ``values * scale``, and NaN marks a gap. States come as ``dtype``, and
+    need calibrated units.
+    """
+
+    values: Any
+    units: Units
+    has_gaps: bool = False
+    scale: float = 1.0
+    dtype: type = np.float32
+    feature_names: np.ndarray | None = None
+
+    @classmethod
+    def of_states(cls, states: np.ndarray) -> Self:
+        """Wrap an array without gaps that needs no encoding, such as a hidden layer's means."""
+        dtype = np.float64 if states.dtype == np.float64 else np.float32
+        return cls(states, Units.bits(states.shape[1]), dtype=dtype)
+
+    def __len__(self) -> int:
+        return int(self.values.shape[0])
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.values.shape
+
+    def take(self, index: np.ndarray | slice) -> Self:
+        """Return some of the rows."""
+        return replace(self, values=self.values[index])
+
+    def with_units(self, units: Units) -> Self:
+        """Return the same rows as a model with these units sees them."""
+        return self if units is self.units else replace(self, units=units)
+
+    def dense(self, index: np.ndarray | slice = _EVERYTHING) -> np.ndarray:
+        """Return values as an ordinary array, which may be a view and must not be written to."""
+        block = self._unpacked(self.values[index])
+        return np.ascontiguousarray(block, np.float64 if self.units.recodes else self.dtype)
+
+    def states(self, index: np.ndarray | slice = _EVERYTHING) -> np.ndarray:
+        """As ``dense``, in the model's own units."""
+        return np.ascontiguousarray(self.units.encode(self.dense(index)), self.dtype)
+
+    def pieces(self, width: int = 0) -> Iterator[slice]:
+        """Cut the rows into pieces, sized for temporaries ``width`` wide."""
+        step = max(64, BLOCK_VALUES // max(self.units.n_units, width))
+        return (slice(start, start + step) for start in range(0, len(self), step))
+
+    def map(self, function: Callable[[np.ndarray], np.ndarray], dtype: type, width: int) -> Any:
+        """Apply ``function`` to the states piece by piece, into one array."""
+        result: Any = None
+        for piece in self.pieces(width):
+            part = function(self.states(piece))
+            if result is None:
+                check_limit("unpacked_bytes", len(self) * part[:1].nbytes, "The result")
+                result = np.empty((len(self), *part.shape[1:]), dtype)
+            result[piece] = part
+        return result
+
+    def spread(self, count: int) -> np.ndarray:
+        """Return up to ``count`` evenly spaced row numbers, as rows are often sorted by class."""
+        count = min(count, len(self))
+        return np.arange(count) * len(self) // count
+
+    @cached_property
+    def calibrated(self) -> Self:
+        """These rows with units fitted to them. All trials of a search share the result."""
+        if not self.units.recodes:
+            return self
+        types = [x.type.calibrated(partial(self._read, x.columns)) for x in self.units.blocks]
+        return self.with_units(self.units.with_types(types))
+
+    @cached_property
+    def mean(self) -> np.ndarray:
+        """The mean of each unit's known states. A unit with none gets a neutral value."""
+        total, count = np.zeros((2, self.units.n_units))
+        is_bytes = isinstance(self.values, np.ndarray) and self.values.dtype == np.uint8
+        if is_bytes and not self.units.recodes:
+            # 257 bytes cannot overflow 16 bits, and narrow sums are several times faster.
+            for start in range(0, len(self), 257):
+                total += self.values[start : start + 257].sum(0, dtype=np.uint16)
+            return total * self.scale / len(self)
+        if not self.has_gaps and not self.units.recodes:
+            for piece in self.pieces():
+                total += self.states(piece).sum(0)
+            return total / len(self)
+        for states in map(self.states, self.pieces()):
+            total += np.nansum(states, axis=0, dtype=np.float64)
+            count += (~np.isnan(states)).sum(0)
+        neutral = self.units.mean(np.zeros((1, self.units.n_units)))[0]
+        return np.where(count > 0, total / np.maximum(count, 1), neutral)
+
+    @cached_property
+    def looks_binary(self) -> bool:
+        """Whether the first rows hold only bits. It picks the faster of two equal formulas."""
+        head = self.dense(slice(16))
+        return bool((head * head == head).all())
+
+    def _read(self, columns: np.ndarray | slice) -> Iterator[np.ndarray]:
+        step = max(64, BLOCK_VALUES // self.shape[1])
+        for start in range(0, len(self), step):
+            yield self._unpacked(self.values[start : start + step][:, columns]).astype(np.float64)
+
+    def _unpacked(self, block: Any) -> np.ndarray:
+        if sparse.issparse(block):
+            block = block.toarray()
+        return block if self.scale == 1 else block * self.dtype(self.scale)

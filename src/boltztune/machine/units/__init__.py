@@ -1,0 +1,7 @@
+"""The types of visible unit, a module for each, and ``Units``, a layer that mixes them."""
+
+from boltztune.machine.units.base import UnitType
+from boltztune.machine.units.layer import Units
+from boltztune.machine.units.registry import UNIT_TYPES
+
+__all__ = ["UNIT_TYPES", "UnitType", "Units"]

@@ -1,0 +1,146 @@
+"""What a type of unit has to say about itself, and what follows from that."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping
+from typing import ClassVar, Self
+
+import numpy as np
+from scipy.special import logsumexp
+
+from boltztune.machine.backends import Array, NumpyBackend, softplus
+
+_PIECE_VALUES = 2**16  # a piece of the hidden sums stays in the processor's cache
+
+ValueReader = Callable[[], Iterator[np.ndarray]]  # each call is a pass over the training values
+
+
+class UnitType(ABC):
+    """Some variables of one type, each of which is ``width`` units of a layer.
+
+    Given its total input x, a variable takes the state s with the probability
+
+        P(s | x) = exp(s · x + log_measure(s) − log_partition(x)).
+
+    States, inputs and means are rows × units, with each variable's units side by side.
+    *Values* are the same variables as the user has them, in ``n_columns`` columns each.
+    """
+
+    takes_fractions: ClassVar[bool] = False  # values lie in 0 to 1, and may stand for chances
+    recodes: ClassVar[bool] = False  # states differ from values, by a rule learnt in training
+
+    def __init__(self, n_variables: int, n_columns: int = 1) -> None:
+        self.n_variables, self.n_columns = n_variables, n_columns
+
+    @property
+    def width(self) -> int:
+        return self.n_columns
+
+    # The distribution
+
+    @property
+    def support(self) -> np.ndarray | None:
+        """Every state of one variable, as states × width; None if there are infinitely many."""
+        return None
+
+    def log_measure(self, states: np.ndarray) -> np.ndarray:
+        """Return the term of −energy that no parameter touches, for each variable."""
+        return np.zeros((len(states), states.shape[1] // self.width), states.dtype)
+
+    @abstractmethod
+    def log_partition(self, inputs: np.ndarray) -> np.ndarray:
+        """Return each variable's ``log Σ_s exp(s · x + log_measure(s))``."""
+
+    @abstractmethod
+    def mean(self, inputs: Array, backend: NumpyBackend) -> Array:
+        """Return the expected states, in a new array."""
+
+    @abstractmethod
+    def mean_square(self, means: np.ndarray) -> np.ndarray:
+        """Return each unit's expected square, where these are the expected states."""
+
+    @abstractmethod
+    def draw(self, means: Array, backend: NumpyBackend) -> Array:
+        """Return random states with these expected values."""
+
+    @abstractmethod
+    def first_bias(self, means: np.ndarray, margin: float) -> np.ndarray:
+        """Return the inputs that give these means, with no chance below ``margin``."""
+
+    # One variable of an RBM given all the others, with the hidden units summed out
+
+    def outcomes(self, weights: np.ndarray, bias: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the states that a sum over one variable visits, and the log measure of each."""
+        assert self.support is not None, "a type without a support needs a grid of its own"
+        return self.support, self.log_measure(self.support)[:, 0]
+
+    def score_outcomes(
+        self, others: np.ndarray, weights: np.ndarray, bias: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return one variable's outcomes, and each row's unnormalised log-probability of each.
+
+        ``others`` is the hidden units' input from all other variables.
+        """
+        states, log_measure = self.outcomes(weights, bias)
+        shifts = (states @ weights).astype(others.dtype)
+        return states, states @ bias + log_measure + _hidden_sums(others, shifts)
+
+    def log_conditional(
+        self, states: np.ndarray, inputs: np.ndarray, weights: np.ndarray, bias: np.ndarray
+    ) -> np.ndarray:
+        """Return each variable's ``log P(state | the rest)``. ``inputs`` is the hidden units'."""
+        result = self.log_measure(states).astype(np.float64)
+        result += softplus(inputs).sum(1, dtype=np.float64, keepdims=True)
+        for variable, own in enumerate(self.spans()):
+            others = inputs - states[:, own] @ weights[own]
+            _, scores = self.score_outcomes(others, weights[own], bias[own])
+            result[:, variable] += states[:, own] @ bias[own] - logsumexp(scores, axis=1)
+        return result
+
+    def spans(self) -> Iterator[slice]:
+        """Yield each variable's units."""
+        for variable in range(self.n_variables):
+            yield slice(variable * self.width, (variable + 1) * self.width)
+
+    # Between values and states. Only a type that ``recodes`` needs its own, but for the first.
+
+    def first_invalid(self, values: np.ndarray) -> tuple[int, int, str] | None:
+        """Return the row and the variable of a value that cannot be, and what to say about it."""
+        return None
+
+    def calibrated(self, read: ValueReader) -> Self:
+        """Return this type with its rule learnt from the training values."""
+        return self
+
+    def encode(self, values: np.ndarray) -> np.ndarray:
+        """Return the values' states. A gap is NaN in both."""
+        return values
+
+    def expected_values(self, means: np.ndarray) -> np.ndarray:
+        return means
+
+    def deviations(self, means: np.ndarray, variances: np.ndarray) -> np.ndarray:
+        """Return the values' standard deviations, from the moments of the units."""
+        return np.sqrt(variances)
+
+    def drawn_values(self, states: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        return self.expected_values(states)
+
+    @property
+    def log_scale(self) -> np.ndarray:
+        """The log of each variable's deviation, where a density is in standardised units."""
+        return np.zeros(self.n_variables)
+
+    def calibration(self) -> dict[str, np.ndarray]:
+        """Return what ``calibrated`` learns, as vectors of floats for the model file."""
+        return {}
+
+    def with_calibration(self, arrays: Mapping[str, np.ndarray]) -> Self:
+        """Undo ``calibration``. Raise ValueError or KeyError for arrays that do not fit."""
+        return self
+
+
+def _hidden_sums(inputs: np.ndarray, shifts: np.ndarray) -> np.ndarray:
+    """Return ``Σ_j softplus(inputs[r, j] + shifts[s, j])`` for each row r and shift s."""
+    step = max(1, _PIECE_VALUES // shifts.size)
+    pieces = (inputs[start : start + step, None] for start in range(0, len(inputs), step))
+    return np.concatenate([softplus(piece + shifts).sum(-1, dtype=np.float64) for piece in pieces])

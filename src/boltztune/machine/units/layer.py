@@ -1,0 +1,273 @@
+"""A layer of units of mixed types. It hands each type its share of an array."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from boltztune._errors import InputError
+from boltztune.machine.backends import HOST, Array, NumpyBackend
+from boltztune.machine.units.base import UnitType
+from boltztune.machine.units.bernoulli import Bernoulli
+from boltztune.machine.units.registry import UNIT_TYPES
+
+Index = Any  # positions; a slice where they follow each other, since that copies nothing
+
+
+class Block(NamedTuple):
+    """Variables of one type and width, and their places among the columns, units and variables."""
+
+    type: UnitType
+    columns: Index
+    units: Index
+    variables: Index
+
+
+class Variable(NamedTuple):
+    """One variable, with the positions of its units."""
+
+    type: UnitType
+    units: np.ndarray
+
+    @property
+    def support(self) -> np.ndarray:
+        assert self.type.support is not None, "its states cannot be counted"
+        return self.type.support
+
+
+@dataclass(frozen=True, eq=False)
+class Units:
+    """The visible layer. Units and variables stand in the order of the user's columns."""
+
+    visible: str | list[str]  # the types' names, for all columns or for each
+    blocks: Sequence[Block]
+    n_columns: int
+    n_units: int
+    n_variables: int
+
+    @classmethod
+    def named(cls, visible: str | Iterable[str], n_columns: int) -> Self:
+        """Return the layer that an estimator's ``visible`` describes, not yet calibrated."""
+        if isinstance(visible, str):
+            if visible == "bernoulli":
+                return cls.bits(n_columns)
+            return cls._arranged(visible, _types_and_columns([visible] * n_columns))
+        names = [str(name) for name in visible] if isinstance(visible, Iterable) else []
+        if len(names) != n_columns:
+            raise InputError(
+                f"visible names {len(names)} unit types, but the data has {n_columns} columns. "
+                "Give one type for all columns, or one for each."
+            )
+        return cls._arranged(names, _types_and_columns(names))
+
+    @classmethod
+    def bits(cls, count: int) -> Self:
+        """Return a layer of Bernoulli units, as every hidden layer is."""
+        everything = slice(0, count)
+        block = Block(Bernoulli(count), everything, everything, everything)
+        return cls("bernoulli", [block], count, count, count)
+
+    def with_types(self, types: Sequence[UnitType]) -> Self:
+        """Return the same layer with each block's type replaced, as by a calibrated one."""
+        positions = np.arange(self.n_columns)
+        columns = [positions[block.columns] for block in self.blocks]
+        return self._arranged(self.visible, list(zip(types, columns, strict=True)))
+
+    @classmethod
+    def _arranged(
+        cls, visible: str | list[str], parts: Sequence[tuple[UnitType, np.ndarray]]
+    ) -> Self:
+        n_columns = sum(len(columns) for _, columns in parts)
+        widths, opens_variable = np.zeros((2, n_columns), np.intp)
+        for kind, columns in parts:
+            widths[columns] = kind.width // kind.n_columns
+            opens_variable[columns[:: kind.n_columns]] = 1
+        first_unit, variable = np.cumsum(widths) - widths, np.cumsum(opens_variable) - 1
+        blocks = []
+        for kind, columns in parts:
+            units = first_unit[columns, None] + np.arange(kind.width // kind.n_columns)
+            places = columns, units.ravel(), variable[columns[:: kind.n_columns]]
+            blocks.append(Block(kind, *map(_as_index, places)))
+        return cls(visible, blocks, n_columns, int(widths.sum()), int(opens_variable.sum()))
+
+    def on(self, backend: NumpyBackend) -> Self:
+        """Return the same layer with its indices on the backend's device."""
+        blocks = [
+            block
+            if isinstance(block.units, slice)
+            else block._replace(units=backend.put(block.units))
+            for block in self.blocks
+        ]
+        return replace(self, blocks=blocks)
+
+    # What the layer holds
+
+    @cached_property
+    def all_bernoulli(self) -> bool:
+        return all(type(block.type) is Bernoulli for block in self.blocks)
+
+    @cached_property
+    def has_unbounded(self) -> bool:
+        """Whether some states are real numbers, which need lower learning rates."""
+        return any(block.type.support is None for block in self.blocks)
+
+    @cached_property
+    def recodes(self) -> bool:
+        return any(block.type.recodes for block in self.blocks)
+
+    @cached_property
+    def fraction_columns(self) -> np.ndarray:
+        """A mask of the columns whose values lie in 0 to 1."""
+        return self.join("columns", lambda block: np.array(block.type.takes_fractions))
+
+    @cached_property
+    def variables(self) -> list[Variable]:
+        positions = np.arange(self.n_units)
+        unordered = [
+            Variable(block.type, units)
+            for block in self.blocks
+            for units in positions[block.units].reshape(-1, block.type.width)
+        ]
+        return sorted(unordered, key=lambda variable: variable.units[0])
+
+    @cached_property
+    def variable_of_column(self) -> np.ndarray:
+        numbers = np.arange(self.n_variables)
+        return self.join("columns", lambda x: numbers[x.variables].repeat(x.type.n_columns))
+
+    @cached_property
+    def variable_of_unit(self) -> np.ndarray:
+        numbers = np.arange(self.n_variables)
+        return self.join("units", lambda x: numbers[x.variables].repeat(x.type.width))
+
+    @cached_property
+    def first_columns(self) -> np.ndarray:
+        return np.unique(self.variable_of_column, return_index=True)[1]
+
+    @cached_property
+    def first_units(self) -> np.ndarray:
+        return np.unique(self.variable_of_unit, return_index=True)[1]
+
+    def known_variables(self, states: np.ndarray) -> np.ndarray:
+        """Return a mask of rows × variables, False for the gaps."""
+        is_plain = self.n_variables == self.n_units
+        return ~np.isnan(states if is_plain else states[:, self.first_units])
+
+    def join(self, axis: str, compute: Callable[[Block], np.ndarray]) -> np.ndarray:
+        """Put each block's result in its place among the "columns", "units" or "variables"."""
+        parts = [compute(block) for block in self.blocks]
+        if len(parts) == 1 and parts[0].ndim and isinstance(getattr(self.blocks[0], axis), slice):
+            return parts[0]
+        shape = *parts[0].shape[:-1], getattr(self, f"n_{axis}")
+        result = np.empty(shape, np.result_type(*{part.dtype for part in parts}))
+        for block, part in zip(self.blocks, parts, strict=True):
+            result[..., getattr(block, axis)] = part
+        return result
+
+    # The distribution, as in ``UnitType``
+
+    def mean(self, inputs: Array, backend: NumpyBackend = HOST) -> Array:
+        if self._is_uniform:
+            return self.blocks[0].type.mean(inputs, backend)
+        means = backend.sigmoid(inputs)  # cheaper than picking out the bits
+        for kind, _, units, _ in self._other_than_bits:
+            means[:, units] = kind.mean(inputs[:, units], backend)
+        return means
+
+    def draw(self, means: Array, backend: NumpyBackend) -> Array:
+        if self._is_uniform:
+            return self.blocks[0].type.draw(means, backend)
+        states = backend.bernoulli(means)
+        for kind, _, units, _ in self._other_than_bits:
+            states[:, units] = kind.draw(means[:, units], backend)
+        return states
+
+    @cached_property
+    def _is_uniform(self) -> bool:
+        return len(self.blocks) == 1 and self.n_variables == self.n_units
+
+    @cached_property
+    def _other_than_bits(self) -> list[Block]:
+        return [block for block in self.blocks if type(block.type) is not Bernoulli]
+
+    def mean_square(self, means: np.ndarray) -> np.ndarray:
+        return self.join("units", lambda x: x.type.mean_square(means[:, x.units]))
+
+    def log_measure(self, states: np.ndarray, known: np.ndarray | None = None) -> np.ndarray:
+        """Return each row's sum over all variables, or over the ``known`` ones."""
+        return self._total(lambda x: x.type.log_measure(states[:, x.units]), known)
+
+    def log_partition(self, inputs: np.ndarray, known: np.ndarray | None = None) -> np.ndarray:
+        """Return each row's sum over all variables, or over the ``known`` ones."""
+        return self._total(lambda x: x.type.log_partition(inputs[:, x.units]), known)
+
+    def _total(self, compute: Callable[[Block], np.ndarray], known: np.ndarray | None) -> Any:
+        terms = self.join("variables", compute)
+        if known is not None:
+            terms = terms * known
+        return terms.sum(1, dtype=np.float64)
+
+    def independent_bias(self, means: np.ndarray, margin: float = 1e-3) -> np.ndarray:
+        """Return the biases that give these means without any hidden unit."""
+        means = means.astype(np.float64)
+        bias = self.join("units", lambda x: x.type.first_bias(means[x.units], margin))
+        return bias.astype(np.float32)
+
+    # Between values and states, as in ``UnitType``
+
+    def encode(self, values: np.ndarray) -> np.ndarray:
+        if not self.recodes:
+            return values
+        return self.join("units", lambda x: x.type.encode(values[:, x.columns]))
+
+    def expected_values(self, means: np.ndarray) -> np.ndarray:
+        if not self.recodes:
+            return means
+        return self.join("columns", lambda x: x.type.expected_values(means[:, x.units]))
+
+    def deviations(self, means: np.ndarray, variances: np.ndarray) -> np.ndarray:
+        return self.join(
+            "columns", lambda x: x.type.deviations(means[:, x.units], variances[:, x.units])
+        )
+
+    def drawn_values(self, states: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        if not self.recodes:
+            return states
+        return self.join("columns", lambda x: x.type.drawn_values(states[:, x.units], rng))
+
+    @cached_property
+    def log_scale(self) -> np.ndarray:
+        return self.join("variables", lambda block: block.type.log_scale)
+
+
+def _as_index(positions: np.ndarray) -> Index:
+    if (np.diff(positions) == 1).all():
+        return slice(int(positions[0]), int(positions[-1]) + 1)
+    return positions
+
+
+def _types_and_columns(names: Sequence[str]) -> list[tuple[UnitType, np.ndarray]]:
+    """Return a type for each block, with its columns. Groups of one size share a block."""
+    members: dict[str, list[int]] = defaultdict(list)
+    for column, name in enumerate(names):
+        members[name].append(column)
+    blocks: dict[tuple[str, int], list[int]] = defaultdict(list)
+    for name, columns in members.items():
+        if name in UNIT_TYPES and ":" not in name:
+            blocks[name, 1] += columns
+        elif (group := name.partition(":")[0] + ":NAME") in UNIT_TYPES:
+            blocks[group, len(columns)] += columns
+        else:
+            raise InputError(
+                f"visible holds {name!r}. Use {', '.join(map(repr, UNIT_TYPES))}. The columns that "
+                "share a NAME are a one-hot group."
+            )
+    # The order of the blocks is the order of the random draws, which a seed must keep.
+    ordered = sorted(blocks.items(), key=lambda item: list(UNIT_TYPES).index(item[0][0]))
+    return [
+        (UNIT_TYPES[name](len(columns) // size, size), np.array(columns))
+        for (name, size), columns in ordered
+    ]

@@ -1,0 +1,12 @@
+"""The unit types, by the names that ``visible`` takes. A name with a colon is a one-hot group."""
+
+from boltztune.machine.units.base import UnitType
+from boltztune.machine.units.bernoulli import Bernoulli
+from boltztune.machine.units.categorical import Categorical
+from boltztune.machine.units.gaussian import Gaussian
+
+UNIT_TYPES: dict[str, type[UnitType]] = {
+    "bernoulli": Bernoulli,
+    "gaussian": Gaussian,
+    "categorical:NAME": Categorical,
+}

@@ -1,0 +1,171 @@
+"""What all estimators share: their parameters, their fitted record and their file."""
+
+import copy
+import sys
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass, fields, replace
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
+
+import pandas as pd
+from sklearn.base import BaseEstimator
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from boltztune._errors import InputError
+from boltztune._files import StrPath
+from boltztune._types import Seed, TableLike
+from boltztune.machine.rows import Rows
+from boltztune.models.fitted import Fitted
+from boltztune.models.reading import chooses_units, validated
+from boltztune.models.storage import ModelFile, write_model
+from boltztune.tables import TableEncoder
+from boltztune.training.run import Record
+
+Auto = Literal["auto"]
+
+
+@dataclass(repr=False, eq=False)
+class Estimator(BaseEstimator):
+    """The parameters are described in ``RBM``. In a stack, a sequence has a value per layer."""
+
+    n_components: int | Sequence[int] = 100
+    _: KW_ONLY
+    learning_rate: float | Auto | Sequence[float | Auto] = "auto"
+    weight_decay: float | Sequence[float] = 1e-5
+    momentum: float | Sequence[float] = 0.5
+    algorithm: str | Sequence[str] = "cd"
+    gibbs_steps: int | Sequence[int] = 1
+    batch_size: int | Sequence[int] = 20
+    n_iter: int | Sequence[int] = 10
+    centering: bool | Auto | Sequence[bool | Auto] = "auto"
+    init_scale: float | Sequence[float] = 0.1
+    learning_rate_schedule: str | Sequence[float | None] = "constant"
+    init_bias: Literal["log-odds", "zero"] = "log-odds"
+    shuffle: bool = True
+    visible: str | Sequence[str] = "bernoulli"
+    out_of_range: Literal["error", "clip"] = "error"
+    early_stopping: bool = False
+    validation_fraction: float = 0.1
+    n_iter_no_change: int = 5
+    monitor: bool = False
+    engine: Literal["auto", "fused", "dense"] = "auto"
+    device: str = "cpu"
+    verbose: int = 0
+    random_state: Seed | Sequence[int] = None
+
+    architecture: ClassVar[Literal["rbm", "dbn", "dbm"]]
+    _weights_attribute: ClassVar[str]
+    if TYPE_CHECKING:  # the dataclass must not take it for a parameter
+        _fitted: Fitted | None = None
+    else:
+        _fitted = None
+
+    @property
+    def fitted_(self) -> Fitted:
+        """All that was learnt, with the weights as the public attributes hold them now."""
+        check_is_fitted(self)
+        return self._with_present_weights(self._fitted)
+
+    @fitted_.setter
+    def fitted_(self, fitted: Fitted) -> None:
+        self._fitted = fitted
+        self._show_weights(fitted)
+        self.n_features_in_, names = fitted.units.n_columns, fitted.feature_names
+        if fitted.encoder is not None:  # to scikit-learn, the features are the raw table's columns
+            self.n_features_in_ = fitted.encoder.n_features_in_
+            names = getattr(fitted.encoder, "feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
+        if names is not None:
+            self.feature_names_in_ = names
+
+    @property
+    def encoder_(self) -> TableEncoder | None:
+        """What turns a raw table into units, if the model takes raw tables."""
+        return None if self._fitted is None else self._fitted.encoder
+
+    @encoder_.setter
+    def encoder_(self, encoder: TableEncoder | None) -> None:
+        self.fitted_ = replace(self.fitted_, encoder=encoder)
+
+    @property
+    def history_(self) -> pd.DataFrame:
+        """One row for each epoch of each layer."""
+        return pd.DataFrame(list(self.fitted_.history))
+
+    def prepare(self, X: TableLike, scale: float = 1.0) -> Rows:
+        """Validate rows once, for many fits or scores.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame of shape (n_rows, n_columns)
+        scale : float, default=1.0
+            A factor for all values, so that bytes need no copy as floats.
+
+        Returns
+        -------
+        rows : object
+            Every method takes it in place of ``X``, then works in float32 and returns arrays.
+
+        Examples
+        --------
+        >>> import boltztune as bt
+        >>> rows = bt.RBM().prepare([[0, 0, 255], [255, 255, 0]], scale=1 / 255)
+        >>> [bt.RBM(width).fit(rows).transform(rows).shape for width in (2, 4)]
+        [(2, 2), (2, 4)]
+        """
+        visible = self.visible
+        if chooses_units(self) and not isinstance(X, Rows):
+            if self._fitted is None:
+                raise InputError(
+                    f"With visible={visible!r}, the columns' types are only known after fit. Call "
+                    "fit first, or prepare a TableEncoder's output with visible=encoder.visible_."
+                )
+            visible = self._fitted.units.visible
+        return validated(self, X, visible, self.encoder_, scale=scale).rows
+
+    def save(self, path: StrPath) -> None:
+        """Write the model as a safetensors file, which ``boltztune.load`` reads.
+
+        Parameters
+        ----------
+        path : str or path
+            An existing file is replaced only by a complete one.
+
+        Returns
+        -------
+        None
+
+        Examples
+        --------
+        >>> import boltztune as bt
+        >>> bt.RBM(4).fit([[0, 0, 1], [1, 1, 0]] * 50).save("model.safetensors")
+        """
+        ours = next(x for x in type(self).__mro__ if x.__module__.startswith("boltztune."))
+        parameters = {field.name: getattr(self, field.name) for field in fields(ours)}
+        write_model(ModelFile(ours.__name__, parameters, self.fitted_), path)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, self._weights_attribute)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.allow_nan = True
+        return tags
+
+    def _show_weights(self, fitted: Fitted) -> None:
+        """Set the public attributes that hold the weights."""
+        raise NotImplementedError
+
+    def _with_present_weights(self, fitted: Any) -> Fitted:
+        """Read those attributes back, since users may edit them."""
+        raise NotImplementedError
+
+    def _copy_with(self, fitted: Fitted) -> Self:
+        model = copy.copy(self)
+        model.fitted_ = fitted
+        return model
+
+    def _print_if_verbose(self, record: Record) -> None:
+        if self.verbose:
+            cells = (f"{key} {value:.4g}" for key, value in record.items())
+            print(f"[{type(self).__name__}] {', '.join(cells)}", file=sys.stderr)

@@ -1,0 +1,38 @@
+"""All that a model has learnt, as one record. An estimator is its parameters and this."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from boltztune.machine.belief import AnyNetwork
+from boltztune.machine.units import Units
+from boltztune.tables import TableEncoder
+from boltztune.training.backprop import FeedForward
+from boltztune.training.run import Record
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    network: AnyNetwork
+    history: Sequence[Record] = ()
+    feature_names: np.ndarray | None = None  # of the network's own columns
+    encoder: TableEncoder | None = None  # between a raw table and those columns
+    layer_parameters: Sequence[Mapping[str, Any]] = ()  # how each RBM of a stack was trained
+    fine_tuned: FeedForward | None = None
+    classes: np.ndarray | None = None
+
+    @property
+    def units(self) -> Units:
+        return self.network.units
+
+    @property
+    def graded_columns(self) -> np.ndarray | None:
+        """The columns that hold levels between 0 and 1, such as grey, and no chances of a bit."""
+        return None if self.encoder is None else self.encoder.graded_units
+
+    def as_table(self, values: np.ndarray) -> np.ndarray | pd.DataFrame:
+        """Return new rows in the terms of the training table."""
+        return values if self.encoder is None else self.encoder.inverse_transform(values, tidy=True)

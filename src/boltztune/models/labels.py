@@ -1,0 +1,44 @@
+"""Checking a classifier's ``y``, in which some rows may have no label."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import column_or_1d
+
+from boltztune._errors import InputError
+
+
+def known_labels(classifier: Any, y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the numbers of the rows that have a label, and those labels."""
+    if y is None:
+        name = type(classifier).__name__
+        raise InputError(f"{name} requires y to be passed, but the target y is None.")
+    # Without this, NumPy would turn a NaN among strings into the class "nan".
+    mixed = isinstance(y, list | tuple) and pd.isna(np.array(y, dtype=object)).any()
+    y = column_or_1d(np.array(y, dtype=object) if mixed else np.asarray(y), warn=True)
+    if len(y) != n_rows:
+        raise InputError(f"y has {len(y)} labels for {n_rows} rows. Give each row one, or None.")
+    labelled = np.flatnonzero(~pd.isna(y))
+    if classifier.unlabelled is not None:
+        labelled = labelled[y[labelled] != classifier.unlabelled]
+    if len(labelled) == 0:
+        raise InputError("No row has a label: y holds only None or NaN. Label some rows.")
+    labels = y[labelled]
+    if labels.dtype == object:
+        are_text = {isinstance(label, str) for label in labels}
+        if len(are_text) > 1:
+            raise InputError("y mixes text and other labels. Convert them all to text.")
+        if are_text == {False}:
+            labels = np.array(labels.tolist())
+    if labels.dtype.kind == "f":
+        with warnings.catch_warnings(action="ignore"):
+            try:
+                check_classification_targets(labels)
+            except ValueError as error:
+                raise InputError(f"{error} Round y, or convert it to text.") from error
+        if np.isnan(y.astype(float)).any():  # it was only NaN that made them floats
+            labels = labels.astype(np.int64)
+    return labelled, labels

@@ -1,0 +1,41 @@
+"""From a model file to an estimator."""
+
+from pathlib import Path
+
+from boltztune._files import StrPath
+from boltztune._folder import MODEL_FILE
+from boltztune.models.classifiers import DBMClassifier, DBNClassifier
+from boltztune.models.rbm import RBM
+from boltztune.models.stacks import DBM, DBN
+from boltztune.models.storage import ModelFile, read_model
+
+Model = RBM | DBN | DBM | DBNClassifier | DBMClassifier
+_CLASSES = {kind.__name__: kind for kind in (RBM, DBN, DBM, DBNClassifier, DBMClassifier)}
+
+
+def load(path: StrPath) -> Model:
+    """Read a model. No code from the file is run.
+
+    Parameters
+    ----------
+    path : str or path
+        A file that ``save`` wrote, or the folder of ``tune`` or ``train``.
+
+    Returns
+    -------
+    model : RBM, DBN, DBM, DBNClassifier or DBMClassifier
+
+    Examples
+    --------
+    >>> import boltztune as bt
+    >>> bt.RBM(4).fit([[0, 0, 1], [1, 1, 0]] * 50).save("model.safetensors")
+    >>> bt.load("model.safetensors")
+    RBM(n_components=4)
+    """
+    return read_model(Path(path) / MODEL_FILE if Path(path).is_dir() else Path(path), _estimator)
+
+
+def _estimator(file: ModelFile) -> Model:
+    model = _CLASSES[file.class_name](**file.parameters)
+    model.fitted_ = file.fitted
+    return model

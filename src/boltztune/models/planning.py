@@ -1,0 +1,193 @@
+"""From an estimator's parameters to the plans of its stages. This is where they are checked."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from boltztune._errors import InputError
+from boltztune._limits import check_limit
+from boltztune._seeds import as_seed, derive_seed
+from boltztune.engines.protocol import Settings
+from boltztune.machine.backends import check_device
+from boltztune.machine.rows import Rows
+from boltztune.models.settings import (
+    LAYER_PARAMETERS,
+    SHARED_PARAMETERS,
+    check_values,
+    depth_of,
+    is_sequence,
+)
+from boltztune.training.plans import Epoch, FineTuningPlan, JointPlan, LayerPlan, StackPlan
+
+SCHEDULES = ("constant", "linear", "late")
+
+
+def check_parameters(model: Any, rows: Rows) -> None:
+    """Raise what ``fit`` would raise about the parameters, without training."""
+    plan_stack(model, rows.calibrated)
+    if hasattr(model, "n_finetune_iter"):
+        plan_fine_tuning(model)
+
+
+def plan_stack(model: Any, rows: Rows, *, streaming: bool = False) -> StackPlan:
+    """Plan the generative stages. With ``streaming``, more rows will come than these."""
+    check_values(**{name: vars(model)[name] for name in SHARED_PARAMETERS if name in vars(model)})
+    check_device(model.device)
+    depth = 1 if model.architecture == "rbm" else depth_of(model)
+    if depth == 0:
+        raise InputError("n_components is empty. Give the size of each layer, such as (100, 50).")
+    columns = {name: _per_layer(model, name, depth) for name in (*LAYER_PARAMETERS, "random_state")}
+    layers, n_visible, n_weights = [], rows.units.n_units, 0
+    for level, factors in enumerate(_doubling(model, depth)):
+        own = {name: values[level] for name, values in columns.items()}
+        _resolve_auto(own, doubled=factors != (1, 1), slow=level == 0 and rows.units.has_unbounded)
+        layer = _plan_layer(model, own, level, factors, None if streaming else len(rows))
+        n_weights += n_visible * layer.n_hidden
+        batch_size, widest = layer.rule.batch_size, max(n_visible, layer.n_hidden)
+        check_limit("weights", n_weights, f"n_components={model.n_components}")
+        check_limit("weights", batch_size * widest, f"batch_size={batch_size}")
+        layers.append(layer)
+        n_visible = layer.n_hidden
+    if model.architecture != "dbm":
+        return StackPlan(tuple(layers))
+    joint = None
+    if model.n_joint_iter:
+        check_limit("epochs", model.n_joint_iter, "n_joint_iter")
+        epochs = _epochs("linear", model.joint_learning_rate, 0.0, model.n_joint_iter)
+        joint = JointPlan(epochs, model.joint_gibbs_steps)
+    return StackPlan(tuple(layers), True, getattr(model, "reconstruct_from", "top"), joint)
+
+
+def plan_fine_tuning(model: Any) -> FineTuningPlan:
+    names = "n_finetune_iter", "finetune_learning_rate", "finetune_batch_size", "dropout"
+    check_values(**{name: getattr(model, name) for name in (*names, "early_stopping")})
+    check_limit("epochs", model.n_finetune_iter, "n_finetune_iter")
+    state = model.random_state[0] if is_sequence(model.random_state) else model.random_state
+    return FineTuningPlan(
+        _epochs("linear", model.finetune_learning_rate, 0.0, model.n_finetune_iter),
+        model.finetune_batch_size,
+        model.dropout,
+        model.n_iter_no_change if model.early_stopping else None,
+        derive_seed(as_seed(state), "fine-tuning"),
+    )
+
+
+def parameters_of(layer: LayerPlan) -> dict[str, Any]:
+    """Return the parameters of the RBM that this layer was trained as."""
+    rule = layer.rule
+    return {
+        "learning_rate": rule.fast_rate,
+        "weight_decay": layer.weight_decay,
+        "momentum": rule.momentum,
+        "algorithm": rule.algorithm,
+        "gibbs_steps": rule.gibbs_steps,
+        "batch_size": rule.batch_size,
+        "n_iter": len(layer.epochs),
+        "centering": rule.centering,
+        "init_scale": layer.init_scale,
+    }
+
+
+def hold_out(n_rows: int, share: float, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the row numbers to train on, and those that early stopping watches."""
+    order = np.random.default_rng(derive_seed(seed, "hold out")).permutation(n_rows)
+    n_held = max(1, round(share * n_rows))
+    if n_held >= n_rows:
+        raise InputError(
+            f"Early stopping cannot hold out {n_held} of {n_rows} rows. "
+            "Pass X_valid, lower validation_fraction, or set early_stopping=False."
+        )
+    return np.sort(order[n_held:]), np.sort(order[:n_held])
+
+
+def _doubling(model: Any, depth: int) -> list[tuple[int, int]]:
+    """Return each layer's upward and downward factor in pretraining."""
+    if model.architecture != "dbm":
+        return [(1, 1)] * depth
+    if depth == 1 and getattr(model, "single_layer", "plain") == "doubled":
+        return [(2, 1)]
+    return [(2 if level < depth - 1 else 1, 2 if level > 0 else 1) for level in range(depth)]
+
+
+def _plan_layer(
+    model: Any, own: dict[str, Any], level: int, factors: tuple[int, int], n_rows: int | None
+) -> LayerPlan:
+    seed = derive_seed(as_seed(own.pop("random_state")), "layer", level)
+    check_values(**own)
+    check_limit("epochs", int(own["n_iter"]), "n_iter")
+    rate, decay = float(own["learning_rate"]), float(own["weight_decay"])
+    rule = Settings(
+        algorithm=str(own["algorithm"]),
+        gibbs_steps=int(own["gibbs_steps"]),
+        batch_size=int(min(own["batch_size"], n_rows or own["batch_size"])),
+        momentum=float(own["momentum"]),
+        centering=bool(own["centering"]),
+        fast_rate=rate,
+        up=factors[0],
+        down=factors[1],
+    )
+    return LayerPlan(
+        number=level + 1,
+        n_hidden=int(own["n_components"]),
+        rule=rule,
+        weight_decay=decay,
+        epochs=_epochs(model.learning_rate_schedule, rate, decay, int(own["n_iter"])),
+        init_scale=float(own["init_scale"]),
+        init_bias=model.init_bias,
+        shuffle=model.shuffle,
+        patience=model.n_iter_no_change if model.early_stopping else None,
+        monitor=model.monitor,
+        engine=model.engine,
+        device=model.device,
+        seed=seed,
+    )
+
+
+def _epochs(schedule: Any, rate: float, decay: float, n_epochs: int) -> tuple[Epoch, ...]:
+    if is_sequence(schedule):
+        return tuple(Epoch(listed, decay) for listed in _listed_rates(schedule, rate, n_epochs))
+    if schedule not in SCHEDULES:
+        raise InputError(
+            f"learning_rate_schedule is {schedule!r}. Use one of {', '.join(map(repr, SCHEDULES))}"
+            ", or a list with the rate of each epoch."
+        )
+    n_falling = {"constant": 1, "linear": n_epochs, "late": max(1, n_epochs / 2)}[schedule]
+    shares = (min(1.0, (n_epochs - epoch) / n_falling) for epoch in range(n_epochs))
+    # Decay falls with the rate, or the last epochs would only wear the weights down.
+    return tuple(Epoch(share * rate, share * decay) for share in shares)
+
+
+def _listed_rates(schedule: Sequence[float | None], rate: float, n_epochs: int) -> list[float]:
+    if len(schedule) < n_epochs:
+        raise InputError(
+            f"learning_rate_schedule has {len(schedule)} rates, but n_iter is {n_epochs}. "
+            "Give one rate for each epoch."
+        )
+    rates = [rate if listed is None else listed for listed in schedule[:n_epochs]]
+    for listed in rates:
+        check_values(learning_rate=listed)
+    return list(map(float, rates))
+
+
+def _resolve_auto(own: dict[str, Any], *, doubled: bool, slow: bool) -> None:
+    automatic = {name for name, value in own.items() if isinstance(value, str) and value == "auto"}
+    if "centering" in automatic:
+        # Centred layers get biases so unlike that a DBM's average of them suits neither.
+        own["centering"] = not doubled
+    if "learning_rate" in automatic:
+        rate = 0.2 if own["centering"] else 0.1
+        own["learning_rate"] = rate / 10 if slow else rate
+
+
+def _per_layer(model: Any, name: str, depth: int) -> Sequence[Any]:
+    value = getattr(model, name)
+    if not is_sequence(value):
+        return [value] * depth
+    if len(value) != depth:
+        raise InputError(
+            f"{name} has {len(value)} values, but this {type(model).__name__} has {depth} "
+            "layer(s). Give one value, or one for each layer of a DBN or DBM. "
+            "A rate for each epoch belongs in learning_rate_schedule."
+        )
+    return list(value)

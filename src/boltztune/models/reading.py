@@ -1,0 +1,99 @@
+"""A call's input on its way to a network, and the answer on its way back: once each."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from sklearn.utils.validation import validate_data
+
+from boltztune._errors import InputError
+from boltztune.machine.rows import Rows
+from boltztune.machine.units import Units
+from boltztune.models.fitted import Fitted
+from boltztune.models.inputs import check_names, check_width, to_rows
+from boltztune.models.settings import check_values
+from boltztune.tables import Encoded, TableEncoder
+
+
+class Input(NamedTuple):
+    """Rows as a network takes them, with what is needed to answer in the caller's own terms."""
+
+    rows: Rows
+    given: Any
+    encoded: Encoded | None
+
+    def decoded(self, values: np.ndarray) -> Any:
+        return values if self.encoded is None else self.encoded.decoded(values)
+
+    def filled(self, values: np.ndarray, *, tidy: bool = True) -> Any:
+        """Return the caller's table with its gaps taken from ``values``."""
+        if self.encoded is not None:
+            return self.encoded.filled(values, tidy=tidy)
+        if isinstance(self.given, pd.DataFrame):
+            return pd.DataFrame(values, index=self.given.index, columns=self.given.columns)
+        return values
+
+
+def chooses_units(model: Any) -> bool:
+    """Tell whether the model takes a raw table, for which it fits an encoder of its own."""
+    return isinstance(model.visible, str) and model.visible == "auto"
+
+
+def read_for_training(model: Any, X: Any) -> tuple[Rows, TableEncoder | None]:
+    """Return calibrated rows, and the encoder that was fitted for them if the model wants one."""
+    if isinstance(X, Rows):
+        return X.calibrated, model.encoder_ if chooses_units(model) else None
+    encoder = TableEncoder().fit(X) if chooses_units(model) else None
+    visible = model.visible if encoder is None else encoder.visible_
+    return validated(model, X, visible, encoder).rows.calibrated, encoder
+
+
+def read_for_validation(model: Any, X: Any, train: Rows, encoder: TableEncoder | None) -> Rows:
+    rows = validated(model, X, train.units, encoder).rows
+    _check_columns(rows, train.units, train.feature_names, "X_valid's model")
+    return rows.with_units(train.units)
+
+
+def read(model: Any, fitted: Fitted, X: Any) -> Input:
+    """Return the input of a fitted model's method."""
+    if not isinstance(X, Rows) and fitted.encoder is None and getattr(X, "ndim", 2) == 2:
+        try:
+            validate_data(model, X, reset=False, skip_check_array=True)
+        except ValueError as error:
+            raise InputError(str(error)) from error
+    # As in scikit-learn, only float32 stays so. Numbers far from 0 need float64 even then.
+    precise = fitted.units.recodes or not _is_float32(X)
+    given = validated(model, X, fitted.units, fitted.encoder, precise=precise)
+    _check_columns(given.rows, fitted.units, fitted.feature_names, "the model")
+    return given._replace(rows=given.rows.with_units(fitted.units))
+
+
+def validated(
+    model: Any,
+    X: Any,
+    visible: Any,
+    encoder: TableEncoder | None,
+    *,
+    scale: float = 1.0,
+    precise: bool = False,
+) -> Input:
+    """Encode and check ``X``. For a fitted model, ``visible`` is its ``Units``."""
+    if isinstance(X, Rows):
+        return Input(X, X, None)
+    check_values(out_of_range=model.out_of_range)
+    values, encoded = X, None
+    if encoder is not None:
+        encoded = X if isinstance(X, Encoded) else encoder.encode(X)
+        values, scale = encoded.units, encoded.scale
+    rows = to_rows(values, visible, model.out_of_range, scale=scale, precise=precise)
+    return Input(rows, X, encoded)
+
+
+def _check_columns(rows: Rows, units: Units, names: np.ndarray | None, whose: str) -> None:
+    check_width(rows.shape[1], units.n_columns, whose)
+    check_names(rows.feature_names, names)
+
+
+def _is_float32(X: Any) -> bool:
+    dtypes = X.dtypes if isinstance(X, pd.DataFrame) else [getattr(X, "dtype", None)]
+    return all(dtype == np.float32 for dtype in dtypes)

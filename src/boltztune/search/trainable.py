@@ -1,0 +1,131 @@
+"""What a search needs of a model. Ours can pause after any epoch; others train in one go."""
+
+import math
+from abc import ABC, abstractmethod
+from typing import Any, Protocol
+
+from sklearn.base import clone, is_classifier
+
+from boltztune.models import LayerCache
+from boltztune.models.planning import check_parameters
+from boltztune.results.records import Params
+from boltztune.search.kinds import is_boltzmann
+from boltztune.search.splits import Part, Split
+from boltztune.training.run import OnEpoch
+
+
+class Training(Protocol):
+    """As much of a ``Run`` as a search uses."""
+
+    n_epochs: int
+    is_over: bool
+
+    def advance(self, epochs: float = math.inf, on_epoch: OnEpoch | None = None) -> None: ...
+
+    def snapshot(self) -> Any: ...
+
+
+class Trainable(ABC):
+    """Variations of one estimator on the rows of one split. Threads may share it."""
+
+    is_boltzmann = False
+
+    def __init__(self, estimator: Any, split: Split) -> None:
+        self._estimator, self._split = estimator, split
+        self.cache = LayerCache()
+
+    @staticmethod
+    def of(estimator: Any, split: Split) -> "Trainable":
+        return (_Boltzmann if is_boltzmann(estimator) else _Foreign)(estimator, split)
+
+    @abstractmethod
+    def check(self, params: Params, part: Part) -> None:
+        """Raise what training would raise about these parameters, as far as that can be known."""
+
+    @abstractmethod
+    def start(self, params: Params, seed: Any, part: Part, **options: Any) -> Training:
+        """``seed`` may hold an int per layer. ``options`` go to a Boltzmann machine's ``start``."""
+
+    def model_of(self, training: Training) -> Any:
+        """Return the model as trained so far, ready for the user's own rows."""
+        return training.snapshot()
+
+    def fit(
+        self, params: Params, seed: Any, part: Part, on_epoch: OnEpoch | None = None, **options: Any
+    ) -> Any:
+        training = self.start(params, seed, part, **options)
+        training.advance(on_epoch=on_epoch)
+        return self.model_of(training)
+
+    def fit_with_curves(self, params: Params, seed: int) -> Any:
+        """Train on the training rows, taking the measures of each epoch if there are any."""
+        return self.fit(params, seed, self._split.train)
+
+    def with_output(self, model: Any) -> Any:
+        """Repeat the estimator's ``set_output``, which is neither a parameter nor saved."""
+        output = getattr(self._estimator, "_sklearn_output_config", None)  # it has no public getter
+        return model.set_output(**output) if output else model
+
+
+class _Boltzmann(Trainable):
+    is_boltzmann = True
+
+    def __init__(self, estimator: Any, split: Split) -> None:
+        super().__init__(estimator, split)
+        self._params = estimator.get_params(deep=False) | split.model_params
+
+    def check(self, params: Params, part: Part) -> None:
+        check_parameters(self._build(params, 0), part.rows)
+
+    def start(self, params: Params, seed: Any, part: Part, **options: Any) -> Training:
+        labels = part.labels if hasattr(self._estimator, "predict") else None
+        return self._build(params, seed).start(part.rows, labels, **options)
+
+    def model_of(self, training: Training) -> Any:
+        model = training.snapshot()
+        if self._split.encoder is not None:
+            model.encoder_ = self._split.encoder
+        return model
+
+    def fit_with_curves(self, params: Params, seed: int) -> Any:
+        split = self._split
+        # Given validation rows, early stopping would use them, and flatter their score.
+        stops_early = (self._params | params)["early_stopping"] or is_classifier(self._estimator)
+        watched = None if split.valid is split.train or stops_early else split.valid.rows
+        return self.fit(params | {"monitor": True}, seed, split.train, X_valid=watched)
+
+    def _build(self, params: Params, seed: Any) -> Any:
+        # clone() and set_params() would cost a tenth of a small trial.
+        model = type(self._estimator)(**self._params | params | {"random_state": seed})
+        return self.with_output(model)
+
+
+class _Foreign(Trainable):
+    def check(self, params: Params, part: Part) -> None:
+        """scikit-learn's estimators check their parameters only in ``fit``."""
+
+    def start(self, params: Params, seed: Any, part: Part, **options: Any) -> Training:
+        model = clone(self._estimator).set_params(**clone(params, safe=False))
+        unseeded = [
+            name
+            for name, value in model.get_params().items()
+            if name.rpartition("__")[2] == "random_state" and value is None
+        ]
+        return _OneFit(model.set_params(**dict.fromkeys(unseeded, seed % 2**32)), part)
+
+
+class _OneFit:
+    """A whole ``fit`` as a training of one epoch."""
+
+    n_epochs = 1
+
+    def __init__(self, model: Any, part: Part) -> None:
+        self._model, self._part, self.is_over = model, part, False
+
+    def advance(self, epochs: float = math.inf, on_epoch: OnEpoch | None = None) -> None:
+        if epochs > 0 and not self.is_over:
+            self._model = self._model.fit(self._part.rows, self._part.labels)
+            self.is_over = True
+
+    def snapshot(self) -> Any:
+        return self._model

@@ -1,0 +1,150 @@
+"""The greedy stage: one RBM, trained on the output of those below it."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from boltztune.engines.choice import start_trainer
+from boltztune.engines.protocol import Trainer
+from boltztune.inference.pseudo_likelihood import log_conditionals
+from boltztune.inference.reconstruction import SquaredError, squared_error
+from boltztune.machine.belief import AnyNetwork
+from boltztune.machine.network import Network, Parameters
+from boltztune.machine.rows import Rows
+from boltztune.machine.units import Units
+from boltztune.training.plans import Epoch, LayerPlan
+from boltztune.training.run import Learnt, Record, Stage
+
+WATCHED_SHARE, MAX_WATCHED, MAX_MONITORED = 32, 256, 500
+PSEUDO_LIKELIHOOD_ROWS = 32  # every bit of a row is scored, which costs as much as 20 steps on it
+
+
+class Data(NamedTuple):
+    """Calibrated rows to train on, and those that are watched for early stopping."""
+
+    train: Rows
+    valid: Rows | None = None
+
+
+class Learner(NamedTuple):
+    """What a layer carries from epoch to epoch, and ``partial_fit`` from call to call."""
+
+    trainer: Trainer
+    rng: np.random.Generator
+
+
+def base_bias(units: Units, mean: np.ndarray, n_rows: int) -> np.ndarray:
+    """Return the independent-columns model's bias. Few rows cannot prove a value impossible."""
+    return units.independent_bias(mean, margin=max(1e-3, 1 / (n_rows + 2)))
+
+
+def initial_parameters(plan: LayerPlan, rows: Rows, rng: np.random.Generator) -> Parameters:
+    weights = rng.standard_normal((rows.units.n_units, plan.n_hidden), dtype=np.float32)
+    weights *= plan.init_scale
+    visible_bias = np.zeros(rows.units.n_units, np.float32)
+    if plan.init_bias == "log-odds":
+        visible_bias = base_bias(rows.units, rows.mean, len(rows))
+    return Parameters(weights, visible_bias, np.zeros(plan.n_hidden, np.float32))
+
+
+def start_layer(plan: LayerPlan, rows: Rows) -> Learner:
+    rng = np.random.default_rng(plan.seed)
+    start = initial_parameters(plan, rows, rng)
+    trainer = start_trainer(
+        rows, start, plan.rule, engine=plan.engine, device=plan.device, seed=plan.seed
+    )
+    return Learner(trainer, rng)
+
+
+class LayerStage(Stage[Parameters]):
+    """``connect`` puts the layer on top of those below. ``n_before`` epochs were run earlier."""
+
+    cure_for_divergence = "learning_rate, momentum or weight_decay"
+
+    def __init__(
+        self,
+        plan: LayerPlan,
+        data: Data,
+        learner: Learner,
+        connect: Callable[[Parameters], AnyNetwork],
+        *,
+        records_error: bool = True,
+        n_before: int = 0,
+    ) -> None:
+        super().__init__(plan.epochs, plan.patience, n_before)
+        self.layer, self.name = plan.number, f"layer {plan.number}"
+        self._plan, self._connect, self._records_error = plan, connect, records_error
+        (self._rows, self._valid), (self._trainer, self._rng) = data, learner
+        n_watched = min(max(len(data.train) // WATCHED_SHARE, 8), MAX_WATCHED)
+        self._watched = data.train.spread(MAX_MONITORED if plan.monitor else n_watched)
+
+    def learnt(self) -> Learnt:
+        return Learnt(self._connect(self.state()))
+
+    def output(self) -> Data:
+        """Return the hidden probabilities that the next layer trains on."""
+        valid = None if self._valid is None else self._hidden_means(self._valid)
+        return Data(self._hidden_means(self._rows), valid)
+
+    def _train(self, epoch: Epoch) -> None:
+        n_rows = len(self._rows)
+        order = self._rng.permutation(n_rows) if self._plan.shuffle else np.arange(n_rows)
+        self._trainer.train(self._rows, order, *epoch)
+
+    def _has_diverged(self) -> bool:
+        return self._trainer.has_diverged()
+
+    def _copy_state(self) -> Parameters:
+        return self._trainer.parameters()
+
+    def _measure(self, record: Record) -> float | None:
+        rows = self._rows
+        if self._records_error and rows.units.recodes:
+            record["train_error"] = self._error(rows.take(self._watched)).of_values
+        elif self._records_error:
+            record["train_error"] = self._trainer.error(rows, self._watched)
+        if self._plan.monitor:
+            states = rows.states(rows.spread(PSEUDO_LIKELIHOOD_ROWS))
+            scores = log_conditionals(self._with_energy(self.state(), rows), states)
+            scores -= rows.units.known_variables(states) * rows.units.log_scale
+            record["pseudo_likelihood"] = float(scores.sum(1).mean())
+        if self._valid is None:
+            return None
+        error = self._error(self._valid)
+        record["validation_error"] = error.of_values
+        return error.of_states  # so that no column rules by its unit of measure
+
+    def _error(self, rows: Rows) -> SquaredError:
+        rbm = self._doubled()
+        return squared_error(rows, lambda states: _rebuilt(rbm, self._filled(rbm, rows, states)))
+
+    def _hidden_means(self, rows: Rows) -> Rows:
+        rbm = self._doubled()
+
+        def upward(states: np.ndarray) -> np.ndarray:
+            return rbm.conditional([self._filled(rbm, rows, states)], 1)
+
+        return Rows.of_states(rows.map(upward, np.float32, rbm.widest))
+
+    def _doubled(self) -> Network:
+        rule = self._plan.rule
+        return Network(self._rows.units, [self.state()], up=rule.up, down=rule.down)
+
+    def _with_energy(self, layer: Parameters, rows: Rows) -> Network:
+        """Return the plain RBM whose hidden units hear what this layer's do."""
+        scaled = layer._replace(weights=self._plan.rule.up * layer.weights)
+        return Network(rows.units, [scaled], base_bias(rows.units, rows.mean, len(rows)))
+
+    def _filled(self, rbm: Network, rows: Rows, states: np.ndarray) -> np.ndarray:
+        if not rows.has_gaps:
+            return states
+        if rbm.up == rbm.down:
+            return self._with_energy(rbm.layers[0], rows).infer(states)[0]
+        gaps = np.isnan(states)  # no energy fits unequal factors, so one pass must do
+        states = np.where(gaps, rows.mean.astype(states.dtype), states)
+        return np.where(gaps, _rebuilt(rbm, states), states)
+
+
+def _rebuilt(rbm: Network, states: np.ndarray) -> np.ndarray:
+    return rbm.conditional([states, rbm.conditional([states], 1)], 0)

@@ -1,0 +1,59 @@
+"""The stages of a generative model, in their order."""
+
+from collections.abc import Generator
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from boltztune.machine.belief import AnyNetwork
+from boltztune.machine.network import Network, Parameters
+from boltztune.training.cache import LayerCache
+from boltztune.training.greedy import Data, LayerStage, start_layer
+from boltztune.training.joint import JointStage
+from boltztune.training.plans import StackPlan
+from boltztune.training.run import Stage
+
+
+class _TrainedLayer(NamedTuple):
+    stage: LayerStage
+    output: Data
+
+
+def pretraining_stages(
+    plan: StackPlan,
+    data: Data,
+    base: np.ndarray,
+    *,
+    cache: LayerCache | None = None,
+    records_error: bool = True,
+) -> Generator[Stage, None, AnyNetwork]:
+    """Yield each layer's stage, then a DBM's joint stage. Return the trained network."""
+
+    def connect(below: tuple[Parameters, ...], layer: Parameters) -> AnyNetwork:
+        return plan.connect(data.train.units, [*below, layer], base)
+
+    below: tuple[Parameters, ...] = ()
+    layer_input = data
+    for depth, layer in enumerate(plan.layers, 1):
+        key = data, plan.layers[:depth], records_error
+        trained = None if cache is None else cache.get(key)
+        if trained is not None:
+            stage = trained.stage
+        else:
+            learner, on_top = start_layer(layer, layer_input.train), partial(connect, below)
+            stage = LayerStage(layer, layer_input, learner, on_top, records_error=records_error)
+        yield stage
+        below = (*below, stage.state())
+        if depth == len(plan.layers):
+            break
+        trained = trained or _TrainedLayer(stage, stage.output())
+        layer_input = trained.output
+        if cache is not None:  # an engine holds about three matrices like the weights
+            cache.put(key, trained, layer_input.train.values.nbytes + 4 * below[-1].weights.nbytes)
+    network = plan.connect(data.train.units, below, base)
+    if plan.joint is None:
+        return network
+    assert isinstance(network, Network)
+    yield (joint := JointStage(plan, network, data))
+    return joint.state()
