@@ -99,6 +99,11 @@ def fma(_: Any, a: Any, b: Any, c: Any) -> Typed:
 
 
 @intrinsic
+def sqrt(_: Any, x: Any) -> Typed:
+    return _lanewise((x,), lambda builder, x: _call(builder, f"llvm.sqrt.v{LANES}f32", _FLOATS, x))
+
+
+@intrinsic
 def clamp(_: Any, x: Any, low: Any, high: Any) -> Typed:
     def emit(builder: Any, x: Any, low: Any, high: Any) -> Any:
         x = builder.select(builder.fcmp_ordered(">", x, low), x, low)
