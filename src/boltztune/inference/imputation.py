@@ -41,7 +41,7 @@ def fill(
         if draw:
             guesses = draw_values(units, moments.last, backend, graded)
         else:
-            guesses = units.expected_values(moments.mean)
+            guesses = units.filled_values(moments.mean)
         gaps = np.isnan(values[index])
         values[index] = np.where(gaps, guesses, values[index])
         deviations[index] = gaps * units.deviations(moments.mean, moments.variance)

@@ -62,8 +62,7 @@ class Rows:
 
     def pieces(self, width: int = 0) -> Iterator[slice]:
         """Cut the rows into pieces, sized for temporaries ``width`` wide."""
-        step = max(64, BLOCK_VALUES // max(self.units.n_units, width))
-        return (slice(start, start + step) for start in range(0, len(self), step))
+        return _slices(len(self), max(self.units.n_units, width))
 
     def map(self, function: Callable[[np.ndarray], np.ndarray], dtype: type, width: int) -> Any:
         """Apply ``function`` to the states piece by piece, into one array."""
@@ -92,6 +91,8 @@ class Rows:
     @cached_property
     def mean(self) -> np.ndarray:
         """The mean of each unit's known states. A unit with none gets a neutral value."""
+        if self.units.n_units > self.units.n_columns and self.state_numbers is not None:
+            return self._mean_by_counting(self.state_numbers)  # spares the one-hot rows
         total, count = np.zeros((2, self.units.n_units))
         is_bytes = isinstance(self.values, np.ndarray) and self.values.dtype == np.uint8
         if is_bytes and not self.units.recodes:
@@ -110,17 +111,45 @@ class Rows:
         return np.where(count > 0, total / np.maximum(count, 1), neutral)
 
     @cached_property
+    def state_numbers(self) -> np.ndarray | None:
+        """Rows × variables, as in ``UnitType``; None if there are real or grey states."""
+        numbers = np.empty((len(self), self.units.n_variables), np.int32)
+        for piece in self._pieces_of_values():
+            values = self.dense(piece)
+            for block in self.units.blocks:
+                own = block.type.state_numbers(values[:, block.columns])
+                if own is None:
+                    return None
+                numbers[piece, block.variables] = own
+        return numbers
+
+    @cached_property
     def looks_binary(self) -> bool:
         """Whether the first rows hold only bits. It picks the faster of two equal formulas."""
         head = self.dense(slice(16))
         return bool((head * head == head).all())
 
     def _read(self, columns: np.ndarray | slice) -> Iterator[np.ndarray]:
-        step = max(64, BLOCK_VALUES // self.shape[1])
-        for start in range(0, len(self), step):
-            yield self._unpacked(self.values[start : start + step][:, columns]).astype(np.float64)
+        for piece in self._pieces_of_values():
+            yield self._unpacked(self.values[piece][:, columns]).astype(np.float64)
+
+    def _pieces_of_values(self) -> Iterator[slice]:
+        return _slices(len(self), self.shape[1])
+
+    def _mean_by_counting(self, numbers: np.ndarray) -> np.ndarray:
+        mean = np.empty(self.units.n_units)
+        for variable, column in zip(self.units.variables, numbers.T, strict=True):
+            counts = np.bincount(column + 1, minlength=len(variable.support) + 1)[1:]
+            counts = counts if counts.any() else counts + 1
+            mean[variable.units] = counts @ variable.support / counts.sum()
+        return mean
 
     def _unpacked(self, block: Any) -> np.ndarray:
         if sparse.issparse(block):
             block = block.toarray()
         return block if self.scale == 1 else block * self.dtype(self.scale)
+
+
+def _slices(n_rows: int, width: int) -> Iterator[slice]:
+    step = max(64, BLOCK_VALUES // width)
+    return (slice(start, start + step) for start in range(0, n_rows, step))

@@ -36,14 +36,16 @@ class Input(NamedTuple):
 
 def chooses_units(model: Any) -> bool:
     """Tell whether the model takes a raw table, for which it fits an encoder of its own."""
-    return isinstance(model.visible, str) and model.visible == "auto"
+    return isinstance(model.visible, str) and model.visible in ("auto", "binned")
 
 
 def read_for_training(model: Any, X: Any) -> tuple[Rows, TableEncoder | None]:
     """Return calibrated rows, and the encoder that was fitted for them if the model wants one."""
     if isinstance(X, Rows):
         return X.calibrated, model.encoder_ if chooses_units(model) else None
-    encoder = TableEncoder().fit(X) if chooses_units(model) else None
+    encoder = (
+        TableEncoder(binned=model.visible == "binned").fit(X) if chooses_units(model) else None
+    )
     visible = model.visible if encoder is None else encoder.visible_
     return validated(model, X, visible, encoder).rows.calibrated, encoder
 

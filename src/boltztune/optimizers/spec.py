@@ -200,7 +200,8 @@ class OptimizerSpec:
         if self.is_built_in:
             kind = built_in(self.name)
             return kind(problem, encoding=self.encoding, preset=self.preset, **self.params)
-        return self.custom(problem, **self.params) if isinstance(self.custom, type) else self.custom
+        custom: Any = self.custom
+        return custom(problem, **self.params) if isinstance(custom, type) else custom
 
     def _resolved(self) -> dict[str, Any]:
         return built_in(self.name).resolve(self.params, self.encoding, self.preset)

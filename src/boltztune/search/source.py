@@ -124,7 +124,7 @@ class Source:
         test_rows = self.table.take(order[:n_test]) if n_test else self.test
 
         if self.encode:
-            encoder = own.encoder().fit(own.values)
+            encoder = own.encoder(binned=visible == "binned").fit(own.values)
             image_shape = encoder.image_shape_
         else:
             encoder, image_shape = None, self.table.image_shape

@@ -10,14 +10,17 @@ from boltztune.engines.fused.simd import as_bits, clamp, fma, from_bits, is_less
 _LOG2_E = float(np.log2(np.e))
 _ROUNDER = 1.5 * 2**23  # adding this leaves the nearest integer in a float's lowest bits
 _ONE = 0x3F800000  # the bits of 1.0
+_TWO_TO_THE_23 = 0x4B000000
 
-# 2**x on [-0.5, 0.5] to a relative 1.1e-7, by interpolation at Chebyshev points.
-_C0, _C1, _C2, _C3, _C4, _C5 = map(
-    float,
-    np.polynomial.Chebyshev.interpolate(np.exp2, 5, domain=[-0.5, 0.5])
-    .convert(kind=np.polynomial.Polynomial)
-    .coef.astype(np.float32),
-)
+
+def _polynomial(function: Any, degree: int, domain: list[float]) -> list[float]:
+    """Interpolate at Chebyshev points, and return the coefficients from the constant up."""
+    series = np.polynomial.Chebyshev.interpolate(function, degree, domain=domain)
+    return series.convert(kind=np.polynomial.Polynomial).coef.astype(np.float32).tolist()
+
+
+_C0, _C1, _C2, _C3, _C4, _C5 = _polynomial(np.exp2, 5, [-0.5, 0.5])  # to a relative 1.1e-7
+_L0, _L1, _L2, _L3, _L4, _L5, _L6 = _polynomial(lambda t: np.log1p(t) / t, 6, [0, 1])
 
 
 @inlined
@@ -33,6 +36,16 @@ def odds_against(logits: Any) -> Any:
 @inlined
 def sigmoid(logits: Any) -> Any:
     return 1.0 / (odds_against(logits) + 1.0)
+
+
+@inlined
+def log(x: Any) -> Any:
+    """The natural logarithm, to about 1e-6. Zero, NaN and infinity count as the nearest extreme."""
+    bits = as_bits(clamp(x, 2e-38, 3e38))
+    exponent = from_bits((bits >> 23) ^ _TWO_TO_THE_23) - (2.0**23 + 127)
+    t = from_bits(((bits << 9) >> 9) ^ _ONE) - 1.0
+    rest = fma(fma(fma(fma(fma(fma(t, _L6, _L5), t, _L4), t, _L3), t, _L2), t, _L1), t, _L0)
+    return fma(exponent, 1 / _LOG2_E, rest * t)
 
 
 @inlined

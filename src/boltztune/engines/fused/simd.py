@@ -113,6 +113,73 @@ def clamp(_: Any, x: Any, low: Any, high: Any) -> Typed:
 
 
 @intrinsic
+def maximum(_: Any, a: Any, b: Any) -> Typed:
+    return _lanewise(
+        (a, b), lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b)
+    )
+
+
+@intrinsic
+def rough_reciprocal(_: Any, x: Any) -> Typed:
+    """``1 / x`` to a relative 4e-4 or better, and several times faster than a division."""
+
+    def emit(builder: Any, x: Any) -> Any:
+        if LANES == 16:
+            every_lane = ir.IntType(16)(-1)
+            return _call(builder, "llvm.x86.avx512.rcp14.ps.512", _FLOATS, x, x, every_lane)
+        if "+avx" in _FEATURES.split(","):
+            return _call(builder, "llvm.x86.avx.rcp.ps.256", _FLOATS, x)
+        return builder.fdiv(ir.Constant(_FLOATS, [1.0] * LANES), x)
+
+    return _lanewise((x,), emit)
+
+
+def _regrouped(x: Vector, count: int, emit: Callable[[Any, list[Any]], list[Any]]) -> Typed:
+    """Type and generate ``emit(builder, registers)``, which returns ``count`` registers."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return cgutils.pack_array(builder, emit(builder, cgutils.unpack_tuple(builder, values[0])))
+
+    return Vector(x.element, count)(x), generate
+
+
+def _combine_neighbours(builder: Any, registers: list[Any], operation: str, count: int) -> Any:
+    """Combine lanes 0 and 1, 2 and 3, and so on, until ``count`` registers are left."""
+    halves = [_indices(range(first, 2 * LANES, 2)) for first in (0, 1)]
+    while len(registers) > count:
+        registers = [
+            getattr(builder, operation)(*(builder.shuffle_vector(*pair, half) for half in halves))
+            for pair in zip(registers[::2], registers[1::2], strict=True)
+        ]
+    return registers
+
+
+@intrinsic
+def products_of_fours(_: Any, x: Any) -> Typed:
+    """The product of each four neighbouring lanes, in a quarter of the registers."""
+    count = x.count // 4
+    return _regrouped(x, count, lambda builder, x: _combine_neighbours(builder, x, "fmul", count))
+
+
+@intrinsic
+def sums_of_neighbours(_: Any, x: Any) -> Typed:
+    """One register, with the sum of each ``x.count`` neighbouring lanes; that is a power of 2."""
+    return _regrouped(x, 1, lambda builder, x: _combine_neighbours(builder, x, "fadd", 1))
+
+
+@intrinsic
+def product_of_registers(_: Any, x: Any) -> Typed:
+    """One register, with each lane's product over a power of 2 of registers."""
+
+    def emit(builder: Any, registers: list[Any]) -> list[Any]:
+        while len(registers) > 1:
+            registers = list(map(builder.fmul, registers[::2], registers[1::2]))
+        return registers
+
+    return _regrouped(x, 1, emit)
+
+
+@intrinsic
 def is_less(_: Any, a: Any, b: Any) -> Typed:
     """1.0 in the lanes where ``a < b``, else 0.0."""
     return _lanewise(

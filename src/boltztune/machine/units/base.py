@@ -27,6 +27,9 @@ class UnitType(ABC):
 
     takes_fractions: ClassVar[bool] = False  # values lie in 0 to 1, and may stand for chances
     recodes: ClassVar[bool] = False  # states differ from values, by a rule learnt in training
+    stands_alone: ClassVar[bool] = (
+        False  # calibration sets the width, so an instance is one variable
+    )
 
     def __init__(self, n_variables: int, n_columns: int = 1) -> None:
         self.n_variables, self.n_columns = n_variables, n_columns
@@ -34,6 +37,11 @@ class UnitType(ABC):
     @property
     def width(self) -> int:
         return self.n_columns
+
+    @property
+    def basis(self) -> np.ndarray | None:
+        """Width × features, if a variable's weights are tied as ``basis @ U`` with U learnt."""
+        return None
 
     # The distribution
 
@@ -115,8 +123,23 @@ class UnitType(ABC):
         """Return the values' states. A gap is NaN in both."""
         return values
 
+    def state_numbers(self, values: np.ndarray) -> np.ndarray | None:
+        """Return each variable's place in ``support``, or −1 for a gap; None if one has none."""
+        if self.support is None:
+            return None
+        states = self.encode(values).reshape(len(values), self.n_variables, self.width)
+        nearness = np.nan_to_num(states) @ self.support.T - np.square(self.support).sum(1) / 2
+        numbers, gaps = nearness.argmax(-1), np.isnan(states[..., 0])
+        if not (gaps | (self.support[numbers] == states).all(-1)).all():
+            return None
+        return np.where(gaps, -1, numbers)
+
     def expected_values(self, means: np.ndarray) -> np.ndarray:
         return means
+
+    def filled_values(self, means: np.ndarray) -> np.ndarray:
+        """Return what to put into gaps whose units have these means."""
+        return self.expected_values(means)
 
     def deviations(self, means: np.ndarray, variances: np.ndarray) -> np.ndarray:
         """Return the values' standard deviations, from the moments of the units."""
@@ -124,6 +147,10 @@ class UnitType(ABC):
 
     def drawn_values(self, states: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         return self.expected_values(states)
+
+    def log_density_within(self, values: np.ndarray) -> np.ndarray:
+        """Return each variable's log density of its value given its state, standardised."""
+        return np.zeros((len(values), self.n_variables))
 
     @property
     def log_scale(self) -> np.ndarray:

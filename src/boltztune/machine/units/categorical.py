@@ -36,6 +36,13 @@ class Categorical(UnitType):
     def first_bias(self, means: np.ndarray, margin: float) -> np.ndarray:
         return np.log(np.clip(means, margin, 1 - margin))
 
+    def state_numbers(self, values: np.ndarray) -> np.ndarray | None:
+        members = self._grouped(values)
+        gaps = np.isnan(members[..., 0])
+        if not (gaps | (members.max(-1) == 1)).all():
+            return None
+        return np.where(gaps, -1, members.argmax(-1))
+
     def first_invalid(self, values: np.ndarray) -> tuple[int, int, str] | None:
         members = values.reshape(len(values), self.n_variables, -1)
         is_valid = (np.abs(members.sum(-1) - 1) < 1e-3) | np.isnan(members).all(-1)

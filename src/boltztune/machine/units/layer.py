@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from scipy import sparse
 
 from boltztune._errors import InputError
 from boltztune.machine.backends import HOST, Array, NumpyBackend
@@ -119,6 +120,20 @@ class Units:
         return any(block.type.recodes for block in self.blocks)
 
     @cached_property
+    def has_ties(self) -> bool:
+        return any(block.type.basis is not None for block in self.blocks)
+
+    @cached_property
+    def basis(self) -> sparse.csr_array:
+        """Units × features: the weights are ``basis @ U``. An untied unit is its own feature."""
+        parts = [
+            sparse.eye_array(len(units)) if kind.basis is None else sparse.coo_array(kind.basis)
+            for kind, units in self.variables
+        ]
+        positions = np.concatenate([variable.units for variable in self.variables])
+        return sparse.csr_array(sparse.block_diag(parts))[np.argsort(positions)]
+
+    @cached_property
     def fraction_columns(self) -> np.ndarray:
         """A mask of the columns whose values lie in 0 to 1."""
         return self.join("columns", lambda block: np.array(block.type.takes_fractions))
@@ -228,6 +243,14 @@ class Units:
             return means
         return self.join("columns", lambda x: x.type.expected_values(means[:, x.units]))
 
+    def filled_values(self, means: np.ndarray) -> np.ndarray:
+        return self.join("columns", lambda x: x.type.filled_values(means[:, x.units]))
+
+    def log_density_within(self, values: np.ndarray) -> np.ndarray:
+        """Return rows × variables, with 0 for a gap."""
+        terms = self.join("variables", lambda x: x.type.log_density_within(values[:, x.columns]))
+        return np.where(np.isnan(values[:, self.first_columns]), 0, terms)
+
     def deviations(self, means: np.ndarray, variances: np.ndarray) -> np.ndarray:
         return self.join(
             "columns", lambda x: x.type.deviations(means[:, x.units], variances[:, x.units])
@@ -267,7 +290,11 @@ def _types_and_columns(names: Sequence[str]) -> list[tuple[UnitType, np.ndarray]
             )
     # The order of the blocks is the order of the random draws, which a seed must keep.
     ordered = sorted(blocks.items(), key=lambda item: list(UNIT_TYPES).index(item[0][0]))
-    return [
-        (UNIT_TYPES[name](len(columns) // size, size), np.array(columns))
-        for (name, size), columns in ordered
-    ]
+    parts = []
+    for (name, size), columns in ordered:
+        kind, by_variable = UNIT_TYPES[name], np.reshape(columns, (-1, size))
+        if kind.stands_alone:
+            parts += [(kind(1, size), own) for own in by_variable]
+        else:
+            parts.append((kind(len(by_variable), size), by_variable.ravel()))
+    return parts

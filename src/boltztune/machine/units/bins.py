@@ -1,0 +1,132 @@
+"""Cutting a column of numbers into bins, and what is kept of the values within each."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from boltztune._limits import check_limit
+
+MAX_BINS = 32
+_SKETCH_SIZE = 16  # quantiles per bin
+_SKETCH_LEVELS = (np.arange(_SKETCH_SIZE) + 0.5) / _SKETCH_SIZE
+_FREQUENT = 1.5 / MAX_BINS  # the share from which a value gets a bin of its own
+_TAIL_SHARE = 1e-3  # of an outer bin's probability, for values beyond those of training
+
+
+@dataclass(frozen=True, eq=False)
+class Bins:
+    """Each array has an entry per bin. A bin reaches halfway to its neighbour's nearest value."""
+
+    lows: np.ndarray  # the smallest and the largest training value
+    highs: np.ndarray
+    shares: np.ndarray
+    means: np.ndarray
+    variances: np.ndarray
+    sketches: np.ndarray  # bins × quantiles
+    are_lumpy: np.ndarray  # 1 where a few values repeat, so that draws must not fall between them
+
+    @cached_property
+    def deviation(self) -> float:
+        """The whole column's; 1 for a constant."""
+        centred = self.means - self.shares @ self.means
+        return float(np.sqrt(self.shares @ (centred**2 + self.variances))) or 1.0
+
+    @cached_property
+    def edges(self) -> np.ndarray:
+        if len(self.lows) == 1:
+            margin = max(1e-3, 1e-6 * abs(self.lows[0]))
+            return np.array([self.lows[0] - margin, self.highs[0] + margin])
+        inner = self.highs[:-1] + (self.lows[1:] - self.highs[:-1]) / 2
+        below, above = inner[0] - self.highs[0], self.lows[-1] - inner[-1]
+        return np.concatenate([[self.lows[0] - below], inner, [self.highs[-1] + above]])
+
+    def find(self, values: np.ndarray) -> np.ndarray:
+        """Return each value's bin. The outer bins take whatever lies beyond them."""
+        return np.searchsorted(self.edges[1:-1], values)
+
+    def draw(self, numbers: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Return a value from each of these bins."""
+        levels = np.concatenate([[0], _SKETCH_LEVELS, [1]])
+        knots = np.column_stack([self.lows, self.sketches, self.highs])
+        level = rng.random(len(numbers))
+        position = np.interp(level, levels, np.arange(len(levels)))
+        left = np.minimum(position.astype(np.intp), _SKETCH_SIZE)
+        low, high = knots[numbers, left], knots[numbers, left + 1]
+        between = low + (position - left) * (high - low)
+        if (knots == knots.round()).all():
+            between = between.round()
+        listed = self.sketches[numbers, (level * _SKETCH_SIZE).astype(np.intp)]
+        return np.where(self.are_lumpy[numbers] > 0, listed, between)
+
+    def log_density_within(self, values: np.ndarray) -> np.ndarray:
+        """Return the log density of values given their bins: flat, with a tail on an outer bin."""
+        edges, widths = self.edges, np.maximum(np.diff(self.edges), np.finfo(float).tiny)
+        n_tails = np.bincount([0, len(widths) - 1], minlength=len(widths))
+        numbers = self.find(values)
+        inside = (np.log1p(-_TAIL_SHARE * n_tails) - np.log(widths))[numbers]
+        beyond = np.maximum(np.maximum(edges[0] - values, values - edges[-1]), 0)
+        # Lomax's distribution: far values score ever lower, but none is ruled out.
+        scale, shape = min(self.deviation, edges[-1] - edges[0]), 4
+        tail = np.log(_TAIL_SHARE * shape / scale) - (shape + 1) * np.log1p(beyond / scale)
+        return np.where(beyond > 0, tail, inside)
+
+    def as_vectors(self) -> dict[str, np.ndarray]:
+        return {field.name: getattr(self, field.name).ravel() for field in fields(self)}
+
+    @classmethod
+    def from_vectors(cls, vectors: Mapping[str, np.ndarray]) -> Self:
+        count = len(vectors["shares"])
+        check_limit("categories", count, "A binned column")
+        arrays = {name: vector.reshape(count, -1) for name, vector in vectors.items()}
+        sketches = arrays.pop("sketches").reshape(count, _SKETCH_SIZE)
+        bins = cls(sketches=sketches, **{name: x.reshape(count) for name, x in arrays.items()})
+        in_order = (bins.lows <= bins.highs).all() and (bins.highs[:-1] < bins.lows[1:]).all()
+        if not in_order or bins.shares.min() <= 0 or bins.variances.min() < 0:
+            raise ValueError("the bins of a column are not sound")
+        return bins
+
+
+def cut_into_bins(values: np.ndarray, *, each_value_alone: bool = False) -> Bins:
+    """Return the bins of a column. NaN is left out, and an empty column counts as all 0."""
+    ordered = np.sort(values[~np.isnan(values)]) if not np.isnan(values).all() else np.zeros(1)
+    distinct, firsts, counts = np.unique(ordered, return_index=True, return_counts=True)
+    if each_value_alone:
+        check_limit("categories", len(distinct), "An ordinal column")
+    if each_value_alone or len(distinct) <= MAX_BINS:
+        openers = np.arange(len(distinct))
+    else:
+        openers = _first_values_of_bins(distinct, counts / len(ordered))
+    members = np.split(ordered, firsts[openers[1:]])
+    sizes = np.array([len(bin_values) for bin_values in members])
+    n_distinct = np.diff(openers, append=len(distinct))
+    return Bins(
+        lows=np.array([x[0] for x in members]),
+        highs=np.array([x[-1] for x in members]),
+        shares=sizes / len(ordered),
+        means=np.array([x[0] + (x - x[0]).mean() for x in members]),
+        variances=np.array([(x - x[0]).var() for x in members]),
+        sketches=np.array([x[(_SKETCH_LEVELS * len(x)).astype(np.intp)] for x in members]),
+        are_lumpy=((n_distinct <= _SKETCH_SIZE) & (2 * n_distinct <= sizes)).astype(float),
+    )
+
+
+def _first_values_of_bins(distinct: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """Compromise between equal shares and the least squared error.
+
+    Equal shares alone would put a long tail into one bin, where it would rule the error. The least
+    error wants as many bins as the cube root of the density (Panter and Dite 1951).
+    """
+    is_frequent = shares >= _FREQUENT
+    by_share = np.minimum(shares, 1 / MAX_BINS)
+    by_error = np.cbrt(by_share * np.gradient(distinct) ** 2)
+    weights = by_share / by_share.sum() + by_error / by_error.sum()
+    positions = (np.cumsum(weights) - weights / 2) / weights.sum()
+    beside_frequent = is_frequent[1:] | is_frequent[:-1]
+    for n_steps in range(MAX_BINS, 0, -1):
+        cuts = np.flatnonzero(beside_frequent | (np.diff((positions * n_steps).astype(int)) > 0))
+        if len(cuts) < MAX_BINS:
+            break
+    return np.concatenate([[0], cuts + 1])
