@@ -24,6 +24,9 @@ class Settings:
     fast_rate: float
     up: float = 1.0
     down: float = 1.0
+    n_chains: int | None = None
+    solver: str = "sgd"
+    l1_penalty: float = 0.0
 
 
 class Trainer(Protocol):

@@ -1,67 +1,88 @@
-"""Chains that travel between the independent-columns model and a trained one."""
+"""Annealed importance sampling from a base in each mode.
 
+Chains from one base fill the modes by their width, not their mass, and may never meet the heavy
+ones. Here every mode has a base of its own. Chains from any base give an unbiased estimate of the
+mass in any cell of the space, so each cell takes the estimates of the bases whose chains reach it.
+"""
+
+import math
 from itertools import pairwise
-from typing import Self
+from typing import NamedTuple
 
 import numpy as np
-from scipy.special import softmax
+from scipy.special import logsumexp
 
+from boltztune.engines.population import renew_groups, shares
+from boltztune.engines.samplers import sampler_of
+from boltztune.inference.modes import Modes, draw_from, log_z_of, scout
 from boltztune.machine.backends import NumpyBackend
 from boltztune.machine.network import Network
 
+PILOT_CHAINS, PILOT_SHARE = 8, 8  # chains for each base, on one in so many temperatures
+EVEN_SHARE = 0.3  # of the chains go to all bases alike, in case the pilot has misjudged one
+RESAMPLING_SWEEPS = 10
 
-class Chains:
-    """Gibbs chains on the geometric path from the base model (β = 0) to the network (β = 1).
 
-    The odd layers are summed out of the importance weights.
+class Weighted(NamedTuple):
+    """Samples whose weights add up to an estimate of Z, and the base that each came from."""
+
+    states: np.ndarray
+    log_weights: np.ndarray
+    origins: np.ndarray
+
+    @property
+    def log_z(self) -> float:
+        return float(logsumexp(self.log_weights))
+
+    @property
+    def stderr(self) -> float:
+        """The standard error of ``log_z``, if the chains were not resampled."""
+        weights = shares(self.log_weights)
+        groups = [weights[self.origins == origin] for origin in np.unique(self.origins)]
+        return math.sqrt(sum(len(x) * x.var(ddof=1) if len(x) > 1 else x[0] ** 2 for x in groups))
+
+
+class Annealer:
+    """An RBM and its modes. ``starts`` are visible states near which to look for some."""
+
+    def __init__(self, rbm: Network, starts: np.ndarray | None, backend: NumpyBackend) -> None:
+        self._rbm, self._backend = rbm, backend
+        self.sampler = sampler_of(rbm, int(backend.rng.integers(2**63)))
+        self.scouts = scout(rbm, self.sampler, starts, backend)
+        self._modes = Modes(rbm, self.scouts)
+
+    def run(self, n_chains: int, n_temperatures: int, *, resampling: bool = False) -> Weighted:
+        """Anneal about ``n_chains`` chains, most of them from the bases that bring the most mass."""
+        n_bases = len(self._modes.bases.visible)
+        pilot = self._anneal(np.full(n_bases, PILOT_CHAINS), max(2, n_temperatures // PILOT_SHARE))
+        masses = np.bincount(pilot.origins, shares(pilot.log_weights))
+        planned = n_chains * (EVEN_SHARE / n_bases + (1 - EVEN_SHARE) * masses)
+        return self._anneal(np.maximum(planned.round().astype(int), 2), n_temperatures, resampling)
+
+    def _anneal(self, counts: np.ndarray, n_temperatures: int, resampling: bool = False) -> Weighted:
+        bases, units = self._modes.bases, self._rbm.units
+        origins = np.repeat(np.arange(len(counts)), counts)
+        groups = [slice(*ends) for ends in pairwise([0, *np.cumsum(counts)])]
+        states = draw_from(units, bases, origins, self._backend)
+        log_weights = (log_z_of(units, bases) - np.log(counts))[origins]
+        betas = np.linspace(0, 1, n_temperatures + 1)
+        stretch = RESAMPLING_SWEEPS if resampling else n_temperatures
+        for first in range(0, n_temperatures, stretch):
+            if first:
+                renew_groups(states, log_weights, groups, self._backend.rng)
+            part = betas[first : first + stretch + 1]
+            log_weights += self.sampler.anneal(states, bases, origins, part)
+        trust = _trust(origins, self._modes.cells(states))
+        return Weighted(states, log_weights + np.log(np.maximum(trust, 1e-300)), origins)
+
+
+def _trust(origins: np.ndarray, cells: np.ndarray) -> np.ndarray:
+    """Return each chain's say in its cell: its base's share of the other chains that end there.
+
+    Counting the chain itself would favour the cells that a base has reached by luck.
     """
-
-    def __init__(self, network: Network, states: list[np.ndarray], backend: NumpyBackend) -> None:
-        self.network, self.states, self.backend = network, states, backend
-        self.log_weights = np.zeros(len(states[0]))
-
-    @classmethod
-    def from_base(cls, network: Network, count: int, backend: NumpyBackend) -> Self:
-        means = np.repeat(network.units.mean(network.base[None]), count, axis=0)
-        hidden = [np.full((count, len(bias)), 0.5, np.float32) for bias in network.biases[1:]]
-        states = [network.units.draw(means, backend), *map(backend.bernoulli, hidden)]
-        return cls(network, states, backend)
-
-    def move(self, old: float, new: float) -> None:
-        """Reweight the chains from one β to the next, then take a Gibbs sweep there."""
-        network, states = self.network, self.states
-        linear = sum(states[layer] @ network.biases[layer] for layer in network.even)
-        self.log_weights += (new - old) * (linear - states[0] @ network.base)
-        heated = {}
-        for layer in network.odd:
-            inputs, units = network.total_input(states, layer), network.layer_units[layer]
-            heated[layer] = new * inputs
-            if new != old:
-                self.log_weights += units.log_partition(heated[layer])
-                self.log_weights -= units.log_partition(old * inputs)
-        network.sweep(states, self.backend, order=network.odd, inputs=heated)
-        heated = {layer: new * network.total_input(states, layer) for layer in network.even}
-        heated[0] += (1 - new) * network.base
-        network.sweep(states, self.backend, order=(*network.even[1:], 0), inputs=heated)
-
-    def travel(self, start: float, end: float, n_temperatures: int) -> np.ndarray:
-        """Anneal from one β to another and return the log importance weights."""
-        for old, new in pairwise(np.linspace(start, end, n_temperatures + 1).tolist()):
-            self.move(old, new)
-        return self.log_weights
-
-    def resample(self) -> None:
-        """Copy heavy chains over light ones, by systematic resampling, and forget the weights."""
-        count, rng = len(self.log_weights), self.backend.rng
-        marks = (np.arange(count) + rng.random()) / count
-        chosen = np.searchsorted(np.cumsum(softmax(self.log_weights)), marks).clip(max=count - 1)
-        self.keep(rng.permutation(chosen))
-
-    def keep(self, index: np.ndarray | slice) -> None:
-        self.states = [state[index] for state in self.states]
-        self.log_weights = np.zeros(len(self.states[0]))
-
-
-def effective_size(log_weights: np.ndarray) -> float:
-    """Return how many equally weighted chains these are worth."""
-    return float(1 / np.square(softmax(log_weights)).sum())
+    counts = np.zeros((origins.max() + 1, cells.max() + 1))
+    np.add.at(counts, (origins, cells), 1)
+    others = counts.sum(0)[cells] - 1
+    prior = np.bincount(origins)[origins] / len(origins)
+    return (counts[origins, cells] - 1 + prior) / (others + 1)

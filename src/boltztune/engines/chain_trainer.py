@@ -1,0 +1,167 @@
+"""RBM training on a ``Sampler``: ptt, and cd or pcd with their own chains, Adam or an L1 penalty."""
+
+import numpy as np
+
+from boltztune._seeds import derive_seed
+from boltztune.engines.batches import Batches
+from boltztune.engines.constants import OFFSET_RATE
+from boltztune.engines.dense import GAP_SWEEPS
+from boltztune.engines.fused.chains.learning import ascend
+from boltztune.engines.gibbs import Gradient, Sampler
+from boltztune.engines.protocol import Settings, any_diverged
+from boltztune.engines.samplers import open_sampler
+from boltztune.engines.tempering import Ladder
+from boltztune.engines.trajectory import Climb, Trajectory
+from boltztune.machine.backends import HOST
+from boltztune.machine.network import Network, Parameters
+from boltztune.machine.rows import Rows
+from boltztune.machine.units import Units
+
+DEFAULT_CHAINS = 200  # of ptt
+
+
+class ChainTrainer:
+    """An RBM in training. Weights outside ``links``, if that mask is given, stay 0."""
+
+    def __init__(
+        self,
+        start: Parameters,
+        mean: np.ndarray,
+        units: Units,
+        settings: Settings,
+        seed: int,
+        *,
+        fused: bool = True,
+        links: np.ndarray | None = None,
+    ) -> None:
+        self._settings, self._units, self._mean, self._links = settings, units, mean, links
+        self._shape = n_visible, n_hidden = start.weights.shape
+
+        def sampler(name: str) -> Sampler:
+            return open_sampler(units, n_hidden, mean, derive_seed(seed, name), fused=fused)
+
+        self._sampler = sampler("chains")
+        self._offsets = np.zeros(n_visible, np.float32), np.zeros(n_hidden, np.float32)
+        if settings.centering:
+            self._offsets[0][:], self._offsets[1][:] = mean, 0.5
+        self._ties = _projections(units)
+
+        # The weights are padded as the sampler's gradient is, so that a step is one flat pass.
+        self._sampler.load(start)
+        row = mean[None].astype(np.float32)
+        self._padded = np.zeros_like(self._sampler.gradient(row, row, self._offsets).weights)
+        biases = np.zeros(n_visible, np.float32), np.zeros(n_hidden, np.float32)
+        self._current = Parameters(self._padded[:n_visible, :n_hidden], *biases)
+        self._moments = [np.zeros((2, x.size), np.float32) for x in (self._padded, *biases)]
+        self._restore(start)
+
+        self._n_chains = settings.n_chains or settings.batch_size
+        self._chains = np.zeros((0, n_visible), np.float32)
+        self._ladder: Ladder | None = None
+        self._batches: Batches | None = None
+        self._n_steps = 0
+        if settings.algorithm == "ptt":
+            self._n_chains, first = settings.n_chains or DEFAULT_CHAINS, self.parameters()
+            path = Trajectory(units, first, sampler("climbs"), derive_seed(seed, "origin"))
+            swaps = derive_seed(seed, "swaps")
+            self._ladder = Ladder(path, sampler("checkpoint"), first, self._n_chains, swaps)
+            self._chains = self._ladder.draw(self._n_chains)
+
+    def train(self, rows: Rows, order: np.ndarray, learning_rate: float, decay: float) -> None:
+        batches, size = self._batches_of(rows), self._settings.batch_size
+        for start in range(0, len(order), size):
+            index = order[start : start + size]
+            visible, missing = batches.read(index)
+            if missing is not None:
+                for _ in range(GAP_SWEEPS):
+                    drawn = visible.copy()
+                    self._sampler.sweep(drawn, 1)
+                    visible = np.where(missing, drawn, visible)
+                batches.remember(index, visible)
+            # A short last batch is a noisier guide, so it gets a shorter step.
+            share = len(index) / min(size, len(order))
+            self.step(visible, share * learning_rate, share * decay)
+
+    def step(self, visible: np.ndarray, learning_rate: float, decay: float) -> None:
+        """Learn from one batch of states without gaps."""
+        settings, ladder = self._settings, self._ladder
+        visible = np.ascontiguousarray(visible, np.float32)
+        if settings.algorithm == "cd":
+            self._chains = visible.copy()
+        elif len(self._chains) == 0:
+            self._chains = np.resize(visible, (self._n_chains, visible.shape[1]))
+        # Divergence is reported by the caller, after the epoch.
+        with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
+            if ladder is not None:
+                ladder.swap(self._chains, self._sampler)
+                if ladder.is_outrun and not ladder.freeze(self.parameters(), self._sampler):
+                    self._restore(ladder.checkpoint)
+                    self._chains = ladder.draw(self._n_chains)
+                learning_rate, decay = ladder.brake * learning_rate, ladder.brake * decay
+            self._sampler.sweep(self._chains, settings.gibbs_steps)
+            gradient = self._sampler.gradient(visible, self._chains, self._offsets)
+            self._learn(gradient, float(learning_rate), float(decay))
+            self._sampler.load(self._current, settings.up, settings.down)
+
+    def climb(self, effort: float, least_chains: int = 0) -> Climb:
+        """Sample ptt's present model anew, for this share of the work that it took to train."""
+        assert self._ladder is not None
+        work = effort * self._n_steps * self._n_chains * (self._settings.gibbs_steps + 3)
+        climb = self._ladder.rebuild(self.parameters(), work, least_chains)
+        self._chains = self._ladder.draw(self._n_chains)
+        return climb
+
+    def error(self, rows: Rows, index: np.ndarray) -> float:
+        visible, missing = self._batches_of(rows).read(index)
+        rbm = Network(self._units, [self._current], up=self._settings.up, down=self._settings.down)
+        squares = np.square(rbm.conditional([None, rbm.conditional([visible], 1)], 0) - visible)
+        if missing is not None:
+            squares = squares[~missing]
+        return float(squares.mean()) if len(squares) else 0.0
+
+    def has_diverged(self) -> bool:
+        return any_diverged(*self._current)
+
+    def parameters(self) -> Parameters:
+        return Parameters(*(array.copy() for array in self._current))
+
+    def _batches_of(self, rows: Rows) -> Batches:
+        if self._batches is None or self._batches.rows is not rows:
+            self._batches = Batches(rows, self._mean, HOST)
+        return self._batches
+
+    def _restore(self, parameters: Parameters) -> None:
+        for array, values, moments in zip(self._current, parameters, self._moments, strict=True):
+            array[:], moments[0] = values, 0
+        self._sampler.load(self._current, self._settings.up, self._settings.down)
+
+    def _learn(self, gradient: Gradient, rate: float, decay: float) -> None:
+        """Step in the centred parameters, and shift the biases by what that does to them."""
+        settings, (n_visible, n_hidden) = self._settings, self._shape
+        self._n_steps += 1
+        rule = self._n_steps if settings.solver == "adam" else 0, rate, settings.momentum
+        change = gradient.weights[:n_visible, :n_hidden]
+        self._constrain(change)
+        flat = self._padded.reshape(-1), gradient.weights.reshape(-1)
+        ascend(*flat, *self._moments[0], *rule, decay, settings.l1_penalty)
+        if self._ties:  # Adam and the penalty treat each weight by itself
+            self._constrain(change)
+            self._constrain(self._current.weights)
+        for side in (1, 2):
+            ascend(self._current[side], gradient[side], *self._moments[side], *rule, 0.0, 0.0)
+        if settings.centering:
+            visible_offset, hidden_offset = self._offsets
+            self._current.visible_bias[:] -= settings.down * (change @ hidden_offset)
+            self._current.hidden_bias[:] -= settings.up * (visible_offset @ change)
+            hidden_offset += OFFSET_RATE * (gradient.hidden_mean - hidden_offset)
+
+    def _constrain(self, weights: np.ndarray) -> None:
+        if self._links is not None:
+            weights *= self._links
+        for members, projection in self._ties:
+            weights[members] = projection @ weights[members]
+
+
+def _projections(units: Units) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Return the units of each variable with tied weights, and the projection that ties them."""
+    return []

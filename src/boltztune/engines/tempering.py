@@ -1,0 +1,86 @@
+"""Parallel trajectory tempering, after Béreux, Decelle, Furtlehner, Rosset and Seoane (2024).
+
+Chains cannot cross between distant modes, but they can swap with samples of a slightly earlier
+model, in which the modes have their right shares.
+"""
+
+import numpy as np
+
+from boltztune.engines.gibbs import Sampler
+from boltztune.engines.population import effective_size, resampled
+from boltztune.engines.trajectory import Climb, Trajectory
+from boltztune.machine.network import Parameters
+
+RESERVOIR_PER_CHAIN, LEAST_RESERVOIR = 10, 1000
+SWAP_STEPS = 4  # each chain is offered a swap once in so many steps
+FREEZING_ACCEPTANCE, SMOOTHING = 0.4, 0.3
+LEAST_SURVIVORS = 0.02  # share of the reservoir that must carry over to the next checkpoint
+REFILL_SWEEPS = 6
+PLANNED_STEPS = 40  # between checkpoints; the rate is held back so that they come no faster
+LEAST_CLIMB_SWEEPS = 40
+
+
+class Ladder:
+    """The last checkpoint, a reservoir of its samples, and the trajectory that led there."""
+
+    def __init__(
+        self, trajectory: Trajectory, frozen: Sampler, start: Parameters, n_chains: int, seed: int
+    ) -> None:
+        self._trajectory, self._frozen, self._rng = trajectory, frozen, np.random.default_rng(seed)
+        self._size = max(RESERVOIR_PER_CHAIN * n_chains, LEAST_RESERVOIR)
+        self.brake = 1.0  # a factor for the learning rate
+        self._n_steps, self._acceptance = 0, 1.0
+        self.checkpoint = start
+        self._reservoir = trajectory.climb(self._size, SWAP_STEPS).states
+        self.rebuild(start, 0)
+
+    def draw(self, count: int) -> np.ndarray:
+        return self._reservoir[self._rng.permutation(len(self._reservoir))[:count]]
+
+    @property
+    def is_outrun(self) -> bool:
+        return self._acceptance < FREEZING_ACCEPTANCE
+
+    def swap(self, chains: np.ndarray, present: Sampler) -> None:
+        """Offer some chains x a sample y each: ``min(1, exp(ΔF(x) − ΔF(y)))``, ``ΔF = F − F_c``."""
+        self._n_steps += 1
+        own = chains[self._n_steps % min(SWAP_STEPS, len(chains)) :: SWAP_STEPS]
+        places = self._rng.choice(len(self._reservoir), len(own), replace=False)
+        both = np.concatenate([own, self._reservoir[places]])
+        gains = present.log_weights(both) - self._frozen.log_weights(both)
+        chances = np.exp(np.minimum(gains[len(own) :] - gains[: len(own)], 0))
+        taken = self._rng.random(len(own)) < chances
+        self._reservoir[places[taken]], own[taken] = own[taken], both[len(own) :][taken]
+        weight = SMOOTHING * min(1, len(own) / 32)
+        self._acceptance += weight * (float(chances.mean()) - self._acceptance)
+
+    def freeze(self, parameters: Parameters, present: Sampler) -> bool:
+        """Make the present model the checkpoint. Return False if it has run too far ahead."""
+        gains = present.log_weights(self._reservoir) - self._frozen.log_weights(self._reservoir)
+        if not effective_size(gains) > LEAST_SURVIVORS * len(gains):
+            self.brake /= 2
+            self._n_steps, self._acceptance = 0, 1.0
+            return False
+        self.brake = min(1.0, self.brake * float(np.clip(self._n_steps / PLANNED_STEPS, 0.5, 1.5)))
+        self._reservoir = self._reservoir[resampled(gains, len(gains), self._rng)]
+        present.sweep(self._reservoir, REFILL_SWEEPS)
+        self._trajectory.add(parameters, self._reservoir)
+        self._settle_on(parameters)
+        return True
+
+    def rebuild(self, parameters: Parameters, work: float, least: int = 0) -> Climb:
+        """Replace the reservoir by new samples of these parameters, which have climbed from W = 0.
+
+        Each resampling shifts the modes' shares by chance, and the training makes up for the shift
+        as if it were real. This clears what has built up. ``work`` counts sweeps of one chain.
+        """
+        self._trajectory.add(parameters, self._reservoir)
+        count = max(self._size, least)
+        climb = self._trajectory.climb(count, max(int(work / count), LEAST_CLIMB_SWEEPS))
+        self._reservoir = climb.states.copy()
+        self._settle_on(parameters)
+        return climb
+
+    def _settle_on(self, parameters: Parameters) -> None:
+        self.checkpoint, self._n_steps, self._acceptance = parameters, 0, 1.0
+        self._frozen.load(parameters)

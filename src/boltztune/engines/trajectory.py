@@ -1,0 +1,110 @@
+"""The checkpoints of a training, and chains that climb them from W = 0 to the last one.
+
+The chains of a training cannot measure log Z: the gradient raises the energy wherever they happen
+to be, which would make Z seem smaller than it is. So every climb starts with new chains.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from boltztune.engines.gibbs import Sampler
+from boltztune.engines.population import log_mean, renew_groups, resampled
+from boltztune.machine.backends import NumpyBackend
+from boltztune.machine.network import Parameters
+from boltztune.machine.units import Units
+
+MOST_CHECKPOINTS = 40
+N_PROBES = 64
+N_ISLANDS = 16  # groups of chains that never mix, so that their spread is an honest error
+SWEEPS_PER_STEP = 2
+LONGEST_STEP = 0.5  # the standard deviation of the change in log weight, in nats
+SETTLING_SHARE = 0.1  # of a climb's sweeps, spent at the top so that the copies of a chain part
+
+
+class Climb(NamedTuple):
+    """The last checkpoint's log Z, and samples of it."""
+
+    log_z: float
+    stderr: float
+    states: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class _Checkpoint:
+    parameters: Parameters
+    probes: np.ndarray  # a few of its samples
+    log_weights: np.ndarray  # of those
+
+
+class Trajectory:
+    """A path of models, straight between its checkpoints. It loads them into ``sampler``."""
+
+    def __init__(self, units: Units, start: Parameters, sampler: Sampler, seed: int) -> None:
+        self._units, self._sampler, self._backend = units, sampler, NumpyBackend(seed)
+        self._origin = start._replace(weights=np.zeros_like(start.weights))
+        self._checkpoints: list[_Checkpoint] = []
+        self._distances: dict[tuple[_Checkpoint, _Checkpoint], float] = {}
+        self.add(self._origin, self._draw_at_origin(N_PROBES))
+
+    def add(self, parameters: Parameters, samples: np.ndarray) -> None:
+        """Append a checkpoint. If there are too many, drop the one that is missed least."""
+        probes = samples[:: max(1, len(samples) // N_PROBES)].copy()
+        self._sampler.load(parameters)
+        points = self._checkpoints
+        points.append(_Checkpoint(parameters, probes, self._sampler.log_weights(probes)))
+        if len(points) > MOST_CHECKPOINTS:
+            shortcuts = list(map(self._distance, points, points[2:]))
+            dropped = points.pop(1 + int(np.argmin(shortcuts)))
+            self._distances = {k: x for k, x in self._distances.items() if dropped not in k}
+
+    def climb(self, count: int, n_sweeps: int) -> Climb:
+        """Anneal about ``count`` chains along the path, in at least ``n_sweeps`` sweeps."""
+        size, rng, sampler = -(-count // N_ISLANDS), self._backend.rng, self._sampler
+        islands = [slice(first, first + size) for first in range(0, size * N_ISLANDS, size)]
+        states = self._draw_at_origin(size * N_ISLANDS)
+        log_weights = np.full(len(states), self._log_z_at_origin())
+        sampler.load(self._origin)
+        for parameters in self._steps(n_sweeps // SWEEPS_PER_STEP):
+            log_weights -= sampler.log_weights(states)
+            sampler.load(parameters)
+            log_weights += sampler.log_weights(states)
+            renew_groups(states, log_weights, islands, rng)
+            sampler.sweep(states, SWEEPS_PER_STEP)
+        estimates = np.array([log_mean(log_weights[island]) for island in islands])
+        # By the jackknife, since one island may carry nearly all the weight.
+        without = [log_mean(np.delete(estimates, island)) for island in range(N_ISLANDS)]
+        stderr = float(np.std(without)) * math.sqrt(N_ISLANDS - 1)
+        states = states[resampled(log_weights, count, rng)]
+        sampler.sweep(states, math.ceil(SETTLING_SHARE * n_sweeps))
+        return Climb(log_mean(estimates), stderr, states)
+
+    def _steps(self, n_steps: int) -> Iterator[Parameters]:
+        """Yield models at equal distances along the path, and last of all its end."""
+        points = self._checkpoints
+        ends = np.cumsum([0, *(self._distance(*pair) + 1e-9 for pair in pairwise(points))])
+        n_steps = max(n_steps, min(math.ceil(ends[-1] / LONGEST_STEP), 10 * n_steps))
+        for place in np.interp(np.arange(1, n_steps) * ends[-1] / n_steps, ends, range(len(ends))):
+            lower, upper = (x.parameters for x in points[int(place) : int(place) + 2])
+            part = float(place % 1)
+            yield Parameters(*(a + part * (b - a) for a, b in zip(lower, upper, strict=True)))
+        yield points[-1].parameters
+
+    def _distance(self, lower: _Checkpoint, upper: _Checkpoint) -> float:
+        if (lower, upper) not in self._distances:
+            self._sampler.load(lower.parameters)
+            changes = self._sampler.log_weights(upper.probes) - upper.log_weights
+            self._distances[lower, upper] = float(changes.std())
+        return self._distances[lower, upper]
+
+    def _draw_at_origin(self, count: int) -> np.ndarray:
+        means = self._units.mean(self._origin.visible_bias[None])
+        return self._units.draw(np.repeat(means, count, axis=0), self._backend)
+
+    def _log_z_at_origin(self) -> float:
+        _, visible, hidden = (array.astype(np.float64) for array in self._origin)
+        return float(self._units.log_partition(visible[None])[0] + np.logaddexp(0, hidden).sum())

@@ -1,0 +1,83 @@
+"""Finding an RBM's modes, and a model without weights for each, from which to anneal."""
+
+import numpy as np
+
+from boltztune.engines.gibbs import Bases, Sampler
+from boltztune.machine.backends import NumpyBackend
+from boltztune.machine.network import Network
+from boltztune.machine.units import Units
+
+MOST_MODES = 16
+N_SCOUTS = 64  # of each of the kinds that need no data
+SCOUT_SWEEPS, LLOYD_STEPS = 30, 3
+MARGIN = 0.01  # no base rules a state out
+
+
+def plain_base(rbm: Network) -> Bases:
+    """Return the independent-columns model, with hidden units that are on half of the time."""
+    return Bases(rbm.base[None].astype(np.float32), np.zeros((1, len(rbm.biases[1])), np.float32))
+
+
+def draw_from(units: Units, bases: Bases, origins: np.ndarray, backend: NumpyBackend) -> np.ndarray:
+    return np.ascontiguousarray(units.draw(units.mean(bases.visible)[origins], backend))
+
+
+def log_z_of(units: Units, bases: Bases) -> np.ndarray:
+    hidden = np.logaddexp(0, bases.hidden.astype(np.float64)).sum(1)
+    return units.log_partition(bases.visible.astype(np.float64)) + hidden
+
+
+def scout(
+    rbm: Network, sampler: Sampler, starts: np.ndarray | None, backend: NumpyBackend
+) -> np.ndarray:
+    """Return states that have settled: from ``starts``, from random hidden states, and annealed."""
+    base, origins = plain_base(rbm), np.zeros(N_SCOUTS, np.intp)
+    annealed = draw_from(rbm.units, base, origins, backend)
+    sampler.anneal(annealed, base, origins, np.linspace(0, 1, 2 * SCOUT_SWEEPS))
+    densities = np.linspace(0, 1, N_SCOUTS)[:, None].repeat(len(rbm.biases[1]), axis=1)
+    quenched = rbm.units.draw(rbm.conditional([None, backend.bernoulli(densities)], 0), backend)
+    parts = [annealed, quenched] if starts is None else [annealed, quenched, starts]
+    states = np.ascontiguousarray(np.concatenate(parts), np.float32)
+    sampler.sweep(states, SCOUT_SWEEPS)
+    return states
+
+
+class Modes:
+    """Clusters of states, by their hidden means. ``bases`` has one for each, then the plain one."""
+
+    def __init__(self, rbm: Network, states: np.ndarray) -> None:
+        self._rbm = rbm
+        hidden = rbm.conditional([states], 1)
+        # With the visible units summed out, this says far more of a mode's mass than F(v) does.
+        heights = -rbm.free_energy([None, hidden.round()], rbm.odd)
+        self._centres = _far_apart(hidden[np.argsort(-heights)])
+        for _ in range(LLOYD_STEPS):
+            cells = self._nearest(hidden)
+            members = [cells == cell for cell in np.unique(cells)]
+            self._centres = np.array([hidden[own].mean(0) for own in members])
+        visible = rbm.conditional([None, hidden], 0)
+        own_biases = [rbm.units.independent_bias(visible[own].mean(0), MARGIN) for own in members]
+        hidden_biases = [rbm.layer_units[1].independent_bias(x, MARGIN) for x in self._centres]
+        plain = plain_base(rbm)
+        self.bases = Bases(
+            np.vstack([*own_biases, plain.visible]), np.vstack([*hidden_biases, plain.hidden])
+        )
+
+    def cells(self, states: np.ndarray) -> np.ndarray:
+        """Return the cluster that each state lies in."""
+        return self._nearest(self._rbm.conditional([states], 1))
+
+    def _nearest(self, hidden: np.ndarray) -> np.ndarray:
+        return (hidden @ self._centres.T - np.square(self._centres).sum(1) / 2).argmax(1)
+
+
+def _far_apart(points: np.ndarray) -> np.ndarray:
+    """Choose points, each the farthest from those before. The first ones get half of the places."""
+    chosen, gaps = [], np.full(len(points), np.inf)
+    for place in range(MOST_MODES):
+        reach = len(points) // 4 if place < MOST_MODES // 2 else len(points)
+        best = int(gaps[:reach].argmax())
+        if gaps[best] > 1:  # one hidden unit's worth
+            chosen.append(best)
+            gaps = np.minimum(gaps, np.square(points - points[best]).sum(1))
+    return points[chosen]
