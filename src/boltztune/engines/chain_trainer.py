@@ -11,6 +11,7 @@ from boltztune.engines.gibbs import Gradient, Sampler
 from boltztune.engines.protocol import Settings, any_diverged
 from boltztune.engines.samplers import open_sampler
 from boltztune.engines.tempering import Ladder
+from boltztune.engines.ties import Ties
 from boltztune.engines.trajectory import Climb, Trajectory
 from boltztune.machine.backends import HOST
 from boltztune.machine.network import Network, Parameters
@@ -18,6 +19,7 @@ from boltztune.machine.rows import Rows
 from boltztune.machine.units import Units
 
 DEFAULT_CHAINS = 200  # of ptt
+OTHER_PASSES = 3  # the gradient and the swaps cost about as much as this many sweeps
 
 
 class ChainTrainer:
@@ -44,7 +46,7 @@ class ChainTrainer:
         self._offsets = np.zeros(n_visible, np.float32), np.zeros(n_hidden, np.float32)
         if settings.centering:
             self._offsets[0][:], self._offsets[1][:] = mean, 0.5
-        self._ties = _projections(units)
+        self._ties = Ties(units)
 
         # The weights are padded as the sampler's gradient is, so that a step is one flat pass.
         self._sampler.load(start)
@@ -103,11 +105,13 @@ class ChainTrainer:
             self._learn(gradient, float(learning_rate), float(decay))
             self._sampler.load(self._current, settings.up, settings.down)
 
-    def climb(self, effort: float, least_chains: int = 0) -> Climb:
-        """Sample ptt's present model anew, for this share of the work that it took to train."""
-        assert self._ladder is not None
-        work = effort * self._n_steps * self._n_chains * (self._settings.gibbs_steps + 3)
-        climb = self._ladder.rebuild(self.parameters(), work, least_chains)
+    @property
+    def work(self) -> int:
+        return self._n_steps * self._n_chains * (self._settings.gibbs_steps + OTHER_PASSES)
+
+    def climb(self, top: Parameters, work: float, least_chains: int = 0) -> Climb:
+        assert self._ladder is not None, "only ptt has a ladder"
+        climb = self._ladder.rebuild(top, work, least_chains)
         self._chains = self._ladder.draw(self._n_chains)
         return climb
 
@@ -144,7 +148,7 @@ class ChainTrainer:
         self._constrain(change)
         flat = self._padded.reshape(-1), gradient.weights.reshape(-1)
         ascend(*flat, *self._moments[0], *rule, decay, settings.l1_penalty)
-        if self._ties:  # Adam and the penalty treat each weight by itself
+        if self._units.has_ties:  # Adam and the penalty treat each weight by itself
             self._constrain(change)
             self._constrain(self._current.weights)
         for side in (1, 2):
@@ -158,10 +162,4 @@ class ChainTrainer:
     def _constrain(self, weights: np.ndarray) -> None:
         if self._links is not None:
             weights *= self._links
-        for members, projection in self._ties:
-            weights[members] = projection @ weights[members]
-
-
-def _projections(units: Units) -> list[tuple[np.ndarray, np.ndarray]]:
-    """Return the units of each variable with tied weights, and the projection that ties them."""
-    return []
+        self._ties.project(weights)

@@ -5,6 +5,7 @@ import numpy as np
 from boltztune.engines.batches import Batches
 from boltztune.engines.constants import FAST_RETENTION, OFFSET_RATE
 from boltztune.engines.protocol import Settings, any_diverged
+from boltztune.engines.ties import Ties
 from boltztune.machine.backends import Array, NumpyBackend
 from boltztune.machine.network import Network, Parameters
 from boltztune.machine.rows import Rows
@@ -32,7 +33,7 @@ class DenseTrainer:
         self.network = self._connect(self.current)
         self.velocity = [zeros_like(array) for array in self.current]
         self.fast = [zeros_like(array) for array in self.current if settings.algorithm == "fpcd"]
-        self.mean = mean
+        self.mean, self.ties = mean, Ties(units, backend)
         self.visible_offset = backend.put(mean.astype(np.float32))
         self.hidden_offset = zeros_like(self.current[2]) + 0.5
         self.chains = backend.put(np.zeros((0, len(start.hidden_bias)), np.float32))
@@ -136,6 +137,7 @@ class DenseTrainer:
             left += [self.visible_offset[None], visible_gradient[None]]
             right += [-hidden_gradient[None], -self.hidden_offset[None]]
         weights_gradient = self.backend.xp.concat(left).T @ self.backend.xp.concat(right)
+        self.ties.project(weights_gradient)
         if self.settings.centering:
             visible_gradient -= self.settings.down * (weights_gradient @ self.hidden_offset)
             hidden_gradient -= self.settings.up * (self.visible_offset @ weights_gradient)

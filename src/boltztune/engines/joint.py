@@ -7,6 +7,7 @@ import numpy as np
 from boltztune.engines.batches import Batches
 from boltztune.engines.constants import OFFSET_RATE
 from boltztune.engines.protocol import any_diverged
+from boltztune.engines.ties import Ties
 from boltztune.machine.backends import Array, NumpyBackend
 from boltztune.machine.network import Network, Parameters
 from boltztune.machine.rows import Rows
@@ -36,7 +37,7 @@ class JointTrainer:
         self.biases = [backend.put(bias) for bias in biases]
         shared = list(map(Parameters, self.weights, self.biases, self.biases[1:]))
         self.backend, self.network = backend, Network(rows.units.on(backend), shared)
-        self.batches = Batches(rows, rows.mean, backend)
+        self.batches, self.ties = Batches(rows, rows.mean, backend), Ties(rows.units, backend)
         self.batch_size, self.gibbs_steps, self.decays = batch_size, gibbs_steps, decays
         self.offsets: list[Array] = []
         self.chains: list[Array] = []
@@ -75,6 +76,8 @@ class JointTrainer:
             above = centred[layer + 1]
             signed = concat([above[:n_data] / n_data, above[n_data:] / -len(model[0])])
             gradient = centred[layer].T @ signed
+            if layer == 0:
+                self.ties.project(gradient)
             bias_gradients[layer] -= gradient @ self.offsets[layer + 1]
             bias_gradients[layer + 1] -= self.offsets[layer] @ gradient
             weights *= 1 - learning_rate * self.decays[layer]

@@ -1,10 +1,11 @@
 """What every engine takes and gives."""
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 
+from boltztune.engines.trajectory import Climb
 from boltztune.machine.backends import Array
 from boltztune.machine.network import Parameters
 from boltztune.machine.rows import Rows
@@ -28,6 +29,12 @@ class Settings:
     solver: str = "sgd"
     l1_penalty: float = 0.0
 
+    @property
+    def needs_sampler(self) -> bool:
+        """Whether only ``ChainTrainer`` can follow this rule."""
+        is_plain = (self.n_chains, self.solver, self.l1_penalty) == (None, "sgd", 0)
+        return self.algorithm == "ptt" or not is_plain
+
 
 class Trainer(Protocol):
     """An RBM in training, with its momentum and its chains."""
@@ -42,6 +49,18 @@ class Trainer(Protocol):
 
     def parameters(self) -> Parameters:
         """Return a copy of the parameters."""
+
+
+@runtime_checkable
+class Climber(Trainer, Protocol):
+    """A trainer that can run ptt. Work is counted in sweeps of one chain."""
+
+    @property
+    def work(self) -> int:
+        """What the training has cost so far."""
+
+    def climb(self, top: Parameters, work: float, least_chains: int = 0) -> Climb:
+        """Sample a model near the present one with new chains, and go on from those."""
 
 
 def any_diverged(*arrays: Array) -> bool:

@@ -22,7 +22,9 @@ def open_sampler(
 
 def sampler_of(rbm: Network, seed: int) -> Sampler:
     (layer,) = rbm.layers
-    sampler = open_sampler(rbm.units, len(layer.hidden_bias), rbm.units.mean(rbm.base[None])[0], seed)
+    sampler = open_sampler(
+        rbm.units, len(layer.hidden_bias), rbm.units.mean(rbm.base[None])[0], seed
+    )
     sampler.load(layer)
     return sampler
 

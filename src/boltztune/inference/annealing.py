@@ -59,7 +59,9 @@ class Annealer:
         planned = n_chains * (EVEN_SHARE / n_bases + (1 - EVEN_SHARE) * masses)
         return self._anneal(np.maximum(planned.round().astype(int), 2), n_temperatures, resampling)
 
-    def _anneal(self, counts: np.ndarray, n_temperatures: int, resampling: bool = False) -> Weighted:
+    def _anneal(
+        self, counts: np.ndarray, n_temperatures: int, resampling: bool = False
+    ) -> Weighted:
         bases, units = self._modes.bases, self._rbm.units
         origins = np.repeat(np.arange(len(counts)), counts)
         groups = [slice(*ends) for ends in pairwise([0, *np.cumsum(counts)])]

@@ -8,16 +8,18 @@ import numpy as np
 from scipy.special import entr
 
 from boltztune._errors import BoltztuneWarning, InputError
-from boltztune.inference import partition
+from boltztune.inference import normaliser, partition
+from boltztune.inference.equilibrium import Equilibrium, undirected_part
+from boltztune.inference.normaliser import Effort, Normaliser
 from boltztune.machine.backends import NumpyBackend
 from boltztune.machine.belief import AnyNetwork, BeliefNetwork
+from boltztune.machine.bipartite import sides
 from boltztune.machine.network import Network
 from boltztune.machine.rows import Rows
 from boltztune.machine.units import Units
 
 FORCED_EXACT_BITS = 30
-FEW_CHAINS = 5
-TOLERATED_GAP = 1.0  # nats between forward and reverse AIS, beyond three standard errors
+FLOOR_ROWS = 4096
 BOUND_VALUES, MIN_BOUND_DRAWS, MAX_BOUND_DRAWS = 2**22, 10, 2000
 
 
@@ -28,21 +30,24 @@ class Likelihood:
     Attributes
     ----------
     value : float
-        The mean per row.
+        The mean per row, weighted if the rows are.
     stderr : float
         The standard error of ``log_z``; 0 when that is exact.
     method : str
-        "exact" or "ais", after "variational bound, " if ``is_bound``.
+        "exact", "ladder", "ais" or "floor", after "variational bound, " if ``is_bound``.
     per_row : ndarray of shape (n_rows,)
         Each row's value.
     log_z : float
         The log partition function (of the top RBM, in a DBN).
     reverse : float or None
-        ``value`` by reverse AIS, which tends to err low where AIS errs high; None if not run.
+        ``value`` by reverse AIS, as a check on AIS; None if not run. It is no bound.
     is_bound : bool
         Whether ``value`` is a lower bound, as it is for stacks and for rows with gaps.
     binarised : bool
         Whether grey values were replaced by random bits.
+    is_trusted : bool
+        False if the estimate of ``log_z`` fell below a proven floor. The floor then stands in for
+        it, so ``value`` is only the most that the model can have.
 
     Examples
     --------
@@ -61,16 +66,16 @@ class Likelihood:
     reverse: float | None
     is_bound: bool
     binarised: bool
+    is_trusted: bool = True
 
 
 def log_likelihood(
     network: AnyNetwork,
     rows: Rows,
+    equilibrium: Equilibrium | None,
     *,
     method: str,
-    n_temperatures: int,
-    n_chains: int,
-    reverse: bool,
+    effort: Effort,
     seed: int,
     warn: bool,
 ) -> Likelihood:
@@ -79,37 +84,39 @@ def log_likelihood(
     bits = partition.enumerated_bits(machine)
     if method == "exact" and bits > FORCED_EXACT_BITS:
         raise InputError(f'Exact likelihood would visit 2^{bits:.0f} states. Use method="ais".')
-    exact = method == "exact" or (method == "auto" and bits <= partition.EXACT_BITS)
-
-    backend = NumpyBackend(seed)
-    unnormalised, binarised = _unnormalised(network, rows)
-    log_z, stderr, reverse_value = 0.0, 0.0, None
-    if exact:
-        log_z = partition.exact_log_z(machine)
+    if method == "exact" or (method == "auto" and bits <= partition.EXACT_BITS):
+        found = Normaliser(partition.exact_log_z(machine), 0.0, "exact")
     else:
-        log_z, stderr, size = partition.annealed_log_z(machine, n_chains, n_temperatures, backend)
-        if warn and size < min(FEW_CHAINS, n_chains / 4):
-            _warn(f"About {size:.0f} of AIS's {n_chains} chains carry all the weight")
-    if reverse and not exact:
-        starts = _reverse_starts(network, rows, n_chains, backend)
-        high, high_stderr = partition.reverse_log_z(machine, starts, n_temperatures, backend)
-        reverse_value = float(unnormalised.mean() - high)
-        if warn and abs(high - log_z) > TOLERATED_GAP + 3 * math.hypot(stderr, high_stderr):
-            _warn(f"Forward and reverse AIS disagree by {abs(high - log_z):.1f} nats")
+        rbm, backend = undirected_part(network), NumpyBackend(seed)
+        if method == "ais" or (equilibrium and not equilibrium.holds_for(rbm)):
+            equilibrium = None
+        if method == "ladder" and equilibrium is None:
+            raise InputError(
+                'This model has no ladder: only a whole fit with algorithm="ptt" leaves one, and a '
+                'change of the weights ends it. Use method="auto".'
+            )
+        if method == "ladder":
+            effort = effort._replace(reverse=False)
+        starts = _starts(network, rows, backend)
+        found = normaliser.estimate(rbm, starts, equilibrium, effort, backend)
+    for doubt in found.doubts if warn or found.method == "floor" else ():
+        message = f"{doubt}, so the log-likelihood may be too flattering. Raise n_temperatures."
+        warnings.warn(message, BoltztuneWarning, stacklevel=3)
 
+    unnormalised, binarised = _unnormalised(network, rows)
+    mean = float(np.average(unnormalised, weights=rows.weights))
     is_bound = len(network.layers) > 1 or rows.has_gaps
-    name = "exact" if exact else "ais"
-    if is_bound:
-        name = f"variational bound, {name}"
-    per_row = unnormalised - log_z
     return Likelihood(
-        float(per_row.mean()), stderr, name, per_row, log_z, reverse_value, is_bound, binarised
+        value=mean - found.log_z,
+        stderr=found.stderr,
+        method=f"variational bound, {found.method}" if is_bound else found.method,
+        per_row=unnormalised - found.log_z,
+        log_z=found.log_z,
+        reverse=None if found.reverse is None else mean - found.reverse,
+        is_bound=is_bound,
+        binarised=binarised,
+        is_trusted=found.method != "floor",
     )
-
-
-def _warn(finding: str) -> None:
-    message = f"{finding}, so the log-likelihood may be too flattering. Raise n_temperatures."
-    warnings.warn(message, BoltztuneWarning, stacklevel=4)
 
 
 def _binarise(states: np.ndarray, units: Units, backend: NumpyBackend) -> np.ndarray:
@@ -124,7 +131,8 @@ def _unnormalised(network: AnyNetwork, rows: Rows) -> tuple[np.ndarray, bool]:
     coin, backend = NumpyBackend(0), NumpyBackend(1)
     n_draws = int(np.clip(BOUND_VALUES // math.prod(rows.shape), MIN_BOUND_DRAWS, MAX_BOUND_DRAWS))
     parts, binarised = [], False
-    for block in map(rows.states, rows.pieces()):
+    for piece in rows.pieces():
+        block = rows.states(piece)
         visible = _binarise(block, rows.units, coin)
         binarised |= not np.array_equal(visible, block, equal_nan=True)
         known = rows.units.known_variables(visible)
@@ -134,6 +142,8 @@ def _unnormalised(network: AnyNetwork, rows: Rows) -> tuple[np.ndarray, bool]:
             part = -network.free_energy([visible])
         else:
             part = _mean_field_bound(network, visible)
+        if rows.units.recodes:
+            part = part + rows.units.log_density_within(rows.dense(piece)).sum(1)
         parts.append(part - known @ rows.units.log_scale)
     return np.concatenate(parts), binarised
 
@@ -170,12 +180,11 @@ def _directed_bound(
     return total / n_draws + network.units.log_measure(means[0], known) + entropy
 
 
-def _reverse_starts(
-    network: AnyNetwork, rows: Rows, count: int, backend: NumpyBackend
-) -> np.ndarray:
-    """Return ``count`` of the rows, as the annealed machine's visible layer sees them."""
-    index = np.resize(backend.rng.permutation(len(rows)), count)
-    visible = _binarise(rows.states(index), rows.units, backend)
+def _starts(network: AnyNetwork, rows: Rows, backend: NumpyBackend) -> np.ndarray:
+    """Return states near some of the rows, in random order, for the network's undirected part."""
+    means = network.infer(rows.states(backend.rng.permutation(len(rows))[:FLOOR_ROWS]))
     if isinstance(network, BeliefNetwork):
-        return backend.bernoulli(network.infer(visible)[-2])
-    return visible
+        return backend.bernoulli(means[-2])
+    upper = map(backend.bernoulli, means[1:])
+    visible, _ = sides(network, [network.units.draw(means[0], backend), *upper])
+    return np.ascontiguousarray(visible, np.float32)

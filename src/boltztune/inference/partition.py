@@ -1,19 +1,17 @@
-"""The partition function Z of an undirected network: by enumeration, or by annealing."""
+"""The partition function Z of an undirected network: exactly, from below, and by reverse AIS."""
 
 import math
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.special import logsumexp, softmax
+from scipy.special import logsumexp
 
-from boltztune.inference.annealing import Chains, effective_size
-from boltztune.inference.gaps import clamped_chain
-from boltztune.machine.backends import NumpyBackend
+from boltztune.engines.gibbs import Sampler
+from boltztune.inference.modes import log_z_of, plain_base
 from boltztune.machine.network import Network
 from boltztune.machine.rows import BLOCK_VALUES
 
 EXACT_BITS = 20
-SETTLING_SWEEPS = 50
 
 
 def enumerated_bits(network: Network) -> float:
@@ -28,34 +26,31 @@ def exact_log_z(network: Network) -> float:
     return float(logsumexp([logsumexp(part) for part in parts]))
 
 
-def annealed_log_z(
-    network: Network, n_chains: int, n_temperatures: int, backend: NumpyBackend
-) -> tuple[float, float, float]:
-    """Return AIS's estimate of log Z, its standard error, and the effective number of chains."""
-    log_weights = Chains.from_base(network, n_chains, backend).travel(0, 1, n_temperatures)
-    log_z = _base_log_z(network) + logsumexp(log_weights) - math.log(n_chains)
-    stderr = softmax(log_weights).std(ddof=1) * math.sqrt(n_chains)
-    return float(log_z), float(stderr), effective_size(log_weights)
+def least_log_z(rbm: Network, visible: np.ndarray) -> float:
+    """Return a proven floor: the mass of these distinct states, or of the hidden ones near them."""
+    hidden = _distinct(rbm.conditional([visible], 1).round())
+    floor = logsumexp(-rbm.free_energy([None, hidden], rbm.odd))
+    if not rbm.units.has_unbounded:
+        floor = max(floor, logsumexp(-rbm.free_energy([_distinct(visible)])))
+    return float(floor)
 
 
 def reverse_log_z(
-    network: Network, visible: np.ndarray, n_temperatures: int, backend: NumpyBackend
+    rbm: Network, sampler: Sampler, starts: np.ndarray, n_temperatures: int
 ) -> tuple[float, float]:
-    """Return the log Z that reverse AIS from these rows implies, and its standard error.
+    """Return the log Z that reverse AIS from these states implies, and its standard error.
 
-    AIS errs low, which flatters the model; this errs high (Burda, Grosse and Salakhutdinov 2015).
+    It errs high if they are samples of the model (Burda, Grosse and Salakhutdinov 2015). From
+    other rows, it misses whatever mass lies in modes that they cannot reach.
     """
-    settling = clamped_chain(network, visible.astype(np.float32), backend)
-    for _ in range(SETTLING_SWEEPS):
-        _, states = next(settling)
-    estimates = _base_log_z(network) - Chains(network, states, backend).travel(1, 0, n_temperatures)
+    base, origins = plain_base(rbm), np.zeros(len(starts), np.intp)
+    gains = sampler.anneal(starts.copy(), base, origins, np.linspace(1, 0, n_temperatures + 1))
+    estimates = log_z_of(rbm.units, base)[0] - gains
     return float(estimates.mean()), float(estimates.std(ddof=1) / math.sqrt(len(estimates)))
 
 
-def _base_log_z(network: Network) -> float:
-    n_hidden = sum(map(len, network.biases[1:]))
-    visible = network.units.log_partition(network.base[None].astype(np.float64))[0]
-    return float(visible + n_hidden * math.log(2))
+def _distinct(states: np.ndarray) -> np.ndarray:
+    return np.array(list({row.tobytes(): row for row in states + 0.0}.values()), np.float64)
 
 
 def _bits(network: Network, layers: range) -> float:

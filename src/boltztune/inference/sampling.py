@@ -1,10 +1,11 @@
 """New rows from a network."""
 
-from itertools import pairwise
-
 import numpy as np
 
-from boltztune.inference.annealing import Chains, effective_size
+from boltztune.engines.population import resampled
+from boltztune.engines.samplers import sampler_of
+from boltztune.inference.annealing import Annealer
+from boltztune.inference.equilibrium import Equilibrium, undirected_part
 from boltztune.machine.backends import NumpyBackend
 from boltztune.machine.belief import AnyNetwork, BeliefNetwork
 from boltztune.machine.network import Network
@@ -15,16 +16,26 @@ MAX_POPULATION = 20_000
 
 
 def sample_means(
-    network: AnyNetwork, count: int, burn_in: int, backend: NumpyBackend
+    network: AnyNetwork,
+    count: int,
+    burn_in: int,
+    backend: NumpyBackend,
+    equilibrium: Equilibrium | None = None,
 ) -> np.ndarray:
     """Return the visible units' means given ``count`` samples of the hidden ones."""
-    if isinstance(network, BeliefNetwork):
-        means = sample_means(network.top, count, burn_in, backend)
-        for rbm in reversed(network.rbms[:-1]):
-            means = rbm.decode(backend.bernoulli(means))
-        return means
-    sizes = [min(MAX_POPULATION, count - done) for done in range(0, count, MAX_POPULATION)]
-    return np.concatenate([_anneal(network, size, burn_in, backend) for size in sizes])
+    rbm = undirected_part(network)
+    if equilibrium is not None and not equilibrium.holds_for(rbm):
+        equilibrium = None
+    parts = []
+    for done in range(0, count, MAX_POPULATION):
+        visible = _chains(rbm, min(MAX_POPULATION, count - done), burn_in, backend, equilibrium)
+        parts.append(rbm.decode(backend.bernoulli(rbm.conditional([visible], 1))))
+    means = np.concatenate(parts)
+    if not isinstance(network, BeliefNetwork):
+        return means[:, : network.units.n_units]
+    for lower in reversed(network.rbms[:-1]):
+        means = lower.decode(backend.bernoulli(means))
+    return means
 
 
 def draw_values(
@@ -39,16 +50,18 @@ def draw_values(
     return values if graded is None else np.where(graded, units.expected_values(means), values)
 
 
-def _anneal(network: Network, count: int, burn_in: int, backend: NumpyBackend) -> np.ndarray:
-    """Population annealing. Cooling alone would fill modes by their width, not their mass."""
-    population = max(count, MIN_POPULATION)
-    chains = Chains.from_base(network, population, backend)
+def _chains(
+    rbm: Network, count: int, burn_in: int, backend: NumpyBackend, equilibrium: Equilibrium | None
+) -> np.ndarray:
+    """Start from the model's own samples, or else anneal a population into its modes."""
     n_cooling = max(1, burn_in * 3 // 4)
-    for old, new in pairwise(np.linspace(0, 1, n_cooling + 1).tolist()):
-        chains.move(old, new)
-        if new == 1 or effective_size(chains.log_weights) < population / 2:
-            chains.resample()
-    chains.keep(slice(count))
-    for _ in range(burn_in - n_cooling):  # lets the copies of a chain drift apart
-        network.sweep(chains.states, backend)
-    return network.conditional(chains.states, 0)
+    if equilibrium is None:
+        annealer = Annealer(rbm, None, backend)
+        population = annealer.run(max(count, MIN_POPULATION), n_cooling, resampling=True)
+        chosen = backend.rng.permutation(resampled(population.log_weights, count, backend.rng))
+        states, sampler = population.states[chosen], annealer.sampler
+    else:
+        states = equilibrium.draw(rbm, count, backend)
+        sampler = sampler_of(rbm, int(backend.rng.integers(2**63)))
+    sampler.sweep(states, burn_in - n_cooling)  # lets the copies of a chain drift apart
+    return states

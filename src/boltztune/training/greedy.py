@@ -1,22 +1,27 @@
 """The greedy stage: one RBM, trained on the output of those below it."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from boltztune.engines.choice import start_trainer
-from boltztune.engines.protocol import Trainer
+from boltztune.engines.protocol import Climber, Trainer
+from boltztune.engines.ties import Ties
+from boltztune.inference.equilibrium import Equilibrium
 from boltztune.inference.pseudo_likelihood import log_conditionals
 from boltztune.inference.reconstruction import SquaredError, squared_error
 from boltztune.machine.belief import AnyNetwork
 from boltztune.machine.network import Network, Parameters
 from boltztune.machine.rows import Rows
 from boltztune.machine.units import Units
+from boltztune.training import tempered
 from boltztune.training.plans import Epoch, LayerPlan
 from boltztune.training.run import Learnt, Record, Stage
 
 WATCHED_SHARE, MAX_WATCHED, MAX_MONITORED = 32, 256, 500
+MOST_MEASURED = 100  # epochs of ptt, which may run thousands of short ones
 PSEUDO_LIKELIHOOD_ROWS = 32  # every bit of a row is scored, which costs as much as 20 steps on it
 
 
@@ -42,9 +47,10 @@ def base_bias(units: Units, mean: np.ndarray, n_rows: int) -> np.ndarray:
 def initial_parameters(plan: LayerPlan, rows: Rows, rng: np.random.Generator) -> Parameters:
     weights = rng.standard_normal((rows.units.n_units, plan.n_hidden), dtype=np.float32)
     weights *= plan.init_scale
+    Ties(rows.units).project(weights)
     visible_bias = np.zeros(rows.units.n_units, np.float32)
     if plan.init_bias == "log-odds":
-        visible_bias = base_bias(rows.units, rows.mean, len(rows))
+        visible_bias = base_bias(rows.units, rows.mean, rows.epoch_length)
     return Parameters(weights, visible_bias, np.zeros(plan.n_hidden, np.float32))
 
 
@@ -58,7 +64,10 @@ def start_layer(plan: LayerPlan, rows: Rows) -> Learner:
 
 
 class LayerStage(Stage[Parameters]):
-    """``connect`` puts the layer on top of those below. ``n_before`` epochs were run earlier."""
+    """``connect`` puts the layer on top of those below. ``n_before`` epochs were run earlier.
+
+    If it ``climbs``, a whole training by ptt ends with the model's log Z and samples.
+    """
 
     cure_for_divergence = "learning_rate, momentum or weight_decay"
 
@@ -71,16 +80,27 @@ class LayerStage(Stage[Parameters]):
         *,
         records_error: bool = True,
         n_before: int = 0,
+        climbs: bool = False,
     ) -> None:
         super().__init__(plan.epochs, plan.patience, n_before)
         self.layer, self.name = plan.number, f"layer {plan.number}"
         self._plan, self._connect, self._records_error = plan, connect, records_error
         (self._rows, self._valid), (self._trainer, self._rng) = data, learner
+        self._climbs = climbs and plan.rule.algorithm == "ptt"
+        self._equilibrium: Equilibrium | None = None
         n_watched = min(max(len(data.train) // WATCHED_SHARE, 8), MAX_WATCHED)
         self._watched = data.train.spread(MAX_MONITORED if plan.monitor else n_watched)
 
     def learnt(self) -> Learnt:
-        return Learnt(self._connect(self.state()))
+        return Learnt(self._connect(self.state()), equilibrium=self._equilibrium)
+
+    def finish(self) -> None:
+        super().finish()
+        if self._climbs and self._equilibrium is None:
+            assert isinstance(self._trainer, Climber)
+            rbm = Network(self._rows.units, [self.state()])
+            climb = tempered.final_climb(self._trainer, self.state())
+            self._equilibrium = Equilibrium.of(rbm, climb, self._plan.seed)
 
     def output(self) -> Data:
         """Return the hidden probabilities that the next layer trains on."""
@@ -88,8 +108,10 @@ class LayerStage(Stage[Parameters]):
         return Data(self._hidden_means(self._rows), valid)
 
     def _train(self, epoch: Epoch) -> None:
-        n_rows = len(self._rows)
-        order = self._rng.permutation(n_rows) if self._plan.shuffle else np.arange(n_rows)
+        order = self._rows.epoch_order(self._rng, shuffle=self._plan.shuffle)
+        if self._plan.rule.algorithm == "ptt":
+            assert isinstance(self._trainer, Climber)
+            tempered.renew_if_due(self._trainer, len(self.history), len(self._plan.epochs))
         self._trainer.train(self._rows, order, *epoch)
 
     def _has_diverged(self) -> bool:
@@ -99,7 +121,10 @@ class LayerStage(Stage[Parameters]):
         return self._trainer.parameters()
 
     def _measure(self, record: Record) -> float | None:
-        rows = self._rows
+        rows, n_left = self._rows, len(self._plan.epochs) - len(self.history) - 1
+        may_skip = self._plan.rule.algorithm == "ptt" and self._plan.patience is None
+        if may_skip and n_left % -(-len(self._plan.epochs) // MOST_MEASURED):
+            return None
         if self._records_error and rows.units.recodes:
             record["train_error"] = self._error(rows.take(self._watched)).of_values
         elif self._records_error:
@@ -125,7 +150,8 @@ class LayerStage(Stage[Parameters]):
         def upward(states: np.ndarray) -> np.ndarray:
             return rbm.conditional([self._filled(rbm, rows, states)], 1)
 
-        return Rows.of_states(rows.map(upward, np.float32, rbm.widest))
+        hidden = Rows.of_states(rows.map(upward, np.float32, rbm.widest))
+        return replace(hidden, weights=rows.weights)
 
     def _doubled(self) -> Network:
         rule = self._plan.rule
@@ -134,7 +160,7 @@ class LayerStage(Stage[Parameters]):
     def _with_energy(self, layer: Parameters, rows: Rows) -> Network:
         """Return the plain RBM whose hidden units hear what this layer's do."""
         scaled = layer._replace(weights=self._plan.rule.up * layer.weights)
-        return Network(rows.units, [scaled], base_bias(rows.units, rows.mean, len(rows)))
+        return Network(rows.units, [scaled], base_bias(rows.units, rows.mean, rows.epoch_length))
 
     def _filled(self, rbm: Network, rows: Rows, states: np.ndarray) -> np.ndarray:
         if not rows.has_gaps:

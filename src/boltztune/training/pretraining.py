@@ -36,13 +36,16 @@ def pretraining_stages(
     below: tuple[Parameters, ...] = ()
     layer_input = data
     for depth, layer in enumerate(plan.layers, 1):
-        key = data, plan.layers[:depth], records_error
+        climbs = depth == len(plan.layers) and (depth == 1 or not plan.is_dbm)
+        key = data, plan.layers[:depth], records_error, climbs and layer.rule.algorithm == "ptt"
         trained = None if cache is None else cache.get(key)
         if trained is not None:
             stage = trained.stage
         else:
             learner, on_top = start_layer(layer, layer_input.train), partial(connect, below)
-            stage = LayerStage(layer, layer_input, learner, on_top, records_error=records_error)
+            stage = LayerStage(
+                layer, layer_input, learner, on_top, records_error=records_error, climbs=climbs
+            )
         yield stage
         below = (*below, stage.state())
         if depth == len(plan.layers):

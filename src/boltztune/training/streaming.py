@@ -29,8 +29,8 @@ class Stream:
         """Return the stage that goes on from the ``current`` parameters, or starts anew."""
         seed = plan.seed if current is None else derive_seed(plan.seed, n_before)
         self._rng = self._rng or np.random.default_rng(seed)
-        self._total = self._total + rows.mean * len(rows)
-        self._n_rows += len(rows)
+        self._total = self._total + rows.mean * rows.epoch_length
+        self._n_rows += rows.epoch_length
         mean = self._total / self._n_rows
 
         # Centering's offsets are renewed whenever the number of rows seen has doubled.

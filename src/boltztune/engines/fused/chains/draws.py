@@ -51,7 +51,9 @@ def _choose_in_groups(block: Block, kinds: Kinds, key: Any, first_chain: int, n:
                 store(by_unit, at, running)
             mark = running * uniform(mix(key, group), lane_numbers(1) + (first_chain + chain))
             for member in range(first, last - 1):
-                choice = choice + is_less(load(by_unit, peek(kinds.members, member) * LINE, 1), mark)
+                choice = choice + is_less(
+                    load(by_unit, peek(kinds.members, member) * LINE, 1), mark
+                )
             store(block.choices, group * BLOCK + chain, choice)
 
 
@@ -72,5 +74,7 @@ def draw_visible(block: Block, kinds: Kinds, key: Any, first_chain: int, n: int)
                 states = fma(inputs + noise, load(kinds.is_real, unit, 1), states)
             store(visible, at, states)
         for group in range(n_groups):
-            member = peek(kinds.starts, group) + np.int64(peek(block.choices, group * BLOCK + chain))
+            member = peek(kinds.starts, group) + np.int64(
+                peek(block.choices, group * BLOCK + chain)
+            )
             visible[chain, np.uint64(peek(kinds.members, member))] = 1

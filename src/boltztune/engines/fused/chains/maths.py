@@ -14,8 +14,11 @@ _S3, _S5, _S7, _S9, _S11 = ((-1) ** k / math.factorial(2 * k + 1) for k in range
 
 
 @inlined
-def log(x: Any) -> Any:
-    """Split off the power of two that leaves √½ to √2, and sum the series of artanh."""
+def fine_log(x: Any) -> Any:
+    """The logarithm, to full relative precision near 1, where annealing sums thousands of them.
+
+    It splits off the power of two that leaves √½ to √2, and sums the series of artanh.
+    """
     biased = (as_bits(x) + (_ONE - _ROOT_HALF)) >> 23
     rest = from_bits(as_bits(x) + _ONE - (biased << 23))
     ratio = (rest - 1.0) / (rest + 1.0)
@@ -34,7 +37,7 @@ def softplus_parts(x: Any) -> Any:
 @inlined
 def normal(first: Any, second: Any) -> Any:
     """Box and Muller's draw from two uniform ones."""
-    radius = odds_against(log(log(first) * -2.0) * -0.5)
+    radius = odds_against(fine_log(fine_log(first) * -2.0) * -0.5)
     angle = (second - 0.5) * math.pi
     square = angle * angle
     series = fma(fma(fma(fma(square, _S11, _S9), square, _S7), square, _S5), square, _S3)

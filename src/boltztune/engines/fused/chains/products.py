@@ -61,7 +61,9 @@ def _build_gradient(registers: int) -> Kernel:
                     unit = lowest_bit(mask)
                     mask &= mask - 1
                     at = corner + unit * width
-                    store(sums, at, fma(line, peek(states, values + unit), load(sums, at, registers)))
+                    store(
+                        sums, at, fma(line, peek(states, values + unit), load(sums, at, registers))
+                    )
 
     return spread
 

@@ -107,7 +107,9 @@ class FusedSampler:
             first, last = (len(states) * end // n_threads for end in (thread, thread + 1))
             parts = self._machine, self._blocks[thread], tuple(path), self._sums
             own = states[first:last], log_weights[first:last], first
-            run_chains(job, *parts, *own, first_sweep, min(first_sweep + step, n_sweeps), seed, share)
+            run_chains(
+                job, *parts, *own, first_sweep, min(first_sweep + step, n_sweeps), seed, share
+            )
 
         if n_threads == 1:
             for first_sweep in range(0, n_sweeps, step):

@@ -6,7 +6,7 @@ import numpy as np
 
 from boltztune.engines.fused.chains.draws import draw_hidden, draw_visible
 from boltztune.engines.fused.chains.layout import BLOCK, Block, Kinds, Side
-from boltztune.engines.fused.chains.maths import log, softplus_parts
+from boltztune.engines.fused.chains.maths import fine_log, softplus_parts
 from boltztune.engines.fused.chains.products import (
     add_outer_products,
     subtract_reference,
@@ -84,7 +84,7 @@ def _log_weight(machine: Machine, block: Block, chain: int) -> float:
         for unit in range(first, min(first + _FACTORS, width), LANES):
             linear, factor = softplus_parts(load(block.hidden, chain * width + unit, 1))
             sums, product = sums + linear, product * factor
-        sums = sums + log(product)
+        sums = sums + fine_log(product)
     return total(sums)
 
 
@@ -111,7 +111,7 @@ def _heat_hidden(
             gained, gained_factor = softplus_parts(heated)
             lost, lost_factor = softplus_parts(fma(slope, old, base))
             sums, above, below = sums + (gained - lost), above * gained_factor, below * lost_factor
-        sums = sums + log(above / below)
+        sums = sums + fine_log(above / below)
     return total(sums)
 
 
@@ -178,7 +178,9 @@ def run_chains(
             total_input(machine.hidden, block.visible, block.visible_masks, block.hidden, n)
             for chain in range(n if job == ANNEAL else 0):
                 origin = path.origins[number + chain]
-                log_weights[start + chain] += _heat_hidden(machine, block, chain, path, origin, sweep)
+                log_weights[start + chain] += _heat_hidden(
+                    machine, block, chain, path, origin, sweep
+                )
             draw_hidden(block.hidden, mix(seed, 2 * sweep), number, n)
             subtract_reference(block.hidden, block.hidden_masks, machine.hidden, n)
             total_input(machine.visible, block.hidden, block.hidden_masks, block.visible, n)

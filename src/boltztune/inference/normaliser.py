@@ -1,0 +1,75 @@
+"""Estimating log Z, and checking the estimate. Every estimator here errs low when it fails."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from boltztune.engines.population import effective_size
+from boltztune.inference.annealing import Annealer
+from boltztune.inference.equilibrium import Equilibrium
+from boltztune.inference.partition import least_log_z, reverse_log_z
+from boltztune.machine.backends import NumpyBackend
+from boltztune.machine.network import Network
+
+SCOUTED_ROWS = 256
+FEW_CHAINS = 5
+TOLERATED_GAP = 1.0  # nats between forward and reverse AIS, beyond three standard errors
+TOLERATED_BREACH = 0.1  # nats below the floor, likewise: a floor can be all but exact
+
+
+class Effort(NamedTuple):
+    n_temperatures: int
+    n_chains: int
+    reverse: bool  # whether a second estimator checks the first
+
+
+class Normaliser(NamedTuple):
+    log_z: float
+    stderr: float
+    method: str
+    reverse: float | None = None
+    doubts: tuple[str, ...] = ()
+
+
+def estimate(
+    rbm: Network,
+    starts: np.ndarray,
+    equilibrium: Equilibrium | None,
+    effort: Effort,
+    backend: NumpyBackend,
+) -> Normaliser:
+    """Take the ladder's log Z, unless the floor or AIS shows that it has missed some mass."""
+    if equilibrium is None:
+        return _anneal(rbm, starts, effort, backend)
+    ladder = Normaliser(equilibrium.log_z, equilibrium.stderr, "ladder")
+    ladder = _held_to(least_log_z(rbm, starts), ladder)
+    if ladder.method == "ladder" and not effort.reverse:
+        return ladder
+    annealed = _anneal(rbm, starts, effort._replace(reverse=False), backend)
+    is_refuted = annealed.log_z - ladder.log_z > 2 * math.hypot(annealed.stderr, ladder.stderr)
+    return annealed if is_refuted or ladder.method == "floor" else ladder
+
+
+def _anneal(rbm: Network, starts: np.ndarray, effort: Effort, backend: NumpyBackend) -> Normaliser:
+    annealer = Annealer(rbm, starts[:SCOUTED_ROWS], backend)
+    chains = annealer.run(effort.n_chains, effort.n_temperatures)
+    floor = least_log_z(rbm, np.concatenate([starts, annealer.scouts, chains.states]))
+    doubts, size, high = [], effective_size(chains.log_weights), None
+    if size < min(FEW_CHAINS, effort.n_chains / 4):
+        doubts.append(f"About {size:.0f} of AIS's {len(chains.states)} chains carry all the weight")
+    if effort.reverse:
+        rows = np.resize(starts, (effort.n_chains, starts.shape[1]))
+        high, high_stderr = reverse_log_z(rbm, annealer.sampler, rows, effort.n_temperatures)
+        high = max(high, floor)
+        if high - chains.log_z > TOLERATED_GAP + 3 * math.hypot(chains.stderr, high_stderr):
+            doubts.append(f"Forward and reverse AIS disagree by {high - chains.log_z:.1f} nats")
+    return _held_to(floor, Normaliser(chains.log_z, chains.stderr, "ais", high, tuple(doubts)))
+
+
+def _held_to(floor: float, found: Normaliser) -> Normaliser:
+    breach = floor - found.log_z
+    if breach <= TOLERATED_BREACH + min(3 * found.stderr, 1.0):
+        return found._replace(log_z=max(found.log_z, floor))
+    doubt = f"The estimate of log Z was {breach:.1f} nats below a proven floor, which replaces it"
+    return found._replace(log_z=floor, method="floor", doubts=(*found.doubts, doubt))
