@@ -24,7 +24,11 @@ quiet = pytest.mark.filterwarnings("ignore::boltztune.BoltztuneWarning")
         bt.DBM((5, 3), n_joint_iter=1, **QUICK),
         bt.DBNClassifier((16,), n_finetune_iter=6, finetune_learning_rate=0.1, **QUICK),
         bt.DBMClassifier((16, 8), n_finetune_iter=8, finetune_learning_rate=0.1, **QUICK),
-    ]
+    ],
+    expected_failed_checks=lambda _: dict.fromkeys(
+        [f"check_sample_weight_equivalence_on_{form}_data" for form in ("dense", "sparse")],
+        "It reorders the rows, which changes the batches. test_weights.py keeps their order.",
+    ),
 )
 def test_scikit_learns_estimator_checks(estimator, check):
     check(estimator)

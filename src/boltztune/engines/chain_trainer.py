@@ -1,4 +1,4 @@
-"""RBM training on a ``Sampler``: ptt, and cd or pcd with their own chains, Adam or an L1 penalty."""
+"""RBM training on a ``Sampler``: ptt, and cd or pcd with ``n_chains``, Adam or an L1 penalty."""
 
 import numpy as np
 
@@ -6,19 +6,20 @@ from boltztune._seeds import derive_seed
 from boltztune.engines.batches import Batches
 from boltztune.engines.constants import OFFSET_RATE
 from boltztune.engines.dense import GAP_SWEEPS
-from boltztune.engines.fused.chains.learning import ascend
+from boltztune.engines.fused.chains.learning import ascend, penalise
 from boltztune.engines.gibbs import Gradient, Sampler
-from boltztune.engines.protocol import Settings, any_diverged
+from boltztune.engines.protocol import DEFAULT_CHAINS, Settings, any_diverged
 from boltztune.engines.samplers import open_sampler
 from boltztune.engines.tempering import Ladder
 from boltztune.engines.ties import Ties
 from boltztune.engines.trajectory import Climb, Trajectory
+from boltztune.engines.whitening import Whitener
 from boltztune.machine.backends import HOST
 from boltztune.machine.network import Network, Parameters
 from boltztune.machine.rows import Rows
 from boltztune.machine.units import Units
 
-DEFAULT_CHAINS = 200  # of ptt
+WHITENING_STEPS, WHITENING_ROWS = 25, 512
 OTHER_PASSES = 3  # the gradient and the swaps cost about as much as this many sweeps
 
 
@@ -62,6 +63,9 @@ class ChainTrainer:
         self._ladder: Ladder | None = None
         self._batches: Batches | None = None
         self._n_steps = 0
+        rng = np.random.default_rng(derive_seed(seed, "whitening"))
+        self._whiteners = Whitener(n_visible, rng), Whitener(n_hidden, rng)
+        self._recent_rows = np.zeros((0, n_visible), np.float32)
         if settings.algorithm == "ptt":
             self._n_chains, first = settings.n_chains or DEFAULT_CHAINS, self.parameters()
             path = Trajectory(units, first, sampler("climbs"), derive_seed(seed, "origin"))
@@ -102,6 +106,8 @@ class ChainTrainer:
                 learning_rate, decay = ladder.brake * learning_rate, ladder.brake * decay
             self._sampler.sweep(self._chains, settings.gibbs_steps)
             gradient = self._sampler.gradient(visible, self._chains, self._offsets)
+            if ladder is not None:
+                self._follow_covariances(visible)
             self._learn(gradient, float(learning_rate), float(decay))
             self._sampler.load(self._current, settings.up, settings.down)
 
@@ -139,15 +145,36 @@ class ChainTrainer:
             array[:], moments[0] = values, 0
         self._sampler.load(self._current, self._settings.up, self._settings.down)
 
+    def _follow_covariances(self, visible: np.ndarray) -> None:
+        below, above = self._whiteners
+        steps_left = -self._n_steps % WHITENING_STEPS
+        if steps_left * len(visible) < WHITENING_ROWS:
+            self._recent_rows = np.concatenate([visible, self._recent_rows])[:WHITENING_ROWS]
+        if steps_left == 0 and not self.has_diverged():
+            below.follow(self._recent_rows)
+            above.follow(Network(self._units, [self._current]).conditional([self._recent_rows], 1))
+
     def _learn(self, gradient: Gradient, rate: float, decay: float) -> None:
         """Step in the centred parameters, and shift the biases by what that does to them."""
         settings, (n_visible, n_hidden) = self._settings, self._shape
         self._n_steps += 1
         rule = self._n_steps if settings.solver == "adam" else 0, rate, settings.momentum
         change = gradient.weights[:n_visible, :n_hidden]
+        flat, l1_penalty = (
+            (self._padded.reshape(-1), gradient.weights.reshape(-1)),
+            settings.l1_penalty,
+        )
+        if self._ladder is not None and rate > 0:
+            # The penalties must be whitened with the rest, or they would settle somewhere else.
+            penalise(*flat, l1_penalty, decay / rate)
+            l1_penalty = decay = 0.0
+            below, above = self._whiteners
+            for whitener, bias in zip(self._whiteners, gradient[1:3], strict=True):
+                whitener.damp(bias)
+            below.damp(gradient.weights[:n_visible])
+            above.damp_columns(gradient.weights[:n_visible])
         self._constrain(change)
-        flat = self._padded.reshape(-1), gradient.weights.reshape(-1)
-        ascend(*flat, *self._moments[0], *rule, decay, settings.l1_penalty)
+        ascend(*flat, *self._moments[0], *rule, decay, l1_penalty)
         if self._units.has_ties:  # Adam and the penalty treat each weight by itself
             self._constrain(change)
             self._constrain(self._current.weights)

@@ -26,6 +26,10 @@ def start_trainer(
 ) -> Trainer:
     """``mean`` is the visible offset for centering, if that is not the mean of ``rows``."""
     mean = rows.mean if mean is None else mean
+    if settings.needs_sampler:
+        from boltztune.engines.chain_trainer import ChainTrainer
+
+        return ChainTrainer(start, mean, rows.units, settings, seed, fused=engine != "dense")
     can_fuse = rows.units.all_bernoulli and not rows.has_gaps and device == "cpu"
     if engine == "fused" and not can_fuse:
         raise InputError(

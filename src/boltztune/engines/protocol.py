@@ -10,6 +10,7 @@ from boltztune.machine.backends import Array
 from boltztune.machine.network import Parameters
 from boltztune.machine.rows import Rows
 
+DEFAULT_CHAINS = 200  # of ptt
 _DIVERGED = 1e9  # a Gaussian model's outputs overflow long before its parameters do
 
 

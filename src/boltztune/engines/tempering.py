@@ -31,7 +31,7 @@ class Ladder:
         self.brake = 1.0  # a factor for the learning rate
         self._n_steps, self._acceptance = 0, 1.0
         self.checkpoint = start
-        self._reservoir = trajectory.climb(self._size, SWAP_STEPS).states
+        self._reservoir = trajectory.draw_at_origin(self._size)
         self.rebuild(start, 0)
 
     def draw(self, count: int) -> np.ndarray:

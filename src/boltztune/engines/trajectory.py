@@ -5,7 +5,6 @@ to be, which would make Z seem smaller than it is. So every climb starts with ne
 """
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
@@ -49,7 +48,7 @@ class Trajectory:
         self._origin = start._replace(weights=np.zeros_like(start.weights))
         self._checkpoints: list[_Checkpoint] = []
         self._distances: dict[tuple[_Checkpoint, _Checkpoint], float] = {}
-        self.add(self._origin, self._draw_at_origin(N_PROBES))
+        self.add(self._origin, self.draw_at_origin(N_PROBES))
 
     def add(self, parameters: Parameters, samples: np.ndarray) -> None:
         """Append a checkpoint. If there are too many, drop the one that is missed least."""
@@ -66,10 +65,11 @@ class Trajectory:
         """Anneal about ``count`` chains along the path, in at least ``n_sweeps`` sweeps."""
         size, rng, sampler = -(-count // N_ISLANDS), self._backend.rng, self._sampler
         islands = [slice(first, first + size) for first in range(0, size * N_ISLANDS, size)]
-        states = self._draw_at_origin(size * N_ISLANDS)
+        states = self.draw_at_origin(size * N_ISLANDS)
         log_weights = np.full(len(states), self._log_z_at_origin())
+        places = self._places(n_sweeps // SWEEPS_PER_STEP)
         sampler.load(self._origin)
-        for parameters in self._steps(n_sweeps // SWEEPS_PER_STEP):
+        for parameters in map(self._model_at, places):
             log_weights -= sampler.log_weights(states)
             sampler.load(parameters)
             log_weights += sampler.log_weights(states)
@@ -83,16 +83,18 @@ class Trajectory:
         sampler.sweep(states, math.ceil(SETTLING_SHARE * n_sweeps))
         return Climb(log_mean(estimates), stderr, states)
 
-    def _steps(self, n_steps: int) -> Iterator[Parameters]:
-        """Yield models at equal distances along the path, and last of all its end."""
-        points = self._checkpoints
-        ends = np.cumsum([0, *(self._distance(*pair) + 1e-9 for pair in pairwise(points))])
+    def _places(self, n_steps: int) -> list[float]:
+        """Return evenly spaced places up to the path's end, where checkpoint k is at k."""
+        lengths = [self._distance(*pair) + 1e-9 for pair in pairwise(self._checkpoints)]
+        ends = np.cumsum([0, *lengths])
         n_steps = max(n_steps, min(math.ceil(ends[-1] / LONGEST_STEP), 10 * n_steps))
-        for place in np.interp(np.arange(1, n_steps) * ends[-1] / n_steps, ends, range(len(ends))):
-            lower, upper = (x.parameters for x in points[int(place) : int(place) + 2])
-            part = float(place % 1)
-            yield Parameters(*(a + part * (b - a) for a, b in zip(lower, upper, strict=True)))
-        yield points[-1].parameters
+        marks = np.arange(1, n_steps) * ends[-1] / n_steps
+        return [*np.interp(marks, ends, range(len(ends))).tolist(), len(lengths)]
+
+    def _model_at(self, place: float) -> Parameters:
+        lower = self._checkpoints[int(place)].parameters
+        upper = self._checkpoints[math.ceil(place)].parameters
+        return Parameters(*(a + place % 1 * (b - a) for a, b in zip(lower, upper, strict=True)))
 
     def _distance(self, lower: _Checkpoint, upper: _Checkpoint) -> float:
         if (lower, upper) not in self._distances:
@@ -101,7 +103,7 @@ class Trajectory:
             self._distances[lower, upper] = float(changes.std())
         return self._distances[lower, upper]
 
-    def _draw_at_origin(self, count: int) -> np.ndarray:
+    def draw_at_origin(self, count: int) -> np.ndarray:
         means = self._units.mean(self._origin.visible_bias[None])
         return self._units.draw(np.repeat(means, count, axis=0), self._backend)
 

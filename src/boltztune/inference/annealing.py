@@ -52,7 +52,7 @@ class Annealer:
         self._modes = Modes(rbm, self.scouts)
 
     def run(self, n_chains: int, n_temperatures: int, *, resampling: bool = False) -> Weighted:
-        """Anneal about ``n_chains`` chains, most of them from the bases that bring the most mass."""
+        """Anneal about ``n_chains`` chains, mostly from the bases that bring the most mass."""
         n_bases = len(self._modes.bases.visible)
         pilot = self._anneal(np.full(n_bases, PILOT_CHAINS), max(2, n_temperatures // PILOT_SHARE))
         masses = np.bincount(pilot.origins, shares(pilot.log_weights))
@@ -75,16 +75,20 @@ class Annealer:
             part = betas[first : first + stretch + 1]
             log_weights += self.sampler.anneal(states, bases, origins, part)
         trust = _trust(origins, self._modes.cells(states))
-        return Weighted(states, log_weights + np.log(np.maximum(trust, 1e-300)), origins)
+        return Weighted(states, log_weights + np.log(trust), origins)
 
 
 def _trust(origins: np.ndarray, cells: np.ndarray) -> np.ndarray:
-    """Return each chain's say in its cell: its base's share of the other chains that end there.
+    """Return each chain's say in its cell: its base's share of the chains that end there.
 
-    Counting the chain itself would favour the cells that a base has reached by luck.
+    The share is judged by the other chains, or luck would count twice. It is shrunk towards the
+    base's share of all chains, by as much as best predicts the origins. So where the chains mix
+    freely, this is plain AIS.
     """
     counts = np.zeros((origins.max() + 1, cells.max() + 1))
     np.add.at(counts, (origins, cells), 1)
-    others = counts.sum(0)[cells] - 1
-    prior = np.bincount(origins)[origins] / len(origins)
-    return (counts[origins, cells] - 1 + prior) / (others + 1)
+    sizes, own = counts.sum(1)[origins], counts[origins, cells]
+    kin, strangers = (own - 1) * sizes / (sizes - 1), counts.sum(0)[cells] - own
+    strengths = np.geomspace(1e-3, 1e5, 17)[:, None]
+    guesses = (kin + strengths * sizes / len(origins)) / (kin + strangers + strengths)
+    return guesses[np.log(guesses).sum(1).argmax()]

@@ -20,7 +20,7 @@ class Rows:
     """A matrix in its compact form (bytes, floats or CSR), with its unit types.
 
     The user's values are ``values * scale``, and NaN marks a gap. States come as ``dtype``, and
-    need calibrated units.
+    need calibrated units. A row with the weight 2 counts as that row twice.
     """
 
     values: Any
@@ -29,6 +29,7 @@ class Rows:
     scale: float = 1.0
     dtype: type = np.float32
     feature_names: np.ndarray | None = None
+    weights: np.ndarray | None = None
 
     @classmethod
     def of_states(cls, states: np.ndarray) -> Self:
@@ -45,7 +46,31 @@ class Rows:
 
     def take(self, index: np.ndarray | slice) -> Self:
         """Return some of the rows."""
-        return replace(self, values=self.values[index])
+        weights = None if self.weights is None else self.weights[index]
+        return replace(self, values=self.values[index], weights=weights)
+
+    @cached_property
+    def epoch_length(self) -> int:
+        """The weights' sum if they are whole numbers, else the count of rows that have any."""
+        if self.weights is None:
+            return len(self)
+        are_counts = (self.weights % 1 == 0).all()
+        return int(self.weights.sum() if are_counts else np.count_nonzero(self.weights))
+
+    def epoch_order(self, rng: np.random.Generator, *, shuffle: bool) -> np.ndarray:
+        """Return an epoch's row numbers. A row comes as often as its weight says, on average."""
+        order = np.arange(len(self))
+        if self.weights is not None:
+            ends = np.cumsum(self.weights) * (self.epoch_length / self.weights.sum())
+            shift = rng.random() if (self.weights % 1).any() else 0.5
+            order = np.searchsorted(ends, np.arange(self.epoch_length) + shift, "right")
+            order = order.clip(max=len(self) - 1)
+        return order[rng.permutation(len(order))] if shuffle else order
+
+    def _unweighted(self) -> Self:
+        """Return plain rows with the same distribution."""
+        order = self.epoch_order(np.random.default_rng(0), shuffle=False)
+        return replace(self, values=self.values[order], weights=None)
 
     def with_units(self, units: Units) -> Self:
         """Return the same rows as a model with these units sees them."""
@@ -85,12 +110,16 @@ class Rows:
         """These rows with units fitted to them. All trials of a search share the result."""
         if not self.units.recodes:
             return self
+        if self.weights is not None:
+            return self.with_units(self._unweighted().calibrated.units)
         types = [x.type.calibrated(partial(self._read, x.columns)) for x in self.units.blocks]
         return self.with_units(self.units.with_types(types))
 
     @cached_property
     def mean(self) -> np.ndarray:
         """The mean of each unit's known states. A unit with none gets a neutral value."""
+        if self.weights is not None:
+            return self._unweighted().mean
         if self.units.n_units > self.units.n_columns and self.state_numbers is not None:
             return self._mean_by_counting(self.state_numbers)  # spares the one-hot rows
         total, count = np.zeros((2, self.units.n_units))

@@ -36,6 +36,9 @@ class Estimator(BaseEstimator):
     algorithm: str | Sequence[str] = "cd"
     gibbs_steps: int | Sequence[int] = 1
     batch_size: int | Sequence[int] = 20
+    n_chains: int | Sequence[int] | None = None
+    solver: str | Sequence[str] = "sgd"
+    l1_penalty: float | Sequence[float] = 0.0
     n_iter: int | Sequence[int] = 10
     centering: bool | Auto | Sequence[bool | Auto] = "auto"
     init_scale: float | Sequence[float] = 0.1

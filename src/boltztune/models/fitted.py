@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from boltztune.inference.equilibrium import Equilibrium
 from boltztune.machine.belief import AnyNetwork
 from boltztune.machine.units import Units
 from boltztune.tables import TableEncoder
@@ -23,6 +24,7 @@ class Fitted:
     layer_parameters: Sequence[Mapping[str, Any]] = ()  # how each RBM of a stack was trained
     fine_tuned: FeedForward | None = None
     classes: np.ndarray | None = None
+    equilibrium: Equilibrium | None = None  # from ptt; ignored once the weights have changed
 
     @property
     def units(self) -> Units:

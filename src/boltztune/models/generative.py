@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
@@ -47,6 +48,7 @@ class Generative(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         X_valid: TableLike | None = None,
         on_epoch: OnEpoch | None = None,
         cache: LayerCache | None = None,
+        sample_weight: ArrayLike | None = None,
     ) -> Self:
         """Train the model. A failed fit leaves it as it was.
 
@@ -61,6 +63,9 @@ class Generative(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
             trained so far as a fitted model. It may raise to abandon the fit.
         cache : private
             Where a search keeps the lower layers that its trials share.
+        sample_weight : array of shape (n_rows,), optional
+            A weight of 2 means the row twice. If some weight is not a whole number, each epoch
+            draws as many rows as there are, in proportion to their weights.
 
         Returns
         -------
@@ -73,7 +78,7 @@ class Generative(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         >>> len(rbm.history_)
         20
         """
-        rows, encoder = read_for_training(self, X)
+        rows, encoder = read_for_training(self, X, sample_weight)
         run = self._start(rows, encoder, X_valid, cache, records_error=True)
         run.advance(on_epoch=on_epoch)
         fitted = run.snapshot().fitted_
@@ -136,9 +141,9 @@ class Generative(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         def present(learnt: Learnt, history: list[Record]) -> Any:
             trained_as = list(map(parameters_of, plan.layers))
             fitted = Fitted(learnt.network, history, rows.feature_names, encoder, trained_as)
-            return self._copy_with(fitted)
+            return self._copy_with(replace(fitted, equilibrium=learnt.equilibrium))
 
-        base = base_bias(rows.units, rows.mean, len(rows))
+        base = base_bias(rows.units, rows.mean, rows.epoch_length)
         stages = pretraining_stages(plan, data, base, cache=cache, records_error=records_error)
         return Run(stages, plan.n_epochs, present, self._print_if_verbose)
 
@@ -282,7 +287,7 @@ class Generative(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         self,
         X: TableLike,
         *,
-        method: Literal["auto", "exact", "ais"] = "auto",
+        method: Literal["auto", "exact", "ladder", "ais"] = "auto",
         n_temperatures: int = 5000,
         n_chains: int = 100,
         reverse: bool = True,
@@ -293,13 +298,14 @@ class Generative(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         Parameters
         ----------
         X : array, sparse matrix or DataFrame of shape (n_rows, n_columns)
-        method : {"auto", "exact", "ais"}, default="auto"
-            "auto" is "exact" where the partition function has at most 2^20 terms, and else
-            annealed importance sampling (AIS).
+        method : {"auto", "exact", "ladder", "ais"}, default="auto"
+            "auto" is "exact" where the partition function has at most 2^20 terms, else the
+            "ladder" that ptt leaves, and else annealed importance sampling (AIS) from each mode.
         n_temperatures, n_chains : int, default=5000 and 100
             The effort of AIS.
         reverse : bool, default=True
-            Check AIS with reverse AIS, at twice the cost, and warn when the two disagree.
+            Check AIS with reverse AIS, at twice the cost, and warn when that finds more mass.
+            With "auto", check the ladder with AIS, and report AIS if that finds more.
         random_state : int, generator or None, default=0
 
         Returns
@@ -318,10 +324,9 @@ class Generative(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         return likelihood.log_likelihood(
             fitted.network,
             read(self, fitted, X).rows,
+            fitted.equilibrium,
             method=method,
-            n_temperatures=n_temperatures,
-            n_chains=n_chains,
-            reverse=reverse,
+            effort=likelihood.Effort(n_temperatures, n_chains, reverse),
             seed=as_seed(random_state),
             warn=reverse or not isinstance(X, Rows),
         )
@@ -340,7 +345,8 @@ class Generative(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         ----------
         n_samples : int, default=1
         burn_in : int, default=1000
-            Gibbs sweeps over which each row's chain is annealed.
+            Gibbs sweeps over which each row's chain is annealed. A model from ptt starts from its
+            own samples, and takes a quarter as many.
         probabilities : bool, default=False
             Return the last step's expected values, which make smoother images. Columns that an
             encoder knows as grey levels or fractions always get those.
@@ -359,7 +365,7 @@ class Generative(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         check_values(n_samples=n_samples, burn_in=burn_in)
         fitted, backend = self.fitted_, NumpyBackend(as_seed(random_state))
         check_limit("unpacked_bytes", 8 * n_samples * fitted.units.n_units, "n_samples")
-        means = sample_means(fitted.network, n_samples, burn_in, backend)
+        means = sample_means(fitted.network, n_samples, burn_in, backend, fitted.equilibrium)
         if probabilities:
             return fitted.as_table(fitted.units.expected_values(means))
         return fitted.as_table(draw_values(fitted.units, means, backend, fitted.graded_columns))

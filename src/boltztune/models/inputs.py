@@ -1,5 +1,6 @@
 """Turning what a user passes as X into validated ``Rows``."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -47,6 +48,31 @@ def to_rows(
     if not units.all_bernoulli:
         _check_variables(rows)
     return rows
+
+
+def with_weights(rows: Rows, sample_weight: Any) -> Rows:
+    """Return the rows with these weights, or with None as they are."""
+    if sample_weight is None:
+        return rows
+    rows = replace(rows, weights=as_weights(sample_weight, len(rows)))
+    check_limit("rows", rows.epoch_length, "The sum of sample_weight")
+    return rows
+
+
+def as_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
+    try:
+        weights = np.asarray(sample_weight).astype(np.float64)
+    except (TypeError, ValueError):
+        raise InputError("sample_weight holds more than numbers. Give one for each row.") from None
+    if weights.shape != (n_rows,):
+        raise InputError(
+            f"sample_weight has the shape {weights.shape}, for {n_rows} rows. Give one per row."
+        )
+    if not (np.isfinite(weights).all() and weights.min() >= 0):
+        raise InputError("sample_weight holds a negative number, NaN or infinity. Replace it.")
+    if not weights.any():
+        raise InputError("sample_weight is zero for all rows. Give some row a weight above zero.")
+    return weights
 
 
 def as_matrix(X: Any) -> Any:

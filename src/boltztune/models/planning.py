@@ -1,6 +1,7 @@
 """From an estimator's parameters to the plans of its stages. This is where they are checked."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from boltztune._errors import InputError
 from boltztune._limits import check_limit
 from boltztune._seeds import as_seed, derive_seed
-from boltztune.engines.protocol import Settings
+from boltztune.engines.protocol import DEFAULT_CHAINS, Settings
 from boltztune.machine.backends import check_device
 from boltztune.machine.rows import Rows
 from boltztune.models.settings import (
@@ -21,6 +22,7 @@ from boltztune.models.settings import (
 from boltztune.training.plans import Epoch, FineTuningPlan, JointPlan, LayerPlan, StackPlan
 
 SCHEDULES = ("constant", "linear", "late")
+ADAM_RATE = 0.005
 
 
 def check_parameters(model: Any, rows: Rows) -> None:
@@ -42,11 +44,12 @@ def plan_stack(model: Any, rows: Rows, *, streaming: bool = False) -> StackPlan:
     for level, factors in enumerate(_doubling(model, depth)):
         own = {name: values[level] for name, values in columns.items()}
         _resolve_auto(own, doubled=factors != (1, 1), slow=level == 0 and rows.units.has_unbounded)
-        layer = _plan_layer(model, own, level, factors, None if streaming else len(rows))
+        layer = _plan_layer(model, own, level, factors, None if streaming else rows.epoch_length)
         n_weights += n_visible * layer.n_hidden
         batch_size, widest = layer.rule.batch_size, max(n_visible, layer.n_hidden)
         check_limit("weights", n_weights, f"n_components={model.n_components}")
         check_limit("weights", batch_size * widest, f"batch_size={batch_size}")
+        check_limit("weights", 10 * (layer.rule.n_chains or 0) * widest, "n_chains")
         layers.append(layer)
         n_visible = layer.n_hidden
     if model.architecture != "dbm":
@@ -86,6 +89,9 @@ def parameters_of(layer: LayerPlan) -> dict[str, Any]:
         "n_iter": len(layer.epochs),
         "centering": rule.centering,
         "init_scale": layer.init_scale,
+        "n_chains": rule.n_chains,
+        "solver": rule.solver,
+        "l1_penalty": rule.l1_penalty,
     }
 
 
@@ -114,7 +120,8 @@ def _plan_layer(
     model: Any, own: dict[str, Any], level: int, factors: tuple[int, int], n_rows: int | None
 ) -> LayerPlan:
     seed = derive_seed(as_seed(own.pop("random_state")), "layer", level)
-    check_values(**own)
+    n_chains = own.pop("n_chains")
+    check_values(**own, n_chains=2 if n_chains is None else n_chains)
     check_limit("epochs", int(own["n_iter"]), "n_iter")
     rate, decay = float(own["learning_rate"]), float(own["weight_decay"])
     rule = Settings(
@@ -126,7 +133,12 @@ def _plan_layer(
         fast_rate=rate,
         up=factors[0],
         down=factors[1],
+        n_chains=None if n_chains is None else int(n_chains),
+        solver=str(own["solver"]),
+        l1_penalty=float(own["l1_penalty"]),
     )
+    if rule.needs_sampler:
+        rule = _sampled_rule(rule, model.device)
     return LayerPlan(
         number=level + 1,
         n_hidden=int(own["n_components"]),
@@ -142,6 +154,23 @@ def _plan_layer(
         device=model.device,
         seed=seed,
     )
+
+
+def _sampled_rule(rule: Settings, device: str) -> Settings:
+    if rule.algorithm not in ("cd", "pcd", "ptt"):
+        raise InputError(
+            f'n_chains, solver="adam" and l1_penalty do not go with algorithm="{rule.algorithm}". '
+            'Leave them out, or use "cd", "pcd" or "ptt".'
+        )
+    if device != "cpu":
+        raise InputError(
+            f'ptt, n_chains, solver="adam" and l1_penalty run on the CPU, not on {device}. '
+            'Use device="cpu".'
+        )
+    if rule.algorithm == "ptt" and (rule.up, rule.down) != (1, 1):
+        # A layer with a doubled input has no energy to temper. A DBM's joint stage has.
+        return replace(rule, algorithm="pcd", n_chains=rule.n_chains or DEFAULT_CHAINS)
+    return rule
 
 
 def _epochs(schedule: Any, rate: float, decay: float, n_epochs: int) -> tuple[Epoch, ...]:
@@ -178,6 +207,8 @@ def _resolve_auto(own: dict[str, Any], *, doubled: bool, slow: bool) -> None:
     if "learning_rate" in automatic:
         rate = 0.2 if own["centering"] else 0.1
         own["learning_rate"] = rate / 10 if slow else rate
+        if own["solver"] == "adam":
+            own["learning_rate"] = ADAM_RATE
 
 
 def _per_layer(model: Any, name: str, depth: int) -> Sequence[Any]:

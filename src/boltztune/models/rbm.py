@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from boltztune._errors import InputError
 from boltztune._seeds import as_seed
@@ -14,6 +15,7 @@ from boltztune.machine.rows import Rows
 from boltztune.machine.units import Units
 from boltztune.models.fitted import Fitted
 from boltztune.models.generative import Generative, Values
+from boltztune.models.inputs import with_weights
 from boltztune.models.planning import plan_stack
 from boltztune.models.reading import read, read_for_training
 from boltztune.training.plans import Epoch
@@ -37,10 +39,19 @@ class RBM(Generative):
         Share of each weight removed per step. As in the papers, it is **not** multiplied by the
         learning rate, so values above 0.01 wipe the weights out.
     momentum : float in [0, 1), default=0.5
-    algorithm : {"cd", "pcd", "fpcd"}, default="cd"
+    algorithm : {"cd", "pcd", "fpcd", "ptt"}, default="cd"
         Contrastive divergence reconstructs best. The persistent ones model the density better.
+        "ptt", trajectory tempering, also learns the modes' shares, and leaves the model with its
+        log Z and with samples.
     gibbs_steps : int, default=1
     batch_size : int, default=20
+    n_chains : int or None, default=None
+        The persistent chains of pcd and ptt. None is ``batch_size``, but 200 for ptt.
+    solver : {"sgd", "adam"}, default="sgd"
+        Adam takes ``momentum`` as its first decay, and rates from 0.001 to 0.03; "auto" is 0.005.
+    l1_penalty : float, default=0
+        This times the weights' summed sizes is taken off the mean log-likelihood. Useful from
+        0.0001 to 0.01.
     n_iter : int, default=10
         Epochs.
     centering : bool or "auto", default="auto"
@@ -103,7 +114,9 @@ class RBM(Generative):
     _stream: Stream | None = None
     _gibbs_backend: NumpyBackend | None = None
 
-    def partial_fit(self, X: TableLike, y: None = None) -> Self:
+    def partial_fit(
+        self, X: TableLike, y: None = None, sample_weight: ArrayLike | None = None
+    ) -> Self:
         """Train for one epoch, at the constant ``learning_rate``, from the current state.
 
         Parameters
@@ -111,6 +124,8 @@ class RBM(Generative):
         X : array, sparse matrix or DataFrame of shape (n_rows, n_columns)
             Numbers keep the standardisation of the first rows that the model saw.
         y : ignored
+        sample_weight : array of shape (n_rows,), optional
+            As in ``fit``.
 
         Returns
         -------
@@ -125,10 +140,11 @@ class RBM(Generative):
         """
         before = self.fitted_ if self.__sklearn_is_fitted__() else None
         if before is None:
-            rows, encoder = read_for_training(self, X)
+            rows, encoder = read_for_training(self, X, sample_weight)
             current, history, names = None, list[Record](), rows.feature_names
         else:
             rows, encoder = replace(read(self, before, X).rows, dtype=np.float32), before.encoder
+            rows = with_weights(rows, sample_weight)
             current, names = before.network.layers[0], before.feature_names
             history = list(before.history)
         (plan,) = plan_stack(self, rows, streaming=True).layers

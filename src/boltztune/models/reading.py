@@ -10,7 +10,7 @@ from boltztune._errors import InputError
 from boltztune.machine.rows import Rows
 from boltztune.machine.units import Units
 from boltztune.models.fitted import Fitted
-from boltztune.models.inputs import check_names, check_width, to_rows
+from boltztune.models.inputs import check_names, check_width, to_rows, with_weights
 from boltztune.models.settings import check_values
 from boltztune.tables import Encoded, TableEncoder
 
@@ -39,15 +39,15 @@ def chooses_units(model: Any) -> bool:
     return isinstance(model.visible, str) and model.visible in ("auto", "binned")
 
 
-def read_for_training(model: Any, X: Any) -> tuple[Rows, TableEncoder | None]:
+def read_for_training(model: Any, X: Any, weights: Any = None) -> tuple[Rows, TableEncoder | None]:
     """Return calibrated rows, and the encoder that was fitted for them if the model wants one."""
     if isinstance(X, Rows):
-        return X.calibrated, model.encoder_ if chooses_units(model) else None
+        return with_weights(X, weights).calibrated, model.encoder_ if chooses_units(model) else None
     encoder = (
         TableEncoder(binned=model.visible == "binned").fit(X) if chooses_units(model) else None
     )
     visible = model.visible if encoder is None else encoder.visible_
-    return validated(model, X, visible, encoder).rows.calibrated, encoder
+    return with_weights(validated(model, X, visible, encoder).rows, weights).calibrated, encoder
 
 
 def read_for_validation(model: Any, X: Any, train: Rows, encoder: TableEncoder | None) -> Rows:

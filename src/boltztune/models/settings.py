@@ -19,6 +19,9 @@ LAYER_PARAMETERS = (
     "n_iter",
     "centering",
     "init_scale",
+    "n_chains",
+    "solver",
+    "l1_penalty",
 )
 
 _WHOLE_FROM = {
@@ -41,6 +44,7 @@ _REAL_BELOW = {
     "learning_rate": math.inf,
     "weight_decay": math.inf,
     "momentum": 1,
+    "l1_penalty": math.inf,
     "init_scale": math.inf,
     "validation_fraction": 1,
     "joint_learning_rate": math.inf,
@@ -48,7 +52,8 @@ _REAL_BELOW = {
     "dropout": 1,
 }
 _CHOICES: dict[str, tuple[Any, ...]] = {
-    "algorithm": ("cd", "pcd", "fpcd"),
+    "algorithm": ("cd", "pcd", "fpcd", "ptt"),
+    "solver": ("sgd", "adam"),
     "centering": ("auto", True, False),
     "shuffle": (True, False),
     "early_stopping": (True, False),
@@ -58,7 +63,7 @@ _CHOICES: dict[str, tuple[Any, ...]] = {
     "engine": ("auto", "fused", "dense"),
     "reconstruct_from": ("top", "first"),
     "single_layer": ("plain", "doubled"),
-    "method": ("auto", "exact", "ais"),
+    "method": ("auto", "exact", "ladder", "ais"),
 }
 SHARED_PARAMETERS = tuple(
     name for name in (*_WHOLE_FROM, *_REAL_BELOW, *_CHOICES) if name not in LAYER_PARAMETERS

@@ -15,6 +15,7 @@ from boltztune._errors import InputError
 from boltztune._files import StrPath, atomic_path
 from boltztune._limits import check_limit
 from boltztune._version import __version__
+from boltztune.inference.equilibrium import Equilibrium
 from boltztune.machine.network import Network, Parameters
 from boltztune.machine.units import Units
 from boltztune.models.fitted import Fitted
@@ -121,6 +122,8 @@ def _tensors_of(fitted: Fitted) -> Tensors:
         tensors |= {f"layer{number}.{name}": array for name, array in layer._asdict().items()}
     for prefix, block in zip(_prefixes(fitted.units), fitted.units.blocks, strict=True):
         tensors |= {prefix + name: array for name, array in block.type.calibration().items()}
+    if fitted.equilibrium is not None:
+        tensors["equilibrium.hidden"] = fitted.equilibrium.hidden
     if fitted.fine_tuned is not None:
         pairs = zip(fitted.fine_tuned.weights, fitted.fine_tuned.biases, strict=True)
         for number, pair in enumerate(pairs, 1):
@@ -144,6 +147,9 @@ def _describe(model: ModelFile) -> dict[str, Any]:
         "history": list(fitted.history),
         "encoder": None if fitted.encoder is None else fitted.encoder.to_dict(),
     }
+    if fitted.equilibrium is not None:
+        names = "log_z", "stderr", "checksum"
+        description["equilibrium"] = {name: getattr(fitted.equilibrium, name) for name in names}
     if (classes := fitted.classes) is not None:
         values = {"M": np.int64, "m": np.int64, "S": str}.get(classes.dtype.kind, classes.dtype)
         dtype = "U" if classes.dtype.kind == "U" else classes.dtype.str
@@ -194,6 +200,7 @@ def _restore(description: dict[str, Any], tensors: Tensors) -> ModelFile:
         encoder=None if encoder is None else TableEncoder.from_dict(encoder),
         fine_tuned=fine_tuned,
         classes=classes,
+        equilibrium=_restore_equilibrium(description.get("equilibrium"), tensors),
     )
     return ModelFile(description["class"], parameters, fitted)
 
@@ -219,6 +226,16 @@ def _restore_layers(tensors: Tensors, n_visible: int) -> list[Parameters]:
         hidden_bias = _take(tensors, f"{name}.hidden_bias", n_visible := weights.shape[1])
         layers.append(Parameters(weights, visible_bias, hidden_bias))
     return layers
+
+
+def _restore_equilibrium(fields: dict[str, Any] | None, tensors: Tensors) -> Equilibrium | None:
+    if fields is None:
+        return None
+    hidden = tensors["equilibrium.hidden"]
+    log_z, stderr = np.asarray_chkfinite([fields["log_z"], fields["stderr"]], float).tolist()
+    if hidden.dtype != np.uint8 or hidden.ndim != 2 or not hidden.size:
+        raise ValueError("equilibrium.hidden has a wrong shape or type")
+    return Equilibrium(log_z, stderr, hidden, fields["checksum"])
 
 
 def _restore_classes(classes: dict[str, Any]) -> np.ndarray:

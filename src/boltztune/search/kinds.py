@@ -20,7 +20,7 @@ KINDS: dict[str, tuple[Any, Any]] = {
     "dbn": (DBN, DBNClassifier),
     "dbm": (DBM, DBMClassifier),
 }
-ALGORITHMS = ("cd", "pcd", "fpcd", "pl")
+ALGORITHMS = ("cd", "pcd", "fpcd", "ptt", "pl")
 _ENCODER_RULES = ("auto", "binned")
 _MAX_LAYERS = 100
 _STACKS = (DBN, DBM, DBNClassifier, DBMClassifier)

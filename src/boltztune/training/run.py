@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from boltztune._errors import InputError
+from boltztune.inference.equilibrium import Equilibrium
 from boltztune.machine.belief import AnyNetwork
 from boltztune.training.backprop import FeedForward
 from boltztune.training.plans import Epoch
@@ -23,6 +24,7 @@ class Learnt(NamedTuple):
 
     network: AnyNetwork
     fine_tuned: FeedForward | None = None
+    equilibrium: Equilibrium | None = None
 
 
 class Stage(ABC, Generic[State]):

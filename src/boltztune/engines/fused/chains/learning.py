@@ -27,6 +27,15 @@ def add_two_outer_products(
 
 
 @entry_point
+def penalise(values: np.ndarray, gradient: np.ndarray, l1: float, l2: float) -> None:
+    """Add both penalties' slopes to a flat gradient."""
+    first, second = np.float32(l1), np.float32(l2)
+    for at in range(len(values)):
+        pull = first if values[at] > 0 else -first if values[at] < 0 else np.float32(0)
+        gradient[at] -= pull + second * values[at]
+
+
+@entry_point
 def ascend(
     values: np.ndarray,
     gradient: np.ndarray,
