@@ -55,16 +55,22 @@ def _anneal(rbm: Network, starts: np.ndarray, effort: Effort, backend: NumpyBack
     annealer = Annealer(rbm, starts[:SCOUTED_ROWS], backend)
     chains = annealer.run(effort.n_chains, effort.n_temperatures)
     floor = least_log_z(rbm, np.concatenate([starts, annealer.scouts, chains.states]))
-    doubts, size, high = [], effective_size(chains.log_weights), None
-    if size < min(FEW_CHAINS, effort.n_chains / 4):
-        doubts.append(f"About {size:.0f} of AIS's {len(chains.states)} chains carry all the weight")
+    doubts, high = _lopsided(chains.log_weights, "AIS"), None
     if effort.reverse:
         rows = np.resize(starts, (effort.n_chains, starts.shape[1]))
-        high, high_stderr = reverse_log_z(rbm, annealer.sampler, rows, effort.n_temperatures)
-        high = max(high, floor)
+        each = reverse_log_z(rbm, annealer.sampler, rows, effort.n_temperatures)
+        high, high_stderr = max(float(each.mean()), floor), each.std(ddof=1) / math.sqrt(len(each))
         if high - chains.log_z > TOLERATED_GAP + 3 * math.hypot(chains.stderr, high_stderr):
             doubts.append(f"Forward and reverse AIS disagree by {high - chains.log_z:.1f} nats")
+            doubts += _lopsided(-each, "reverse AIS")
     return _held_to(floor, Normaliser(chains.log_z, chains.stderr, "ais", high, tuple(doubts)))
+
+
+def _lopsided(log_weights: np.ndarray, name: str) -> list[str]:
+    size, count = effective_size(log_weights), len(log_weights)
+    if size >= min(FEW_CHAINS, count / 4):
+        return []
+    return [f"About {size:.0f} of {name}'s {count} chains carry all the weight"]
 
 
 def _held_to(floor: float, found: Normaliser) -> Normaliser:

@@ -37,16 +37,15 @@ def least_log_z(rbm: Network, visible: np.ndarray) -> float:
 
 def reverse_log_z(
     rbm: Network, sampler: Sampler, starts: np.ndarray, n_temperatures: int
-) -> tuple[float, float]:
-    """Return the log Z that reverse AIS from these states implies, and its standard error.
+) -> np.ndarray:
+    """Return the log Z that reverse AIS from each of these states implies.
 
-    It errs high if they are samples of the model (Burda, Grosse and Salakhutdinov 2015). From
+    Their mean errs high if they are samples of the model (Burda, Grosse and Salakhutdinov 2015). From
     other rows, it misses whatever mass lies in modes that they cannot reach.
     """
     base, origins = plain_base(rbm), np.zeros(len(starts), np.intp)
     gains = sampler.anneal(starts.copy(), base, origins, np.linspace(1, 0, n_temperatures + 1))
-    estimates = log_z_of(rbm.units, base)[0] - gains
-    return float(estimates.mean()), float(estimates.std(ddof=1) / math.sqrt(len(estimates)))
+    return log_z_of(rbm.units, base)[0] - gains
 
 
 def _distinct(states: np.ndarray) -> np.ndarray:
