@@ -14,7 +14,16 @@ if TYPE_CHECKING:
     from boltztune._api import compare, reproduce, tune
     from boltztune.files import load_dataset, read_table
     from boltztune.files.summary import inspect
-    from boltztune.models import DBM, DBN, RBM, DBMClassifier, DBNClassifier, Likelihood, load
+    from boltztune.models import (
+        DBM,
+        DBN,
+        RBM,
+        DBMClassifier,
+        DBNAutoencoder,
+        DBNClassifier,
+        Likelihood,
+        load,
+    )
     from boltztune.models.outliers import score_rows
     from boltztune.optimizers import Choice, Float, Int, Optimizer, OptimizerSpec, Problem
     from boltztune.reports import write_report
@@ -29,6 +38,7 @@ _HOMES: dict[str, str] = {
     "DBM": "models",
     "DBMClassifier": "models",
     "DBN": "models",
+    "DBNAutoencoder": "models",
     "DBNClassifier": "models",
     "RBM": "models",
     "Likelihood": "models",
@@ -65,6 +75,7 @@ __all__ = [
     "BoltztuneWarning",
     "Choice",
     "DBMClassifier",
+    "DBNAutoencoder",
     "DBNClassifier",
     "Dataset",
     "Float",

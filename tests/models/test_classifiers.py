@@ -1,5 +1,3 @@
-import itertools
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,42 +5,10 @@ from sklearn.datasets import load_digits, load_iris
 from sklearn.model_selection import train_test_split
 
 import boltztune as bt
-from boltztune.training.adam import Adam
-from boltztune.training.backprop import FeedForward, unroll
 from tests.models import tiny
 
 KINDS = pytest.mark.parametrize("kind", [bt.DBNClassifier, bt.DBMClassifier])
 pytestmark = pytest.mark.filterwarnings("ignore::boltztune.BoltztuneWarning")
-
-
-@pytest.mark.parametrize("dropout", [False, True])
-@pytest.mark.parametrize("mean_field", [False, True])
-@pytest.mark.parametrize("hidden", [(4,), (4, 3), (4, 3, 2)])
-def test_backpropagation_matches_finite_differences(hidden, mean_field, dropout):
-    rng, sizes = np.random.default_rng(0), (5, *hidden, 3)
-    weights = [rng.normal(size=shape) for shape in itertools.pairwise(sizes)]
-    biases = [rng.normal(size=size) for size in sizes[1:]]
-    network = FeedForward(weights, biases, unroll(len(hidden), mean_field=mean_field))
-    X, y = rng.random((7, 5)), rng.integers(0, 3, 7)
-    masks = [(rng.random((7, size)) > 0.3) / 0.7 for size in hidden] if dropout else None
-
-    for array, gradient in zip(weights + biases, network.gradients(X, y, masks), strict=True):
-        for place in np.ndindex(array.shape):
-            losses = []
-            for shift in (1e-6, -2e-6, 1e-6):
-                array[place] += shift
-                losses.append(-np.log(network.probabilities(X, masks)[np.arange(7), y]).mean())
-            assert gradient[place] == pytest.approx((losses[0] - losses[1]) / 2e-6, abs=1e-7)
-
-
-def test_adam_follows_its_published_recurrence():
-    x, expected, first, second = np.ones(3), np.ones(3), 0, 0
-    adam = Adam([x])
-    for t, gradient in enumerate(np.random.default_rng(0).normal(size=(20, 3)), 1):
-        first, second = 0.9 * first + 0.1 * gradient, 0.999 * second + 0.001 * gradient**2
-        expected -= 0.01 * first / (1 - 0.9**t) / (np.sqrt(second / (1 - 0.999**t)) + 1e-8)
-        adam.step([gradient.copy()], 0.01)
-    np.testing.assert_allclose(x, expected)
 
 
 @KINDS
@@ -87,3 +53,24 @@ def test_gaps_real_values_and_given_validation_rows(kind):
     accuracy = model.score(X[1::2], y[1::2])
     assert accuracy > 0.85
     assert np.isclose(model.history_.query("layer == -1").validation_error, 1 - accuracy).any()
+
+
+@KINDS
+def test_both_engines_learn_under_both_kinds_of_noise(kind):
+    X, y = load_digits(return_X_y=True)
+    noise = {"input_noise": 0.1, "adversarial_noise": 0.05, "n_finetune_iter": 8}
+    for engine in ("fused", "dense"):
+        model = kind((48, 32), n_iter=3, engine=engine, random_state=0, **noise)
+        assert model.fit(X[::2] / 16, y[::2]).score(X[1::2] / 16, y[1::2]) > 0.85
+
+
+def test_adversarial_noise_makes_the_decision_rest_on_the_robust_column():
+    """Both columns tell the class, but the second by a margin that the noise can cross."""
+    y = np.arange(400) % 2
+    X = np.column_stack([0.1 + 0.8 * y, 0.45 + 0.1 * y])
+    X[:40, 0] = 1 - X[:40, 0]
+    contradictions = [[0.9, 0.45], [0.1, 0.55]]
+    options = {"n_iter": 0, "dropout": 0, "finetune_learning_rate": 0.05, "random_state": 0}
+    for noise, expected in (0, [0, 1]), (0.15, [1, 0]):
+        model = bt.DBNClassifier((8,), adversarial_noise=noise, **options).fit(X, y)
+        assert model.predict(contradictions).tolist() == expected

@@ -22,6 +22,7 @@ quiet = pytest.mark.filterwarnings("ignore::boltztune.BoltztuneWarning")
         bt.RBM(5, **QUICK),
         bt.DBN((5, 3), **QUICK),
         bt.DBM((5, 3), n_joint_iter=1, **QUICK),
+        bt.DBNAutoencoder((5, 3), n_finetune_iter=2, **QUICK),
         bt.DBNClassifier((16,), n_finetune_iter=6, finetune_learning_rate=0.1, **QUICK),
         bt.DBMClassifier((16, 8), n_finetune_iter=8, finetune_learning_rate=0.1, **QUICK),
     ],

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from boltztune.machine.autoencoder import Autoencoder
 from boltztune.machine.backends import NumpyBackend, sigmoid
 from boltztune.machine.belief import AnyNetwork, BeliefNetwork
 from boltztune.machine.network import Network
@@ -25,9 +26,12 @@ class Moments(NamedTuple):
 
 
 def moments_of_gaps(
-    network: AnyNetwork, visible: np.ndarray, n_sweeps: int, backend: NumpyBackend
+    network: AnyNetwork | Autoencoder, visible: np.ndarray, n_sweeps: int, backend: NumpyBackend
 ) -> Moments:
     """Average the conditionals over ``n_sweeps`` sweeps, after a quarter as many to settle."""
+    if isinstance(network, Autoencoder):  # it has no chain: its decoder gives the distribution
+        means = network.reconstruct(visible)
+        return Moments(means, np.maximum(network.units.mean_square(means) - means**2, 0), means)
     n_chains = int(np.clip(CHAIN_VALUES // visible.size, 1, MAX_CHAINS))
     repeated = np.tile(visible.astype(np.float32), (n_chains, 1))
     if isinstance(network, BeliefNetwork):

@@ -7,6 +7,7 @@ import numpy as np
 from boltztune._limits import check_limit
 from boltztune.inference.gaps import moments_of_gaps
 from boltztune.inference.sampling import draw_values
+from boltztune.machine.autoencoder import Autoencoder
 from boltztune.machine.backends import NumpyBackend
 from boltztune.machine.belief import AnyNetwork
 from boltztune.machine.rows import Rows
@@ -20,7 +21,7 @@ class Filling(NamedTuple):
 
 
 def fill(
-    network: AnyNetwork,
+    network: AnyNetwork | Autoencoder,
     rows: Rows,
     *,
     n_sweeps: int,

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from boltztune.machine.autoencoder import Autoencoder
 from boltztune.machine.belief import AnyNetwork
 from boltztune.machine.rows import Rows
 
@@ -36,7 +37,7 @@ def squared_error(rows: Rows, rebuild: Callable[[np.ndarray], np.ndarray]) -> Sq
     return SquaredError(float(totals[of_values] / counts[of_values]), float(totals[0] / counts[0]))
 
 
-def errors_by_row(network: AnyNetwork, rows: Rows) -> np.ndarray:
+def errors_by_row(network: AnyNetwork | Autoencoder, rows: Rows) -> np.ndarray:
     """Return each row's mean squared error in the model's own units; NaN if nothing is known."""
 
     def errors(states: np.ndarray) -> np.ndarray:

@@ -3,6 +3,7 @@
 from boltztune.engines.choice import compile_kernels, kernels_are_cached
 from boltztune.inference.likelihood import Likelihood
 from boltztune.machine.rows import Rows
+from boltztune.models.autoencoder import DBNAutoencoder
 from boltztune.models.classifiers import DBMClassifier, DBNClassifier
 from boltztune.models.loading import load
 from boltztune.models.rbm import RBM, independent_model
@@ -16,6 +17,7 @@ __all__ = [
     "LAYER_PARAMETERS",
     "RBM",
     "DBMClassifier",
+    "DBNAutoencoder",
     "DBNClassifier",
     "LayerCache",
     "Likelihood",

@@ -1,55 +1,41 @@
 """Classifiers: a pretrained stack with a softmax layer, fine-tuned by backpropagation."""
 
-from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import KW_ONLY, dataclass, fields, replace
+from collections.abc import Hashable
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from scipy.special import softmax
 from sklearn.base import ClassifierMixin
 
 from boltztune._errors import InputError
 from boltztune._limits import check_limit
 from boltztune._types import Labels, TableLike
+from boltztune.machine.autoencoder import filled
+from boltztune.machine.belief import AnyNetwork
+from boltztune.machine.feedforward import FeedForward
 from boltztune.machine.rows import Rows
-from boltztune.models.estimator import Estimator
+from boltztune.models.fine_tuned import FineTuned
 from boltztune.models.fitted import Fitted
 from boltztune.models.labels import known_labels
-from boltztune.models.planning import hold_out, parameters_of, plan_fine_tuning, plan_stack
 from boltztune.models.reading import read, read_for_training, read_for_validation
 from boltztune.models.stacks import DBM, DBN, JointParameters
 from boltztune.tables.labels import respelled
 from boltztune.training.cache import LayerCache
-from boltztune.training.fine_tuning import (
-    FINE_TUNING,
-    FineTuningStage,
-    Labelled,
-    class_probabilities,
-    feed_forward,
-)
-from boltztune.training.greedy import Data, base_bias
-from boltztune.training.pretraining import pretraining_stages
-from boltztune.training.run import Learnt, OnEpoch, Record, Run, Stage
-
-MIN_ROWS_TO_HOLD_OUT = 200  # below this, the few held-out rows would stop training by chance
+from boltztune.training.fine_tuning import Examples
+from boltztune.training.run import OnEpoch, Run
+from boltztune.training.unrolling import feed_forward
 
 
 @dataclass(repr=False, eq=False)
-class Classifier(ClassifierMixin, Estimator):
+class Classifier(ClassifierMixin, FineTuned):
     """The parameters are described in ``DBNClassifier``."""
 
-    n_components: int | Sequence[int] = (100, 100)
     _: KW_ONLY
-    n_finetune_iter: int = 50
-    finetune_learning_rate: float = 0.01
-    finetune_batch_size: int = 64
-    dropout: float = 0.1
-    early_stopping: bool = True
-    n_iter_no_change: int = 15
+    adversarial_noise: float = 0.0
     unlabelled: Hashable = None
-
-    _weights_attribute = "coefs_"
 
     def fit(
         self,
@@ -106,7 +92,7 @@ class Classifier(ClassifierMixin, Estimator):
         X, y, X_valid, y_valid, cache
             As in ``fit``.
         records_error : bool, default=True
-            Whether ``history_`` gets the training error of pretraining.
+            Whether ``history_`` gets the training error.
 
         Returns
         -------
@@ -124,30 +110,11 @@ class Classifier(ClassifierMixin, Estimator):
         if (X_valid is None) != (y_valid is None):
             raise InputError("X_valid and y_valid go together. Pass both, or neither.")
         rows, encoder = read_for_training(self, X)
-        plan, tuning = plan_stack(self._unfitted_stack(), rows), plan_fine_tuning(self)
         classes, train = self._with_classes(rows, y)
         valid = None
         if X_valid is not None:
             valid = self._among(classes, read_for_validation(self, X_valid, rows, encoder), y_valid)
-        elif self.early_stopping and len(train.rows) >= MIN_ROWS_TO_HOLD_OUT:
-            parts = hold_out(len(train.rows), self.validation_fraction, tuning.seed)
-            train, valid = map(train.take, parts)
-
-        def stages() -> Iterator[Stage]:
-            base = base_bias(rows.units, rows.mean, len(rows))
-            stack = yield from pretraining_stages(
-                plan, Data(rows), base, cache=cache, records_error=records_error
-            )
-            yield FineTuningStage(tuning, stack, len(classes), train, valid)
-
-        def present(learnt: Learnt, history: list[Record]) -> Self | DBN | DBM:
-            trained_as = list(map(parameters_of, plan.layers))
-            fitted = Fitted(learnt.network, history, rows.feature_names, encoder, trained_as)
-            if learnt.fine_tuned is None:
-                return self._stack_of(fitted)
-            return self._copy_with(replace(fitted, fine_tuned=learnt.fine_tuned, classes=classes))
-
-        return Run(stages(), plan.n_epochs + len(tuning.epochs), present, self._print_if_verbose)
+        return self._run(rows, encoder, train, valid, classes, cache, records_error)
 
     def predict_proba(self, X: TableLike) -> np.ndarray:
         """Return each class's probability.
@@ -169,9 +136,13 @@ class Classifier(ClassifierMixin, Estimator):
         array([[0., 1.]])
         """
         fitted = self.fitted_
-        assert fitted.fine_tuned is not None
-        rows = read(self, fitted, X).rows
-        chances = class_probabilities(fitted.network, fitted.fine_tuned, rows).astype(np.float64)
+        stack, rows = fitted.network, read(self, fitted, X).rows
+        network = self._wired(stack)
+
+        def probabilities(states: np.ndarray) -> np.ndarray:
+            return softmax(network.total_input(filled(stack, states)), axis=1)
+
+        chances = rows.map(probabilities, np.float64, stack.widest)
         return chances / chances.sum(1, keepdims=True)
 
     def predict(self, X: TableLike) -> np.ndarray:
@@ -221,7 +192,7 @@ class Classifier(ClassifierMixin, Estimator):
         is_right = predicted[labelled] == respelled(labels, self.classes_)
         return float(np.average(is_right, weights=weights))
 
-    def _with_classes(self, rows: Rows, y: Labels) -> tuple[np.ndarray, Labelled]:
+    def _with_classes(self, rows: Rows, y: Labels) -> tuple[np.ndarray, Examples]:
         labelled, labels = known_labels(self, y, len(rows))
         classes, targets = np.unique(labels, return_inverse=True)
         if len(classes) < 2:
@@ -229,36 +200,24 @@ class Classifier(ClassifierMixin, Estimator):
         check_limit("categories", len(classes), "y")
         if len(labelled) < len(rows):
             rows = rows.take(labelled)
-        return classes, Labelled(rows, targets)
+        return classes, Examples(rows, targets)
 
-    def _among(self, classes: np.ndarray, rows: Rows, y: Any) -> Labelled:
+    def _among(self, classes: np.ndarray, rows: Rows, y: Any) -> Examples:
         labelled, labels = known_labels(self, y, len(rows))
         targets = pd.Index(classes).get_indexer(respelled(labels, classes))
-        return Labelled(rows.take(labelled), targets)
-
-    def _unfitted_stack(self) -> DBN | DBM:
-        kind = DBM if self.architecture == "dbm" else DBN
-        names = {field.name for field in fields(kind)} & set(vars(self))
-        stack = kind(**{name: getattr(self, name) for name in names})
-        stack.early_stopping = False
-        return stack
-
-    def _stack_of(self, fitted: Fitted) -> DBN | DBM:
-        history = [record for record in fitted.history if record["layer"] != FINE_TUNING]
-        stack = self._unfitted_stack()
-        stack.fitted_ = replace(fitted, history=history, fine_tuned=None, classes=None)
-        return stack
+        return Examples(rows.take(labelled), targets)
 
     def _show_weights(self, fitted: Fitted) -> None:
-        if fitted.fine_tuned is None or fitted.classes is None:
-            raise ValueError("a classifier needs classes and fine-tuned weights")
-        self.stack_, self.classes_ = self._stack_of(fitted), fitted.classes
-        self.coefs_, self.intercepts_ = fitted.fine_tuned.weights, fitted.fine_tuned.biases
+        if fitted.classes is None:
+            raise ValueError("a classifier needs classes")
+        super()._show_weights(fitted)
+        self.classes_ = fitted.classes
 
     def _with_present_weights(self, fitted: Fitted) -> Fitted:
-        stack = self.stack_.fitted_.network
-        fine_tuned = feed_forward(stack, self.coefs_, self.intercepts_)
-        return replace(fitted, network=stack, fine_tuned=fine_tuned, classes=self.classes_)
+        return replace(super()._with_present_weights(fitted), classes=self.classes_)
+
+    def _wired(self, stack: AnyNetwork) -> FeedForward:
+        return feed_forward(stack, self.coefs_, self.intercepts_)
 
 
 class DBNClassifier(Classifier):
@@ -276,6 +235,11 @@ class DBNClassifier(Classifier):
     finetune_batch_size : int, default=64
     dropout : float in [0, 1), default=0.1
         Share of the hidden units that are left out of each step.
+    input_noise : float in [0, 1), default=0.0
+        Share of each row's columns that are swapped for another row's, related ones together.
+    adversarial_noise : float, default=0.0
+        Follow each step by one on the same rows, moved in the direction that raises their loss
+        most, by this root mean square per unit. Images do well at about 0.06. It triples the time.
     early_stopping : bool, default=True
         Keep the fine-tuning epoch with the best Brier score on validation rows.
     n_iter_no_change : int, default=15

@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 from boltztune.inference.equilibrium import Equilibrium
+from boltztune.machine.autoencoder import Autoencoder
 from boltztune.machine.belief import AnyNetwork
+from boltztune.machine.feedforward import FeedForward
 from boltztune.machine.units import Units
 from boltztune.tables import TableEncoder
-from boltztune.training.backprop import FeedForward
 from boltztune.training.run import Record
 
 
@@ -29,6 +30,13 @@ class Fitted:
     @property
     def units(self) -> Units:
         return self.network.units
+
+    @property
+    def coder(self) -> AnyNetwork | Autoencoder:
+        """What turns rows into features and back."""
+        if self.fine_tuned is None or self.classes is not None:
+            return self.network
+        return Autoencoder(self.network, self.fine_tuned)
 
     @property
     def graded_columns(self) -> np.ndarray | None:

@@ -82,7 +82,7 @@ class Generative(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         run = self._start(rows, encoder, X_valid, cache, records_error=True)
         run.advance(on_epoch=on_epoch)
         fitted = run.snapshot().fitted_
-        if fitted.history and not isinstance(X, Rows):
+        if fitted.history and fitted.fine_tuned is None and not isinstance(X, Rows):
             fault = find_fault(fitted.network, rows)
             if fault:
                 warnings.warn(fault, BoltztuneWarning, stacklevel=2)
@@ -148,7 +148,7 @@ class Generative(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         return Run(stages, plan.n_epochs, present, self._print_if_verbose)
 
     def transform(self, X: TableLike) -> np.ndarray:
-        """Return each row's features: the top layer's probabilities.
+        """Return each row's features: the top layer's probabilities, or an autoencoder's code.
 
         Parameters
         ----------
@@ -167,11 +167,11 @@ class Generative(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         (100, 4)
         """
         fitted = self.fitted_
-        rows, network = read(self, fitted, X).rows, fitted.network
+        rows, network = read(self, fitted, X).rows, fitted.coder
         return rows.map(lambda states: network.infer(states)[-1], rows.dtype, network.widest)
 
     def inverse_transform(self, X: ArrayLike) -> Values:
-        """Pass top-layer probabilities down to expected visible values.
+        """Pass features down to expected visible values.
 
         Parameters
         ----------
@@ -190,7 +190,7 @@ class Generative(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         """
         fitted, top = self.fitted_, as_matrix(X)
         check_width(top.shape[1], self._n_features_out, "inverse_transform")
-        return fitted.as_table(_expected_values(fitted, Rows.of_states(top), fitted.network.decode))
+        return fitted.as_table(_expected_values(fitted, Rows.of_states(top), fitted.coder.decode))
 
     def reconstruct(self, X: TableLike) -> Values:
         """Pass probabilities up to the top layer and down again, with no sampling.
@@ -212,7 +212,7 @@ class Generative(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         """
         fitted = self.fitted_
         given = read(self, fitted, X)
-        return given.decoded(_expected_values(fitted, given.rows, fitted.network.reconstruct))
+        return given.decoded(_expected_values(fitted, given.rows, fitted.coder.reconstruct))
 
     def reconstruction_error(self, X: TableLike) -> float:
         """Return the squared error of ``reconstruct``, averaged over all known cells.
@@ -234,7 +234,7 @@ class Generative(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         True
         """
         fitted = self.fitted_
-        return squared_error(read(self, fitted, X).rows, fitted.network.reconstruct).of_values
+        return squared_error(read(self, fitted, X).rows, fitted.coder.reconstruct).of_values
 
     def score(self, X: TableLike, y: None = None) -> float:
         """Return the negative of ``reconstruction_error``, so that higher is better.
@@ -408,7 +408,7 @@ class Generative(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         fitted = self.fitted_
         given = read(self, fitted, X)
         values, deviations = imputation.fill(
-            fitted.network,
+            fitted.coder,
             given.rows,
             n_sweeps=n_sweeps,
             seed=as_seed(random_state),

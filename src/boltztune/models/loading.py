@@ -1,16 +1,18 @@
 """From a model file to an estimator."""
 
 from pathlib import Path
+from typing import get_args
 
 from boltztune._files import StrPath
 from boltztune._folder import MODEL_FILE
+from boltztune.models.autoencoder import DBNAutoencoder
 from boltztune.models.classifiers import DBMClassifier, DBNClassifier
 from boltztune.models.rbm import RBM
 from boltztune.models.stacks import DBM, DBN
 from boltztune.models.storage import ModelFile, read_model
 
-Model = RBM | DBN | DBM | DBNClassifier | DBMClassifier
-_CLASSES = {kind.__name__: kind for kind in (RBM, DBN, DBM, DBNClassifier, DBMClassifier)}
+Model = RBM | DBN | DBM | DBNClassifier | DBMClassifier | DBNAutoencoder
+_CLASSES = {kind.__name__: kind for kind in get_args(Model)}
 
 
 def load(path: StrPath) -> Model:
@@ -23,7 +25,7 @@ def load(path: StrPath) -> Model:
 
     Returns
     -------
-    model : RBM, DBN, DBM, DBNClassifier or DBMClassifier
+    model : RBM, DBN, DBM, DBNAutoencoder, DBNClassifier or DBMClassifier
 
     Examples
     --------

@@ -68,4 +68,4 @@ def _scores(model: Generative, X: TableLike, measure: str, random_state: Seed) -
     if measure == "likelihood":
         return model.log_likelihood(X, random_state=random_state).per_row
     fitted = model.fitted_
-    return -errors_by_row(fitted.network, read(model, fitted, X).rows)
+    return -errors_by_row(fitted.coder, read(model, fitted, X).rows)

@@ -1,7 +1,9 @@
 """From an estimator's parameters to the plans of its stages. This is where they are checked."""
 
+import copy
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -27,9 +29,22 @@ ADAM_RATE = 0.005
 
 def check_parameters(model: Any, rows: Rows) -> None:
     """Raise what ``fit`` would raise about the parameters, without training."""
-    plan_stack(model, rows.calibrated)
+    plan_stack(without_empty_layers(model), rows.calibrated)
     if hasattr(model, "n_finetune_iter"):
         plan_fine_tuning(model)
+
+
+def without_empty_layers(model: Any) -> Any:
+    """Return an autoencoder less its layers of width 0, and any other model as it is."""
+    if not (hasattr(model, "may_skip_layers") and is_sequence(model.n_components)):
+        return model
+    is_kept = [width != 0 for width in model.n_components[:-1]] + [True]
+    model = copy.copy(model)
+    for name in (*LAYER_PARAMETERS, "random_state"):
+        values = getattr(model, name)
+        if is_sequence(values) and len(values) == len(is_kept):
+            setattr(model, name, tuple(compress(values, is_kept)))
+    return model
 
 
 def plan_stack(model: Any, rows: Rows, *, streaming: bool = False) -> StackPlan:
@@ -65,12 +80,17 @@ def plan_stack(model: Any, rows: Rows, *, streaming: bool = False) -> StackPlan:
 def plan_fine_tuning(model: Any) -> FineTuningPlan:
     names = "n_finetune_iter", "finetune_learning_rate", "finetune_batch_size", "dropout"
     check_values(**{name: getattr(model, name) for name in (*names, "early_stopping")})
+    adversarial_noise = getattr(model, "adversarial_noise", 0.0)
+    check_values(input_noise=model.input_noise, adversarial_noise=adversarial_noise)
     check_limit("epochs", model.n_finetune_iter, "n_finetune_iter")
     state = model.random_state[0] if is_sequence(model.random_state) else model.random_state
     return FineTuningPlan(
         _epochs("linear", model.finetune_learning_rate, 0.0, model.n_finetune_iter),
         model.finetune_batch_size,
         model.dropout,
+        model.input_noise,
+        adversarial_noise,
+        model.engine,
         model.n_iter_no_change if model.early_stopping else None,
         derive_seed(as_seed(state), "fine-tuning"),
     )

@@ -50,6 +50,8 @@ _REAL_BELOW = {
     "joint_learning_rate": math.inf,
     "finetune_learning_rate": math.inf,
     "dropout": 1,
+    "input_noise": 1,
+    "adversarial_noise": math.inf,
 }
 _CHOICES: dict[str, tuple[Any, ...]] = {
     "algorithm": ("cd", "pcd", "fpcd", "ptt"),

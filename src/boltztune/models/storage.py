@@ -16,11 +16,11 @@ from boltztune._files import StrPath, atomic_path
 from boltztune._limits import check_limit
 from boltztune._version import __version__
 from boltztune.inference.equilibrium import Equilibrium
+from boltztune.machine.feedforward import FeedForward
 from boltztune.machine.network import Network, Parameters
 from boltztune.machine.units import Units
 from boltztune.models.fitted import Fitted
 from boltztune.tables import TableEncoder
-from boltztune.training.backprop import FeedForward
 
 FORMAT = "boltztune-model"
 FORMAT_VERSION = 2
@@ -192,7 +192,8 @@ def _restore(description: dict[str, Any], tensors: Tensors) -> ModelFile:
     classes = fine_tuned = None
     if "classes" in description:
         classes = _restore_classes(description["classes"])
-        fine_tuned = _restore_fine_tuned(tensors, layers, len(classes))
+    if "finetuned1.weights" in tensors:
+        fine_tuned = _restore_fine_tuned(tensors, layers, classes)
     fitted = Fitted(
         Network(units, layers, _take(tensors, "base", units.n_units)),
         history=[{"layer": int(record["layer"])} | record for record in description["history"]],
@@ -245,9 +246,14 @@ def _restore_classes(classes: dict[str, Any]) -> np.ndarray:
     return np.array(classes["values"], dtype).reshape(len(classes["values"]))
 
 
-def _restore_fine_tuned(tensors: Tensors, layers: list[Parameters], n_classes: int) -> FeedForward:
+def _restore_fine_tuned(
+    tensors: Tensors, layers: list[Parameters], classes: np.ndarray | None
+) -> FeedForward:
     shapes = [layer.weights.shape for layer in layers]
-    shapes.append((shapes[-1][1], n_classes))
+    if classes is None:  # an autoencoder
+        shapes += [shape[::-1] for shape in reversed(shapes)]
+    else:
+        shapes.append((shapes[-1][1], len(classes)))
     named = [(f"finetuned{number}", shape) for number, shape in enumerate(shapes, 1)]
     weights = [_take(tensors, f"{name}.weights", *shape) for name, shape in named]
     biases = [_take(tensors, f"{name}.bias", shape[1]) for name, shape in named]

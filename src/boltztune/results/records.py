@@ -11,6 +11,14 @@ from sklearn.base import BaseEstimator
 Params = dict[str, Any]
 Status = Literal["done", "failed"]
 
+_ADDED_DEFAULTS = [
+    ("input_noise", 0.0),
+    ("adversarial_noise", 0.0),
+    ("n_chains", None),
+    ("solver", "sgd"),
+    ("l1_penalty", 0.0),
+]
+
 
 class Trial(NamedTuple):
     """One evaluation. ``score`` has the objective's own sign, and is NaN for a failure."""
@@ -125,11 +133,19 @@ def _with_text_keys(value: Any) -> Any:
     return value
 
 
+def _without_added_defaults(estimator: BaseEstimator) -> Params:
+    """A new parameter must not make a pipeline differ from the one that an old folder holds."""
+    params = estimator.get_params(deep=False)
+    if not type(estimator).__module__.startswith("boltztune."):
+        return params
+    return {name: x for name, x in params.items() if (name, x) not in _ADDED_DEFAULTS}
+
+
 def _describe(value: Any) -> Any:
     if isinstance(value, np.generic | np.ndarray):
         return value.tolist()
     if isinstance(value, BaseEstimator):  # its repr elides long parameter lists
-        return {type(value).__name__: value.get_params(deep=False)}
+        return {type(value).__name__: _without_added_defaults(value)}
     return re.sub(r" at 0x[0-9a-fA-F]+", "", repr(value))
 
 

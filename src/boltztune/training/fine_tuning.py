@@ -1,124 +1,155 @@
-"""The fine-tuning stage: backpropagation through a pretrained stack with a softmax on top."""
+"""The fine-tuning stage: backpropagation through a pretrained stack, to classes or to its input."""
 
-import copy
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
-from boltztune.machine.belief import AnyNetwork, BeliefNetwork
+from boltztune._seeds import derive_seed
+from boltztune.engines.learners import start_learner
+from boltztune.inference.reconstruction import SquaredError, squared_error
+from boltztune.machine.autoencoder import filled
+from boltztune.machine.belief import AnyNetwork
+from boltztune.machine.feedforward import FeedForward
 from boltztune.machine.rows import Rows
-from boltztune.training.adam import Adam
-from boltztune.training.backprop import FeedForward, unroll
+from boltztune.machine.units import Units
 from boltztune.training.plans import Epoch, FineTuningPlan
 from boltztune.training.run import Learnt, Record, Stage
+from boltztune.training.swapping import Swapper, swapped
+from boltztune.training.unrolling import CALIBRATION_ROWS, as_autoencoder, as_classifier
 
 FINE_TUNING = -1  # its layer number in the history
 MIN_STEPS_PER_EPOCH = 20  # small data is passed over repeatedly, so that an epoch means progress
 WATCHED_ROWS = 1000
-OUTPUT_SCALE = 2.0
 
 
-class Labelled(NamedTuple):
-    """Calibrated rows and their class numbers; −1 is a class that training did not have."""
+class Examples(NamedTuple):
+    """Calibrated rows, and for a classifier their class numbers; −1 is a class that is new."""
 
     rows: Rows
-    targets: np.ndarray
+    classes: np.ndarray | None = None
 
-    def take(self, index: np.ndarray) -> "Labelled":
-        return Labelled(self.rows.take(index), self.targets[index])
-
-
-def feed_forward(
-    stack: AnyNetwork, weights: list[np.ndarray], biases: list[np.ndarray]
-) -> FeedForward:
-    """Return the network that passes its input up as this stack does."""
-    is_dbm = not isinstance(stack, BeliefNetwork)
-    return FeedForward(weights, biases, unroll(len(stack.layers), mean_field=is_dbm))
+    def take(self, index: np.ndarray) -> "Examples":
+        return Examples(
+            self.rows.take(index), None if self.classes is None else self.classes[index]
+        )
 
 
-def class_probabilities(stack: AnyNetwork, network: FeedForward, rows: Rows) -> np.ndarray:
-    """Return rows × classes. The pretrained stack fills the gaps, by mean field."""
+class _Prepared:
+    """Examples whose gaps are filled and whose values are encoded once, not in every epoch."""
 
-    def predict(states: np.ndarray) -> np.ndarray:
-        return network.probabilities(stack.infer(states)[0] if rows.has_gaps else states)
-
-    return rows.map(predict, rows.dtype, stack.widest)
+    def __init__(self, examples: Examples, stack: AnyNetwork) -> None:
+        self.rows, self.classes = rows, _ = examples
+        self.inputs, self.known = rows, None
+        if rows.has_gaps or (rows.units.recodes and not sparse.issparse(rows.values)):
+            states = rows.map(lambda states: filled(stack, states), np.float32, stack.widest)
+            self.inputs = Rows.of_states(states)
+        if rows.has_gaps and self.classes is None:
+            self.known = rows.map(lambda states: ~np.isnan(states), np.bool_, 0)
 
 
 class FineTuningStage(Stage[FeedForward]):
+    """With ``n_classes`` it trains a classifier, and without an autoencoder."""
+
     layer, name, cure_for_divergence = FINE_TUNING, "fine-tuning", "finetune_learning_rate"
 
     def __init__(
         self,
         plan: FineTuningPlan,
         stack: AnyNetwork,
-        n_classes: int,
-        train: Labelled,
-        valid: Labelled | None,
+        train: Examples,
+        valid: Examples | None,
+        n_classes: int | None,
+        records_error: bool,
     ) -> None:
         super().__init__(plan.epochs, plan.patience)
         self._plan, self._stack, self._rng = plan, stack, np.random.default_rng(plan.seed)
-        self._train_rows = self._without_gaps(train)
-        self._valid = None if valid is None else self._without_gaps(valid)
-        self._watched = self._train_rows.take(train.rows.spread(WATCHED_ROWS))
-
-        # From zeros, all top units would learn the easiest split first, and saturate on it.
-        n_top = len(stack.layers[-1].hidden_bias)
-        output = self._rng.normal(0, OUTPUT_SCALE / n_top**0.5, (n_top, n_classes))
-        weights = [*(layer.weights.copy() for layer in stack.layers), output.astype(np.float32)]
-        biases = [*(x.hidden_bias.copy() for x in stack.layers), np.zeros(n_classes, np.float32)]
-        self._network, self._adam = feed_forward(stack, weights, biases), Adam(weights + biases)
+        self._training = _Prepared(train, stack)
+        self._valid = None if valid is None else _Prepared(valid, stack)
+        self._watched = None
+        if records_error:
+            self._watched = _Prepared(train.take(train.rows.spread(WATCHED_ROWS)), stack)
+        if n_classes is None:
+            start, self._output = as_autoencoder(stack, train.rows), stack.units
+        else:
+            start = as_classifier(stack, n_classes, self._rng)
+            self._output = Units.named("categorical:class", n_classes)
+        self._learner = start_learner(
+            start,
+            self._output,
+            batch_size=min(plan.batch_size, train.rows.epoch_length),
+            dropout=plan.dropout,
+            engine=plan.engine,
+            seed=derive_seed(plan.seed, "dropout"),
+        )
 
     def learnt(self) -> Learnt:
         return Learnt(self._stack, self.state())
 
-    def _without_gaps(self, labelled: Labelled) -> Labelled:
-        """Fill the gaps once, not in every epoch. The result holds states in place of values."""
-        rows, stack = labelled.rows, self._stack
-        if not rows.has_gaps:
-            return labelled
-        filled = rows.map(lambda states: stack.infer(states)[0], rows.dtype, stack.widest)
-        return labelled._replace(rows=Rows.of_states(filled))
-
     def _train(self, epoch: Epoch) -> None:
-        rows, targets = self._train_rows
         for index in self._batches():
-            masks = self._dropout_masks(len(index))
-            gradients = self._network.gradients(rows.states(index), targets[index], masks)
-            self._adam.step(gradients, epoch.learning_rate)
+            self._step(index, epoch.learning_rate)
 
     def _batches(self) -> list[np.ndarray]:
-        n_rows = len(self._train_rows.rows)
         batches: list[np.ndarray] = []
         while len(batches) < MIN_STEPS_PER_EPOCH:
-            order = self._rng.permutation(n_rows)
-            batches += np.array_split(order, -(-n_rows // self._plan.batch_size))
+            order = self._training.rows.epoch_order(self._rng, shuffle=True)
+            batches += np.array_split(order, -(-len(order) // self._plan.batch_size))
         return batches
 
-    def _dropout_masks(self, n_rows: int) -> list[np.ndarray]:
-        share = self._plan.dropout
-        if not share:
-            return []
-        shapes = [(n_rows, len(layer.hidden_bias)) for layer in self._stack.layers]
-        kept = [self._rng.random(shape, dtype=np.float32) >= share for shape in shapes]
-        return [mask / np.float32(1 - share) for mask in kept]
+    def _step(self, index: np.ndarray, rate: float) -> None:
+        data, plan = self._training, self._plan
+        states = data.inputs.states(index)
+        known = None if data.known is None else data.known[index].astype(np.float32)
+        if plan.input_noise:
+            chosen = self._swapper.choose(len(index))
+            states = swapped(states, chosen)
+            known = None if known is None else swapped(known, chosen)
+        targets = states if data.classes is None else self._one_hot(data.classes[index])
+        self._learner.learn(states, targets, known, rate)
+        if plan.adversarial_noise:
+            length = plan.adversarial_noise * states.shape[1] ** 0.5
+            worsened = self._learner.worsened(len(index), self._limits, length)
+            self._learner.learn(worsened, targets, known, rate)
+
+    @cached_property
+    def _swapper(self) -> Swapper:
+        inputs = self._training.inputs
+        states = inputs.states(inputs.spread(CALIBRATION_ROWS))
+        return Swapper(states, self._stack.units, self._plan.input_noise, self._rng)
+
+    @cached_property
+    def _limits(self) -> np.ndarray:
+        is_real = self._stack.units.join("units", lambda x: np.array(x.type.support is None))
+        return np.where(is_real, [[-np.inf], [np.inf]], [[0], [1]])
+
+    def _one_hot(self, classes: np.ndarray) -> np.ndarray:
+        return classes[:, None] == np.arange(self._output.n_units)
 
     def _has_diverged(self) -> bool:
-        return not all(np.isfinite(array).all() for array in self._adam.arrays)
+        return self._learner.has_diverged()
 
     def _copy_state(self) -> FeedForward:
-        return copy.deepcopy(self._network)
+        return self._learner.network()
 
     def _measure(self, record: Record) -> float | None:
-        record["train_error"], _ = self._errors(self._watched)
+        if self._watched is not None:
+            record["train_error"], _ = self._errors(self._watched)
         if self._valid is None:
             return None
-        record["validation_error"], brier_score = self._errors(self._valid)
-        return brier_score
+        record["validation_error"], loss = self._errors(self._valid)
+        return loss
 
-    def _errors(self, labelled: Labelled) -> tuple[float, float]:
-        """Return the error rate, and the Brier score: smooth, but not ruled by a few rows."""
-        probabilities = class_probabilities(self._stack, self._network, labelled.rows)
-        truth = labelled.targets[:, None] == np.arange(probabilities.shape[1])
-        error_rate = np.mean(probabilities.argmax(1) != labelled.targets)
-        return float(error_rate), float(np.square(probabilities - truth).sum(1).mean())
+    def _errors(self, data: _Prepared) -> tuple[float, float]:
+        """Return the error that the history shows, and the one that steers early stopping."""
+        if data.classes is None:
+            return self._squared_errors(data)
+        # The Brier score is smooth, but not ruled by a few rows.
+        chances = data.inputs.map(self._learner.means, np.float32, self._stack.widest)
+        brier_score = np.square(chances - self._one_hot(data.classes)).sum(1).mean()
+        return float(np.mean(chances.argmax(1) != data.classes)), float(brier_score)
+
+    def _squared_errors(self, data: _Prepared) -> SquaredError:
+        inputs = map(data.inputs.states, data.rows.pieces())  # the pieces that are asked for
+        return squared_error(data.rows, lambda _: self._learner.means(next(inputs)))

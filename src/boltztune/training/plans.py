@@ -76,5 +76,8 @@ class FineTuningPlan:
     epochs: tuple[Epoch, ...]
     batch_size: int
     dropout: float
+    input_noise: float
+    adversarial_noise: float
+    engine: str
     patience: int | None
     seed: int

@@ -8,7 +8,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 from boltztune._errors import InputError
 from boltztune.inference.equilibrium import Equilibrium
 from boltztune.machine.belief import AnyNetwork
-from boltztune.training.backprop import FeedForward
+from boltztune.machine.feedforward import FeedForward
 from boltztune.training.plans import Epoch
 
 Record = dict[str, Any]  # one row of history_

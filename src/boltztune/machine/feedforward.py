@@ -1,13 +1,13 @@
-"""A stack's inference as a feed-forward network with a softmax on top, and its gradient."""
+"""A stack's inference as a feed-forward network with one more layer on top, and its gradient."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import softmax
 
 from boltztune.machine.backends import sigmoid
+from boltztune.machine.units import Units
 
 UNROLLED_SWEEPS = 2
 
@@ -16,16 +16,17 @@ class Update(NamedTuple):
     """Recompute ``layer`` from ``factor`` times the one below and, if ``hears_above``, the next."""
 
     layer: int
-    factor: int
-    hears_above: bool
+    factor: int = 1
+    hears_above: bool = False
+    is_linear: bool = False  # then it is not squashed, and nothing of it is dropped
 
 
 def unroll(depth: int, *, mean_field: bool) -> list[Update]:
     """Return a DBN's upward pass, or a DBM's with some sweeps of mean field after it."""
     layers = range(1, depth + 1)
     if not mean_field or depth == 1:
-        return [Update(layer, 1, False) for layer in layers]
-    start = [Update(layer, 1 + (layer < depth), False) for layer in layers]
+        return [Update(layer) for layer in layers]
+    start = [Update(layer, 1 + (layer < depth)) for layer in layers]
     return start + [Update(layer, 1, layer < depth) for layer in layers] * UNROLLED_SWEEPS
 
 
@@ -39,29 +40,42 @@ class Node(NamedTuple):
     output: np.ndarray  # the means, after dropout
 
 
+class Gradients(NamedTuple):
+    parameters: list[np.ndarray]  # for ``weights + biases``
+    first_input: np.ndarray  # for ``visible @ weights[0]``
+
+
 @dataclass
 class FeedForward:
-    """``weights[l]`` and ``biases[l]`` lead into layer ``l + 1``; the last lead to the classes."""
+    """``weights[l]`` and ``biases[l]`` lead into layer ``l + 1``; the last lead to the output."""
 
     weights: list[np.ndarray]
     biases: list[np.ndarray]
     updates: Sequence[Update]
 
-    def probabilities(
+    def total_input(
         self, visible: np.ndarray, masks: Sequence[np.ndarray] | None = None
     ) -> np.ndarray:
+        """Return the output units' input. ``masks`` multiply the hidden layers, for dropout."""
         return self._forward(visible, masks)[1]
 
     def gradients(
-        self, visible: np.ndarray, targets: np.ndarray, masks: Sequence[np.ndarray] | None = None
-    ) -> list[np.ndarray]:
-        """Return the mean cross-entropy's gradient for ``weights + biases``.
+        self,
+        visible: np.ndarray,
+        units: Units,
+        targets: np.ndarray,
+        known: np.ndarray | None = None,
+        masks: Sequence[np.ndarray] | None = None,
+    ) -> Gradients:
+        """Return the gradient of the rows' mean loss.
 
-        ``masks`` multiply the hidden layers' outputs, for dropout.
+        The loss is ``log_partition(x) − targets · x`` over the ``known`` output units: the
+        cross-entropy of bits and categories, and half the squared error of numbers.
         """
-        tape, errors = self._forward(visible, masks)
-        errors[np.arange(len(targets)), targets] -= 1
-        errors /= len(targets)
+        tape, inputs = self._forward(visible, masks)
+        errors = (units.mean(inputs) - targets) / len(targets)
+        if known is not None:
+            errors *= known
         depth = len(self.weights) - 1
         for_weights = {depth: tape[-1].output.T @ errors}
         for_biases = {depth: errors.sum(0)}
@@ -70,8 +84,10 @@ class FeedForward:
         for position in reversed(range(1, len(tape))):
             if position not in for_outputs:
                 continue
-            (layer, factor, _), below, above, means, output = tape[position]
-            delta = for_outputs[position] * output * (1 - means)
+            (layer, factor, _, is_linear), below, above, means, output = tape[position]
+            delta = for_outputs[position]
+            if not is_linear:
+                delta = delta * output * (1 - means)
             _add(for_biases, layer - 1, delta.sum(0))
             if layer == 1:
                 _add(for_first, 0, factor * delta)
@@ -82,12 +98,13 @@ class FeedForward:
                 _add(for_weights, layer, delta.T @ tape[above].output)
                 _add(for_outputs, above, delta @ self.weights[layer])
         for_weights[0] = visible.T @ for_first[0]
-        return [sums[layer] for sums in (for_weights, for_biases) for layer in range(depth + 1)]
+        ordered = [sums[layer] for sums in (for_weights, for_biases) for layer in range(depth + 1)]
+        return Gradients(ordered, for_first[0])
 
     def _forward(
         self, visible: np.ndarray, masks: Sequence[np.ndarray] | None
     ) -> tuple[list[Node], np.ndarray]:
-        tape = [Node(Update(0, 1, False), 0, None, visible, visible)]
+        tape = [Node(Update(0), 0, None, visible, visible)]
         latest, first_input = {0: 0}, visible @ self.weights[0]
         for update in self.updates:
             layer = update.layer
@@ -96,12 +113,12 @@ class FeedForward:
             logits = update.factor * upward + self.biases[layer - 1]
             if above is not None:
                 logits += tape[above].output @ self.weights[layer].T
-            means = sigmoid(logits)
+            means = output = logits if update.is_linear else sigmoid(logits)
+            if masks and not update.is_linear:
+                output = means * masks[layer - 1]
             latest[layer] = len(tape)
-            tape.append(
-                Node(update, below, above, means, means * masks[layer - 1] if masks else means)
-            )
-        return tape, softmax(tape[-1].output @ self.weights[-1] + self.biases[-1], axis=1)
+            tape.append(Node(update, below, above, means, output))
+        return tape, tape[-1].output @ self.weights[-1] + self.biases[-1]
 
 
 def _add(sums: dict[int, np.ndarray], key: int, value: np.ndarray) -> None:

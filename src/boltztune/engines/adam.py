@@ -7,6 +7,13 @@ import numpy as np
 from boltztune.engines.constants import ADAM_EPSILON, ADAM_FIRST_DECAY, ADAM_SECOND_DECAY
 
 
+def adam_factors(n_steps: int) -> tuple[float, float]:
+    """Return the rate's factor, and epsilon, for moments that are kept as decaying sums."""
+    first_share = (1 - ADAM_FIRST_DECAY) / (1 - ADAM_FIRST_DECAY**n_steps)
+    root = ((1 - ADAM_SECOND_DECAY) / (1 - ADAM_SECOND_DECAY**n_steps)) ** 0.5
+    return first_share / root, ADAM_EPSILON / root
+
+
 class Adam:
     """Kingma and Ba's optimizer with its usual constants, working in place."""
 
@@ -19,9 +26,7 @@ class Adam:
     def step(self, gradients: Sequence[np.ndarray], rate: float) -> None:
         """Take a step; ``gradients`` is used as scratch space."""
         self.n_steps += 1
-        # The moments are kept as decaying sums, so their normalisers move into the rate.
-        first_share = (1 - ADAM_FIRST_DECAY) / (1 - ADAM_FIRST_DECAY**self.n_steps)
-        root = ((1 - ADAM_SECOND_DECAY) / (1 - ADAM_SECOND_DECAY**self.n_steps)) ** 0.5
+        factor, epsilon = adam_factors(self.n_steps)
         for array, (first, second), scratch in zip(
             self.arrays, self.moments, gradients, strict=True
         ):
@@ -30,9 +35,9 @@ class Adam:
             second *= ADAM_SECOND_DECAY
             second += np.square(scratch, out=scratch)
             np.sqrt(second, out=scratch)
-            scratch += ADAM_EPSILON / root
+            scratch += epsilon
             np.divide(first, scratch, out=scratch)
-            scratch *= rate * first_share / root
+            scratch *= rate * factor
             array -= scratch
             if self.n_steps % self.FLUSH_STEPS == 0:
                 first[np.abs(first) < 1e-20] = 0
