@@ -73,6 +73,13 @@ class Export(NamedTuple):
     numbers: pd.DataFrame
 
 
+class Exhibit(NamedTuple):
+    """A part of the report that only some models have. It follows the scores."""
+
+    sections: Sequence[Section]
+    exports: dict[str, Export]
+
+
 class Report(NamedTuple):
     title: str
     answer: str

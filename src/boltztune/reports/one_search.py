@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from boltztune.reports import galleries, plots, wording
+from boltztune.reports import exhibits, galleries, plots, wording
 from boltztune.reports.blocks import (
     Block,
     Cell,
@@ -72,8 +72,11 @@ class SearchReport:
                 self.search["best_params"] or self.winner.params
             )
         tables = [table for export in exports.values() for table in export.tables]
-        sections = [
-            Section("Result", tables),
+        sections = [Section("Result", tables)]
+        for exhibit in exhibits.present(self.study.exhibits(self.id)):
+            sections += exhibit.sections
+            exports |= exhibit.exports
+        sections += [
             Section("The search", list(self._search_blocks())),
             Section("The winner", list(self._winner_blocks())),
         ]

@@ -144,6 +144,13 @@ class StoredStudy:
         with np.load(io.BytesIO(packed), allow_pickle=False) as arrays:
             return Images(*(arrays[name].astype(np.float32) for name in Images._fields))
 
+    def exhibits(self, search: int) -> dict[str, Any]:
+        """Return, by name, what else was measured on the winner for its report."""
+        if not self._rows("SELECT 1 FROM sqlite_master WHERE name = 'exhibits'"):
+            return {}
+        rows = self._rows("SELECT name, content FROM exhibits WHERE search = ?", int(search))
+        return {name: json.loads(content) for name, content in rows}
+
     def _connect(self) -> sqlite3.Connection:
         if not self.path.is_file():
             raise InputError(

@@ -103,6 +103,7 @@ class Winner(NamedTuple):
     images: Images | None
     version: str
     cpu: str
+    exhibits: Mapping[str, Any] = {}  # by name, what else the report shows; each fit for JSON
 
 
 def to_json(value: Any) -> str:

@@ -40,6 +40,14 @@ from boltztune.results.records import (
     to_json,
 )
 
+# Not in schema.sql: it comes with the first exhibit, so that older folders need no migration.
+_EXHIBITS_TABLE = """CREATE TABLE IF NOT EXISTS exhibits (
+    search INTEGER NOT NULL REFERENCES winners,
+    name TEXT NOT NULL,
+    content TEXT NOT NULL,   -- JSON
+    PRIMARY KEY (search, name)
+)"""
+
 
 class Store(StoredStudy):
     """A study folder that is locked for writing. Nothing in it changes before ``register``."""
@@ -137,6 +145,11 @@ class Store(StoredStudy):
                     f"INSERT INTO winners VALUES ({', '.join('?' * 12)})",
                     _winner_row(search, winner),
                 )
+                for name, content in winner.exhibits.items():
+                    write.execute(_EXHIBITS_TABLE)
+                    write.execute(
+                        "INSERT INTO exhibits VALUES (?, ?, ?)", (search, name, to_json(content))
+                    )
 
     def keep_setup(self, search: int, setup: Mapping[str, Any]) -> None:
         """Record what the defaults decided for a search, since they may change."""

@@ -150,8 +150,8 @@ class Coordinator:
             if fields := self.store.setup(search.id):
                 search.setup = Setup.from_dict(fields)
         key, trials = search.plan.key, tuple(search.trials)
-        with_images = self.store is not None and key.run == 1
-        return Job(key, search.setup, trials, search.seconds, allowed, n_jobs, with_images)
+        is_shown = self.store is not None and key.run == 1
+        return Job(key, search.setup, trials, search.seconds, allowed, n_jobs, is_shown)
 
     def _record(self, progress: Progress) -> None:
         search = self.standings[progress.key]

@@ -28,7 +28,7 @@ class Job(NamedTuple):
     seconds: float
     pause_after: float
     n_jobs: int | None
-    with_images: bool
+    is_shown: bool  # in a report, which needs pictures of the winner
 
 
 class Outcome(NamedTuple):
@@ -99,7 +99,10 @@ class _RunningJob:
             self._display.note("Training the best values afresh.")
         with nullcontext() if self._keeps_model else warnings_silenced():
             winner, model = conclude(
-                search, with_images=self._job.with_images, on_step=self._display.step
+                search,
+                with_images=self._job.is_shown,
+                with_exhibits=self._job.is_shown and self._keeps_model,
+                on_step=self._display.step,
             )
         search.seconds += perf_counter() - started
         return Outcome(winner, model, search.trials) if self._keeps_model else Outcome(winner)

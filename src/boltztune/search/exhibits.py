@@ -1,15 +1,36 @@
-"""What a report keeps of a fitted model: its curves and a few pictures."""
+"""What a report keeps of a fitted model: its curves, a few pictures, and named exhibits."""
 
 import math
+import warnings
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from boltztune._errors import BoltztuneWarning
 from boltztune.results.records import Images
 from boltztune.search.kinds import is_boltzmann
+from boltztune.search.loop import describe_error
 from boltztune.search.splits import Split
 
+OnStep = Callable[[str], None]  # is told what is being done
+
 _N_PICTURES, _N_FILTERS = 10, 40
+# By name: what measures the final model, or returns None for a model that it is not about.
+# Its answer is stored as JSON, and reports/exhibits.py shows it under the same name.
+_MAKERS: dict[str, Callable[[Any, Split, OnStep], Any]] = {}
+
+
+def exhibits_of(model: Any, split: Split, on_step: OnStep) -> dict[str, Any]:
+    """Return the exhibits that this model has. None of them is worth losing the model for."""
+    exhibits = {}
+    for name, make in _MAKERS.items() if is_boltzmann(model) else ():
+        try:
+            exhibits[name] = make(model, split, on_step)
+        except Exception as error:
+            message = f"The report will lack its part on {name}: {describe_error(error)}"
+            warnings.warn(message, BoltztuneWarning, stacklevel=2)
+    return {name: content for name, content in exhibits.items() if content is not None}
 
 
 def history_of(model: Any) -> dict[str, list[Any]]:

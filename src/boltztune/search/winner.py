@@ -2,7 +2,6 @@
 
 import math
 import warnings
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from boltztune._errors import BoltztuneWarning
@@ -10,12 +9,10 @@ from boltztune._host import cpu_name
 from boltztune._seeds import derive_seed
 from boltztune._version import __version__
 from boltztune.results.records import Trial, Winner
-from boltztune.search.exhibits import history_of, images_of
+from boltztune.search.exhibits import OnStep, exhibits_of, history_of, images_of
 from boltztune.search.loop import AllTrialsFailed, describe_error, rank
 from boltztune.search.one_search import Search, warnings_silenced
 from boltztune.search.spaces import describe_space
-
-OnStep = Callable[[str], None]  # is told what is being done
 
 _SPARE_WINNERS = 4  # next in line, should the best values diverge under a new seed
 
@@ -27,7 +24,9 @@ class _Retrained(NamedTuple):
     final: Any  # of the training and validation rows
 
 
-def conclude(search: Search, *, with_images: bool, on_step: OnStep) -> tuple[Winner, Any]:
+def conclude(
+    search: Search, *, with_images: bool, with_exhibits: bool, on_step: OnStep
+) -> tuple[Winner, Any]:
     """Train the best values afresh, and return their scores and the final model."""
     on_step("Choosing the winner")
     best = _first_to_retrain(search, candidates(search), on_step)
@@ -43,6 +42,7 @@ def conclude(search: Search, *, with_images: bool, on_step: OnStep) -> tuple[Win
         images=images_of(best.final, search.split) if with_images else None,
         version=__version__,
         cpu=cpu_name(),
+        exhibits=exhibits_of(best.final, search.split, on_step) if with_exhibits else {},
     )
     return winner, best.final
 
