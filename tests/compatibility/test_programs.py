@@ -20,9 +20,11 @@ INTERFACE, SNIPPETS, TRIALS = (
     for name in ("interface", "snippets", "trials")
 )
 # Defaults that have changed without changing what a released call means.
+MODELS = "RBM", "DBN", "DBM", "DBNClassifier", "DBMClassifier"
 NEW_DEFAULTS = {
     ("tune", "n_trials"): "None",  # still 55, unless auto is given a timeout
     ("compare", "n_trials"): "None",
+    **{(name, "algorithm"): "'auto'" for name in MODELS},  # still cd for the released unit types
 }
 POSITIONAL = ("POSITIONAL_ONLY", "POSITIONAL_OR_KEYWORD")
 

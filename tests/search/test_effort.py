@@ -6,7 +6,6 @@ import threading
 import numpy as np
 import pandas as pd
 import pytest
-from boltztune.search.training import Fitter
 from pandas.testing import assert_frame_equal
 
 import boltztune as bt
@@ -91,16 +90,15 @@ def test_only_autos_own_search_of_a_table_takes_a_subset(monkeypatch, capsys, se
     assert (line in capsys.readouterr().err) == (n_rows == 50)
 
 
-@pytest.mark.parametrize("releases_gil", [True, False])
-def test_trials_that_hold_the_gil_get_no_threads(bits, monkeypatch, releases_gil):
-    monkeypatch.setattr(Fitter, "releases_gil", releases_gil, raising=False)
+@pytest.mark.parametrize(("engine", "releases_gil"), [("fused", True), ("dense", False)])
+def test_trials_that_hold_the_gil_get_no_threads(bits, engine, releases_gil):
     threads = set()
 
     def scorer(model, X):
         threads.add(threading.current_thread())
         return model.score(X)
 
-    bt.tune(bt.RBM(), bits, space=SMALL_SPACE, objective=scorer, n_trials=4, n_jobs=2)
+    bt.tune(bt.RBM(engine=engine), bits, space=SMALL_SPACE, objective=scorer, n_trials=4, n_jobs=2)
     assert (threads != {threading.main_thread()}) == releases_gil
 
 

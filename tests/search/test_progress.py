@@ -19,7 +19,7 @@ def test_the_estimate_comes_early_and_leaves_out_the_start_up(monkeypatch, capsy
 
 @pytest.mark.parametrize("is_cached", [True, False])
 def test_compiling_is_announced(monkeypatch, capsys, is_cached):
-    monkeypatch.setattr(progress, "kernels_are_cached", lambda: is_cached)
+    monkeypatch.setattr(progress, "kernels_are_cached", lambda _: is_cached)
     progress.Display(verbose=True).compile()
     assert ("Compiling" in capsys.readouterr().err) != is_cached
 

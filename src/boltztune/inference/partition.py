@@ -40,8 +40,8 @@ def reverse_log_z(
 ) -> np.ndarray:
     """Return the log Z that reverse AIS from each of these states implies.
 
-    Their mean errs high if they are samples of the model (Burda, Grosse and Salakhutdinov 2015). From
-    other rows, it misses whatever mass lies in modes that they cannot reach.
+    Their mean errs high if they are samples of the model (Burda, Grosse and Salakhutdinov 2015).
+    From other rows, it misses whatever mass lies in modes that they cannot reach.
     """
     base, origins = plain_base(rbm), np.zeros(len(starts), np.intp)
     gains = sampler.anneal(starts.copy(), base, origins, np.linspace(1, 0, n_temperatures + 1))

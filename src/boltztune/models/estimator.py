@@ -33,12 +33,13 @@ class Estimator(BaseEstimator):
     learning_rate: float | Auto | Sequence[float | Auto] = "auto"
     weight_decay: float | Sequence[float] = 1e-5
     momentum: float | Sequence[float] = 0.5
-    algorithm: str | Sequence[str] = "cd"
+    algorithm: str | Sequence[str] = "auto"
     gibbs_steps: int | Sequence[int] = 1
     batch_size: int | Sequence[int] = 20
     n_chains: int | Sequence[int] | None = None
     solver: str | Sequence[str] = "sgd"
     l1_penalty: float | Sequence[float] = 0.0
+    l2_penalty: float | Sequence[float] = 8.0
     n_iter: int | Sequence[int] = 10
     centering: bool | Auto | Sequence[bool | Auto] = "auto"
     init_scale: float | Sequence[float] = 0.1

@@ -14,6 +14,7 @@ from boltztune._seeds import as_seed, derive_seed
 from boltztune.engines.protocol import DEFAULT_CHAINS, Settings
 from boltztune.machine.backends import check_device
 from boltztune.machine.rows import Rows
+from boltztune.machine.units import Units
 from boltztune.models.settings import (
     LAYER_PARAMETERS,
     SHARED_PARAMETERS,
@@ -24,14 +25,16 @@ from boltztune.models.settings import (
 from boltztune.training.plans import Epoch, FineTuningPlan, JointPlan, LayerPlan, StackPlan
 
 SCHEDULES = ("constant", "linear", "late")
-ADAM_RATE = 0.005
+ADAM_RATE, PL_RATE = 0.005, 0.03
+PL_STEPS_PER_EPOCH = 100  # at least
 
 
-def check_parameters(model: Any, rows: Rows) -> None:
+def check_parameters(model: Any, rows: Rows) -> StackPlan:
     """Raise what ``fit`` would raise about the parameters, without training."""
-    plan_stack(without_empty_layers(model), rows.calibrated)
+    plan = plan_stack(without_empty_layers(model), rows.calibrated)
     if hasattr(model, "n_finetune_iter"):
         plan_fine_tuning(model)
+    return plan
 
 
 def without_empty_layers(model: Any) -> Any:
@@ -58,8 +61,22 @@ def plan_stack(model: Any, rows: Rows, *, streaming: bool = False) -> StackPlan:
     layers, n_visible, n_weights = [], rows.units.n_units, 0
     for level, factors in enumerate(_doubling(model, depth)):
         own = {name: values[level] for name, values in columns.items()}
-        _resolve_auto(own, doubled=factors != (1, 1), slow=level == 0 and rows.units.has_unbounded)
+        doubled, is_bottom = factors != (1, 1), level == 0
+        if isinstance(own["algorithm"], str) and own["algorithm"] == "auto":
+            is_plain = [own[name] for name in ("n_chains", "solver", "l1_penalty")] == [
+                None,
+                "sgd",
+                0,
+            ]
+            suits_pl = is_bottom and is_plain and not doubled and _is_binned(model, rows.units)
+            own["algorithm"] = "pl" if suits_pl else "cd"
+        _resolve_auto(own, doubled=doubled, slow=is_bottom and rows.units.has_unbounded)
         layer = _plan_layer(model, own, level, factors, None if streaming else rows.epoch_length)
+        if is_bottom and layer.rule.algorithm == "pl" and rows.units.has_unbounded:
+            raise InputError(
+                'algorithm="pl" sums over all states of a column, and a Gaussian one has no end '
+                'of them. Use visible="binned" (--visible binned), or another algorithm.'
+            )
         n_weights += n_visible * layer.n_hidden
         batch_size, widest = layer.rule.batch_size, max(n_visible, layer.n_hidden)
         check_limit("weights", n_weights, f"n_components={model.n_components}")
@@ -112,7 +129,7 @@ def parameters_of(layer: LayerPlan) -> dict[str, Any]:
         "n_chains": rule.n_chains,
         "solver": rule.solver,
         "l1_penalty": rule.l1_penalty,
-    }
+    } | ({"l2_penalty": rule.l2_penalty} if rule.algorithm == "pl" else {})
 
 
 def hold_out(n_rows: int, share: float, seed: int) -> tuple[np.ndarray, np.ndarray]:
@@ -157,6 +174,9 @@ def _plan_layer(
         solver=str(own["solver"]),
         l1_penalty=float(own["l1_penalty"]),
     )
+    if rule.algorithm == "pl":
+        min_steps = 0 if n_rows is None else PL_STEPS_PER_EPOCH
+        rule = replace(rule, l2_penalty=float(own["l2_penalty"]), min_steps=min_steps)
     if rule.needs_sampler:
         rule = _sampled_rule(rule, model.device)
     return LayerPlan(
@@ -229,6 +249,13 @@ def _resolve_auto(own: dict[str, Any], *, doubled: bool, slow: bool) -> None:
         own["learning_rate"] = rate / 10 if slow else rate
         if own["solver"] == "adam":
             own["learning_rate"] = ADAM_RATE
+        if own["algorithm"] == "pl":
+            own["learning_rate"] = PL_RATE
+
+
+def _is_binned(model: Any, units: Units) -> bool:
+    asks_for_bins = isinstance(model.visible, str) and model.visible == "binned"
+    return (asks_for_bins or units.has_ties) and not units.has_unbounded
 
 
 def _per_layer(model: Any, name: str, depth: int) -> Sequence[Any]:

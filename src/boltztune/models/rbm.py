@@ -34,15 +34,17 @@ class RBM(Generative):
         Hidden units.
     learning_rate : float or "auto", default="auto"
         Useful from 0.01 to 1. "auto" is 0.2, half that without centering, and a tenth with
-        Gaussian units.
+        Gaussian units. For pl it is 0.03.
     weight_decay : float, default=1e-5
         Share of each weight removed per step. As in the papers, it is **not** multiplied by the
         learning rate, so values above 0.01 wipe the weights out.
     momentum : float in [0, 1), default=0.5
-    algorithm : {"cd", "pcd", "fpcd", "ptt"}, default="cd"
+    algorithm : {"auto", "cd", "pcd", "fpcd", "ptt", "pl"}, default="auto"
         Contrastive divergence reconstructs best. The persistent ones model the density better.
         "ptt", trajectory tempering, also learns the modes' shares, and leaves the model with its
-        log Z and with samples.
+        log Z and with samples. "pl", exact pseudo-likelihood, fills a table's gaps best; it steps
+        by Adam, and keeps a running average of the parameters. "auto" is "pl" for binned or
+        ordinal units, but not in a deep DBM, and else "cd".
     gibbs_steps : int, default=1
     batch_size : int, default=20
     n_chains : int or None, default=None
@@ -52,8 +54,11 @@ class RBM(Generative):
     l1_penalty : float, default=0
         This times the weights' summed sizes is taken off the mean log-likelihood. Useful from
         0.0001 to 0.01.
+    l2_penalty : float, default=8
+        For pl only: half of this times the squared weights is taken off the pseudo-likelihood's
+        sum over all rows, so it counts for less as rows grow. Useful from 1 to 50.
     n_iter : int, default=10
-        Epochs.
+        Epochs. For pl, an epoch repeats few rows until it has taken 100 steps.
     centering : bool or "auto", default="auto"
         Follow the gradient of the model with its units' means subtracted, which learns faster.
         "auto" is True, but in the pretraining of a DBM.
@@ -70,7 +75,9 @@ class RBM(Generative):
     visible : str or list of str, default="bernoulli"
         "bernoulli" (0 to 1) or "gaussian" (any scale) for all columns, or a type for each column.
         Columns that share a name such as "categorical:colour" are a one-hot group. With "auto",
-        the model takes a raw table, and fits a ``TableEncoder`` of its own.
+        the model takes a raw table, and fits a ``TableEncoder`` of its own. "binned" does so too,
+        but cuts numbers into bins and keeps the order of categories, which suits tables far
+        better. A list may hold "binned" and "ordinal".
     out_of_range : {"error", "clip"}, default="error"
         What happens to values outside 0 to 1 in columns that are not Gaussian.
     early_stopping : bool, default=False
@@ -82,7 +89,7 @@ class RBM(Generative):
         Measure ``history_`` on up to 500 rows, not 1 row in 32, and add the log pseudo-likelihood
         of 32 rows.
     engine : {"auto", "fused", "dense"}, default="auto"
-        "auto" is "fused" for Bernoulli units without gaps on the CPU.
+        "auto" is "fused" for Bernoulli units without gaps, and for pl, on the CPU.
     device : {"cpu", "cuda", "cuda:N", "torch-cpu"}, default="cpu"
         Where to train. All but "cpu" need PyTorch; the trained model does not.
     verbose : int, default=0

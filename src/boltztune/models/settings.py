@@ -22,6 +22,7 @@ LAYER_PARAMETERS = (
     "n_chains",
     "solver",
     "l1_penalty",
+    "l2_penalty",
 )
 
 _WHOLE_FROM = {
@@ -45,6 +46,7 @@ _REAL_BELOW = {
     "weight_decay": math.inf,
     "momentum": 1,
     "l1_penalty": math.inf,
+    "l2_penalty": math.inf,
     "init_scale": math.inf,
     "validation_fraction": 1,
     "joint_learning_rate": math.inf,
@@ -54,7 +56,7 @@ _REAL_BELOW = {
     "adversarial_noise": math.inf,
 }
 _CHOICES: dict[str, tuple[Any, ...]] = {
-    "algorithm": ("cd", "pcd", "fpcd", "ptt"),
+    "algorithm": ("auto", "cd", "pcd", "fpcd", "ptt", "pl"),
     "solver": ("sgd", "adam"),
     "centering": ("auto", True, False),
     "shuffle": (True, False),

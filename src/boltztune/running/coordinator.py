@@ -122,8 +122,8 @@ class Coordinator:
         if scheduler is not None:
             is_alone = len(self.standings) == 1
             return on_dask(work, scheduler, self._display.note), n_jobs if is_alone else 1
-        if self._searches.needs_kernels:
-            self._display.compile()
+        if self._searches.kernels_for is not None:
+            self._display.compile(self._searches.kernels_for)
         n_cores = count_workers(n_jobs)
         n_processes = min(n_cores, n_searches)
         if n_processes > 1:

@@ -79,7 +79,7 @@ def train_once(
         for note in split.encoder.notes_ if split.encoder else ():
             display.note(note)
 
-        display.compile()
+        display.compile(trainable.algorithm(params))
         started = perf_counter()
         training = trainable.start(params, seed, split.full)
         display.start(0, training.n_epochs, training.n_epochs)

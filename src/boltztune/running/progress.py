@@ -60,12 +60,12 @@ class Display:
         """Say what is being done, until the next step or the next advance of the count."""
         self._step, self._last_change = text, perf_counter()
 
-    def compile(self) -> None:
+    def compile(self, algorithm: str = "cd") -> None:
         """Compile the kernels now, so that threads and workers do not each do it."""
-        if not kernels_are_cached():
+        if not kernels_are_cached(algorithm):
             self.note("Compiling the training kernels for this processor. This happens once.")
         self.step("Preparing the kernels")
-        compile_kernels()
+        compile_kernels(algorithm)
 
     def start(self, done: int, total: int | None, work: float) -> None:
         """Count from ``done`` to ``total``, if that is known, with ``work`` left in any unit."""

@@ -14,7 +14,7 @@ class SearchSet(Protocol):
     mode: str  # "tune", "compare" or "reproduce"
     settings: Mapping[str, Any]  # what all searches in a folder must share
     keeps_models: bool  # whether a finished search hands back its model, and may warn of it
-    needs_kernels: bool
+    kernels_for: str | None  # the algorithm whose kernels are worth compiling before the start
 
     def registrations(self) -> list[Registration]:
         """Check the searches, and describe each."""

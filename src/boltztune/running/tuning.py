@@ -119,7 +119,7 @@ class Tuning:
         self.key = SearchKey(name, *model, task.optimizer.label, run=1)
         shared = {"seed": seed, "objective": search.objective.name}
         self.settings: Mapping[str, Any] = shared | task.settings
-        self.needs_kernels = is_boltzmann(task.estimator)
+        self.kernels_for = search.algorithm if is_boltzmann(task.estimator) else None
 
     def registrations(self) -> list[Registration]:
         self._search.check()

@@ -26,10 +26,6 @@ _MAX_LAYERS = 100
 _STACKS = (DBN, DBM, DBNClassifier, DBMClassifier)
 
 
-class OnPurpose(str):
-    """A value that counts as chosen even if it equals the parameter's default."""
-
-
 def is_boltzmann(estimator: Any) -> bool:
     return isinstance(estimator, (RBM, *_STACKS))
 
@@ -92,9 +88,7 @@ def chosen_parameters(estimator: Any) -> dict[str, Any]:
     for name, value in estimator.get_params(deep=False).items():
         if is_boltzmann(estimator) and name in ("random_state", "verbose"):
             continue
-        if isinstance(value, OnPurpose):
-            chosen[name] = str(value)
-        elif name not in declared or to_json(value) != to_json(declared[name].default):
+        if name not in declared or to_json(value) != to_json(declared[name].default):
             chosen[name] = value
     return chosen
 
@@ -129,4 +123,4 @@ def model_for_space(
         return model
     if any(name.endswith("algorithm") for name in space):
         raise InputError("The space sets the algorithm, and so does --algorithm. Leave out one.")
-    return model.set_params(algorithm=OnPurpose(algorithm))
+    return model.set_params(algorithm=algorithm)

@@ -43,15 +43,10 @@ class Search:
     @property
     def algorithm(self) -> str:
         """The training algorithm's name, as tables show it."""
-        if not self.trainable.is_boltzmann:
-            return "none"
-        if any(name.endswith("algorithm") for name in self.space.variables):
+        is_searched = any(name.endswith("algorithm") for name in self.space.variables)
+        if is_searched and self.trainable.is_boltzmann:
             return "searched"
-        names = self.space.params({}).get("algorithm", self.task.estimator.algorithm)
-        if isinstance(names, str):
-            names = [names]
-        resolved = ("cd" if name == "auto" else name for name in names)
-        return "+".join(dict.fromkeys(resolved))
+        return self.trainable.algorithm(self.space.params(self.space.corners()[0]))
 
     def registration(self, key: SearchKey) -> Registration:
         return Registration(
@@ -111,7 +106,7 @@ class Search:
         Return True once the trials are over, and False if they paused.
         """
         self.trials, self.seconds, self._lower_winners = [], seconds, []
-        if not getattr(self.trainable, "releases_gil", True):
+        if not self.trainable.releases_gil(self.space.params(self.space.corners()[-1])):
             n_threads = 1  # threads would only wait for each other
         with warnings_silenced():
             for index, (layer, _) in enumerate(self.stages):

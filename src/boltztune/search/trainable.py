@@ -6,12 +6,15 @@ from typing import Any, Protocol
 
 from sklearn.base import clone, is_classifier
 
+from boltztune.engines.choice import uses_kernels
 from boltztune.models import LayerCache
 from boltztune.models.planning import check_parameters
 from boltztune.results.records import Params
 from boltztune.search.kinds import is_boltzmann
 from boltztune.search.splits import Part, Split
 from boltztune.training.run import OnEpoch
+
+_WEIGHTS_FOR_THREADS = 50_000  # with fewer, a step in NumPy is mostly Python, which holds the GIL
 
 
 class Training(Protocol):
@@ -45,6 +48,14 @@ class Trainable(ABC):
     @abstractmethod
     def start(self, params: Params, seed: Any, part: Part, **options: Any) -> Training:
         """``seed`` may hold an int per layer. ``options`` go to a Boltzmann machine's ``start``."""
+
+    def algorithm(self, params: Params) -> str:
+        """Return the name of what trains the model; a stack's names are joined by "+"."""
+        return "none"
+
+    def releases_gil(self, params: Params) -> bool:
+        """Tell whether trials can gain from threads."""
+        return True
 
     def model_of(self, training: Training) -> Any:
         """Return the model as trained so far, ready for the user's own rows."""
@@ -80,6 +91,16 @@ class _Boltzmann(Trainable):
     def start(self, params: Params, seed: Any, part: Part, **options: Any) -> Training:
         labels = part.labels if hasattr(self._estimator, "predict") else None
         return self._build(params, seed).start(part.rows, labels, **options)
+
+    def algorithm(self, params: Params) -> str:
+        plan = check_parameters(self._build(params, 0), self._split.train.rows)
+        return "+".join(dict.fromkeys(layer.rule.algorithm for layer in plan.layers))
+
+    def releases_gil(self, params: Params) -> bool:
+        rows = self._split.train.rows.calibrated
+        bottom = check_parameters(self._build(params, 0), rows).layers[0]
+        is_large = rows.units.n_units * bottom.n_hidden >= _WEIGHTS_FOR_THREADS
+        return is_large or uses_kernels(rows, bottom.rule, bottom.engine, bottom.device)
 
     def model_of(self, training: Training) -> Any:
         model = training.snapshot()

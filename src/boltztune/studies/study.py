@@ -41,7 +41,7 @@ class Study:
     _notes: list[str] = field(default_factory=list, init=False)
 
     keeps_models = False
-    needs_kernels = True
+    kernels_for: str | None = "cd"
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_latest": {}}

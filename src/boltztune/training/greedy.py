@@ -9,6 +9,7 @@ import numpy as np
 from boltztune.engines.choice import start_trainer
 from boltztune.engines.protocol import Climber, Trainer
 from boltztune.engines.ties import Ties
+from boltztune.engines.tying import Tying
 from boltztune.inference.equilibrium import Equilibrium
 from boltztune.inference.pseudo_likelihood import log_conditionals
 from boltztune.inference.reconstruction import SquaredError, squared_error
@@ -45,13 +46,17 @@ def base_bias(units: Units, mean: np.ndarray, n_rows: int) -> np.ndarray:
 
 
 def initial_parameters(plan: LayerPlan, rows: Rows, rng: np.random.Generator) -> Parameters:
-    weights = rng.standard_normal((rows.units.n_units, plan.n_hidden), dtype=np.float32)
-    weights *= plan.init_scale
-    Ties(rows.units).project(weights)
-    visible_bias = np.zeros(rows.units.n_units, np.float32)
+    units, hidden_bias = rows.units, np.zeros(plan.n_hidden, np.float32)
+    visible_bias = np.zeros(units.n_units, np.float32)
     if plan.init_bias == "log-odds":
-        visible_bias = base_bias(rows.units, rows.mean, rows.epoch_length)
-    return Parameters(weights, visible_bias, np.zeros(plan.n_hidden, np.float32))
+        visible_bias = base_bias(units, rows.mean, rows.epoch_length)
+    if plan.rule.algorithm == "pl":
+        features = plan.init_scale * rng.standard_normal((units.basis.shape[1], plan.n_hidden))
+        return Tying(units, rows.mean).parameters(np.vstack([features, hidden_bias]), visible_bias)
+    weights = rng.standard_normal((units.n_units, plan.n_hidden), dtype=np.float32)
+    weights *= plan.init_scale
+    Ties(units).project(weights)
+    return Parameters(weights, visible_bias, hidden_bias)
 
 
 def start_layer(plan: LayerPlan, rows: Rows) -> Learner:

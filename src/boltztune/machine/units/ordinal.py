@@ -3,10 +3,12 @@
 from functools import cached_property
 
 import numpy as np
+from scipy.special import ndtri
 
 from boltztune.machine.units.categorical import Categorical
 
-_SEGMENTS = 4
+_COARSE_SEGMENTS, _FINE_SEGMENTS = 4, 16
+_FINE_HEIGHT = 0.5  # lower features need larger weights, so a penalty allows less of them
 
 
 class Ordinal(Categorical):
@@ -16,11 +18,20 @@ class Ordinal(Categorical):
 
 
 def smooth_basis(values: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    """Return states × features: hat functions over the states' order, and their values."""
-    n_segments = min(_SEGMENTS, len(values) - 1)
-    if n_segments == 0:
+    """Return states × features: hat functions over the states' order, the values and their ranks.
+
+    The last two are standardised, the ranks as normal scores. They let a hidden unit follow a
+    trend, and the hats let it mark a range.
+    """
+    if len(values) == 1:
         return np.zeros((1, 1))
-    positions = np.linspace(0, n_segments, len(values))
-    hats = np.maximum(1 - np.abs(positions[:, None] - np.arange(n_segments + 1)), 0)
-    centred = values - shares @ values
-    return np.column_stack([hats, centred / np.sqrt(shares @ centred**2)])
+    coarse, fine = (_hats(len(values), count) for count in (_COARSE_SEGMENTS, _FINE_SEGMENTS))
+    trends = np.column_stack([values, ndtri(np.cumsum(shares) - shares / 2)])
+    trends = trends - shares @ trends
+    return np.hstack([coarse, _FINE_HEIGHT * fine, trends / np.sqrt(shares @ trends**2)])
+
+
+def _hats(n_states: int, n_segments: int) -> np.ndarray:
+    n_segments = min(n_segments, n_states - 1)
+    positions = np.linspace(0, n_segments, n_states)
+    return np.maximum(1 - np.abs(positions[:, None] - np.arange(n_segments + 1)), 0)

@@ -1,0 +1,138 @@
+"""The measures and the peers of benchmarks/tables.py. They use nothing of boltztune.
+
+A column counts as a number if it is numeric with more than two values.
+"""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sklearn.ensemble import (
+    HistGradientBoostingClassifier,
+    RandomForestClassifier,
+    RandomForestRegressor,
+)
+from sklearn.model_selection import StratifiedKFold, cross_val_score
+from sklearn.neighbors import NearestNeighbors
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+
+MOST_ROWS = 3000
+HIDDEN_SHARE = 0.2
+
+
+def read(name: str, seed: int, most_rows: int = MOST_ROWS) -> pd.DataFrame:
+    """Return a random choice of the rows of $BOLTZTUNE_DATA/tables/NAME.csv.gz."""
+    table = pd.read_csv(Path(os.environ["BOLTZTUNE_DATA"]) / "tables" / f"{name}.csv.gz")
+    return table.sample(min(most_rows, len(table)), random_state=seed).reset_index(drop=True)
+
+
+def numbers_in(table: pd.DataFrame) -> list[str]:
+    return [name for name, cells in table.select_dtypes("number").items() if cells.nunique() > 2]
+
+
+def with_hidden_cells(table: pd.DataFrame, seed: int) -> pd.DataFrame:
+    return table.mask(np.random.default_rng(seed).random(table.shape) < HIDDEN_SHARE)
+
+
+def fill_error(truth: pd.DataFrame, gapped: pd.DataFrame, filled: pd.DataFrame) -> float:
+    """Return the mean over the columns of the error, relative to that of the mean or the mode."""
+    ratios, numbers = [], numbers_in(truth)
+    for name in truth:
+        hidden = gapped[name].isna() & truth[name].notna()
+        real, guess = truth.loc[hidden, name], filled.loc[hidden, name]
+        if name in numbers:
+            error, plain = (((x - real) ** 2).mean() for x in (guess, gapped[name].mean()))
+        else:
+            error, plain = ((real != x).mean() for x in (guess, gapped[name].mode()[0]))
+        if plain > 0:
+            ratios.append(error / plain)
+    return float(np.mean(ratios))
+
+
+def as_matrix(table: pd.DataFrame) -> tuple[np.ndarray, dict[str, pd.Index]]:
+    """Return the table with its categories numbered, and each column's categories."""
+    numbers = numbers_in(table)
+    matrix, categories = np.empty(table.shape), {}
+    for at, (name, cells) in enumerate(table.items()):
+        if name in numbers:
+            matrix[:, at] = cells
+        else:
+            codes, categories[name] = pd.factorize(cells, sort=True)
+            matrix[:, at] = np.where(codes < 0, np.nan, codes)
+    return matrix, categories
+
+
+def as_table(matrix: np.ndarray, names: pd.Index, categories: dict[str, pd.Index]) -> pd.DataFrame:
+    table = pd.DataFrame(matrix, columns=names)
+    return table.assign(**{name: x[table[name].astype(int)] for name, x in categories.items()})
+
+
+def miss_forest(gapped: pd.DataFrame, seed: int, n_jobs: int = 1) -> pd.DataFrame:
+    """Stekhoven and Bühlmann's imputer: four rounds over the columns, with 100 trees each."""
+    matrix, categories = as_matrix(gapped)
+    gaps, is_category = np.isnan(matrix), gapped.columns.isin(list(categories))
+    for at, cells in enumerate(map(pd.Series, matrix.T)):
+        matrix[gaps[:, at], at] = cells.mode()[0] if is_category[at] else cells.mean()
+    options = {"max_features": "sqrt", "random_state": seed, "n_jobs": n_jobs}
+    for at in [at for at in np.argsort(gaps.sum(0)) if gaps[:, at].any()] * 4:
+        if is_category[at]:
+            forest = RandomForestClassifier(**options)
+        else:
+            forest = RandomForestRegressor(min_samples_leaf=3, **options)
+        others, hidden = np.delete(matrix, at, axis=1), gaps[:, at]
+        matrix[hidden, at] = forest.fit(others[~hidden], matrix[~hidden, at]).predict(
+            others[hidden]
+        )
+    return as_table(matrix, gapped.columns, categories)
+
+
+def sequential_cart(table: pd.DataFrame, count: int, seed: int) -> pd.DataFrame:
+    """As in synthpop: column by column, draw a real value from a leaf of at least five rows."""
+    (real, categories), rng = as_matrix(table), np.random.default_rng(seed)
+    drawn = np.empty((count, real.shape[1]))
+    drawn[:, 0] = rng.choice(real[:, 0], count)
+    for at in range(1, real.shape[1]):
+        kind = DecisionTreeClassifier if table.columns[at] in categories else DecisionTreeRegressor
+        tree = kind(min_samples_leaf=5, random_state=seed).fit(real[:, :at], real[:, at])
+        real_leaves, leaves = tree.apply(real[:, :at]), tree.apply(drawn[:, :at])
+        for leaf in np.unique(leaves):
+            drawn[leaves == leaf, at] = rng.choice(
+                real[real_leaves == leaf, at], sum(leaves == leaf)
+            )
+    return as_table(drawn, table.columns, categories)
+
+
+def detection_auc(real: pd.DataFrame, drawn: pd.DataFrame, seed: int) -> float:
+    """Return how well boosted trees tell the two apart, in three folds; 0.5 is not at all."""
+    matrix, _ = as_matrix(pd.concat([real, drawn[real.columns]], ignore_index=True))
+    is_drawn = np.arange(len(matrix)) >= len(real)
+    folds = StratifiedKFold(3, shuffle=True, random_state=seed)
+    detector = HistGradientBoostingClassifier(random_state=seed)
+    return float(cross_val_score(detector, matrix, is_drawn, cv=folds, scoring="roc_auc").mean())
+
+
+def copied_share(train: pd.DataFrame, rows: pd.DataFrame) -> float:
+    seen = set(train.itertuples(index=False, name=None))
+    return float(
+        np.mean([x in seen for x in rows[train.columns].itertuples(index=False, name=None)])
+    )
+
+
+def with_swaps(table: pd.DataFrame, seed: int) -> tuple[pd.DataFrame, pd.Series]:
+    """Swap one number between pairs of rows, in 5% of them. Also return the swapped columns."""
+    rng, table = np.random.default_rng(seed), table.copy()
+    swapped = pd.Series(None, table.index, dtype=object)
+    for pair in rng.choice(len(table), (len(table) // 40, 2), replace=False):
+        swapped[pair] = name = rng.choice(numbers_in(table))
+        table.loc[pair, name] = table.loc[pair[::-1], name].to_numpy()
+    return table, swapped
+
+
+def standardised(table: pd.DataFrame) -> np.ndarray:
+    values = pd.get_dummies(table).astype(float)
+    return ((values - values.mean()) / values.std().replace(0, 1)).to_numpy()
+
+
+def distance_to_fifth_neighbour(table: pd.DataFrame) -> np.ndarray:
+    return NearestNeighbors(n_neighbors=5).fit(standardised(table)).kneighbors()[0][:, -1]

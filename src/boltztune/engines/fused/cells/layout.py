@@ -1,0 +1,115 @@
+"""The memory of the kernels.
+
+A row is a list of *codes*, one per variable: its state's number among all states, or the bitwise
+complement of that for a gap. The kernels work on a *block* of rows. Those that need one variable's
+conditional are gathered into *slots*, so that results are vectors across rows, however few states
+the variable has. The hidden units are cut into *chunks* that fit the registers.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from boltztune.engines.fused.memory import aligned_zeros
+from boltztune.engines.fused.simd import LANES
+from boltztune.engines.state_table import StateTable
+from boltztune.machine.network import Parameters
+
+CHUNK_REGISTERS = 4
+CHUNK = CHUNK_REGISTERS * LANES
+SLOTS = 32
+SLOT_REGISTERS = SLOTS // LANES
+BLOCK = 128
+LARGEST_WEIGHT = 20.0  # in the odds, so that a product of a few stays within float32
+
+
+class Model(NamedTuple):
+    """``weights`` has a line for each state, then one for each variable, and then the hidden bias.
+
+    A variable's own line holds its mean weights, and stands for a gap that has not been drawn yet.
+    Padding units have no weights, and so no effect.
+    """
+
+    starts: np.ndarray
+    weights: np.ndarray
+    odds: np.ndarray  # exp(weights)
+    inverse_odds: np.ndarray
+    bias: np.ndarray  # of each state, with its log measure
+
+
+class Work(NamedTuple):
+    codes: np.ndarray  # (row, variable)
+    inputs: np.ndarray  # (row, hidden), as are the next three
+    on: np.ndarray  # σ(inputs)
+    off: np.ndarray  # σ(−inputs)
+    input_gradient: np.ndarray
+    slot_rows: np.ndarray
+    slot_on: np.ndarray  # (chunk, slot, CHUNK): `on`, divided by the present state's odds
+    slot_off: np.ndarray
+    slot_sums: np.ndarray  # (slot, CHUNK)
+    products: np.ndarray  # (LANES slots, LANES)
+    chances: np.ndarray  # (state, slot): one variable's log-probabilities, then its probabilities
+    drawn: np.ndarray  # (slot,)
+
+
+class Sparse(NamedTuple):
+    """A CSR matrix."""
+
+    starts: np.ndarray
+    columns: np.ndarray
+    values: np.ndarray
+
+    @classmethod
+    def of(cls, matrix: sparse.sparray) -> "Sparse":
+        csr = sparse.csr_array(matrix)
+        csr.eliminate_zeros()
+        return cls(csr.indptr.astype(np.int64), csr.indices.astype(np.int64), csr.data.astype("f"))
+
+
+def padded_width(n_hidden: int) -> int:
+    return -(-n_hidden // CHUNK) * CHUNK
+
+
+def padded(matrix: np.ndarray) -> np.ndarray:
+    result = aligned_zeros(len(matrix), padded_width(matrix.shape[1]))
+    result[:, : matrix.shape[1]] = matrix
+    return result
+
+
+def lines_of(table: StateTable, mean: np.ndarray) -> sparse.csr_array:
+    """Return the states, and each variable's mean state, as rows over the units."""
+    own_units = (table.membership @ abs(table.units)) > 0
+    return sparse.csr_array(sparse.vstack([table.units, own_units.multiply(mean[None])]))
+
+
+def pack(table: StateTable, layer: Parameters, mean: np.ndarray) -> Model:
+    weights = padded(np.vstack([lines_of(table, mean) @ layer.weights, layer.hidden_bias]))
+    odds = padded(np.exp(weights.clip(-LARGEST_WEIGHT, LARGEST_WEIGHT)))
+    bias = table.units @ layer.visible_bias + table.log_measure
+    return Model(table.starts, weights, odds, padded(1 / odds), bias.astype(np.float32))
+
+
+def codes_of(table: StateTable, state_numbers: np.ndarray) -> np.ndarray:
+    """Return the codes of rows, with no gap drawn yet."""
+    undrawn = table.n_states + np.arange(state_numbers.shape[1], dtype=np.int32)
+    known = state_numbers + table.starts[:-1].astype(np.int32)
+    return np.ascontiguousarray(np.where(state_numbers < 0, ~undrawn, known), np.int32)
+
+
+def make_work(model: Model) -> Work:
+    width = model.weights.shape[1]
+    return Work(
+        codes=np.zeros((BLOCK, len(model.starts) - 1), np.int32),
+        inputs=aligned_zeros(BLOCK, width),
+        on=aligned_zeros(BLOCK, width),
+        off=aligned_zeros(BLOCK, width),
+        input_gradient=aligned_zeros(BLOCK, width),
+        slot_rows=np.zeros(SLOTS, np.int64),
+        slot_on=aligned_zeros(SLOTS * width),
+        slot_off=aligned_zeros(SLOTS * width),
+        slot_sums=aligned_zeros(SLOTS * CHUNK),
+        products=aligned_zeros(LANES * LANES),
+        chances=aligned_zeros(int(np.diff(model.starts).max()), SLOTS),
+        drawn=aligned_zeros(SLOTS),
+    )

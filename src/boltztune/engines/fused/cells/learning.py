@@ -1,0 +1,272 @@
+"""Steps of Adam up the pseudo-likelihood: the twin of ``engines.pseudo_likelihood``.
+
+With q = (the observed state as a one-hot vector) − (its conditional), and σ_kj the probability of
+hidden unit j if the variable were in state k, a known cell adds q_k σ_kj to the gradient of W_kj.
+Its sum over k goes to the hidden input, and so to the weights of the row's other cells.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from boltztune.engines.constants import ADAM_EPSILON, ADAM_SECOND_DECAY
+from boltztune.engines.fused.cells.conditionals import (
+    fill_slots,
+    line_of,
+    normalise,
+    read_row,
+    score_states,
+)
+from boltztune.engines.fused.cells.gibbs import FIRST_ROW, KNOWN, sweep, write_row
+from boltztune.engines.fused.cells.layout import (
+    BLOCK,
+    CHUNK,
+    CHUNK_REGISTERS,
+    LARGEST_WEIGHT,
+    SLOT_REGISTERS,
+    SLOTS,
+    Model,
+    Sparse,
+    Work,
+)
+from boltztune.engines.fused.compiling import entry_point, inlined, kernel
+from boltztune.engines.fused.maths import mix, odds_against
+from boltztune.engines.fused.simd import (
+    FLUSH_DENORMALS,
+    LANES,
+    clamp,
+    fma,
+    is_less,
+    load,
+    lowest_bit,
+    maximum,
+    nonzero_mask,
+    peek,
+    rough_reciprocal,
+    sqrt,
+    store,
+    swap_float_mode,
+    total,
+    zeros,
+)
+
+NEGLIGIBLE = 1e-4  # a state that is less likely than this is left out of the gradient
+
+
+class Learnt(NamedTuple):
+    """Parameters with Adam's moments and their running average, each as lines × padded width."""
+
+    values: np.ndarray
+    first: np.ndarray
+    second: np.ndarray
+    average: np.ndarray
+
+
+class State(NamedTuple):
+    model: Model
+    work: Work
+    features: Learnt  # a line for each feature, and the last for the hidden bias
+    biases: Learnt  # one line, over the units
+    to_lines: Sparse  # the model's lines × features
+    to_features: Sparse  # the transpose
+    state_units: Sparse  # states × units
+    log_measure: np.ndarray
+    hidden_offset: np.ndarray
+    is_hidden: np.ndarray  # 0 for padding
+    line_gradient: np.ndarray
+    state_gradient: np.ndarray
+    unit_gradient: np.ndarray
+    no_sums: np.ndarray
+    n_steps: np.ndarray
+
+
+class Step(NamedTuple):
+    rate: float
+    decay: float
+    penalty: float
+    momentum: float
+    averaging_span: int
+    batch_size: int
+
+
+@kernel
+def _to_errors(model: Model, work: Work, variable: int, n_slots: int) -> None:
+    """Turn ``chances`` into q, whose sum stays 0 without the negligible states."""
+    first = model.starts[variable]
+    for group in range(0, n_slots, LANES):
+        places, kept = range(group, (model.starts[variable + 1] - first) * SLOTS, SLOTS), zeros(1)
+        for at in places:
+            chance = load(work.chances, at, 1)
+            chance = chance * is_less(NEGLIGIBLE, chance)
+            kept = kept + chance
+            store(work.chances, at, chance)
+        share = -1.0 / maximum(kept, NEGLIGIBLE)
+        for at in places:
+            store(work.chances, at, load(work.chances, at, 1) * share)
+    for slot in range(n_slots):
+        work.chances[work.codes[work.slot_rows[slot], variable] - first, slot] += 1
+
+
+@kernel
+def _add_gradient(state: State, variable: int, n_slots: int) -> None:
+    """With f the factor of ``conditionals``, σ_kj is on · odds / f, and 1 − σ_kj is off / f."""
+    model, work, gradient = state.model, state.work, state.line_gradient
+    first, width = model.starts[variable], model.weights.shape[1]
+    for unit in range(0, width, CHUNK):
+        for slot in range(n_slots):
+            store(work.slot_sums, slot * CHUNK, zeros(CHUNK_REGISTERS))
+        for line in range(first, model.starts[variable + 1]):
+            errors = (line - first) * SLOTS
+            mask = nonzero_mask(load(work.chances, errors, SLOT_REGISTERS)) & ((1 << n_slots) - 1)
+            odds = load(model.odds, line * width + unit, CHUNK_REGISTERS)
+            sums, error_sum = zeros(CHUNK_REGISTERS), np.float32(0)
+            while mask:
+                slot = lowest_bit(mask)
+                mask &= mask - 1
+                error, at = peek(work.chances, errors + slot), unit * SLOTS + slot * CHUNK
+                on = load(work.slot_on, at, CHUNK_REGISTERS)
+                factors = fma(on, odds, load(work.slot_off, at, CHUNK_REGISTERS))
+                ratio = rough_reciprocal(factors) * error
+                sums, error_sum = fma(ratio, on, sums), error_sum + error
+                own = load(work.slot_sums, slot * CHUNK, CHUNK_REGISTERS)
+                store(work.slot_sums, slot * CHUNK, own + ratio)
+            at = line * width + unit
+            store(gradient, at, fma(sums, odds, load(gradient, at, CHUNK_REGISTERS)))
+            if unit == 0:
+                state.state_gradient[line] += error_sum
+        for slot in range(n_slots):
+            row = work.slot_rows[slot]
+            off = load(work.slot_off, unit * SLOTS + slot * CHUNK, CHUNK_REGISTERS)
+            negative = off * load(work.slot_sums, slot * CHUNK, CHUNK_REGISTERS)
+            at = row * width + unit
+            store(
+                work.input_gradient, at, load(work.input_gradient, at, CHUNK_REGISTERS) - negative
+            )
+            # The row's total will go to all its cells, this one too, which must not get its own.
+            at = work.codes[row, variable] * width + unit
+            store(gradient, at, load(gradient, at, CHUNK_REGISTERS) + negative)
+
+
+@kernel
+def _learn_block(state: State, codes: np.ndarray, index: np.ndarray, key: Any) -> None:
+    model, work, gradient = state.model, state.work, state.line_gradient
+    n_rows, width = len(index), model.weights.shape[1]
+    for row in range(n_rows):
+        read_row(model, work, row, codes, index[row])
+    sweep(model, work, n_rows, key, state.no_sums)
+    for variable in range(codes.shape[1]):
+        n_states, row = model.starts[variable + 1] - model.starts[variable], FIRST_ROW
+        while row < n_rows:
+            n_slots, row = fill_slots(model, work, variable, row, n_rows, KNOWN)
+            score_states(model, work, variable, n_slots)
+            normalise(work, n_states, n_slots)
+            _to_errors(model, work, variable, n_slots)
+            _add_gradient(state, variable, n_slots)
+    for row in range(n_rows):
+        write_row(work, row, codes, index[row])
+        for unit in range(0, width, CHUNK):
+            own = load(work.input_gradient, row * width + unit, CHUNK_REGISTERS)
+            store(work.input_gradient, row * width + unit, zeros(CHUNK_REGISTERS))
+            at = (len(gradient) - 1) * width + unit
+            store(gradient, at, load(gradient, at, CHUNK_REGISTERS) + own)
+            for variable in range(codes.shape[1]):
+                at = line_of(work.codes[row, variable]) * width + unit
+                store(gradient, at, load(gradient, at, CHUNK_REGISTERS) + own)
+
+
+@inlined
+def _weighted_lines(matrix: Sparse, row: int, lines: np.ndarray, unit: int) -> Any:
+    """One chunk of ``matrix[row] @ lines``."""
+    sums = zeros(CHUNK_REGISTERS)
+    for entry in range(matrix.starts[row], matrix.starts[row + 1]):
+        line = load(lines, peek(matrix.columns, entry) * lines.shape[1] + unit, CHUNK_REGISTERS)
+        sums = fma(line, peek(matrix.values, entry), sums)
+    return sums
+
+
+@inlined
+def _adam(learnt: Learnt, at: int, gradient: Any, kept: float, rates: Any) -> None:
+    momentum, rate, root, recent = rates
+    first = fma(load(learnt.first, at, CHUNK_REGISTERS), momentum, gradient)
+    second = fma(load(learnt.second, at, CHUNK_REGISTERS), ADAM_SECOND_DECAY, gradient * gradient)
+    change = first * rate * rough_reciprocal(fma(sqrt(second), root, ADAM_EPSILON))
+    new = fma(load(learnt.values, at, CHUNK_REGISTERS), kept, change)
+    average = load(learnt.average, at, CHUNK_REGISTERS)
+    store(learnt.first, at, first)
+    store(learnt.second, at, second)
+    store(learnt.values, at, new)
+    store(learnt.average, at, fma(new - average, recent, average))
+
+
+@kernel
+def _update(state: State, step: Step, n_rows: int) -> None:
+    gradient, features, units = state.line_gradient, state.features, state.state_units
+    width, count = gradient.shape[1], float(state.n_steps[0])
+    # The moments are kept as decaying sums, so their normalisers move into the rates.
+    rates = (
+        np.float32(step.momentum),
+        np.float32(step.rate * (1 - step.momentum) / (1 - step.momentum**count)),
+        np.float32(((1 - ADAM_SECOND_DECAY) / (1 - ADAM_SECOND_DECAY**count)) ** 0.5),
+        np.float32(step.averaging_span / (count + step.averaging_span - 1)),
+    )
+    for line in range(len(state.state_gradient)):
+        error, state.state_gradient[line] = state.state_gradient[line], 0
+        for entry in range(units.starts[line], units.starts[line + 1]):
+            state.unit_gradient[units.columns[entry]] += error * units.values[entry] / n_rows
+        for unit in range(0, width, CHUNK):
+            at, offset = line * width + unit, load(state.hidden_offset, unit, CHUNK_REGISTERS)
+            store(gradient, at, fma(offset, -error, load(gradient, at, CHUNK_REGISTERS)))
+    for at in range(0, len(state.unit_gradient), CHUNK):
+        _adam(state.biases, at, load(state.unit_gradient, at, CHUNK_REGISTERS), 1.0, rates)
+        store(state.unit_gradient, at, zeros(CHUNK_REGISTERS))
+    for feature in range(len(features.values)):
+        is_weight = feature < len(features.values) - 1
+        for unit in range(0, width, CHUNK):
+            at, share = feature * width + unit, load(state.is_hidden, unit, CHUNK_REGISTERS)
+            slope = _weighted_lines(state.to_features, feature, gradient, unit) * (
+                share * (1 / n_rows)
+            )
+            slope = fma(
+                load(features.values, at, CHUNK_REGISTERS), -step.penalty * is_weight, slope
+            )
+            _adam(features, at, slope, 1 - step.decay * is_weight, rates)
+
+
+@kernel
+def _rebuild(state: State) -> None:
+    """Compute the model's tables from the parameters, and clear the gradient."""
+    model, units = state.model, state.state_units
+    width = model.weights.shape[1]
+    for line in range(len(model.weights)):
+        from_offset = zeros(CHUNK_REGISTERS)
+        for unit in range(0, width, CHUNK):
+            at = line * width + unit
+            weights = _weighted_lines(state.to_lines, line, state.features.values, unit)
+            inverse = odds_against(clamp(weights, -LARGEST_WEIGHT, LARGEST_WEIGHT))
+            store(model.weights, at, weights)
+            store(model.inverse_odds, at, inverse)
+            store(model.odds, at, 1.0 / inverse)
+            store(state.line_gradient, at, zeros(CHUNK_REGISTERS))
+            from_offset = fma(
+                weights, load(state.hidden_offset, unit, CHUNK_REGISTERS), from_offset
+            )
+        if line < len(model.bias):
+            bias = state.log_measure[line] - total(from_offset)
+            for entry in range(units.starts[line], units.starts[line + 1]):
+                bias += units.values[entry] * peek(state.biases.values, units.columns[entry])
+            model.bias[line] = bias
+
+
+@entry_point
+def run_steps(state: State, codes: np.ndarray, order: np.ndarray, step: Step, key: Any) -> None:
+    """Take a step for each batch of the rows in ``order``. Their gaps' chains move on in place."""
+    mode = swap_float_mode(FLUSH_DENORMALS)
+    for start in range(0, len(order), step.batch_size):
+        batch = order[start : start + step.batch_size]
+        state.n_steps[0] += 1
+        _rebuild(state)
+        for first in range(0, len(batch), BLOCK):
+            block_key = mix(mix(key, state.n_steps[0]), first)
+            _learn_block(state, codes, batch[first : first + BLOCK], block_key)
+        _update(state, step, len(batch))
+    swap_float_mode(mode)

@@ -1,0 +1,88 @@
+"""The Python side of pseudo-likelihood training. Shapes are checked here, not in the kernels."""
+
+import numpy as np
+
+from boltztune._seeds import derive_seed
+from boltztune.engines.fused.cells import layout
+from boltztune.engines.fused.cells.layout import Sparse, padded
+from boltztune.engines.fused.cells.learning import Learnt, State, Step, run_steps
+from boltztune.engines.protocol import Settings, any_diverged
+from boltztune.engines.pseudo_likelihood import epoch_order, error_of, without_grey
+from boltztune.engines.state_table import state_table
+from boltztune.engines.tying import AVERAGING_SPAN, HIDDEN_OFFSET, Tying
+from boltztune.machine.backends import NumpyBackend
+from boltztune.machine.network import Parameters
+from boltztune.machine.rows import Rows
+from boltztune.machine.units import Units
+
+WORK_PER_CALL = 2**29  # rows × weights: about a tenth of a second, so that Ctrl-C acts
+
+
+class CellTrainer:
+    """An RBM in training. Each row keeps the Gibbs chain of its gaps."""
+
+    def __init__(
+        self, start: Parameters, mean: np.ndarray, units: Units, settings: Settings, seed: int
+    ) -> None:
+        self._settings, self._seed, self._mean = settings, seed, mean
+        self._units, self._table, self._tying = units, state_table(units), Tying(units, mean)
+        self._shape = _, n_hidden = start.weights.shape
+        features, biases = self._tying.fit(start)
+        model = layout.pack(self._table, start, mean)
+        to_lines = self._tying.to_lines(layout.lines_of(self._table, mean))
+        is_hidden = np.ones((1, n_hidden))
+        self._state = State(
+            model=model,
+            work=layout.make_work(model),
+            features=_learnt(features),
+            biases=_learnt(biases[None]),
+            to_lines=Sparse.of(to_lines),
+            to_features=Sparse.of(to_lines.T),
+            state_units=Sparse.of(self._table.units),
+            log_measure=self._table.log_measure.astype(np.float32),
+            hidden_offset=padded(HIDDEN_OFFSET * is_hidden)[0],
+            is_hidden=padded(is_hidden)[0],
+            line_gradient=padded(np.zeros(model.weights.shape)),
+            state_gradient=np.zeros(self._table.n_states, np.float32),
+            unit_gradient=padded(np.zeros((1, units.n_units)))[0],
+            no_sums=np.zeros((0, 0), np.float32),
+            n_steps=np.zeros(1, np.int64),
+        )
+        self._rows: Rows | None = None
+        self._codes, self._n_rows_seen = np.zeros((0, 0), np.int32), 0
+        self._backend = NumpyBackend(derive_seed(seed, "grey"))
+
+    def train(self, rows: Rows, order: np.ndarray, learning_rate: float, decay: float) -> None:
+        if rows.units.n_units != self._shape[0] or order.min() < 0 or order.max() >= len(rows):
+            raise ValueError(f"Rows of shape {rows.shape} do not fit this model or this order.")
+        if rows is not self._rows:
+            self._n_rows_seen += len(rows)
+        if rows is not self._rows or rows.state_numbers is None:
+            numbers = without_grey(rows, self._backend).state_numbers
+            assert numbers is not None
+            self._rows, self._codes = rows, layout.codes_of(self._table, numbers)
+        settings, batch = self._settings, self._settings.batch_size
+        penalty = settings.l2_penalty / self._n_rows_seen
+        step = Step(
+            float(learning_rate), float(decay), penalty, settings.momentum, AVERAGING_SPAN, batch
+        )
+        order = epoch_order(order, settings).astype(np.int64)
+        per_call = max(1, WORK_PER_CALL // self._state.model.weights.size // batch) * batch
+        for first in range(0, len(order), per_call):
+            index = order[first : first + per_call]
+            run_steps(self._state, self._codes, index, step, np.uint64(self._seed))
+
+    def error(self, rows: Rows, index: np.ndarray) -> float:
+        return error_of(self.parameters(), self._mean, rows.take(index), self._settings)
+
+    def has_diverged(self) -> bool:
+        return any_diverged(self._state.features.values)
+
+    def parameters(self) -> Parameters:
+        (n_units, n_hidden), state = self._shape, self._state
+        features, biases = state.features.average[:, :n_hidden], state.biases.average[0, :n_units]
+        return self._tying.parameters(features, biases)
+
+
+def _learnt(values: np.ndarray) -> Learnt:
+    return Learnt(*map(padded, (values, 0 * values, 0 * values, values)))

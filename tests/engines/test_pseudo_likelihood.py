@@ -1,0 +1,172 @@
+"""Pseudo-likelihood training and cell-by-cell sweeps, against sums over all states."""
+
+import itertools
+
+import numpy as np
+import pytest
+from scipy.special import logsumexp, softmax
+
+import boltztune as bt
+from boltztune.engines.fused.cells.chains import CellSampler
+from boltztune.engines.fused.cells.trainer import CellTrainer
+from boltztune.engines.protocol import Settings
+from boltztune.engines.pseudo_likelihood import PseudoLikelihoodTrainer
+from boltztune.engines.tying import Tying
+from boltztune.machine.backends import NumpyBackend, open_backend
+from boltztune.machine.network import Network
+
+VISIBLE = ["binned", "bernoulli", *["categorical:c"] * 3, *["ordinal:o"] * 4, "binned"]
+
+
+def mixed_rows(n_rows, n_values=40, seed=0):
+    rng = np.random.default_rng(seed)
+    level = rng.integers(0, n_values, n_rows)
+    groups = [
+        np.eye(size)[(level * size // n_values + rng.integers(0, 2, n_rows)) % size]
+        for size in (3, 4)
+    ]
+    X = np.column_stack([level**2, level % 2, *groups, rng.integers(0, 3, n_rows)])
+    return bt.RBM(visible=VISIBLE).prepare(X).calibrated
+
+
+def random_start(rows, n_hidden, scale=0.3):
+    rng, tying = np.random.default_rng(1), Tying(rows.units, rows.mean)
+    features = rng.normal(0, scale, (tying.basis.shape[1] + 1, n_hidden))
+    return tying.parameters(features, rng.normal(0, 0.5, rows.units.n_units))
+
+
+def log_weight(layer, states):
+    weights, visible_bias, hidden_bias = (np.asarray(x, float) for x in layer)
+    return states @ visible_bias + np.logaddexp(0, states @ weights + hidden_bias).sum(-1)
+
+
+def mean_pseudo_likelihood(layer, units, states, gaps):
+    total = 0.0
+    for variable in units.variables:
+        others = np.repeat(states[None].astype(float), len(variable.support), 0)
+        others[..., variable.units] = variable.support[:, None]
+        terms = log_weight(layer, states) - logsumexp(log_weight(layer, others), 0)
+        total += terms[~gaps[:, variable.units[0]]].sum()
+    return total / len(states)
+
+
+def rule(**changes):
+    return Settings("pl", 1, 50, 0.9, True, 0.03, **changes)
+
+
+def test_the_gradient_is_that_of_the_pseudo_likelihood_of_the_known_cells():
+    rows = mixed_rows(60)
+    units, states, start = rows.units, rows.states(), random_start(rows, 5)
+    gaps = (np.random.default_rng(0).random((60, units.n_variables)) < 0.2)[
+        :, units.variable_of_unit
+    ]
+    trainer = PseudoLikelihoodTrainer(start, rows.mean, units, rule(), NumpyBackend(0))
+    tying = Tying(units, rows.mean)
+    features, biases = tying.fit(start)
+
+    def objective(features, biases):
+        weights = tying.basis @ features[:-1]
+        layer = weights, biases - weights.sum(1) / 2, tying.hidden_bias_row @ features
+        return mean_pseudo_likelihood(layer, units, states, gaps)
+
+    gradients, rng = trainer.gradients(states, gaps), np.random.default_rng(2)
+    for _ in range(5):
+        moves = [rng.normal(size=x.shape) for x in gradients]
+        ends = [objective(features + h * moves[0], biases + h * moves[1]) for h in (1e-5, -1e-5)]
+        slope = sum(
+            (gradient * move).sum() for gradient, move in zip(gradients, moves, strict=True)
+        )
+        assert slope == pytest.approx((ends[0] - ends[1]) / 2e-5, abs=1e-3)
+
+
+@pytest.mark.parametrize(("n_hidden", "n_rows"), [(3, 170), (70, 9), (130, 170)])
+def test_the_kernels_take_the_steps_of_the_plain_trainer(n_hidden, n_rows):
+    rows = mixed_rows(n_rows)
+    start, settings = random_start(rows, n_hidden, 0.1), rule(l2_penalty=5.0)
+    plain = PseudoLikelihoodTrainer(start, rows.mean, rows.units, settings, NumpyBackend(0))
+    fused = CellTrainer(start, rows.mean, rows.units, settings, 0)
+    for trainer, _ in itertools.product((plain, fused), range(3)):
+        trainer.train(rows, np.arange(n_rows), 0.01, 1e-3)
+    for first, one, other in zip(start, plain.parameters(), fused.parameters(), strict=True):
+        # The kernels' reciprocals have 11 bits or more, and Adam magnifies the smallest slopes.
+        assert np.linalg.norm(one - other) < 0.03 * np.linalg.norm(one - first)
+
+
+def test_pytorch_takes_them_too():
+    pytest.importorskip("torch")
+    rows = mixed_rows(60)
+    start, results = random_start(rows, 4), []
+    for device in ("cpu", "torch-cpu"):
+        trainer = PseudoLikelihoodTrainer(
+            start, rows.mean, rows.units, rule(), open_backend(device, 0)
+        )
+        trainer.train(rows, np.arange(60), 0.01, 0.0)
+        results.append(trainer.parameters().weights)
+    np.testing.assert_allclose(*results, atol=1e-3)
+
+
+def test_sweeps_draw_the_free_cells_given_the_held_ones():
+    rows, n_chains = mixed_rows(200, n_values=5), 4000
+    units, layer = rows.units, random_start(rows, 6, scale=0.7)
+    free = np.array([True, False, True, True, False])
+    held = rows.state_numbers[0]
+    ranges = [
+        range(len(x.support)) if free[at] else [held[at]] for at, x in enumerate(units.variables)
+    ]
+    numbers = np.array(list(itertools.product(*ranges)))
+    states = np.hstack([x.support[own] for x, own in zip(units.variables, numbers.T, strict=True)])
+    chances = softmax(log_weight(layer, states))
+
+    sampler = CellSampler(Network(units, [layer], layer.visible_bias))
+    start = np.tile(np.where(free, -1, held), (n_chains, 1))
+    drawn, means = sampler.sweep(start, start < 0, 30, 5, seed=0)
+    assert (drawn[:, ~free] == held[~free]).all()
+    for at in np.flatnonzero(free):
+        exact = np.bincount(numbers[:, at], chances)
+        allowed = 4.5 * np.sqrt(exact * (1 - exact) / n_chains) + 1 / n_chains
+        assert (
+            abs(np.bincount(drawn[:, at], minlength=len(exact)) / n_chains - exact) < allowed
+        ).all()
+        assert (
+            abs(means[:, slice(*sampler.table.starts[at : at + 2])].mean(0) - exact) < allowed
+        ).all()
+
+
+@pytest.mark.parametrize("engine", ["fused", "dense"])
+def test_rows_with_gaps_teach_the_true_distribution(engine):
+    rng, truth = np.random.default_rng(0), softmax(np.random.default_rng(5).normal(0, 1.2, 8))
+    patterns = np.array(list(itertools.product([0.0, 1.0], repeat=3)))
+    X = patterns[rng.choice(8, 6000, p=truth)]
+    X[:, 1:][(rng.random((6000, 2)) < 0.6) & (X[:, :1] == 1)] = np.nan  # where the first bit is on
+    settings = {
+        "batch_size": 200,
+        "n_iter": 6,
+        "l2_penalty": 0.5,
+        "init_scale": 1.0,
+        "momentum": 0.9,
+    }
+    model = bt.RBM(8, algorithm="pl", engine=engine, random_state=0, **settings).fit(X)
+    learnt = softmax(-model.free_energy(patterns))
+    assert (abs(learnt - truth) < 4.5 * np.sqrt(truth * (1 - truth) / (0.4**2 * 6000))).all()
+
+
+@pytest.mark.parametrize(
+    ("model", "expected"),
+    [
+        (bt.RBM(visible="binned"), ["pl"]),
+        (bt.RBM(visible="auto"), ["cd"]),
+        (bt.RBM(visible=["binned", "gaussian"]), ["cd"]),
+        (bt.RBM(visible="binned", solver="adam"), ["cd"]),
+        (bt.DBN((4, 3), visible="binned"), ["pl", "cd"]),
+        (bt.DBM((4, 3), visible="binned"), ["cd", "cd"]),
+    ],
+)
+def test_auto_goes_by_the_units(model, expected):
+    X = np.random.default_rng(0).normal(size=(40, 2))
+    trained = model.set_params(n_iter=0).fit(X).fitted_.layer_parameters
+    assert [layer["algorithm"] for layer in trained] == expected
+
+
+def test_gaussian_units_are_refused():
+    with pytest.raises(bt.InputError, match='visible="binned"'):
+        bt.RBM(visible="gaussian", algorithm="pl").fit(np.eye(3))
