@@ -55,9 +55,12 @@ class Annealer:
         """Anneal about ``n_chains`` chains, mostly from the bases that bring the most mass."""
         n_bases = len(self._modes.bases.visible)
         pilot = self._anneal(np.full(n_bases, PILOT_CHAINS), max(2, n_temperatures // PILOT_SHARE))
-        masses = np.bincount(pilot.origins, shares(pilot.log_weights))
+        # The mean log weight is steadier than the mean weight, and also marks down a poor base.
+        masses = shares(pilot.log_weights.reshape(n_bases, PILOT_CHAINS).mean(1) / 2)
         planned = n_chains * (EVEN_SHARE / n_bases + (1 - EVEN_SHARE) * masses)
-        return self._anneal(np.maximum(planned.round().astype(int), 2), n_temperatures, resampling)
+        chains = self._anneal(np.maximum(planned.round().astype(int), 2), n_temperatures, resampling)
+        trust = _trust(chains.origins, self._modes.cells(chains.states))
+        return chains._replace(log_weights=chains.log_weights + np.log(trust))
 
     def _anneal(
         self, counts: np.ndarray, n_temperatures: int, resampling: bool = False
@@ -74,8 +77,7 @@ class Annealer:
                 renew_groups(states, log_weights, groups, self._backend.rng)
             part = betas[first : first + stretch + 1]
             log_weights += self.sampler.anneal(states, bases, origins, part)
-        trust = _trust(origins, self._modes.cells(states))
-        return Weighted(states, log_weights + np.log(trust), origins)
+        return Weighted(states, log_weights, origins)
 
 
 def _trust(origins: np.ndarray, cells: np.ndarray) -> np.ndarray:

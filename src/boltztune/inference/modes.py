@@ -43,7 +43,10 @@ def scout(
 
 
 class Modes:
-    """Clusters of states, by their hidden means. ``bases`` has one for each, then the plain one."""
+    """Clusters of states, by their hidden means. 
+
+    ``bases`` has one for each, one for all together, and the plain one.
+    """
 
     def __init__(self, rbm: Network, states: np.ndarray) -> None:
         self._rbm = rbm
@@ -55,9 +58,10 @@ class Modes:
             cells = self._nearest(hidden)
             members = [cells == cell for cell in np.unique(cells)]
             self._centres = np.array([hidden[own].mean(0) for own in members])
+        members.append(np.ones(len(states), bool))
         visible = rbm.conditional([None, hidden], 0)
         own_biases = [rbm.units.independent_bias(visible[own].mean(0), MARGIN) for own in members]
-        hidden_biases = [rbm.layer_units[1].independent_bias(x, MARGIN) for x in self._centres]
+        hidden_biases = [rbm.layer_units[1].independent_bias(hidden[x].mean(0), MARGIN) for x in members]
         plain = plain_base(rbm)
         self.bases = Bases(
             np.vstack([*own_biases, plain.visible]), np.vstack([*hidden_biases, plain.hidden])
