@@ -6,7 +6,7 @@ from boltztune._seeds import derive_seed
 from boltztune.engines.batches import Batches
 from boltztune.engines.constants import OFFSET_RATE
 from boltztune.engines.dense import GAP_SWEEPS
-from boltztune.engines.fused.chains.learning import ascend, penalise
+from boltztune.engines.fused.chains.learning import penalise, propose
 from boltztune.engines.gibbs import Gradient, Sampler
 from boltztune.engines.protocol import DEFAULT_CHAINS, Settings, any_diverged
 from boltztune.engines.samplers import open_sampler
@@ -64,7 +64,8 @@ class ChainTrainer:
         self._batches: Batches | None = None
         self._n_steps = 0
         rng = np.random.default_rng(derive_seed(seed, "whitening"))
-        self._whiteners = Whitener(n_visible, rng), Whitener(n_hidden, rng)
+        power = 0.5 if settings.solver == "adam" else 1.0  # half before Adam, and half after
+        self._whiteners = [Whitener(size, power, rng) for size in self._shape]
         self._recent_rows = np.zeros((0, n_visible), np.float32)
         if settings.algorithm == "ptt":
             self._n_chains, first = settings.n_chains or DEFAULT_CHAINS, self.parameters()
@@ -118,8 +119,13 @@ class ChainTrainer:
     def climb(self, top: Parameters, work: float, least_chains: int = 0) -> Climb:
         assert self._ladder is not None, "only ptt has a ladder"
         climb = self._ladder.rebuild(top, work, least_chains)
-        self._chains = self._ladder.draw(self._n_chains)
+        self.restock(climb.states)
         return climb
+
+    def restock(self, states: np.ndarray) -> None:
+        assert self._ladder is not None, "only ptt has a ladder"
+        self._ladder.restock(states)
+        self._chains = self._ladder.draw(self._n_chains)
 
     def error(self, rows: Rows, index: np.ndarray) -> float:
         visible, missing = self._batches_of(rows).read(index)
@@ -158,35 +164,38 @@ class ChainTrainer:
         """Step in the centred parameters, and shift the biases by what that does to them."""
         settings, (n_visible, n_hidden) = self._settings, self._shape
         self._n_steps += 1
-        rule = self._n_steps if settings.solver == "adam" else 0, rate, settings.momentum
-        change = gradient.weights[:n_visible, :n_hidden]
-        flat, l1_penalty = (
-            (self._padded.reshape(-1), gradient.weights.reshape(-1)),
-            settings.l1_penalty,
-        )
+        is_adam, l1_penalty = settings.solver == "adam", settings.l1_penalty
+        steps, learnt = gradient[:3], (self._padded, *self._current[1:])
         if self._ladder is not None and rate > 0:
             # The penalties must be whitened with the rest, or they would settle somewhere else.
-            penalise(*flat, l1_penalty, decay / rate)
+            penalise(self._padded.reshape(-1), steps[0].reshape(-1), l1_penalty, decay / rate)
             l1_penalty = decay = 0.0
-            below, above = self._whiteners
-            for whitener, bias in zip(self._whiteners, gradient[1:3], strict=True):
-                whitener.damp(bias)
-            below.damp(gradient.weights[:n_visible])
-            above.damp_columns(gradient.weights[:n_visible])
-        self._constrain(change)
-        ascend(*flat, *self._moments[0], *rule, decay, l1_penalty)
-        if self._units.has_ties:  # Adam and the penalty treat each weight by itself
-            self._constrain(change)
-            self._constrain(self._current.weights)
-        for side in (1, 2):
-            ascend(self._current[side], gradient[side], *self._moments[side], *rule, 0.0, 0.0)
+            self._whiten(steps)
+        self._constrain(steps[0])
+        rule = self._n_steps * is_adam, rate, settings.momentum
+        penalties = (decay, l1_penalty), (0.0, 0.0), (0.0, 0.0)
+        for values, step, moments, own in zip(learnt, steps, self._moments, penalties, strict=True):
+            propose(values.reshape(-1), step.reshape(-1), *moments, *rule, *own)
+        if self._ladder is not None and is_adam:  # it has rescaled each weight by itself
+            self._whiten(steps)
+        if is_adam or l1_penalty:
+            self._constrain(steps[0])
+        for values, step in zip(learnt, steps, strict=True):
+            values += step
         if settings.centering:
-            visible_offset, hidden_offset = self._offsets
+            (visible_offset, hidden_offset), change = self._offsets, steps[0][:n_visible, :n_hidden]
             self._current.visible_bias[:] -= settings.down * (change @ hidden_offset)
             self._current.hidden_bias[:] -= settings.up * (visible_offset @ change)
             hidden_offset += OFFSET_RATE * (gradient.hidden_mean - hidden_offset)
 
+    def _whiten(self, steps: tuple[np.ndarray, ...]) -> None:
+        (below, above), (weights, visible_bias, hidden_bias) = self._whiteners, steps
+        below.damp(weights[: len(visible_bias)])
+        above.damp_columns(weights[: len(visible_bias)])
+        below.damp(visible_bias)
+        above.damp(hidden_bias)
+
     def _constrain(self, weights: np.ndarray) -> None:
         if self._links is not None:
-            weights *= self._links
+            weights[: self._shape[0], : self._shape[1]] *= self._links
         self._ties.project(weights)

@@ -65,6 +65,9 @@ class Climber(Trainer, Protocol):
     def climb(self, top: Parameters, work: float, least_chains: int = 0) -> Climb:
         """Sample a model near the present one with new chains, and go on from those."""
 
+    def restock(self, states: np.ndarray) -> None:
+        """Go on from these samples of the model that was last climbed to."""
+
 
 def any_diverged(*arrays: Array) -> bool:
     """Tell whether some parameter is NaN, or too large to be of use."""

@@ -77,9 +77,12 @@ class Ladder:
         self._trajectory.add(parameters, self._reservoir)
         count = max(self._size, least)
         climb = self._trajectory.climb(count, max(int(work / count), LEAST_CLIMB_SWEEPS))
-        self._reservoir = climb.states.copy()
+        self.restock(climb.states)
         self._settle_on(parameters)
         return climb
+
+    def restock(self, states: np.ndarray) -> None:
+        self._reservoir = states.copy()
 
     def _settle_on(self, parameters: Parameters) -> None:
         self.checkpoint, self._n_steps, self._acceptance = parameters, 0, 1.0

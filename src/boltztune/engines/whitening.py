@@ -12,9 +12,10 @@ DAMPING = 0.25  # a direction of this variance, that of one fair bit, gets half 
 
 
 class Whitener:
-    """Multiplies by ``d / (d + C)``, for the leading directions of one layer's covariance C."""
+    """Multiplies by a power of ``d / (d + C)``, for the leading directions of one layer's covariance C."""
 
-    def __init__(self, n_units: int, rng: np.random.Generator) -> None:
+    def __init__(self, n_units: int, power: float, rng: np.random.Generator) -> None:
+        self._power = power
         self._directions = rng.standard_normal((n_units, min(RANK, n_units)), np.float32)
         self._cuts = np.zeros_like(self._directions)
 
@@ -25,7 +26,7 @@ class Whitener:
         scores = centred @ span
         variances, rotation = np.linalg.eigh(scores.T @ scores)
         self._directions = span @ rotation
-        self._cuts = self._directions * (variances / (variances + np.float32(DAMPING)))
+        self._cuts = self._directions * (1 - (DAMPING / (DAMPING + variances)) ** self._power)
 
     def damp(self, array: np.ndarray) -> None:
         """Change a vector in place, or a matrix with a row for each unit."""

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from boltztune._seeds import derive_seed
 from boltztune.engines.choice import start_trainer
 from boltztune.engines.protocol import Climber, Trainer
 from boltztune.engines.ties import Ties
@@ -101,11 +102,9 @@ class LayerStage(Stage[Parameters]):
 
     def finish(self) -> None:
         super().finish()
-        if self._climbs and self._equilibrium is None:
-            assert isinstance(self._trainer, Climber)
-            rbm = Network(self._rows.units, [self.state()])
-            climb = tempered.final_climb(self._trainer, self.state())
-            self._equilibrium = Equilibrium.of(rbm, climb, self._plan.seed)
+        if self._climbs:
+            self._climbs = False  # a stage from the cache is finished again
+            self._equilibrium = tempered.conclude(*self._for_tempering())
 
     def output(self) -> Data:
         """Return the hidden probabilities that the next layer trains on."""
@@ -114,10 +113,17 @@ class LayerStage(Stage[Parameters]):
 
     def _train(self, epoch: Epoch) -> None:
         order = self._rows.epoch_order(self._rng, shuffle=self._plan.shuffle)
-        if self._plan.rule.algorithm == "ptt":
-            assert isinstance(self._trainer, Climber)
-            tempered.renew_if_due(self._trainer, len(self.history), len(self._plan.epochs))
+        is_due = tempered.is_renewal_due(len(self.history), len(self._plan.epochs))
+        if is_due and self._plan.rule.algorithm == "ptt":
+            tempered.renew(*self._for_tempering())
         self._trainer.train(self._rows, order, *epoch)
+
+    def _for_tempering(self) -> tuple[Climber, Network, np.ndarray, int]:
+        assert isinstance(self._trainer, Climber)
+        rows, seed = self._rows, derive_seed(self._plan.seed, "tempering", len(self.history))
+        rbm = self._with_energy(self.state(), rows)
+        starts = rbm.infer(rows.states(rows.spread(tempered.N_STARTS)))[0]
+        return self._trainer, rbm, starts, seed
 
     def _has_diverged(self) -> bool:
         return self._trainer.has_diverged()

@@ -36,7 +36,7 @@ def penalise(values: np.ndarray, gradient: np.ndarray, l1: float, l2: float) -> 
 
 
 @entry_point
-def ascend(
+def propose(
     values: np.ndarray,
     gradient: np.ndarray,
     first: np.ndarray,
@@ -47,7 +47,7 @@ def ascend(
     decay: float,
     l1_penalty: float,
 ) -> None:
-    """Take a step on flat arrays, and leave it in ``gradient``. ``adam_step`` counts from 1.
+    """Turn a flat ``gradient`` into the step for ``values``. ``adam_step`` counts from 1.
 
     If it is 0, the step is by momentum. The L1 penalty shrinks a value towards 0 and stops there.
     """
@@ -64,14 +64,12 @@ def ascend(
             second[at] = single(ADAM_SECOND_DECAY) * second[at] + slope * slope
             own_rate = reach / (np.sqrt(second[at]) + floor)
             new, cut = old + own_rate * gain * first[at] - fading * old, own_rate * penalty
-            values[at] = max(new - cut, zero) + min(new + cut, zero)
-            gradient[at] = values[at] - old
+            gradient[at] = max(new - cut, zero) + min(new + cut, zero) - old
     else:
         own_rate, cut = single(rate), single(rate * l1_penalty / (1 - momentum))
         for at in range(len(values)):
             old = values[at]
             first[at] = kept * first[at] + own_rate * gradient[at] - fading * old
             new = old + first[at]
-            values[at] = max(new - cut, zero) + min(new + cut, zero)
-            gradient[at] = values[at] - old
+            gradient[at] = max(new - cut, zero) + min(new + cut, zero) - old
     swap_float_mode(mode)

@@ -1,0 +1,33 @@
+"""How strongly an RBM's variables depend on each other directly."""
+
+import numpy as np
+
+from boltztune.machine.network import Network
+from boltztune.machine.rows import BLOCK_VALUES
+
+
+def couplings(rbm: Network, states: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+    """Return variables × variables, from the pairwise model that is nearest at these states.
+
+    To second order, −F couples the units by ``J = W diag(d) Wᵀ``, with d the mean of Var[h | v].
+    A pair's strength is the norm of its block, less the average-product correction.
+    """
+    units, hidden = rbm.units, rbm.infer(states)[1]
+    variances = np.average(hidden * (1 - hidden), axis=0, weights=weights)
+    factors = rbm.layers[0].weights * np.sqrt(variances)
+    for kind, members in units.variables:
+        if kind.width > 1:  # a group's weights mean the same with any constant added
+            factors[members] -= factors[members].mean(0)
+    order = np.argsort(units.variable_of_unit, kind="stable")
+    factors, owners = factors[order], units.variable_of_unit[order]
+    starts = np.searchsorted(owners, np.arange(units.n_variables))
+    squares, step = np.zeros((len(starts), len(starts))), max(1, 16 * BLOCK_VALUES // len(owners))
+    for first in range(0, len(owners), step):
+        rows = np.square(factors[first : first + step] @ factors.T)
+        np.add.at(squares, owners[first : first + step], np.add.reduceat(rows, starts, axis=1))
+    norms = np.sqrt((squares + squares.T) / 2)
+    np.fill_diagonal(norms, 0)
+    if norms.any():
+        norms -= np.outer(norms.sum(1), norms.sum(1)) / norms.sum()
+    np.fill_diagonal(norms, 0)
+    return norms
