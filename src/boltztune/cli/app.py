@@ -14,6 +14,7 @@ from boltztune._errors import BoltztuneError, InputError
 from boltztune._version import __version__
 from boltztune.cli.compare import compare, reproduce
 from boltztune.cli.console import notify, say, switch
+from boltztune.cli.couplings import couplings
 from boltztune.cli.inspection import inspect
 from boltztune.cli.report import report
 from boltztune.cli.train import train
@@ -51,7 +52,7 @@ app.command()(compare)
 app.command()(reproduce)
 app.command()(report)
 app.command()(inspect)
-for _command in (transform, reconstruct, impute, score, predict, sample):
+for _command in (transform, reconstruct, impute, score, predict, sample, couplings):
     app.command()(_command)
 
 

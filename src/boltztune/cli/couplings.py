@@ -21,7 +21,9 @@ def couplings(
     ] = None,
     separation: Annotated[
         int,
-        typer.Option(min=1, metavar="N", help="Only pairs at least N columns apart; 5 for contacts."),
+        typer.Option(
+            min=1, metavar="N", help="Only pairs at least N columns apart; 5 for contacts."
+        ),
     ] = 1,
     seed: SeedOption = 0,
     as_json: JsonFlag = False,

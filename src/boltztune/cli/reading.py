@@ -64,11 +64,17 @@ class Reading:
     ] = None
     format: Annotated[
         str | None,
-        _flag(metavar="NAME", help="text, xlsx, parquet, npy, npz, mat, idx, svmlight or libopf."),
+        _flag(
+            metavar="NAME", help="text, xlsx, parquet, npy, npz, mat, idx, svmlight, libopf, fasta."
+        ),
     ] = None
     first_index: Annotated[
         int | None, _flag(metavar="0|1", help="The number of an svmlight file's first column.")
     ] = None
+    weights: Annotated[
+        bool,
+        _flag("--weights/--no-weights", metavar="", help="Weight an alignment's rows by identity."),
+    ] = True
 
     def load(
         self, data: str, *, valid: str | None = None, test: str | None = None, **options: Any

@@ -193,7 +193,7 @@ def sample(
         Path | None,
         typer.Option(
             metavar="FILE",
-            help="A table's file, or a .png. Default: samples.png for images, or standard output.",
+            help="A table's file, .fasta or .png. Default: samples.png for images, or stdout.",
         ),
     ] = None,
     burn_in: Annotated[

@@ -87,7 +87,7 @@ class Trajectory:
         """Return evenly spaced places up to the path's end, where checkpoint k is at k."""
         lengths = [self._distance(*pair) + 1e-9 for pair in pairwise(self._checkpoints)]
         ends = np.cumsum([0, *lengths])
-        n_steps = max(n_steps, min(math.ceil(ends[-1] / LONGEST_STEP), 10 * n_steps))
+        n_steps = max(n_steps, min(math.ceil(ends[-1] / LONGEST_STEP), 4 * n_steps))
         marks = np.arange(1, n_steps) * ends[-1] / n_steps
         return [*np.interp(marks, ends, range(len(ends))).tolist(), len(lengths)]
 

@@ -12,7 +12,7 @@ DAMPING = 0.25  # a direction of this variance, that of one fair bit, gets half 
 
 
 class Whitener:
-    """Multiplies by a power of ``d / (d + C)``, for the leading directions of one layer's covariance C."""
+    """Multiplies by a power of ``d / (d + C)``, in the leading directions of a covariance C."""
 
     def __init__(self, n_units: int, power: float, rng: np.random.Generator) -> None:
         self._power = power

@@ -34,6 +34,7 @@ class ReadOptions:
     threshold: float | None = None
     like: FileConventions = field(default_factory=FileConventions)
     keep_cells: bool = False
+    weights: bool = True
 
     def __post_init__(self) -> None:
         if self.delimiter is not None:

@@ -33,8 +33,8 @@ from boltztune.tables.table import Table
 def read_table(path: StrPath, label: str | int | None = None, **options: Any) -> Table:
     """Read a file, or a folder of images. The result's ``notes`` say how it was understood.
 
-    Formats: delimited text, xlsx, Parquet, NPY, NPZ, MAT, IDX, svmlight and LibOPF, each also
-    packed with gzip, bzip2, xz or zip. What is not given is found out from the content.
+    Formats: delimited text, xlsx, Parquet, NPY, NPZ, MAT, IDX, svmlight, LibOPF and FASTA, each
+    also packed with gzip, bzip2, xz or zip. What is not given is found out from the content.
 
     Parameters
     ----------
@@ -45,7 +45,7 @@ def read_table(path: StrPath, label: str | int | None = None, **options: Any) ->
     schema : path or mapping
         Column types and other decisions, as ``boltztune inspect --write-schema`` writes them.
     format : {"text", "xlsx", "parquet", "npy", "npz", "mat", "idx", "svmlight", "libopf"}
-        Overrules what the content and the ending suggest.
+        Or "fasta". Overrules what the content and the ending suggest.
     delimiter, decimal, encoding : str
         For text: the character between cells, "." or ",", and a name such as "cp1251".
     header : bool
@@ -69,6 +69,8 @@ def read_table(path: StrPath, label: str | int | None = None, **options: Any) ->
         leaves open.
     keep_cells : bool
         Also keep the cells as they stand, for ``Table.layout``.
+    weights : bool, default True
+        Weight an alignment's rows by sequence identity, in ``Table.weights``.
 
     Returns
     -------

@@ -10,13 +10,15 @@ import pandas as pd
 
 from boltztune._errors import InputError
 from boltztune._files import StrPath, atomic_path
+from boltztune.files.fasta_writing import write_fasta
+from boltztune.files.readers import fasta
 from boltztune.files.readers.source import PACKED_SUFFIXES
 from boltztune.tables.cells import as_text, is_number, without_unit
 from boltztune.tables.columns import holds_numbers
 from boltztune.tables.names import made_unique
 
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".data", ".dat")
-_SUFFIXES = (*TEXT_SUFFIXES, ".xlsx", ".parquet", ".npy")
+_SUFFIXES = (*TEXT_SUFFIXES, ".xlsx", ".parquet", ".npy", *fasta.SUFFIXES)
 # A bare + or - is a common answer, and no formula.
 _FORMULA = re.compile(r"'*\s*(?:[=@]|[+-]+[^+-])")
 _EXCEL_SHAPE = (2**20 - 1, 2**14)
@@ -54,7 +56,7 @@ def write_table(
     delimiter: str = ",",
     decimal: str = ".",
 ) -> None:
-    """Write a table in the format that its ending names: text, xlsx, Parquet or NPY.
+    """Write a table in the format that its ending names: text, xlsx, Parquet, NPY or FASTA.
 
     In text, a cell that a spreadsheet would run as a formula gets an apostrophe in front, which
     ``read_table`` takes off again.
@@ -66,6 +68,8 @@ def write_table(
             write_text(frame, scratch, header=header, delimiter=delimiter, decimal=decimal)
         elif suffix == ".xlsx":
             _write_xlsx(frame, scratch, header, path)
+        elif suffix in fasta.SUFFIXES:
+            write_fasta(frame, scratch, path)
         elif suffix == ".parquet":
             _write_parquet(frame, scratch)
         else:

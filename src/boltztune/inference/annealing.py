@@ -58,7 +58,9 @@ class Annealer:
         # The mean log weight is steadier than the mean weight, and also marks down a poor base.
         masses = shares(pilot.log_weights.reshape(n_bases, PILOT_CHAINS).mean(1) / 2)
         planned = n_chains * (EVEN_SHARE / n_bases + (1 - EVEN_SHARE) * masses)
-        chains = self._anneal(np.maximum(planned.round().astype(int), 2), n_temperatures, resampling)
+        chains = self._anneal(
+            np.maximum(planned.round().astype(int), 2), n_temperatures, resampling
+        )
         trust = _trust(chains.origins, self._modes.cells(chains.states))
         return chains._replace(log_weights=chains.log_weights + np.log(trust))
 

@@ -6,14 +6,14 @@ from boltztune.machine.network import Network
 from boltztune.machine.rows import BLOCK_VALUES
 
 
-def couplings(rbm: Network, states: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+def couplings(rbm: Network, states: np.ndarray) -> np.ndarray:
     """Return variables × variables, from the pairwise model that is nearest at these states.
 
     To second order, −F couples the units by ``J = W diag(d) Wᵀ``, with d the mean of Var[h | v].
     A pair's strength is the norm of its block, less the average-product correction.
     """
     units, hidden = rbm.units, rbm.infer(states)[1]
-    variances = np.average(hidden * (1 - hidden), axis=0, weights=weights)
+    variances = (hidden * (1 - hidden)).mean(0, dtype=np.float64)
     factors = rbm.layers[0].weights * np.sqrt(variances)
     for kind, members in units.variables:
         if kind.width > 1:  # a group's weights mean the same with any constant added

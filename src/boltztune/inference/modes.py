@@ -43,7 +43,7 @@ def scout(
 
 
 class Modes:
-    """Clusters of states, by their hidden means. 
+    """Clusters of states, by their hidden means.
 
     ``bases`` has one for each, one for all together, and the plain one.
     """
@@ -61,7 +61,9 @@ class Modes:
         members.append(np.ones(len(states), bool))
         visible = rbm.conditional([None, hidden], 0)
         own_biases = [rbm.units.independent_bias(visible[own].mean(0), MARGIN) for own in members]
-        hidden_biases = [rbm.layer_units[1].independent_bias(hidden[x].mean(0), MARGIN) for x in members]
+        hidden_biases = [
+            rbm.layer_units[1].independent_bias(hidden[x].mean(0), MARGIN) for x in members
+        ]
         plain = plain_base(rbm)
         self.bases = Bases(
             np.vstack([*own_biases, plain.visible]), np.vstack([*hidden_biases, plain.hidden])

@@ -4,11 +4,15 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from boltztune._errors import InputError
+from boltztune._limits import check_limit
 from boltztune._seeds import as_seed
-from boltztune._types import TableLike
+from boltztune._types import Seed, TableLike
+from boltztune.inference.couplings import couplings
+from boltztune.inference.sampling import sample_means
 from boltztune.machine.backends import NumpyBackend
 from boltztune.machine.network import Network, Parameters
 from boltztune.machine.rows import Rows
@@ -21,6 +25,8 @@ from boltztune.models.reading import read, read_for_training
 from boltztune.training.plans import Epoch
 from boltztune.training.run import Learnt, Record, Run
 from boltztune.training.streaming import Stream
+
+COUPLING_ROWS = 4000
 
 
 class RBM(Generative):
@@ -199,6 +205,45 @@ class RBM(Generative):
         assert isinstance(network, Network)
         return rows.map(lambda x: network.free_energy(network.infer(x)), np.float64, network.widest)
 
+    def couplings(self, X: TableLike | None = None, *, random_state: Seed = 0) -> pd.DataFrame:
+        """Return how strongly each pair of columns depends on each other directly.
+
+        In a protein family, the strongest pairs of distant sites are contacts in the fold.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame of shape (n_rows, n_columns), optional
+            Rows around which the model is taken to be pairwise. The default is its own samples.
+        random_state : int, generator or None, default=0
+
+        Returns
+        -------
+        couplings : DataFrame of shape (n_variables, n_variables)
+            Symmetric, with 0 on the diagonal; a one-hot group is one variable. What a pair would
+            have by its columns' averages is subtracted, so weak pairs lie on both sides of 0.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> import boltztune as bt
+        >>> X = np.random.default_rng(0).integers(2, size=(500, 5))[:, [0, 1, 2, 3, 4, 0]]
+        >>> int(bt.RBM(4, n_iter=50, random_state=0).fit(X).couplings()[0].idxmax())
+        5
+        """
+        fitted = self.fitted_
+        network, units = fitted.network, fitted.units
+        assert isinstance(network, Network)
+        check_limit("unpacked_bytes", 32 * units.n_variables**2, "The couplings")
+        backend = NumpyBackend(as_seed(random_state))
+        if X is None:
+            means = sample_means(network, COUPLING_ROWS, 200, backend, fitted.equilibrium)
+            states = units.draw(means, backend)
+        else:
+            rows = read(self, fitted, X).rows
+            states = rows.states(rows.epoch_order(backend.rng, shuffle=True)[:COUPLING_ROWS])
+        names = _variable_names(fitted)
+        return pd.DataFrame(couplings(network, states), index=names, columns=names)
+
     def gibbs(self, v: TableLike) -> Values:
         """Take one Gibbs step. Each call makes new draws.
 
@@ -249,6 +294,17 @@ class RBM(Generative):
             fitted = Fitted(Network(Units.named(self.visible, len(layer.visible_bias)), [layer]))
         base = layer.visible_bias if fitted.network.base is None else fitted.network.base
         return replace(fitted, network=Network(fitted.units, [layer], base))
+
+
+def _variable_names(fitted: Fitted) -> list[Any]:
+    if fitted.encoder is not None and len(fitted.encoder.spans) == fitted.units.n_variables:
+        return [span.name for span in fitted.encoder.spans]
+    units, names = fitted.units, fitted.feature_names
+    kinds = np.broadcast_to(units.visible, units.n_columns)
+    return [
+        str(kinds[column]).partition(":")[2] or (column if names is None else names[column])
+        for column in units.first_columns.tolist()
+    ]
 
 
 def independent_model(rows: Rows) -> RBM:

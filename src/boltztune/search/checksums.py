@@ -11,10 +11,10 @@ from boltztune.tables import Table
 
 
 def checksum(*tables: Table) -> str:
-    """Return the SHA-256 of the tables' values and labels."""
+    """Return the SHA-256 of the tables' values, labels and weights."""
     digest = hashlib.sha256()
     for table in tables:
-        for values in (table.values, table.labels):
+        for values in (table.values, table.labels, table.weights):
             if values is not None:
                 _add(values, digest)
     return digest.hexdigest()

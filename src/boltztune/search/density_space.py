@@ -15,26 +15,29 @@ from boltztune.search.task import Task
 _CHAINS = 128
 _TRIALS_IN_TIME, _SECONDS_WITHOUT_TIMEOUT = 10, 1.0
 # A step's time on one core, as a fixed formula: the same call must make the same space anywhere.
-_SECONDS_PER_STEP, _SECONDS_PER_WEIGHT = 3e-4, 4e-8
+_SECONDS_PER_STEP, _SECONDS_PER_WEIGHT = 4e-4, 5e-8
 _STEPS_PER_HIDDEN_UNIT, _MOST_HIDDEN, _MOST_EPOCHS_PER_SECOND = 60, 4096, 200
 
 # Shares of the greatest width and length, then the solver, its rate and the L1 penalty.
 _STARTS = (
-    (0.5, 1.0, "adam", 0.02, 1e-4),
-    (0.5, 0.5, "adam", 0.03, 2e-3),
-    (0.25, 1.0, "adam", 0.01, 1e-6),
-    (1.0, 0.7, "adam", 0.015, 4e-4),
-    (0.125, 1.0, "adam", 0.02, 1e-5),
-    (1.0, 0.7, "adam", 0.01, 5e-5),
-    (0.5, 1.0, "adam", 0.02, 8e-4),
-    (0.25, 0.25, "adam", 0.02, 3e-3),
+    (0.5, 1.0, "sgd", 1.0, 3e-5),
+    (0.7, 0.6, "adam", 0.03, 2e-3),
+    (0.7, 1.0, "adam", 0.012, 2.5e-4),
+    (0.25, 1.0, "sgd", 0.5, 1e-6),
+    (1.0, 0.7, "sgd", 0.5, 1e-4),
+    (0.25, 1.0, "adam", 0.02, 1e-4),
+    (0.7, 0.6, "adam", 0.02, 7e-4),
+    (0.25, 1.0, "sgd", 1.5, 1e-4),
 )
 
 
 def suits(task: Task) -> bool:
     """Tell whether nothing that the user has chosen rules ptt out."""
     model = task.estimator
-    may_temper = task.chosen.get("algorithm", "ptt") in ("ptt", "auto")
+    may_temper = not task.is_of_first_release and task.chosen.get("algorithm", "ptt") in (
+        "ptt",
+        "auto",
+    )
     is_scheduled = not isinstance(model.learning_rate_schedule, str)
     return isinstance(model, RBM) and may_temper and model.device == "cpu" and not is_scheduled
 
@@ -53,10 +56,10 @@ def density_space(task: Task, rows: Rows) -> dict[str, Any]:
     return {
         "n_components": Int(max(2, widest // 16), widest, log=True),
         "n_iter": Int(longest // 4, longest, log=True),
-        "learning_rate": Float(0.003, 0.06, log=True),
+        "learning_rate": Float(0.005, 2, log=True),
         "l1_penalty": Float(1e-6, 5e-3, log=True),
         "algorithm": "ptt",
-        "solver": "adam",
+        "solver": Choice(["sgd", "adam"]),
         "batch_size": _CHAINS,
         "n_chains": _CHAINS,
         "gibbs_steps": 2,
@@ -73,10 +76,11 @@ def density_starts(variables: Mapping[str, Any]) -> list[Params]:
         {
             "n_components": math.ceil(width * ends[0]),
             "n_iter": math.ceil(length * ends[1]),
+            "solver": solver,
             "learning_rate": rate,
             "l1_penalty": penalty,
         }
-        for width, length, _, rate, penalty in _STARTS
+        for width, length, solver, rate, penalty in _STARTS
     ]
 
 

@@ -1,6 +1,7 @@
 """What a search optimises. Each objective also scores a baseline, and knows what it cannot do."""
 
 import inspect
+import math
 import warnings
 from collections.abc import Callable
 from functools import cached_property
@@ -92,20 +93,24 @@ class PseudoLikelihood(Objective):
 
 
 class LogLikelihood(Objective):
-    """AIS errs on the flattering side, so a search favours the models on which it fails."""
+    """An estimate of log Z errs on the flattering side, and a search would seek out its errors."""
 
     name = "likelihood"
     n_finalists = 4
 
     def score(self, model: Any, part: Part, *, thorough: bool = False) -> float:
-        # For the same work, more temperatures cut the bias more than more chains do.
-        quick = {"n_temperatures": 400, "n_chains": 16, "reverse": False}
-        return float(self._estimate(model, part, **({} if thorough else quick)).value)
+        # With a ladder, ``reverse`` checks it by AIS, which costs little beside the training.
+        has_ladder = model.fitted_.equilibrium is not None
+        quick = {"n_temperatures": 500, "n_chains": 32, "reverse": has_ladder}
+        estimate = self._estimate(model, part, **({"n_chains": 200} if thorough else quick))
+        if not estimate.is_trusted:
+            raise ArithmeticError("the estimate of log Z fell below a proven floor")
+        return estimate.value
 
     def rescore(self, model: Any) -> float:
-        """Reverse AIS errs low, so a model gains nothing from being hard to anneal."""
-        estimate = self._estimate(model, self.split.valid, n_temperatures=1000, n_chains=16)
-        return float(estimate.value if estimate.reverse is None else estimate.reverse)
+        """A model gains nothing from being hard to anneal."""
+        estimate = self._estimate(model, self.split.valid, n_temperatures=2000, reverse=False)
+        return estimate.value - 2 * estimate.stderr if estimate.is_trusted else -math.inf
 
     def _estimate(self, model: Any, part: Part, **effort: Any) -> Likelihood:
         seed = derive_seed(self.split.seed, "likelihood", str(effort))

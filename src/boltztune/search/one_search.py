@@ -15,6 +15,7 @@ from boltztune._seeds import derive_seed
 from boltztune.optimizers import Problem
 from boltztune.results.records import Params, Registration, SearchKey, Trial
 from boltztune.search.defaults import default_starts
+from boltztune.search.density_space import density_starts
 from boltztune.search.guard import build_optimizer
 from boltztune.search.loop import Request, rank, run_trials
 from boltztune.search.objectives import Objective
@@ -185,6 +186,8 @@ class Search:
         starts = []
         if self.trainable.is_boltzmann:
             points = default_starts(self.task.estimator, self.objective.name, self.split.train.rows)
+            if self.task.space is None and "l1_penalty" in variables:
+                points = density_starts(variables)
             starts = self.space.starts(points, variables)
         problem = Problem(variables, n_planned, derive_seed(self.seed, "optimizer", index), starts)
         depth = None if index == len(self.stages) - 1 else layer

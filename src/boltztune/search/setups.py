@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from boltztune._errors import InputError
+from boltztune.search import density_space
 from boltztune.search.defaults import PAPERS_FOUR, default_space
 from boltztune.search.first_release import released_space
 from boltztune.search.kinds import is_boltzmann, visible_of
@@ -55,6 +56,8 @@ def choose_space(task: Task, objective: Objective) -> dict[str, Any]:
         )
     make_space = released_space if task.is_of_first_release else default_space
     space = make_space(task.estimator, objective.name, objective.split.train.rows)
+    if objective.name == "likelihood" and density_space.suits(task):
+        space = density_space.density_space(task, objective.split.train.rows)
     kept = task.chosen.keys() - set(PAPERS_FOUR)
     space = {name: entry for name, entry in space.items() if name not in kept}
     if objective.split.visible != "auto":  # so that the best parameters name the units

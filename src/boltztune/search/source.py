@@ -12,6 +12,7 @@ from scipy import sparse
 from sklearn.base import clone, is_classifier
 
 from boltztune._errors import InputError
+from boltztune.models.inputs import with_weights
 from boltztune.results.records import DataSummary, storable
 from boltztune.search.checksums import checksum, have_same_values
 from boltztune.search.given_rows import PlainTable, as_held_out
@@ -154,6 +155,9 @@ def _prepare(tables: Sequence[Table], estimator: Any, encoder: TableEncoder | No
         estimator = clone(estimator).set_params(visible=encoder.visible_)
     if is_boltzmann(estimator):
         rows = estimator.prepare(rows, scale)
+        if any(table.weights is not None for table in tables):
+            parts = [np.ones(len(x)) if x.weights is None else x.weights for x in tables]
+            rows = with_weights(rows, np.concatenate(parts))
     labels = [table.labels for table in tables if table.labels is not None]
     return Part(rows, np.concatenate(labels) if len(labels) == len(tables) else None)
 

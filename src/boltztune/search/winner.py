@@ -50,7 +50,8 @@ def conclude(
 def candidates(search: Search) -> list[Trial]:
     """Return the winner and its spares, after a thorough look at the finalists."""
     objective, ranked = search.objective, search.ranked()
-    finalists = ranked[: objective.n_finalists]
+    # A trial by ptt is long, and has been scored by two estimators already.
+    finalists = ranked[: 1 if search.algorithm == "ptt" else objective.n_finalists]
     if len(finalists) > 1:
         finalists += [trial for trial in _early_leaders(ranked) if trial not in finalists]
         with warnings_silenced():

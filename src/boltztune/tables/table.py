@@ -51,6 +51,8 @@ class Table:
         Decisions for the encoder, from the user or the reader.
     layout : Layout or None
         The cells as they stood, if ``keep_cells`` asked for them.
+    weights : ndarray of shape (n_rows,) or None
+        How much each row counts in training and in the likelihood, as ``sample_weight`` does.
 
     Examples
     --------
@@ -70,6 +72,7 @@ class Table:
     row_names: pd.Series | pd.DataFrame | None = None
     schema: Mapping[str, Any] = field(default_factory=dict)
     layout: Layout | None = None
+    weights: np.ndarray | None = None
 
     def __len__(self) -> int:
         return int(self.values.shape[0])
@@ -101,6 +104,7 @@ class Table:
             labels=None if self.labels is None else self.labels[index],
             row_names=None if self.row_names is None else self.row_names.iloc[index],
             layout=None,
+            weights=None if self.weights is None else self.weights[index],
         )
 
     def encoder(self, *, binned: bool = False) -> TableEncoder:

@@ -19,7 +19,9 @@ _AMBIGUOUS = "BJOUXZ"  # an unknown or rare residue; as is usual, it counts as a
 
 def is_fasta(lines: list[str]) -> bool:
     """Recognise a line that starts with ``>``, followed by one of letters."""
-    return len(lines) > 1 and lines[0].startswith(">") and not _FOREIGN.search(lines[1].strip("*\n"))
+    return (
+        len(lines) > 1 and lines[0].startswith(">") and not _FOREIGN.search(lines[1].strip("*\n"))
+    )
 
 
 def read_fasta(source: InputFile, options: ReadOptions) -> Table:

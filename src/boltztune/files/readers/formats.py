@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from boltztune.files.options import ReadOptions
-from boltztune.files.readers import arrays, delimited, libopf, sheets, svmlight
+from boltztune.files.readers import arrays, delimited, fasta, libopf, sheets, svmlight
 from boltztune.files.readers.source import InputFile, parsing
 from boltztune.tables.table import Table
 
@@ -20,6 +20,7 @@ READERS: dict[str, Callable[[InputFile, ReadOptions], Table]] = {
     "idx": arrays.read_idx,
     "svmlight": svmlight.read_svmlight,
     "libopf": libopf.read_libopf,
+    "fasta": fasta.read_fasta,
 }
 _MAGIC = {rb"\x93NUMPY": "npy", rb"PAR1\x15": "parquet", rb"MATLAB \d\.\d MAT": "mat"}
 _SUFFIXES = {f".{name}": name for name in READERS} | {
@@ -28,6 +29,7 @@ _SUFFIXES = {f".{name}": name for name in READERS} | {
     ".opf": "libopf",
     ".svm": "svmlight",
     ".libsvm": "svmlight",
+    **dict.fromkeys(fasta.SUFFIXES, "fasta"),
 }
 _NOT_READ = {
     rb"\xd0\xcf\x11\xe0": "an old or password-protected Excel file",
@@ -79,6 +81,8 @@ def _text_format(source: InputFile, options: ReadOptions) -> str:
     # The reader makes its own notes on the encoding.
     text = source.lines(replace(source, notes=[]).find_encoding(options.encoding))
     lines = [line for line in text.readlines(2**20) if line.strip()]
+    if fasta.is_fasta(lines):
+        return "fasta"
     if svmlight.is_svmlight(lines[:50]):
         return "svmlight"
     return "libopf" if libopf.is_text_libopf(lines) else "text"
