@@ -170,6 +170,7 @@ class ChainTrainer:
             # The penalties must be whitened with the rest, or they would settle somewhere else.
             penalise(self._padded.reshape(-1), steps[0].reshape(-1), l1_penalty, decay / rate)
             l1_penalty = decay = 0.0
+            self._constrain(steps[0])  # or the slopes that cannot be followed would leak in
             self._whiten(steps)
         self._constrain(steps[0])
         rule = self._n_steps * is_adam, rate, settings.momentum

@@ -15,6 +15,17 @@ from boltztune.machine.rows import Rows
 MEAN_FIELD_SWEEPS = 8
 
 
+def mean_field(
+    network: Network, visible: Array, missing: Array | None, backend: NumpyBackend
+) -> list[Array]:
+    """Return every layer's means after a fixed number of sweeps."""
+    means = network.upward_pass(visible, backend)
+    from_visible = network.from_below(means, 1)
+    for _ in range(MEAN_FIELD_SWEEPS):
+        network.mean_field_sweep(means, missing, from_visible, backend)
+    return means
+
+
 class JointTrainer:
     """Data statistics by mean field, model statistics by persistent chains, every layer centred.
 
@@ -47,7 +58,8 @@ class JointTrainer:
         order = self.batches.index(order)
         with np.errstate(over="ignore", invalid="ignore"):
             for start in range(0, len(order), self.batch_size):
-                data = self._infer(*self.batches.read(order[start : start + self.batch_size]))
+                batch = self.batches.read(order[start : start + self.batch_size])
+                data = mean_field(self.network, *batch, self.backend)
                 self._move_offsets(data)
                 self._advance_chains(data)
                 self._learn(data, self.chains, learning_rate)
@@ -57,13 +69,6 @@ class JointTrainer:
 
     def parameters(self) -> list[Parameters]:
         return [Parameters(*map(self.backend.get, layer)) for layer in self.network.layers]
-
-    def _infer(self, visible: Array, missing: Array | None) -> list[Array]:
-        means = self.network.upward_pass(visible, self.backend)
-        from_visible = self.network.from_below(means, 1)
-        for _ in range(MEAN_FIELD_SWEEPS):
-            self.network.mean_field_sweep(means, missing, from_visible, self.backend)
-        return means
 
     def _learn(self, data: list[Array], model: list[Array], learning_rate: float) -> None:
         """Move the parameters along the centred gradient between two sets of states."""

@@ -2,16 +2,21 @@
 
 import math
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from boltztune._seeds import derive_seed
 from boltztune.engines.joint import JointTrainer
+from boltztune.engines.protocol import Climber
+from boltztune.inference.equilibrium import Equilibrium
 from boltztune.inference.reconstruction import squared_error
 from boltztune.machine.backends import open_backend
+from boltztune.machine.bipartite import as_rbm
 from boltztune.machine.network import Network
+from boltztune.training import tempered
 from boltztune.training.greedy import MAX_WATCHED, Data
-from boltztune.training.plans import Epoch, StackPlan
+from boltztune.training.plans import Epoch, JointPlan, LayerPlan, StackPlan
 from boltztune.training.run import Learnt, Record, Stage
 
 
@@ -25,22 +30,25 @@ class JointStage(Stage[Network]):
         self._pretrained, self._data, self._shuffles = pretrained, data, bottom.shuffle
         self._watched = data.train.take(data.train.spread(MAX_WATCHED))
         self._rng = np.random.default_rng(seed)
-        self._trainer = JointTrainer(
-            pretrained.layers,
-            data.train,
-            open_backend(bottom.device, derive_seed(seed, "chains")),
+        # Decay keeps the proportion to the learning rate that it had in the greedy stage.
+        decays = [x.weight_decay / (x.rule.fast_rate or math.inf) for x in plan.layers]
+        self._trainer = self._open(bottom, plan.joint, decays, derive_seed(seed, "chains"))
+
+    def _open(self, bottom: LayerPlan, plan: JointPlan, decays: list[float], seed: int) -> Any:
+        return JointTrainer(
+            self._pretrained.layers,
+            self._data.train,
+            open_backend(bottom.device, seed),
             batch_size=bottom.rule.batch_size,
-            gibbs_steps=plan.joint.gibbs_steps,
-            # Decay keeps the proportion to the learning rate that it had in the greedy stage.
-            decays=[x.weight_decay / (x.rule.fast_rate or math.inf) for x in plan.layers],
+            gibbs_steps=plan.gibbs_steps,
+            decays=decays,
         )
 
     def learnt(self) -> Learnt:
         return Learnt(self.state())
 
     def _train(self, epoch: Epoch) -> None:
-        n_rows = len(self._data.train)
-        order = self._rng.permutation(n_rows) if self._shuffles else np.arange(n_rows)
+        order = self._data.train.epoch_order(self._rng, shuffle=self._shuffles)
         self._trainer.train(order, epoch.learning_rate)
 
     def _has_diverged(self) -> bool:
@@ -57,3 +65,35 @@ class JointStage(Stage[Network]):
         error = squared_error(self._data.valid, network.reconstruct)
         record["validation_error"] = error.of_values
         return error.of_states
+
+
+class TemperedJointStage(JointStage):
+    """By ptt, so that the modes get their shares. It ends with the model's log Z and samples."""
+
+    _equilibrium: Equilibrium | None = None
+
+    def learnt(self) -> Learnt:
+        return Learnt(self.state(), equilibrium=self._equilibrium)
+
+    def finish(self) -> None:
+        super().finish()
+        self._equilibrium = tempered.conclude(*self._for_tempering())
+
+    def _open(self, bottom: LayerPlan, plan: JointPlan, decays: list[float], seed: int) -> Any:
+        from boltztune.engines.joint_tempered import TemperedJointTrainer  # it imports Numba
+
+        rule = replace(bottom.rule, algorithm="ptt", gibbs_steps=plan.gibbs_steps)
+        rule = replace(rule, centering=True, up=1, down=1)
+        self._seed, fused = seed, bottom.engine != "dense"
+        start, rows = self._pretrained, self._data.train
+        return TemperedJointTrainer(start, rows, rule, decays[0], seed, fused=fused)
+
+    def _train(self, epoch: Epoch) -> None:
+        if not self.history or tempered.is_renewal_due(len(self.history), len(self._epochs)):
+            tempered.renew(*self._for_tempering())
+        super()._train(epoch)
+
+    def _for_tempering(self) -> tuple[Climber, Network, np.ndarray, int]:
+        seed = derive_seed(self._seed, "tempering", len(self.history))
+        starts = self._trainer.starts(tempered.N_STARTS)
+        return self._trainer.climber, as_rbm(self.state()), starts, seed

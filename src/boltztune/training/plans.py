@@ -43,6 +43,7 @@ class JointPlan:
 
     epochs: tuple[Epoch, ...]
     gibbs_steps: int
+    is_tempered: bool = False
 
 
 @dataclass(frozen=True)

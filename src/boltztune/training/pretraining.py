@@ -10,7 +10,7 @@ from boltztune.machine.belief import AnyNetwork
 from boltztune.machine.network import Network, Parameters
 from boltztune.training.cache import LayerCache
 from boltztune.training.greedy import Data, LayerStage, start_layer
-from boltztune.training.joint import JointStage
+from boltztune.training.joint import JointStage, TemperedJointStage
 from boltztune.training.plans import StackPlan
 from boltztune.training.run import Stage
 
@@ -58,5 +58,6 @@ def pretraining_stages(
     if plan.joint is None:
         return network
     assert isinstance(network, Network)
-    yield (joint := JointStage(plan, network, data))
+    kind = TemperedJointStage if plan.joint.is_tempered else JointStage
+    yield (joint := kind(plan, network, data))
     return joint.state()

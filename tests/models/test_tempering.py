@@ -1,0 +1,163 @@
+"""Trajectory tempering and the mode-aware estimates, against enumeration."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import softmax
+
+import boltztune as bt
+from boltztune.inference.annealing import Annealer
+from tests.models import tiny
+
+SHARES = np.array([0.6, 0.3, 0.1])
+CENTRES = np.random.default_rng(0).random((3, 60)) < 0.5
+PTT = {"algorithm": "ptt", "batch_size": 100, "learning_rate_schedule": "linear", "random_state": 0}
+
+
+def clusters(n_rows):
+    """Modes so far apart that no Gibbs chain crosses between them."""
+    labels = np.repeat(range(3), (SHARES * n_rows).round().astype(int))
+    return (CENTRES[labels] ^ (np.random.default_rng(1).random((n_rows, 60)) < 0.05)).astype(float)
+
+
+def shares_of(rows, weights=None):
+    labels = np.abs(rows[:, None] - CENTRES).sum(2).argmin(1)
+    return np.bincount(labels, weights, 3) / (len(rows) if weights is None else weights.sum())
+
+
+def exact_shares(rbm):
+    hidden = tiny.bit_rows(rbm.n_components)
+    inputs = hidden @ rbm.components_ + rbm.intercept_visible_
+    masses = softmax(hidden @ rbm.intercept_hidden_ + np.logaddexp(0, inputs).sum(1))
+    return shares_of((inputs > 0).astype(float), masses)
+
+
+def assert_near_exact(model, X, method):
+    exact, found = (model.log_likelihood(X, method=x, reverse=False) for x in ("exact", method))
+    assert found.method.endswith(method)
+    assert 0 < found.stderr < 0.15
+    assert found.log_z == pytest.approx(exact.log_z, abs=4 * found.stderr)
+
+
+@pytest.fixture(scope="module")
+def tempered():
+    return bt.RBM(8, learning_rate=0.5, n_iter=100, **PTT).fit(clusters(1000))
+
+
+@pytest.fixture(scope="module")
+def lopsided():
+    """A wide mode, into which annealing from one base leads, and a narrow one with the mass."""
+    rbm = tiny.random_model(bt.RBM, (60, 1))
+    signs = np.where(CENTRES[0], 1.0, -1.0)
+    rbm.components_, rbm.intercept_visible_ = 6 * signs[None], np.zeros(60)
+    rbm.intercept_hidden_ = np.array([60 * np.log(2) + 10 - np.logaddexp(0, 6 * signs).sum()])
+    return rbm
+
+
+def test_ptt_learns_the_shares_of_distant_modes(tempered):
+    np.testing.assert_allclose(exact_shares(tempered), SHARES, atol=0.06)
+    samples = tempered.sample(2000, burn_in=20, random_state=0)
+    np.testing.assert_allclose(shares_of(samples), exact_shares(tempered), atol=0.06)
+
+
+@pytest.mark.parametrize("method", ["ladder", "ais"])
+def test_log_z_of_distant_modes_is_within_its_standard_errors(tempered, method):
+    assert_near_exact(tempered, clusters(100), method)
+
+
+@pytest.mark.parametrize("visible", ["gaussian", "auto", "binned"])
+def test_the_ladder_holds_for_every_unit_type(visible):
+    rng = np.random.default_rng(0)
+    kind = rng.integers(3, size=300)
+    table = pd.DataFrame({"x": rng.normal(4 * kind), "y": rng.normal(-3 * kind), "z": kind % 2})
+    if visible != "gaussian":
+        table["colour"] = np.array(["red", "green", "blue"])[kind]
+    table = table.mask(rng.random(table.shape) < 0.05)
+    rbm = bt.RBM(6, visible=visible, n_iter=60, **PTT).fit(table)
+    assert_near_exact(rbm, table, "ladder")
+    untrained = bt.RBM(6, visible=visible, n_iter=0, init_scale=0).fit(table)
+    assert rbm.log_likelihood(table).value > untrained.log_likelihood(table).value + 0.3
+
+
+def test_a_dbms_joint_stage_learns_the_shares_too():
+    X, joint = clusters(1000), {"n_joint_iter": 60, "joint_learning_rate": 0.3}
+    dbm = bt.DBM((8, 4, 2), n_iter=20, **joint, **PTT).fit(X)
+    assert_near_exact(dbm, X[::10], "ladder")
+    samples = dbm.sample(2000, burn_in=20, random_state=0)
+    np.testing.assert_allclose(shares_of(samples), SHARES, atol=0.08)
+
+
+def test_the_kept_samples_are_as_varied_as_new_ones():
+    """Resampling copies chains. In a model this wide, hardly two samples should be the same."""
+    rbm = bt.RBM(40, learning_rate=0.3, n_iter=20, **PTT).fit(clusters(1000))
+    hidden = rbm.fitted_.equilibrium.hidden
+    assert len(np.unique(hidden, axis=0)) > 0.95 * len(hidden)
+
+
+def test_the_ladder_is_saved_and_ends_with_a_change_of_the_weights(tempered, tmp_path):
+    tempered.save(tmp_path / "rbm.safetensors")
+    rbm, X = bt.load(tmp_path / "rbm.safetensors"), clusters(100)
+    before, after = (model.log_likelihood(X, method="ladder") for model in (tempered, rbm))
+    assert (before.log_z, before.stderr) == (after.log_z, after.stderr)
+    np.testing.assert_array_equal(*(x.sample(9, burn_in=4, random_state=0) for x in (tempered, rbm)))
+    rbm.intercept_hidden_ = rbm.intercept_hidden_ + 1
+    with pytest.raises(bt.InputError, match="no ladder"):
+        rbm.log_likelihood(X, method="ladder")
+
+
+def test_a_ladder_below_the_proven_floor_is_not_shown(tempered):
+    fitted, X = tempered.fitted_, clusters(100)
+    wrong = replace(fitted.equilibrium, log_z=fitted.equilibrium.log_z - 30)
+    rbm = tempered._copy_with(replace(fitted, equilibrium=wrong))
+    found = rbm.log_likelihood(X, method="ladder")
+    assert found.method == "ais"
+    assert found.value == pytest.approx(tempered.log_likelihood(X).value, abs=4 * found.stderr)
+
+
+def test_a_narrow_mode_is_found_without_a_ladder(lopsided):
+    far_from_it = np.zeros((1, 60))
+    assert_near_exact(lopsided, far_from_it, "ais")
+    assert (lopsided.sample(200, burn_in=100, random_state=0) == CENTRES[0]).mean() > 0.99
+
+
+def test_an_estimate_below_the_floor_is_marked_and_wins_no_search(lopsided, monkeypatch):
+    run = Annealer.run
+
+    def missing_mass(*arguments, **options):
+        chains = run(*arguments, **options)
+        return chains._replace(log_weights=chains.log_weights - 50)
+
+    monkeypatch.setattr(Annealer, "run", missing_mass)
+    with pytest.warns(bt.BoltztuneWarning, match="proven floor"):
+        found = lopsided.log_likelihood(CENTRES[:1], method="ais", reverse=False)
+    assert (found.method, found.is_trusted) == ("floor", False)
+    assert found.value <= 0
+
+    space = {"n_components": bt.Int(21, 24), "n_iter": 2}
+    with pytest.raises(bt.InputError, match="proven floor"):
+        bt.tune(bt.RBM(), clusters(100), space=space, objective="likelihood", n_trials=2)
+
+
+def test_adams_first_step_is_the_rate_for_every_weight():
+    X, options = tiny.patterns(40), {"batch_size": 40, "weight_decay": 0, "random_state": 0}
+    before, after = (
+        bt.RBM(4, solver="adam", learning_rate=0.01, n_iter=n, **options).start(X) for n in (0, 1)
+    )
+    after.advance()
+    step = after.snapshot().components_ - before.snapshot().components_
+    np.testing.assert_allclose(np.abs(step), 0.01, rtol=0.01)
+
+
+@pytest.mark.parametrize("algorithm", ["pcd", "ptt"])
+def test_the_l1_penalty_balances_the_likelihoods_slope(algorithm):
+    """At the optimum, a weight that is not 0 has a slope of the penalty times its sign."""
+    X, penalty = tiny.patterns(200, 6), 0.02
+    options = PTT | {"algorithm": algorithm, "n_chains": 200, "weight_decay": 0}
+    rbm = bt.RBM(2, l1_penalty=penalty, learning_rate=0.5, n_iter=500, **options).fit(X)
+    visible, p = tiny.marginal(rbm)
+    slopes = rbm.transform(X).T @ X / len(X) - (p[:, None] * rbm.transform(visible)).T @ visible
+    strong = np.abs(rbm.components_) > 0.3
+    assert strong.sum() >= 3
+    assert (slopes * np.sign(rbm.components_))[strong].mean() == pytest.approx(penalty, rel=0.25)
