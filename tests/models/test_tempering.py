@@ -101,7 +101,9 @@ def test_the_ladder_is_saved_and_ends_with_a_change_of_the_weights(tempered, tmp
     rbm, X = bt.load(tmp_path / "rbm.safetensors"), clusters(100)
     before, after = (model.log_likelihood(X, method="ladder") for model in (tempered, rbm))
     assert (before.log_z, before.stderr) == (after.log_z, after.stderr)
-    np.testing.assert_array_equal(*(x.sample(9, burn_in=4, random_state=0) for x in (tempered, rbm)))
+    np.testing.assert_array_equal(
+        *(x.sample(9, burn_in=4, random_state=0) for x in (tempered, rbm))
+    )
     rbm.intercept_hidden_ = rbm.intercept_hidden_ + 1
     with pytest.raises(bt.InputError, match="no ladder"):
         rbm.log_likelihood(X, method="ladder")
