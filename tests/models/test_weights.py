@@ -35,7 +35,7 @@ def test_whole_weights_train_the_model_of_repeated_rows(model):
 def test_only_the_proportions_of_other_weights_count(unit):
     X = np.tile([[0, 0, 0], [1, 1, 1]], (200, 1))
     weights = np.tile([unit, 4 * unit], 200) * (1 + 2**-40)
-    rbm = bt.RBM(2, n_iter=40, learning_rate_schedule="linear", random_state=0)
+    rbm = bt.RBM(2, algorithm="ptt", learning_rate_schedule="linear", random_state=0)
     visible, p = tiny.marginal(rbm.fit(X, sample_weight=weights))
     np.testing.assert_allclose(p @ visible, 0.8, atol=0.05)
 

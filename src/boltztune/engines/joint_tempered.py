@@ -14,6 +14,7 @@ from boltztune.machine.network import Network, Parameters
 from boltztune.machine.rows import Rows
 
 _TYPICAL_ROWS = 1024
+_MARGIN = 0.05
 
 
 class TemperedJointTrainer:
@@ -28,10 +29,9 @@ class TemperedJointTrainer:
         links = np.zeros_like(rbm.layers[0].weights)
         for level in range(len(start.layers)):
             link(start, links, level)[:] = 1
-        mean = self._even_means(start, rows.spread(_TYPICAL_ROWS)).mean(0)
-        self.climber = ChainTrainer(
-            rbm.layers[0], mean, rbm.units, rule, seed, fused=fused, links=links
-        )
+        typical = self._even_means(start, rows.spread(_TYPICAL_ROWS))
+        faded, mean = _faded(rbm, typical, rows), typical.mean(0)
+        self.climber = ChainTrainer(faded, mean, rbm.units, rule, seed, fused=fused, links=links)
 
     def train(self, order: np.ndarray, learning_rate: float) -> None:
         """Take one step for each batch of the rows in ``order``."""
@@ -56,3 +56,19 @@ class TemperedJointTrainer:
     def _even_means(self, network: Network, index: np.ndarray) -> np.ndarray:
         """At the fixed point, the odd layers' means are the RBM's conditionals given these."""
         return sides(network, mean_field(network, *self._batches.read(index), HOST))[0]
+
+
+def _faded(rbm: Network, typical: np.ndarray, rows: Rows) -> Parameters:
+    """Weaken the pretrained weights until the model has one mode, at the rows' means.
+
+    Pretraining leaves some modes with almost no mass. Chains would not be there when they grow.
+    """
+    hidden_mean = rbm.conditional([typical], 1).mean(0).clip(_MARGIN, 1 - _MARGIN)
+    mean = typical.mean(0)
+    mean[rows.units.n_units :] = mean[rows.units.n_units :].clip(_MARGIN, 1 - _MARGIN)
+    weights = rbm.layers[0].weights
+    spread = np.sqrt(typical.var(0))[:, None] * weights * np.sqrt(hidden_mean * (1 - hidden_mean))
+    weights = weights / max(1, np.linalg.norm(spread, 2))
+    visible_bias = rbm.units.independent_bias(mean, 1e-3) - weights @ hidden_mean
+    hidden_bias = rbm.layer_units[1].independent_bias(hidden_mean, _MARGIN) - mean @ weights
+    return Parameters(*(x.astype(np.float32) for x in (weights, visible_bias, hidden_bias)))

@@ -83,7 +83,7 @@ def _far_apart(points: np.ndarray) -> np.ndarray:
     for place in range(MOST_MODES):
         reach = len(points) // 4 if place < MOST_MODES // 2 else len(points)
         best = int(gaps[:reach].argmax())
-        if gaps[best] > 1:  # one hidden unit's worth
+        if gaps[best] > 0.5:  # a single hidden unit can set a mode apart
             chosen.append(best)
             gaps = np.minimum(gaps, np.square(points - points[best]).sum(1))
     return points[chosen]

@@ -61,10 +61,12 @@ class Rows:
         """Return an epoch's row numbers. A row comes as often as its weight says, on average."""
         order = np.arange(len(self))
         if self.weights is not None:
-            ends = np.cumsum(self.weights) * (self.epoch_length / self.weights.sum())
-            shift = rng.random() if (self.weights % 1).any() else 0.5
-            order = np.searchsorted(ends, np.arange(self.epoch_length) + shift, "right")
-            order = order.clip(max=len(self) - 1)
+            shift = 0.5
+            if (self.weights % 1).any():  # in the rows' own order, a pattern would beat with ours
+                order, shift = rng.permutation(order), rng.random()
+            ends = np.cumsum(self.weights[order]) * (self.epoch_length / self.weights.sum())
+            places = np.searchsorted(ends, np.arange(self.epoch_length) + shift, "right")
+            order = np.sort(order[places.clip(max=len(self) - 1)])
         return order[rng.permutation(len(order))] if shuffle else order
 
     def _unweighted(self) -> Self:

@@ -26,6 +26,7 @@ from boltztune.training.plans import Epoch, FineTuningPlan, JointPlan, LayerPlan
 
 SCHEDULES = ("constant", "linear", "late")
 ADAM_RATE, PL_RATE = 0.005, 0.03
+PTT_RATE = 0.5  # its gradient is whitened
 PL_STEPS_PER_EPOCH = 100  # at least
 
 
@@ -247,6 +248,8 @@ def _resolve_auto(own: dict[str, Any], *, doubled: bool, slow: bool) -> None:
     if "learning_rate" in automatic:
         rate = 0.2 if own["centering"] else 0.1
         own["learning_rate"] = rate / 10 if slow else rate
+        if own["algorithm"] == "ptt" and not doubled:
+            own["learning_rate"] = PTT_RATE / 2 if slow else PTT_RATE
         if own["solver"] == "adam":
             own["learning_rate"] = ADAM_RATE
         if own["algorithm"] == "pl":

@@ -89,7 +89,7 @@ class TemperedJointStage(JointStage):
         return TemperedJointTrainer(start, rows, rule, decays[0], seed, fused=fused)
 
     def _train(self, epoch: Epoch) -> None:
-        if not self.history or tempered.is_renewal_due(len(self.history), len(self._epochs)):
+        if tempered.is_renewal_due(len(self.history), len(self._epochs)):
             tempered.renew(*self._for_tempering())
         super()._train(epoch)
 
