@@ -4,9 +4,17 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from boltztune.reports.blocks import Exhibit
+from boltztune.reports.table_exhibits.filling import present_filling
+from boltztune.reports.table_exhibits.hidden_units import present_hidden_units
+from boltztune.reports.table_exhibits.phrases import titled
+from boltztune.reports.table_exhibits.samples import present_samples
 
 # By the exhibit's name: what turns its stored content into a part of the report.
-_PRESENTERS: dict[str, Callable[[Any], Exhibit]] = {}
+_PRESENTERS: dict[str, Callable[[Any], Exhibit]] = {
+    "filling": titled("Filling gaps", present_filling),
+    "samples": titled("Drawn rows", present_samples),
+    "hidden units": titled("Hidden units", present_hidden_units),
+}
 
 
 def present(stored: Mapping[str, Any]) -> list[Exhibit]:

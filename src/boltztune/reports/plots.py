@@ -64,24 +64,24 @@ def keys_for(labels: Sequence[str]) -> dict[str, Key]:
 
 
 def lines(curves: Mapping[Key, tuple[Any, Any]], x_label: str, baseline: float = np.nan) -> str:
-    axes = _axes("plots", x_label)
+    axes = new_axes("plots", x_label)
     for key, (x, y) in curves.items():
         marker = "o" if len(x) == 1 else ""
         axes.plot(x, y, color=key.colour, linestyle=key.line, marker=marker, markersize=3)
     _mark_baseline(axes, baseline)
-    return _finish(axes)
+    return finish(axes)
 
 
 def progress(
     scores: np.ndarray, states: np.ndarray, best: np.ndarray, baseline: float, sign: int
 ) -> str:
     """Plot every trial of one search, and the best so far."""
-    axes = _axes("plots", "trial")
+    axes = new_axes("plots", "trial")
     numbers = np.arange(1, len(scores) + 1)
     _scatter(axes, numbers, scores, states, sign)
     axes.step(numbers, best, where="post", color=ORANGE)
     _mark_baseline(axes, baseline)
-    return _finish(axes)
+    return finish(axes)
 
 
 def effect(
@@ -92,21 +92,21 @@ def effect(
     sign: int,
 ) -> str:
     """Plot the trials' scores against a variable, which is described as in a space file."""
-    axes = _axes("small")
+    axes = new_axes("small")
     if "choices" in variable:
         names = list(dict.fromkeys(map(str, [*variable["choices"], *values])))
         jitter = np.random.default_rng(0).uniform(-0.2, 0.2, len(values))
         x = np.array([names.index(str(value)) for value in values]) + jitter
         step = -(-len(names) // 6)
         room = 30 // len(names[::step])
-        labels = [printable(n if len(n) <= room else f"{n[: room - 1]}…") for n in names[::step]]
+        labels = [shortened(name, room) for name in names[::step]]
         axes.set_xticks(range(0, len(names), step), labels)
         axes.set_xlim(-0.5, len(names) - 0.5)
     else:
         x = np.array(values, float)
         _scale_x(axes, x, variable)
     _scatter(axes, x, scores, states, sign)
-    return _finish(axes)
+    return finish(axes)
 
 
 def _scale_x(axes: Axes, x: np.ndarray, variable: Mapping[str, Any]) -> None:
@@ -162,10 +162,14 @@ def _mark_baseline(axes: Axes, baseline: float) -> None:
         axes.text(1, baseline, "baseline", transform=place, ha="right", va="bottom", color=GREY)
 
 
-def _axes(layout: str, x_label: str = "") -> Axes:
+def shortened(label: str, room: int) -> str:
+    return printable(label if len(label) <= room else f"{label[: room - 1]}…")
+
+
+def new_axes(layout: str, x_label: str = "", left: float = 0.62) -> Axes:
     # Fixed margins: measuring the labels would double the time of a plot.
     width, height = _SIZES[layout]
-    left, bottom = 0.62 / width, (0.45 if x_label else 0.28) / height
+    left, bottom = left / width, (0.45 if x_label else 0.28) / height
     place = (left, bottom, 1 - left - 0.16 / width, 1 - bottom - 0.16 / height)
     axes = Figure((width, height)).add_axes(place)
     axes.set_xlabel(x_label)
@@ -175,7 +179,7 @@ def _axes(layout: str, x_label: str = "") -> Axes:
     return axes
 
 
-def _finish(axes: Axes) -> str:
+def finish(axes: Axes) -> str:
     picture = io.BytesIO()
     figure: Any = axes.figure
     figure.savefig(picture, format="svg", dpi=150, metadata={"Date": None, "Creator": None})

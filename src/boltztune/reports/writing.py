@@ -73,7 +73,8 @@ def _reporter(study: StoredStudy) -> SearchReport | StudyReport:
 
 def _not_empty(sections: Sequence[Section]) -> Iterator[Section]:
     for section in sections:
-        if blocks := [b for b in section.blocks if not isinstance(b, Gallery) or b.pictures]:
+        blocks = [b for b in section.blocks if not isinstance(b, Gallery) or b.pictures]
+        if blocks or section.lead:
             yield section._replace(blocks=blocks)
 
 

@@ -12,19 +12,30 @@ from boltztune.results.records import Images
 from boltztune.search.kinds import is_boltzmann
 from boltztune.search.loop import describe_error
 from boltztune.search.splits import Split
+from boltztune.search.table_exhibits.cells import table_exhibit
+from boltztune.search.table_exhibits.filling import measure_filling
+from boltztune.search.table_exhibits.hidden_units import describe_hidden_units
+from boltztune.search.table_exhibits.samples import measure_samples
 
 OnStep = Callable[[str], None]  # is told what is being done
 
 _N_PICTURES, _N_FILTERS = 10, 40
 # By name: what measures the final model, or returns None for a model that it is not about.
 # Its answer is stored as JSON, and reports/exhibits.py shows it under the same name.
-_MAKERS: dict[str, Callable[[Any, Split, OnStep], Any]] = {}
+_MAKERS: dict[str, Callable[[Any, Split, OnStep], Any]] = {
+    "filling": table_exhibit(measure_filling, "Filling hidden cells for the report"),
+    "samples": table_exhibit(measure_samples, "Drawing rows for the report"),
+    "hidden units": table_exhibit(describe_hidden_units, "Describing the hidden units"),
+}
+# These score a model. Without test rows they get the one that has not seen the validation rows.
+_SCORING = {"filling", "samples"}
 
 
-def exhibits_of(model: Any, split: Split, on_step: OnStep) -> dict[str, Any]:
-    """Return the exhibits that this model has. None of them is worth losing the model for."""
+def exhibits_of(final: Any, fresh: Any, split: Split, on_step: OnStep) -> dict[str, Any]:
+    """Return the exhibits of a winner. None of them is worth losing the model for."""
     exhibits = {}
-    for name, make in _MAKERS.items() if is_boltzmann(model) else ():
+    for name, make in _MAKERS.items() if is_boltzmann(final) else ():
+        model = fresh if name in _SCORING and split.test is None else final
         try:
             exhibits[name] = make(model, split, on_step)
         except Exception as error:

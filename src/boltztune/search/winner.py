@@ -31,18 +31,20 @@ def conclude(
     on_step("Choosing the winner")
     best = _first_to_retrain(search, candidates(search), on_step)
     on_step("Scoring the final model")
+    test_score = _test_score(search, best.final)
+    exhibits = exhibits_of(best.final, best.fresh, search.split, on_step) if with_exhibits else {}
     winner = Winner(
         best.trial.number,
         search.params_at(best.trial.params),
         best.validation_score,
-        _test_score(search, best.final),
+        test_score,
         *search.objective.baselines,
         space=describe_space(search.space.variables),
         history=history_of(best.fresh),
         images=images_of(best.final, search.split) if with_images else None,
         version=__version__,
         cpu=cpu_name(),
-        exhibits=exhibits_of(best.final, search.split, on_step) if with_exhibits else {},
+        exhibits=exhibits,
     )
     return winner, best.final
 
