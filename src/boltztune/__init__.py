@@ -21,6 +21,7 @@ if TYPE_CHECKING:
         DBMClassifier,
         DBNAutoencoder,
         DBNClassifier,
+        Imputer,
         Likelihood,
         load,
     )
@@ -40,6 +41,7 @@ _HOMES: dict[str, str] = {
     "DBN": "models",
     "DBNAutoencoder": "models",
     "DBNClassifier": "models",
+    "Imputer": "models",
     "RBM": "models",
     "Likelihood": "models",
     "load": "models",
@@ -79,6 +81,7 @@ __all__ = [
     "DBNClassifier",
     "Dataset",
     "Float",
+    "Imputer",
     "InputError",
     "Int",
     "Likelihood",

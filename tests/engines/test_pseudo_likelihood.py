@@ -9,6 +9,7 @@ from scipy.special import logsumexp, softmax
 import boltztune as bt
 from boltztune.engines.fused.cells.chains import CellSampler
 from boltztune.engines.fused.cells.trainer import CellTrainer
+from boltztune.engines.penalty import STRONG, anchor_of
 from boltztune.engines.protocol import Settings
 from boltztune.engines.pseudo_likelihood import PseudoLikelihoodTrainer
 from boltztune.engines.tying import Tying
@@ -77,6 +78,14 @@ def test_the_gradient_is_that_of_the_pseudo_likelihood_of_the_known_cells():
             (gradient * move).sum() for gradient, move in zip(gradients, moves, strict=True)
         )
         assert slope == pytest.approx((ends[0] - ends[1]) / 2e-5, abs=1e-3)
+
+
+@pytest.mark.parametrize("shape", [(4, 7), (7, 4)])
+def test_the_anchor_gives_the_penaltys_gradient(shape):
+    weights, move = np.random.default_rng(0).normal(0, 3, (2, *shape))
+    sizes = [np.linalg.svd(weights + h * move)[1] for h in (1e-5, -1e-5)]
+    above, below = (STRONG**2 / 2 * np.log1p((s / STRONG) ** 2).sum() for s in sizes)
+    assert ((weights - anchor_of(weights)) * move).sum() == pytest.approx((above - below) / 2e-5)
 
 
 @pytest.mark.parametrize(("n_hidden", "n_rows"), [(3, 170), (70, 9), (130, 170)])

@@ -107,6 +107,13 @@ class ModelJob:
         self, table: Table, encoded: Encoded, new: Any, summary: dict[str, Any], *, gaps_only: bool
     ) -> None:
         """Deliver the user's own table with new values, in its own delimiter and decimal mark."""
+        frame, dialect = self.copy_of(table, encoded, new, gaps_only=gaps_only)
+        self.deliver(frame, summary, **dialect)
+
+    def copy_of(
+        self, table: Table, encoded: Encoded, new: Any, *, gaps_only: bool
+    ) -> tuple[pd.DataFrame, dict[str, Any]]:
+        """Return what ``deliver_copy`` delivers, and how it is to be written."""
         to_text = self._suffix in TEXT_SUFFIXES and not (self._as_json and self.out is None)
         if (
             is_bare_array(self.out)
@@ -120,7 +127,7 @@ class ModelJob:
             dialect["decimal"] = table.layout.decimal
             if self._suffix != ".csv" or not table.layout.delimiter.isspace():
                 dialect["delimiter"] = table.layout.delimiter
-        self.deliver(frame, summary, **dialect)
+        return frame, dialect
 
     def draw(self, units: np.ndarray, shape: tuple[int, ...] | None) -> None:
         """Write rows of units as a picture."""

@@ -77,9 +77,18 @@ def impute(
             help="Also write each filled category's probability, or number's standard deviation.",
         ),
     ] = None,
-    draw: Annotated[
-        bool, switch("--draw", "Fill with random draws, for multiple imputation.")
-    ] = False,
+    draw: Annotated[bool, switch("--draw", "Fill with one random draw.")] = False,
+    draws: Annotated[
+        int | None,
+        typer.Option(
+            min=1,
+            metavar="N",
+            help="Multiple imputation: N drawn copies in one long table, with the column draw.",
+        ),
+    ] = None,
+    rounded: Annotated[
+        bool, typer.Option("--round/--no-round", help="Round numbers to their column's decimals.")
+    ] = True,
     sweeps: Annotated[
         int, typer.Option(min=1, metavar="N", help="Gibbs sweeps to average over.")
     ] = 200,
@@ -89,29 +98,40 @@ def impute(
     reading: Reading,
 ) -> None:
     """Fill the gaps, and leave every known cell as it is."""
+    from boltztune.cli.filling import deliver_draws, fill_with_progress
     from boltztune.cli.job import ModelJob
     from boltztune.files import write_table
+    from boltztune.tables.names import listing
 
-    job = ModelJob(model, out, as_json, inputs=[data, reading.schema], may_draw=True)
+    job = ModelJob(model, out, as_json, inputs=[data, reading.schema], may_draw=draws is None)
     if certainty is not None:
         job.check_second_output(certainty)
-        if draw:
-            raise InputError("--certainty describes the likeliest values. Leave out --draw.")
+        if draw or draws:
+            flag = "--draws" if draws else "--draw"
+            raise InputError(f"--certainty describes the likeliest values. Leave out {flag}.")
     with job.rows(data, reading) as table:
         encoded = job.encoder.encode(table.values)
         rows = job.machine.prepare(encoded)
-    settings = {"draw": draw, "n_sweeps": sweeps, "random_state": seed}
-    units, deviations = job.machine.impute(rows, return_std=True, **settings)
-    sure = encoded.certainty(units, deviations)
-    n_filled = int(sure.notna().to_numpy().sum())
-    notify(f"Filled {n_filled:,} gaps in the {sure.shape[1]:,} columns that the model uses.")
+    summary = {"n_filled": encoded.n_gaps}
+    settings = {"draw": draw or draws is not None, "n_sweeps": sweeps}
+    fillings = fill_with_progress(job.machine, rows, draws, seed, **settings)
+    notify(
+        f"Filled {encoded.n_gaps:,} gaps in the {len(encoded.names):,} columns that the model uses."
+    )
+    if unfilled := [name for name in encoded.unused_with_gaps() if name != table.label_name]:
+        notify(f"The gaps of {listing(unfilled)} stay: the model does not use these columns.")
+    if draws is not None:
+        deliver_draws(job, table, encoded, [units for units, _ in fillings], summary)
+        return
+    [(units, deviations)] = fillings
     if job.draws:
         job.draw(units, table.image_shape or job.encoder.image_shape_)
     else:
-        filled = encoded.filled(units)
-        job.deliver_copy(table, encoded, filled, {"n_filled": n_filled}, gaps_only=True)
+        filled = encoded.filled(units, tidy=rounded)
+        job.deliver_copy(table, encoded, filled, summary, gaps_only=True)
     if certainty is not None:
-        write_table(job.identified(sure.astype("float32"), table, certainty), certainty)
+        sure = encoded.certainty(units, deviations).astype("float32")
+        write_table(job.identified(sure, table, certainty), certainty)
 
 
 @with_reading_flags

@@ -6,6 +6,7 @@ import numpy as np
 
 from boltztune.engines.batches import Batches
 from boltztune.engines.constants import ADAM_EPSILON, ADAM_SECOND_DECAY
+from boltztune.engines.penalty import STEPS_PER_ANCHOR, anchor_of
 from boltztune.engines.protocol import Settings, any_diverged
 from boltztune.engines.tying import AVERAGING_SPAN, HIDDEN_OFFSET, Tying
 from boltztune.machine.backends import Array, NumpyBackend
@@ -87,12 +88,14 @@ class PseudoLikelihoodTrainer:
             self._settings.batch_size,
         )
         for first in range(0, len(order), size):
+            if first % (STEPS_PER_ANCHOR * size) == 0:
+                anchor = self._put(anchor_of(self._backend.get(self._values[0][:-1])))
             index = order[first : first + size]
             visible, gaps = self._batches.read(index)
             if gaps is not None:
                 self._redraw(visible, gaps)
                 self._batches.remember(index, visible)
-            self._step(self.gradients(visible, gaps), learning_rate, decay)
+            self._step(self.gradients(visible, gaps), anchor, learning_rate, decay)
 
     def error(self, rows: Rows, index: np.ndarray) -> float:
         return error_of(self.parameters(), self._mean, rows.take(index), self._settings)
@@ -153,10 +156,12 @@ class PseudoLikelihoodTrainer:
                 drawn = support[(below < backend.uniform((len(visible), 1))).sum(1)]
                 visible[:, units] = backend.xp.where(gaps[:, units], drawn, visible[:, units])
 
-    def _step(self, gradients: list[Array], rate: float, decay: float) -> None:
+    def _step(self, gradients: list[Array], anchor: Array, rate: float, decay: float) -> None:
         self._n_steps += 1
         count, momentum, features = self._n_steps, self._settings.momentum, self._values[0]
-        gradients[0][:-1] -= self._settings.l2_penalty / self._n_rows_seen * features[:-1]
+        gradients[0][:-1] -= (
+            self._settings.l2_penalty / self._n_rows_seen * (features[:-1] - anchor)
+        )
         features[:-1] *= 1 - decay
         for values, average, (first, second), gradient in zip(
             self._values, self._averages, self._moments, gradients, strict=True

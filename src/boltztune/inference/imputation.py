@@ -1,16 +1,24 @@
 """Whole tables with their gaps filled, in the user's units."""
 
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
+from joblib import Parallel, delayed
 
 from boltztune._limits import check_limit
+from boltztune._seeds import derive_seed
+from boltztune.inference.cell_gaps import CellFiller
 from boltztune.inference.gaps import moments_of_gaps
 from boltztune.inference.sampling import draw_values
 from boltztune.machine.autoencoder import Autoencoder
 from boltztune.machine.backends import NumpyBackend
 from boltztune.machine.belief import AnyNetwork
+from boltztune.machine.network import Network
 from boltztune.machine.rows import Rows
+
+OnProgress = Callable[[int, int], None]  # is told how many rows with gaps are done, of how many
 
 
 class Filling(NamedTuple):
@@ -20,30 +28,69 @@ class Filling(NamedTuple):
     deviations: np.ndarray
 
 
-def fill(
-    network: AnyNetwork | Autoencoder,
+class Request(NamedTuple):
+    """Expected values, or else a ``draw``. ``graded`` is as in ``draw_values``."""
+
+    n_sweeps: int
+    seed: int
+    draw: bool = False
+    graded: np.ndarray | None = None
+    n_threads: int = 1
+    on_progress: OnProgress | None = None
+
+
+def fill(network: AnyNetwork | Autoencoder, rows: Rows, request: Request) -> Filling:
+    """Fill by Gibbs sweeps over whole layers, which suit every model."""
+    units, backend = network.units, NumpyBackend(request.seed)
+
+    def guess(piece: Rows) -> Filling:
+        moments = moments_of_gaps(network, piece.states(), request.n_sweeps, backend)
+        if request.draw:
+            values = draw_values(units, moments.last, backend, request.graded)
+        else:
+            values = units.filled_values(moments.mean)
+        return Filling(values, units.deviations(moments.mean, moments.variance))
+
+    return _fill_in_pieces(rows, partial(map, guess), request.on_progress)
+
+
+def fill_by_cells(rbms: Sequence[Network], rows: Rows, request: Request) -> Filling:
+    """Fill from the mixture of these RBMs, on threads. The rows must have ``state_numbers``."""
+    filler, units = CellFiller(rbms), rows.units
+
+    def guess(number: int, piece: Rows) -> Filling:
+        numbers, seed = piece.state_numbers, derive_seed(request.seed, number)
+        assert numbers is not None
+        if request.draw:
+            states = filler.draw(numbers, request.n_sweeps, seed)
+            values = units.drawn_values(states, np.random.default_rng(seed))
+            return Filling(values, np.zeros(values.shape))
+        mean, variance = filler.moments(numbers, request.n_sweeps, seed)
+        return Filling(units.filled_values(mean), units.deviations(mean, variance))
+
+    def guess_all(pieces: Iterator[Rows]) -> Any:
+        threads = Parallel(request.n_threads, backend="threading", return_as="generator")
+        return threads(delayed(guess)(*numbered) for numbered in enumerate(pieces))
+
+    return _fill_in_pieces(rows, guess_all, request.on_progress)
+
+
+def _fill_in_pieces(
     rows: Rows,
-    *,
-    n_sweeps: int,
-    seed: int,
-    draw: bool = False,
-    graded: np.ndarray | None = None,
+    guess_all: Callable[[Iterator[Rows]], Iterator[Filling]],
+    on_progress: OnProgress | None,
 ) -> Filling:
-    """Give each gap its expected value, or a ``draw``. ``graded`` is as in ``draw_values``."""
     check_limit("unpacked_bytes", 8 * len(rows) * rows.shape[1], "impute's result")
-    units, backend = network.units, NumpyBackend(seed)
     values = np.array(rows.dense())
     deviations: np.ndarray = np.zeros(values.shape, rows.dtype)
     incomplete = np.flatnonzero(np.isnan(values).any(1))
-    with_gaps = rows.take(incomplete)
-    for piece in with_gaps.pieces():
-        index = incomplete[piece]
-        moments = moments_of_gaps(network, with_gaps.states(piece), n_sweeps, backend)
-        if draw:
-            guesses = draw_values(units, moments.last, backend, graded)
-        else:
-            guesses = units.filled_values(moments.mean)
+    pieces = [incomplete[piece] for piece in rows.take(incomplete).pieces()]
+    n_done = 0
+    for index, guessed in zip(pieces, guess_all(map(rows.take, pieces)), strict=True):
         gaps = np.isnan(values[index])
-        values[index] = np.where(gaps, guesses, values[index])
-        deviations[index] = gaps * units.deviations(moments.mean, moments.variance)
+        values[index] = np.where(gaps, guessed.values, values[index])
+        deviations[index] = gaps * guessed.deviations
+        n_done += len(index)
+        if on_progress is not None:
+            on_progress(n_done, len(incomplete))
     return Filling(values.astype(rows.dtype, copy=False), deviations)

@@ -5,6 +5,7 @@ from boltztune.inference.likelihood import Likelihood
 from boltztune.machine.rows import Rows
 from boltztune.models.autoencoder import DBNAutoencoder
 from boltztune.models.classifiers import DBMClassifier, DBNClassifier
+from boltztune.models.imputer import Imputer
 from boltztune.models.loading import load
 from boltztune.models.rbm import RBM, independent_model
 from boltztune.models.settings import LAYER_PARAMETERS
@@ -19,6 +20,7 @@ __all__ = [
     "DBMClassifier",
     "DBNAutoencoder",
     "DBNClassifier",
+    "Imputer",
     "LayerCache",
     "Likelihood",
     "Rows",

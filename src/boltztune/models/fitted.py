@@ -32,6 +32,11 @@ class Fitted:
         return self.network.units
 
     @property
+    def is_binned(self) -> bool:
+        """Whether the columns were typed for bins, even if all turned out to be categories."""
+        return self.units.has_ties or (self.encoder is not None and self.encoder.binned)
+
+    @property
     def coder(self) -> AnyNetwork | Autoencoder:
         """What turns rows into features and back."""
         if self.fine_tuned is None or self.classes is not None:

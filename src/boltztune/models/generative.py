@@ -12,6 +12,7 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 
 from boltztune._errors import BoltztuneWarning
+from boltztune._host import count_workers
 from boltztune._limits import check_limit
 from boltztune._seeds import as_seed
 from boltztune._types import Seed, TableLike
@@ -20,6 +21,7 @@ from boltztune.inference.pseudo_likelihood import pseudo_likelihood
 from boltztune.inference.reconstruction import squared_error
 from boltztune.inference.sampling import draw_values, sample_means
 from boltztune.machine.backends import NumpyBackend
+from boltztune.machine.network import Network
 from boltztune.machine.rows import Rows
 from boltztune.models.estimator import Estimator
 from boltztune.models.fitted import Fitted
@@ -377,6 +379,9 @@ class Generative(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         draw: bool = False,
         n_sweeps: int = 200,
         return_std: bool = False,
+        rounded: bool = True,
+        n_jobs: int | None = -1,
+        on_progress: imputation.OnProgress | None = None,
         random_state: Seed = 0,
     ) -> Values | tuple[Values, np.ndarray]:
         """Fill the gaps. Known cells come back untouched.
@@ -389,6 +394,13 @@ class Generative(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         n_sweeps : int, default=200
             Gibbs sweeps to average over.
         return_std : bool, default=False
+        rounded : bool, default=True
+            Round to the decimals of a raw table's column. Without it, a column of floats gets the
+            expected value itself, which has a lower squared error.
+        n_jobs : int or None, default=-1
+            Threads, for an RBM of binned units; -1 is all cores. They do not change the result.
+        on_progress : callable, optional
+            Called as ``on_progress(n_done, n_rows)``, counting the rows that have gaps.
         random_state : int, generator or None, default=0
 
         Returns
@@ -407,15 +419,23 @@ class Generative(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         check_values(n_sweeps=n_sweeps)
         fitted = self.fitted_
         given = read(self, fitted, X)
-        values, deviations = imputation.fill(
-            fitted.coder,
-            given.rows,
-            n_sweeps=n_sweeps,
-            seed=as_seed(random_state),
-            draw=draw,
-            graded=fitted.graded_columns,
+        request = imputation.Request(
+            n_sweeps,
+            as_seed(random_state),
+            draw,
+            fitted.graded_columns,
+            count_workers(n_jobs),
+            on_progress,
         )
-        return (given.filled(values), deviations) if return_std else given.filled(values)
+        network, is_by_pl = fitted.coder, "pl" in np.atleast_1d(self.algorithm)
+        is_rbm = isinstance(network, Network) and len(network.layers) == 1
+        if is_rbm and (fitted.is_binned or is_by_pl) and given.rows.state_numbers is not None:
+            assert isinstance(network, Network)
+            values, deviations = imputation.fill_by_cells([network], given.rows, request)
+        else:
+            values, deviations = imputation.fill(network, given.rows, request)
+        filled = given.filled(values, tidy=rounded)
+        return (filled, deviations) if return_std else filled
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -25,7 +25,8 @@ from boltztune.models.settings import (
 from boltztune.training.plans import Epoch, FineTuningPlan, JointPlan, LayerPlan, StackPlan
 
 SCHEDULES = ("constant", "linear", "late")
-ADAM_RATE, PL_RATE = 0.005, 0.03
+ADAM_RATE = 0.005
+PL_RATE, PL_BATCH_SIZE = 0.03, 64  # smaller batches are noisier, and get a lower rate
 PTT_RATE = 0.5  # its gradient is whitened
 PL_STEPS_PER_EPOCH = 100  # at least
 
@@ -253,7 +254,8 @@ def _resolve_auto(own: dict[str, Any], *, doubled: bool, slow: bool) -> None:
         if own["solver"] == "adam":
             own["learning_rate"] = ADAM_RATE
         if own["algorithm"] == "pl":
-            own["learning_rate"] = PL_RATE
+            check_values(batch_size=own["batch_size"])
+            own["learning_rate"] = PL_RATE * min(own["batch_size"] / PL_BATCH_SIZE, 1) ** 0.5
 
 
 def _is_binned(model: Any, units: Units) -> bool:

@@ -40,7 +40,7 @@ class RBM(Generative):
         Hidden units.
     learning_rate : float or "auto", default="auto"
         Useful from 0.01 to 1. "auto" is 0.2, half that without centering, and a tenth with
-        Gaussian units. For pl it is 0.03.
+        Gaussian units. For pl it is 0.03, and less for batches below 64.
     weight_decay : float, default=1e-5
         Share of each weight removed per step. As in the papers, it is **not** multiplied by the
         learning rate, so values above 0.01 wipe the weights out.
@@ -60,9 +60,10 @@ class RBM(Generative):
     l1_penalty : float, default=0
         This times the weights' summed sizes is taken off the mean log-likelihood. Useful from
         0.0001 to 0.01.
-    l2_penalty : float, default=8
+    l2_penalty : float, default=12
         For pl only: half of this times the squared weights is taken off the pseudo-likelihood's
-        sum over all rows, so it counts for less as rows grow. Useful from 1 to 50.
+        sum over all rows, so it counts for less as rows grow. Strong relations pay less than their
+        square. Useful from 1 to 100.
     n_iter : int, default=10
         Epochs. For pl, an epoch repeats few rows until it has taken 100 steps.
     centering : bool or "auto", default="auto"

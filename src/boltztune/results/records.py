@@ -17,7 +17,7 @@ _ADDED_DEFAULTS = [
     ("n_chains", None),
     ("solver", "sgd"),
     ("l1_penalty", 0.0),
-    ("l2_penalty", 8.0),
+    ("l2_penalty", 12.0),
 ]
 
 

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 from sklearn.base import ClassifierMixin, is_classifier, is_regressor
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.metrics import get_scorer, get_scorer_names
@@ -22,6 +21,8 @@ from boltztune.search.kinds import is_boltzmann, last_step
 from boltztune.search.splits import Part, Split
 from boltztune.tables import Table
 from boltztune.tables.names import listing
+
+_ROWS_TO_FILL = 2500
 
 
 class Objective:
@@ -131,7 +132,8 @@ class Imputation(Objective):
         cells = self._hidden_cells(part)
         seed = derive_seed(self.split.seed, "imputation")
         n_sweeps = 200 if thorough else 40
-        return cells.error(model.impute(cells.rows, n_sweeps=n_sweeps, random_state=seed))
+        filled = model.impute(cells.rows, n_sweeps=n_sweeps, n_jobs=1, random_state=seed)
+        return cells.error(filled)
 
     def _hidden_cells(self, part: Part) -> HiddenCells:
         return self._in_test if part is self.split.test else self._in_validation
@@ -146,7 +148,11 @@ class Imputation(Objective):
 
     def _hide(self, part: Any, name: str) -> HiddenCells:
         seed = derive_seed(self.split.seed, "hidden cells", name)
-        return HiddenCells(part.rows, self.split.train.rows.calibrated.units, seed)
+        rows = part.rows
+        if self.split.visible == "binned":  # filling is so cheap that few rows may count repeatedly
+            n_copies = min(max(_ROWS_TO_FILL // len(rows), 1), 10)
+            rows = rows.take(np.tile(np.arange(len(rows)), n_copies))
+        return HiddenCells(rows, self.split.train.rows.calibrated.units, seed)
 
 
 class Accuracy(Objective):
@@ -302,10 +308,7 @@ def _default_objective(estimator: Any, split: Split) -> Any:
             )
         return score
     # On a table, a wide layer that merely copies its input would reconstruct best.
-    is_table = split.encoder is not None or isinstance(split.valid.raw, pd.DataFrame)
-    if is_table and split.image_shape is None and not sparse.issparse(split.valid.raw):
-        return "imputation"
-    return "reconstruction"
+    return "imputation" if split.is_table else "reconstruction"
 
 
 def score(model: Any, X: Any, y: Any = None) -> float:

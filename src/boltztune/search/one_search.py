@@ -21,6 +21,7 @@ from boltztune.search.loop import Request, rank, run_trials
 from boltztune.search.objectives import Objective
 from boltztune.search.setups import Setup
 from boltztune.search.spaces import SearchSpace
+from boltztune.search.table_space import table_starts
 from boltztune.search.task import DEFAULT_TRIALS, Task
 from boltztune.search.trainable import Trainable
 
@@ -188,6 +189,8 @@ class Search:
             points = default_starts(self.task.estimator, self.objective.name, self.split.train.rows)
             if self.task.space is None and "l1_penalty" in variables:
                 points = density_starts(variables)
+            if "l2_penalty" in variables:
+                points = table_starts(self.split.train.rows)
             starts = self.space.starts(points, variables)
         problem = Problem(variables, n_planned, derive_seed(self.seed, "optimizer", index), starts)
         depth = None if index == len(self.stages) - 1 else layer

@@ -28,7 +28,7 @@ class RunPreparer:
         if task.space is not None:
             return Setup(visible)
         if not task.is_of_first_release:
-            visible = choose_visible(task, self._source, self._objective)
+            visible = choose_visible(task, self._bound_objective(task, visible))
             subset = choose_subset(task, self._bound_objective(task, visible))
         space = choose_space(task, self._bound_objective(task, visible, subset))
         return Setup(visible, subset, space)

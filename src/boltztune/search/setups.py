@@ -4,17 +4,16 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from boltztune._errors import InputError
-from boltztune.search import density_space
+from boltztune.search import density_space, table_space
 from boltztune.search.defaults import PAPERS_FOUR, default_space
 from boltztune.search.first_release import released_space
-from boltztune.search.kinds import is_boltzmann, visible_of
+from boltztune.search.kinds import is_boltzmann
 from boltztune.search.objectives import Objective
-from boltztune.search.source import Source
 from boltztune.search.spaces import describe_space, read_space
 from boltztune.search.task import Task
 
 # More rows than these make a table's trials slower, and hardly change which of them wins.
-_MOST_TRAINING_ROWS, _MOST_VALIDATION_ROWS = 20_000, 5_000
+_MOST_TRAINING_ROWS, _MOST_VALIDATION_ROWS = 8_000, 2_000
 
 
 class Setup(NamedTuple):
@@ -33,9 +32,13 @@ class Setup(NamedTuple):
         return cls(fields["visible"], subset, read_space(fields["space"]))
 
 
-def choose_visible(task: Task, source: Source, objective: Any) -> str:
-    """Decide on the rule for the units, before any encoding. ``objective`` is as it was given."""
-    return visible_of(task.estimator)
+def choose_visible(task: Task, objective: Objective) -> str:
+    """Decide on the rule for the units. ``objective`` has the rows by the model's own rule."""
+    split = objective.split
+    is_table = split.encoder is not None and split.is_table
+    if is_table and objective.name in table_space.OBJECTIVES and table_space.suits(task):
+        return "binned"
+    return split.visible
 
 
 def choose_subset(task: Task, objective: Objective) -> tuple[int, int] | None:
@@ -58,8 +61,17 @@ def choose_space(task: Task, objective: Objective) -> dict[str, Any]:
     space = make_space(task.estimator, objective.name, objective.split.train.rows)
     if objective.name == "likelihood" and density_space.suits(task):
         space = density_space.density_space(task, objective.split.train.rows)
+    if _suits_table_space(task, objective):
+        space = table_space.table_space(objective.split.train.rows)
     kept = task.chosen.keys() - set(PAPERS_FOUR)
     space = {name: entry for name, entry in space.items() if name not in kept}
     if objective.split.visible != "auto":  # so that the best parameters name the units
         space["visible"] = objective.split.visible
     return space
+
+
+def _suits_table_space(task: Task, objective: Objective) -> bool:
+    split = objective.split
+    is_for_pl = split.visible == "binned" or task.chosen.get("algorithm") == "pl"
+    is_countable = not split.train.rows.units.has_unbounded
+    return is_for_pl and is_countable and table_space.suits(task) and objective.name != "likelihood"

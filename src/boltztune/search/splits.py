@@ -4,6 +4,8 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
+from scipy import sparse
 
 from boltztune._seeds import derive_seed
 from boltztune.models import Rows
@@ -47,6 +49,12 @@ class Split:
     def model_params(self) -> dict[str, Any]:
         """What a model must be told about these rows."""
         return {} if self.encoder is None else {"visible": self.visible}
+
+    @property
+    def is_table(self) -> bool:
+        """Whether the columns stand for different things, unlike pixels or counts of words."""
+        has_columns = self.encoder is not None or isinstance(self.valid.raw, pd.DataFrame)
+        return has_columns and self.image_shape is None and not sparse.issparse(self.valid.raw)
 
     def subset(self, n_train: int, n_valid: int) -> "Split":
         """Return the same split with only so many rows for the trials."""

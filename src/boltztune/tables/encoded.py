@@ -83,6 +83,15 @@ class Matched:
             return int(np.isnan(self._block.data).sum())
         return int(self.gaps.sum())
 
+    def unused_with_gaps(self) -> list[Any]:
+        """Return the names of the columns that have gaps, and that the model does not use."""
+        names, used = matching.names_of(self._table), set(self._positions)
+        unused = [at for at in range(len(names)) if at not in used]
+        if not unused:
+            return []
+        frame = matching.as_frame(self._table)
+        return [names[at] for at in unused if frame.iloc[:, at].isna().any()]
+
     def filled(self, Z: TableLike, tidy: bool = True) -> Any:
         """Return a copy of the table with its gaps, and nothing else, filled from the units ``Z``.
 
@@ -100,7 +109,7 @@ class Matched:
                 columns[at] = with_gaps_filled(columns[at], gaps, fresh)
         if isinstance(self._X, pd.DataFrame):
             return _frame_of(columns, self._X.index, self._X.columns)
-        shape = frame.shape if sparse.issparse(self._X) else np.shape(self._X)
+        shape = frame.shape if sparse.issparse(self._X) else np.asarray(self._X).shape
         return _frame_of(columns, None, frame.columns).to_numpy(copy=True).reshape(shape)
 
     def certainty(self, Z: TableLike, deviations: TableLike) -> pd.DataFrame:

@@ -18,6 +18,10 @@ class LayerCache:
         self._entries: OrderedDict[Hashable, tuple[Any, int]] = OrderedDict()
         self._lock = threading.Lock()
 
+    def __reduce__(self) -> tuple[type, tuple[int]]:
+        """A copy for another process starts empty."""
+        return type(self), (self._max_bytes,)
+
     def get(self, key: Hashable) -> Any:
         with self._lock:
             if key not in self._entries:

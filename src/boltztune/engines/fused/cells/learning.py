@@ -67,6 +67,7 @@ class State(NamedTuple):
     work: Work
     features: Learnt  # a line for each feature, and the last for the hidden bias
     biases: Learnt  # one line, over the units
+    anchor: np.ndarray  # towards which the penalty pulls the features
     to_lines: Sparse  # the model's lines × features
     to_features: Sparse  # the transpose
     state_units: Sparse  # states × units
@@ -226,9 +227,10 @@ def _update(state: State, step: Step, n_rows: int) -> None:
             slope = _weighted_lines(state.to_features, feature, gradient, unit) * (
                 share * (1 / n_rows)
             )
-            slope = fma(
-                load(features.values, at, CHUNK_REGISTERS), -step.penalty * is_weight, slope
+            pull = load(state.anchor, at, CHUNK_REGISTERS) - load(
+                features.values, at, CHUNK_REGISTERS
             )
+            slope = fma(pull, step.penalty * is_weight, slope)
             _adam(features, at, slope, 1 - step.decay * is_weight, rates)
 
 

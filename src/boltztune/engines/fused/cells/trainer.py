@@ -6,6 +6,7 @@ from boltztune._seeds import derive_seed
 from boltztune.engines.fused.cells import layout
 from boltztune.engines.fused.cells.layout import Sparse, padded
 from boltztune.engines.fused.cells.learning import Learnt, State, Step, run_steps
+from boltztune.engines.penalty import STEPS_PER_ANCHOR, anchor_of
 from boltztune.engines.protocol import Settings, any_diverged
 from boltztune.engines.pseudo_likelihood import epoch_order, error_of, without_grey
 from boltztune.engines.state_table import state_table
@@ -14,8 +15,6 @@ from boltztune.machine.backends import NumpyBackend
 from boltztune.machine.network import Parameters
 from boltztune.machine.rows import Rows
 from boltztune.machine.units import Units
-
-WORK_PER_CALL = 2**29  # rows × weights: about a tenth of a second, so that Ctrl-C acts
 
 
 class CellTrainer:
@@ -36,6 +35,7 @@ class CellTrainer:
             work=layout.make_work(model),
             features=_learnt(features),
             biases=_learnt(biases[None]),
+            anchor=padded(0 * features),
             to_lines=Sparse.of(to_lines),
             to_features=Sparse.of(to_lines.T),
             state_units=Sparse.of(self._table.units),
@@ -67,9 +67,10 @@ class CellTrainer:
             float(learning_rate), float(decay), penalty, settings.momentum, AVERAGING_SPAN, batch
         )
         order = epoch_order(order, settings).astype(np.int64)
-        per_call = max(1, WORK_PER_CALL // self._state.model.weights.size // batch) * batch
-        for first in range(0, len(order), per_call):
-            index = order[first : first + per_call]
+        weights = np.s_[:-1, : self._shape[1]]
+        for first in range(0, len(order), STEPS_PER_ANCHOR * batch):
+            self._state.anchor[weights] = anchor_of(self._state.features.values[weights])
+            index = order[first : first + STEPS_PER_ANCHOR * batch]
             run_steps(self._state, self._codes, index, step, np.uint64(self._seed))
 
     def error(self, rows: Rows, index: np.ndarray) -> float:
