@@ -33,6 +33,7 @@ from boltztune.tables import TableEncoder
 from boltztune.training.cache import LayerCache
 from boltztune.training.diagnosis import find_fault
 from boltztune.training.greedy import Data, base_bias
+from boltztune.training.lost_modes import warn_of_lost_modes
 from boltztune.training.pretraining import pretraining_stages
 from boltztune.training.run import Learnt, OnEpoch, Record, Run
 
@@ -88,6 +89,8 @@ class Generative(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
             fault = find_fault(fitted.network, rows)
             if fault:
                 warnings.warn(fault, BoltztuneWarning, stacklevel=2)
+            else:
+                warn_of_lost_modes(fitted.network, rows, fitted.layer_parameters[0]["algorithm"])
         self.fitted_ = fitted
         return self
 

@@ -20,6 +20,7 @@ from boltztune.search.source import Source
 from boltztune.search.spaces import SearchSpace
 from boltztune.search.trainable import Trainable
 from boltztune.tables import Dataset
+from boltztune.training.lost_modes import warn_of_lost_modes
 
 
 class Trained(NamedTuple):
@@ -88,6 +89,8 @@ def train_once(
         seconds = perf_counter() - started
 
         display.step("Scoring the model")
+        if model.architecture == "rbm":
+            warn_of_lost_modes(model.fitted_.network, split.full.rows.calibrated, model.algorithm)
         score, baseline = None, measure.baselines[1]
         if split.test is not None:
             score = measure.score(model, split.test, thorough=True)

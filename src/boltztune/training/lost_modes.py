@@ -42,6 +42,8 @@ def _least_shortfall(rbm: Network, rows: Rows) -> float:
         rbm.sweep(chains, backend)
         seen.append(chains[0])
     ceilings = -rbm.free_energy([states]) - least_log_z(rbm, np.concatenate(seen))
-    independent = states @ rbm.base + units.log_measure(states) - units.log_partition(rbm.base[None])
+    independent = (
+        states @ rbm.base + units.log_measure(states) - units.log_partition(rbm.base[None])
+    )
     gaps = independent - ceilings
     return float(gaps.mean() - 2 * gaps.std() / math.sqrt(len(gaps)))
