@@ -14,6 +14,7 @@ from boltztune.machine.network import Network
 
 SCOUTED_ROWS = 256
 FEW_CHAINS = 5
+TOLERATED_STDERR = 0.5  # nats; beyond it, one of the ladder's groups carries most of the weight
 TOLERATED_GAP = 1.0  # nats between forward and reverse AIS, beyond three standard errors
 TOLERATED_BREACH = 0.1  # nats below the floor, likewise: a floor can be all but exact
 
@@ -43,12 +44,16 @@ def estimate(
     if equilibrium is None:
         return _anneal(rbm, starts, effort, backend)
     ladder = Normaliser(equilibrium.log_z, equilibrium.stderr, "ladder")
+    if ladder.stderr > TOLERATED_STDERR:
+        ladder = ladder._replace(doubts=(f"log Z has a standard error of {ladder.stderr:.1f} nats",))
     ladder = _held_to(least_log_z(rbm, starts), ladder)
     if ladder.method == "ladder" and not effort.reverse:
         return ladder
     annealed = _anneal(rbm, starts, effort._replace(reverse=False), backend)
-    is_refuted = annealed.log_z - ladder.log_z > 2 * math.hypot(annealed.stderr, ladder.stderr)
-    return annealed if is_refuted or ladder.method == "floor" else ladder
+    more = annealed.log_z - ladder.log_z
+    is_refuted = more > 2 * math.hypot(annealed.stderr, ladder.stderr)
+    is_bettered = more > 0 and annealed.stderr < ladder.stderr
+    return annealed if is_refuted or is_bettered or ladder.method == "floor" else ladder
 
 
 def _anneal(rbm: Network, starts: np.ndarray, effort: Effort, backend: NumpyBackend) -> Normaliser:

@@ -1,4 +1,4 @@
-"""The default space of an RBM for the objective likelihood: a few long trainings by ptt.
+"""The default space for the objective likelihood: a few long trainings by ptt.
 
 The values were chosen on the validation rows of the sets in benchmarks/density.py.
 """
@@ -7,59 +7,49 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from boltztune.models import RBM, Rows
+from boltztune.models import DBM, DBN, RBM, Rows
+from boltztune.models.settings import depth_of
 from boltztune.optimizers import Choice, Float, Int
 from boltztune.results.records import Params
 from boltztune.search.task import Task
 
 _CHAINS = 128
-_TRIALS_IN_TIME, _SECONDS_WITHOUT_TIMEOUT = 10, 1.0
+_TRIALS_IN_TIME = 10
+_STEPS_WITHOUT_TIMEOUT, _EPOCHS_WITHOUT_TIMEOUT = 1500, 6  # a trial takes whichever is more
 # A step's time on one core, as a fixed formula: the same call must make the same space anywhere.
 _SECONDS_PER_STEP, _SECONDS_PER_WEIGHT = 4e-4, 5e-8
-_STEPS_PER_HIDDEN_UNIT, _MOST_HIDDEN, _MOST_EPOCHS_PER_SECOND = 60, 4096, 200
+_STEPS_PER_HIDDEN_UNIT, _MOST_HIDDEN = 60, 4096
+_LEAST_EPOCHS, _MOST_EPOCHS_PER_SECOND = 4, 200
 
 # Shares of the greatest width and length, then the solver, its rate and the L1 penalty.
 _STARTS = (
-    (0.5, 1.0, "sgd", 1.0, 3e-5),
-    (0.7, 0.6, "adam", 0.03, 2e-3),
-    (0.7, 1.0, "adam", 0.012, 2.5e-4),
-    (0.25, 1.0, "sgd", 0.5, 1e-6),
-    (1.0, 0.7, "sgd", 0.5, 1e-4),
-    (0.25, 1.0, "adam", 0.02, 1e-4),
-    (0.7, 0.6, "adam", 0.02, 7e-4),
-    (0.25, 1.0, "sgd", 1.5, 1e-4),
+    (0.25, 1.0, "sgd", 1.0, 3e-5),
+    (0.35, 0.6, "adam", 0.03, 2e-3),
+    (0.35, 1.0, "adam", 0.012, 2.5e-4),
+    (0.125, 1.0, "sgd", 1.5, 1e-5),
+    (0.5, 0.7, "sgd", 0.5, 1e-4),
+    (0.35, 0.6, "adam", 0.02, 7e-4),
+    (0.125, 1.0, "sgd", 0.5, 1e-6),
+    (0.125, 1.0, "adam", 0.02, 1e-4),
 )
 
 
 def suits(task: Task) -> bool:
     """Tell whether nothing that the user has chosen rules ptt out."""
-    model = task.estimator
-    may_temper = not task.is_of_first_release and task.chosen.get("algorithm", "ptt") in (
-        "ptt",
-        "auto",
-    )
+    model, algorithm = task.estimator, task.chosen.get("algorithm", "ptt")
+    may_temper = algorithm in ("ptt", "auto") and model.device == "cpu"
     is_scheduled = not isinstance(model.learning_rate_schedule, str)
-    return isinstance(model, RBM) and may_temper and model.device == "cpu" and not is_scheduled
+    is_generative = type(model) in (RBM, DBN, DBM)
+    return is_generative and may_temper and not (is_scheduled or task.is_of_first_release)
 
 
 def density_space(task: Task, rows: Rows) -> dict[str, Any]:
     """The more time a trial has, the wider and longer it may be."""
-    seconds, n_visible = _SECONDS_WITHOUT_TIMEOUT, rows.calibrated.units.n_units
-    if task.timeout is not None:
-        seconds = task.timeout / (task.n_trials or _TRIALS_IN_TIME)
-    per_hidden = _SECONDS_PER_WEIGHT * _effective_width(rows)
-    usual = math.sqrt(seconds / per_hidden / _STEPS_PER_HIDDEN_UNIT)
-    widest = int(min(max(2 * usual, 32), max(8 * n_visible, 32), _MOST_HIDDEN))
-    n_steps = seconds / (_SECONDS_PER_STEP + per_hidden * widest / 2)
-    n_epochs = n_steps / math.ceil(rows.epoch_length / _CHAINS)
-    longest = int(max(min(n_epochs, _MOST_EPOCHS_PER_SECOND * seconds), 8))
-    return {
-        "n_components": Int(max(2, widest // 16), widest, log=True),
-        "n_iter": Int(longest // 4, longest, log=True),
-        "learning_rate": Float(0.005, 2, log=True),
-        "l1_penalty": Float(1e-6, 5e-3, log=True),
+    depth = 1 if isinstance(task.estimator, RBM) else depth_of(task.estimator)
+    widest, longest = _size(task, rows, depth)
+    widths, lengths = Int(max(2, widest // 32), widest, log=True), Int(longest // 4, longest, log=True)
+    shared = {
         "algorithm": "ptt",
-        "solver": Choice(["sgd", "adam"]),
         "batch_size": _CHAINS,
         "n_chains": _CHAINS,
         "gibbs_steps": 2,
@@ -67,24 +57,48 @@ def density_space(task: Task, rows: Rows) -> dict[str, Any]:
         "init_scale": 0.05,
         "learning_rate_schedule": "linear",
     }
+    if isinstance(task.estimator, DBM) and depth > 1:  # the pretraining only suggests features
+        joint = {"n_joint_iter": lengths, "joint_learning_rate": Float(0.05, 2, log=True)}
+        return {"n_components": widths, "n_iter": max(longest // 8, 1)} | joint | shared
+    return {
+        "n_components": widths,
+        "n_iter": lengths,
+        "learning_rate": Float(0.005, 2, log=True),
+        "l1_penalty": Float(1e-6, 5e-3, log=True),
+        "solver": Choice(["sgd", "adam"]),
+    } | shared
 
 
-def density_starts(variables: Mapping[str, Any]) -> list[Params]:
+def density_starts(task: Task, space: Mapping[str, Any]) -> list[Params]:
     """Return points to try first, in a space that ``density_space`` made."""
-    ends = [getattr(variables.get(name), "high", 1) for name in ("n_components", "n_iter")]
+    widest = space["n_components"].high
+    longest = getattr(space.get("n_joint_iter", space.get("n_iter")), "high", 1)
+    fixed = "sgd" if "joint_learning_rate" in space else None
     return [
         {
-            "n_components": math.ceil(width * ends[0]),
-            "n_iter": math.ceil(length * ends[1]),
+            "n_components": math.ceil(width * widest),
+            **dict.fromkeys(("n_iter", "n_joint_iter"), math.ceil(length * longest)),
+            **dict.fromkeys(("learning_rate", "joint_learning_rate"), rate),
             "solver": solver,
-            "learning_rate": rate,
             "l1_penalty": penalty,
         }
         for width, length, solver, rate, penalty in _STARTS
+        if task.chosen.get("solver", fixed) in (None, solver)
     ]
 
 
-def _effective_width(rows: Rows) -> float:
-    """A one-hot group costs about half as much as that many bits."""
-    units = rows.calibrated.units
-    return (units.n_units + units.n_variables) / 2
+def _size(task: Task, rows: Rows, depth: int) -> tuple[int, int]:
+    """Return the most hidden units and epochs. A quarter of the one with the other fits a trial."""
+    units, steps_per_epoch = rows.calibrated.units, math.ceil(rows.epoch_length / _CHAINS)
+    # A one-hot group costs about half as much as that many bits.
+    per_hidden = _SECONDS_PER_WEIGHT * (units.n_units + units.n_variables) / 2
+    if task.timeout is None:
+        usual = min(max(2 * units.n_units, 16), 128)
+        n_steps = max(_STEPS_WITHOUT_TIMEOUT, _EPOCHS_WITHOUT_TIMEOUT * steps_per_epoch)
+        seconds = n_steps * (_SECONDS_PER_STEP + per_hidden * usual)
+    else:
+        seconds = task.timeout / (task.n_trials or _TRIALS_IN_TIME) / depth
+        usual = int(math.sqrt(seconds / per_hidden / _STEPS_PER_HIDDEN_UNIT))
+        usual = min(max(min(usual, 4 * units.n_units), 16), _MOST_HIDDEN // 4)
+    n_epochs = seconds / (_SECONDS_PER_STEP + per_hidden * usual) / steps_per_epoch
+    return 4 * usual, round(max(min(n_epochs, _MOST_EPOCHS_PER_SECOND * seconds), _LEAST_EPOCHS))

@@ -106,7 +106,7 @@ class LogLikelihood(Objective):
         estimate = self._estimate(model, part, **({"n_chains": 200} if thorough else quick))
         if not estimate.is_trusted:
             raise ArithmeticError("the estimate of log Z fell below a proven floor")
-        return estimate.value
+        return estimate.value if thorough else estimate.value - estimate.stderr
 
     def rescore(self, model: Any) -> float:
         """A model gains nothing from being hard to anneal."""

@@ -18,6 +18,7 @@ from boltztune.machine.network import Network
 RENEWALS = (0.3, 0.6, 0.8, 0.92)  # shares of the epochs after which the reservoir is drawn anew
 RENEWAL_EFFORT, FINAL_EFFORT = 0.02, 0.15  # beside the work of the training so far
 FINAL_CHAINS, LEAST_FINAL_SWEEPS = 4096, 100
+WANTED_STDERR, SECOND_EFFORT = 0.15, 5  # a last climb that errs more is repeated, more slowly
 CHECKING_CHAINS, LEAST_TEMPERATURES = 256, 100
 N_STARTS = 128
 TOLERATED_SHORTFALL = 0.3  # nats, beyond three standard errors
@@ -43,6 +44,8 @@ def conclude(trainer: Climber, rbm: Network, starts: np.ndarray, seed: int) -> E
     """Return the model's log Z and samples, or None if the climb has missed some of its mass."""
     work = max(FINAL_EFFORT * trainer.work, LEAST_FINAL_SWEEPS * FINAL_CHAINS)
     climb = trainer.climb(rbm.layers[0], work, FINAL_CHAINS)
+    if climb.stderr > WANTED_STDERR:
+        climb = trainer.climb(rbm.layers[0], SECOND_EFFORT * work, FINAL_CHAINS)
     annealer = Annealer(rbm, starts, NumpyBackend(seed))
     check = annealer.run(CHECKING_CHAINS, _temperatures(work / 5, CHECKING_CHAINS))
     if check.log_z - climb.log_z > TOLERATED_SHORTFALL + 3 * math.hypot(check.stderr, climb.stderr):
