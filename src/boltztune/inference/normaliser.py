@@ -45,7 +45,9 @@ def estimate(
         return _anneal(rbm, starts, effort, backend)
     ladder = Normaliser(equilibrium.log_z, equilibrium.stderr, "ladder")
     if ladder.stderr > TOLERATED_STDERR:
-        ladder = ladder._replace(doubts=(f"log Z has a standard error of {ladder.stderr:.1f} nats",))
+        ladder = ladder._replace(
+            doubts=(f"log Z has a standard error of {ladder.stderr:.1f} nats",)
+        )
     ladder = _held_to(least_log_z(rbm, starts), ladder)
     if ladder.method == "ladder" and not effort.reverse:
         return ladder

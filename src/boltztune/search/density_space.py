@@ -34,20 +34,24 @@ _STARTS = (
 )
 
 
-def suits(task: Task) -> bool:
-    """Tell whether nothing that the user has chosen rules ptt out."""
-    model, algorithm = task.estimator, task.chosen.get("algorithm", "ptt")
-    may_temper = algorithm in ("ptt", "auto") and model.device == "cpu"
+def suits(task: Task, objective: str) -> bool:
+    """Tell whether a density is wanted, and nothing that the user has chosen rules ptt out."""
+    model = task.estimator
+    if objective != "likelihood" or not isinstance(model, RBM | DBN | DBM):
+        return False
+    may_temper = task.chosen.get("algorithm", "ptt") in ("ptt", "auto") and model.device == "cpu"
     is_scheduled = not isinstance(model.learning_rate_schedule, str)
-    is_generative = type(model) in (RBM, DBN, DBM)
-    return is_generative and may_temper and not (is_scheduled or task.is_of_first_release)
+    return may_temper and not (is_scheduled or task.is_of_first_release)
 
 
 def density_space(task: Task, rows: Rows) -> dict[str, Any]:
     """The more time a trial has, the wider and longer it may be."""
     depth = 1 if isinstance(task.estimator, RBM) else depth_of(task.estimator)
     widest, longest = _size(task, rows, depth)
-    widths, lengths = Int(max(2, widest // 32), widest, log=True), Int(longest // 4, longest, log=True)
+    widths, lengths = (
+        Int(max(2, widest // 32), widest, log=True),
+        Int(longest // 4, longest, log=True),
+    )
     shared = {
         "algorithm": "ptt",
         "batch_size": _CHAINS,

@@ -14,8 +14,8 @@ from boltztune._limits import limit
 from boltztune._seeds import derive_seed
 from boltztune.optimizers import Problem
 from boltztune.results.records import Params, Registration, SearchKey, Trial
+from boltztune.search import density_space
 from boltztune.search.defaults import default_starts
-from boltztune.search.density_space import density_starts
 from boltztune.search.guard import build_optimizer
 from boltztune.search.loop import Request, rank, run_trials
 from boltztune.search.objectives import Objective
@@ -187,8 +187,8 @@ class Search:
         starts = []
         if self.trainable.is_boltzmann:
             points = default_starts(self.task.estimator, self.objective.name, self.split.train.rows)
-            if self.task.space is None and "l1_penalty" in variables:
-                points = density_starts(variables)
+            if self.task.space is None and density_space.suits(self.task, self.objective.name):
+                points = density_space.density_starts(self.task, self.setup.space)
             if "l2_penalty" in variables:
                 points = table_starts(self.split.train.rows)
             starts = self.space.starts(points, variables)

@@ -59,7 +59,7 @@ def choose_space(task: Task, objective: Objective) -> dict[str, Any]:
         )
     make_space = released_space if task.is_of_first_release else default_space
     space = make_space(task.estimator, objective.name, objective.split.train.rows)
-    if objective.name == "likelihood" and density_space.suits(task):
+    if density_space.suits(task, objective.name):
         space = density_space.density_space(task, objective.split.train.rows)
     if _suits_table_space(task, objective):
         space = table_space.table_space(objective.split.train.rows)
