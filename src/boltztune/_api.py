@@ -22,9 +22,10 @@ from boltztune.results.folders import writing_to
 from boltztune.results.records import to_json
 from boltztune.running.progress import Display
 from boltztune.running.tuning import TuneResult, Tuning, run_tuning
+from boltztune.search.autoencoders import AUTOENCODER_TRIALS
 from boltztune.search.defaults import warn_of_overruled
 from boltztune.search.given_rows import as_held_out, as_table
-from boltztune.search.kinds import chosen_parameters, is_boltzmann, types_columns
+from boltztune.search.kinds import chosen_parameters, is_autoencoder, is_boltzmann, types_columns
 from boltztune.search.source import Source
 from boltztune.search.spaces import describe_space, read_space
 from boltztune.search.task import Task
@@ -85,13 +86,13 @@ def tune(
     objective : str or callable, optional
         "reconstruction", "pseudo-likelihood", "likelihood", "imputation", "accuracy", or a
         scikit-learn scorer (or its name), for which greater is better. The default is
-        "reconstruction", but "imputation" for a DataFrame that does not hold images, "accuracy"
-        for a classifier, and another estimator's own ``score``.
+        "reconstruction", but "imputation" for a DataFrame that does not hold images (unless the
+        model is an autoencoder), "accuracy" for a classifier, and another estimator's ``score``.
     optimizer : str, class or object
         ``NAME[:ENCODING][@PRESET]``, an ``OptimizerSpec``, or your own ``Optimizer``.
     n_trials : int, optional
-        The number of trainings that are scored. The default is 55, but "auto" with a
-        ``timeout`` goes on until that time is up.
+        The number of trainings that are scored. The default is 55, and 8 for an autoencoder
+        without a space. "auto" with a ``timeout`` goes on until that time is up.
     timeout : float, optional
         End the trials with the first that finishes after this many seconds.
     validation, test : float, rows or (rows, labels)
@@ -130,9 +131,11 @@ def tune(
         raise InputError(f"tune needs an estimator first, such as RBM(), not {estimator!r:.60}.")
     space = None if space is None else read_space(space)
     spec, seed = OptimizerSpec.parse(optimizer), as_seed(random_state)
+    if is_autoencoder(estimator) and (space, n_trials, timeout) == (None, None, None):
+        n_trials = AUTOENCODER_TRIALS
     task = Task(estimator, spec, n_trials, space, timeout, layerwise, chosen_parameters(estimator))
     if space is None and is_boltzmann(estimator):
-        warn_of_overruled(task.chosen)
+        warn_of_overruled(estimator, task.chosen)
     source = _source(estimator, X, y, validation, test)
     command = _describe_call(
         "tune", estimator, "X", space=space, objective=objective, optimizer=spec.label,
@@ -157,6 +160,7 @@ def compare(
     optimizers: Optimizers = ("auto", "random"),
     kinds: Names | None = None,
     layers: Depths | None = None,
+    code: int | None = None,
     algorithms: Names | None = None,
     runs: int = 10,
     space: Mapping[str, Any] | StrPath | None = None,
@@ -186,8 +190,10 @@ def compare(
     optimizers : list or dict
         Names, classes or ``OptimizerSpec`` objects. A dict gives them labels.
     kinds, layers, algorithms : list, optional
-        Of "rbm", "dbn", "dbm"; of depths; of "cd", "pcd", "fpcd", "pl". The default is an RBM
-        with cd.
+        Of "rbm", "dbn", "dbm", "autoencoder"; of depths; of "cd", "pcd", "fpcd", "pl". The default
+        is an RBM with cd.
+    code : int, optional
+        The width of the autoencoders' code, 30 by default. Alone, it implies that kind.
     runs : int
         How often each search is repeated, each time with another split.
     validation, test : float, path or rows, optional
@@ -234,6 +240,7 @@ def compare(
     settings: dict[str, Any] = {
         "kinds": kinds,
         "layers": layers,
+        "code": code,
         "algorithms": algorithms,
         "runs": runs,
         "space": None if space is None else read_space(space),

@@ -22,7 +22,7 @@ def _list_flag(name: str, help: str) -> Any:
 
 
 Optimizers = Annotated[str | None, _list_flag("optimizer", "Such as random,ihs,pso:quaternion.")]
-Kinds = Annotated[str | None, _list_flag("kind", "Of rbm, dbn and dbm.")]
+Kinds = Annotated[str | None, _list_flag("kind", "Of rbm, dbn, dbm and autoencoder.")]
 Layers = Annotated[str | None, shared.flag("--layers", "A,B", "Numbers of hidden layers.")]
 Algorithms = Annotated[str | None, _list_flag("algorithm", "Of cd, pcd, fpcd and pl.")]
 
@@ -36,6 +36,7 @@ def compare(
     optimizers: Optimizers = None,
     kinds: Kinds = None,
     layers: Layers = None,
+    code: shared.Code = None,
     algorithms: Algorithms = None,
     runs: Annotated[
         int | None, shared.flag("--runs", "N", "Repeats of each search; 10 by default.")
@@ -74,6 +75,7 @@ def compare(
         "optimizers": optimizers,
         "kinds": kinds,
         "layers": layers,
+        "code": code,
         "algorithms": algorithms,
         "runs": runs,
         "n_trials": trials,

@@ -43,9 +43,10 @@ Objective = Annotated[
         "pseudo-likelihood, or, to train a classifier, accuracy or a scorer such as f1_macro.",
     ),
 ]
-Kind = Annotated[str | None, flag("--kind", "KIND", "rbm (the default), dbn or dbm.")]
+Kind = Annotated[str | None, flag("--kind", "KIND", "rbm (the default), dbn, dbm or autoencoder.")]
+Code = Annotated[int | None, flag("--code", "N", "Units in an autoencoder's code; 30 by default.")]
 Layers = Annotated[
-    int | None, flag("--layers", "N", "Hidden layers; a dbn or dbm has 2 by default.")
+    int | None, flag("--layers", "N", "Hidden layers, up to any code; a stack has 2 by default.")
 ]
 Algorithm = Annotated[str | None, flag("--algorithm", "NAME", "cd, pcd, fpcd or pl.")]
 Timeout = Annotated[

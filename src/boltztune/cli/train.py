@@ -25,6 +25,7 @@ def train(
     objective: shared.Objective = None,
     kind: shared.Kind = None,
     layers: shared.Layers = None,
+    code: shared.Code = None,
     algorithm: shared.Algorithm = None,
     space: Annotated[
         Path | None, shared.flag("--space", "FILE", "Plain values in TOML. Flags override them.")
@@ -49,7 +50,7 @@ def train(
     from boltztune.files import protect_inputs
     from boltztune.running.one_training import holds_a_training, train_once
     from boltztune.running.progress import format_duration
-    from boltztune.search.kinds import model_for_space
+    from boltztune.search.kinds import model_for_space, with_code
     from boltztune.search.spaces import read_space
 
     texts = {
@@ -63,7 +64,9 @@ def train(
     } | dict(map(_assignment, others or ()))
     values = {} if space is None else read_space(space)
     values |= {name: _parse(text) for name, text in texts.items() if text is not None}
-    model = model_for_space(values, kind, layers, None, objective, device)
+    model = model_for_space(values, kind, layers, None, objective, device, code)
+    if code is not None:
+        values = with_code(values, model)
 
     folder = out or next(path for path in shared.default_folders(data) if not path.exists())
     protect_inputs(

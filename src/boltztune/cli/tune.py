@@ -20,12 +20,14 @@ def tune(
     objective: shared.Objective = None,
     kind: shared.Kind = None,
     layers: shared.Layers = None,
+    code: shared.Code = None,
     algorithm: shared.Algorithm = None,
     optimizer: Annotated[
         str, shared.flag("--optimizer", "NAME", "Such as ihs, pso:quaternion or module:Class.")
     ] = "auto",
     trials: Annotated[
-        int | None, shared.flag("--trials", "N", "How many models to try; 55 by default.")
+        int | None,
+        shared.flag("--trials", "N", "How many models to try: 55, or 8 autoencoders, by default."),
     ] = None,
     timeout: shared.Timeout = None,
     layerwise: shared.Layerwise = False,
@@ -41,11 +43,13 @@ def tune(
     """Find a good model for DATA, and save it with a report."""
     from boltztune import _api
     from boltztune.running.progress import format_duration
-    from boltztune.search.kinds import model_for_space
+    from boltztune.search.kinds import model_for_space, with_code
     from boltztune.search.spaces import read_space
 
     entries = None if space is None else read_space(space)
-    model = model_for_space(entries or {}, kind, layers, algorithm, objective, device)
+    model = model_for_space(entries or {}, kind, layers, algorithm, objective, device, code)
+    if code is not None and entries is not None:
+        entries = with_code(entries, model)
     files, (validation, test_share) = shared.split_shares(valid, test)
     dataset = shared.read_data(reading, data, files)
     if reading.label is not None and objective is None:

@@ -37,7 +37,7 @@ class Key(NamedTuple):
 
 
 class Gallery(NamedTuple):
-    """Pictures that wrap to the width of the page. ``layout`` is plots, small or tiles."""
+    """Pictures that wrap to the width of the page. ``layout`` is plots, small, map or tiles."""
 
     title: str
     pictures: Sequence[Picture]

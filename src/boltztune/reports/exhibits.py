@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from boltztune.reports.blocks import Exhibit
+from boltztune.reports.codes import present_map
 from boltztune.reports.table_exhibits.filling import present_filling
 from boltztune.reports.table_exhibits.hidden_units import present_hidden_units
 from boltztune.reports.table_exhibits.phrases import titled
@@ -14,6 +15,7 @@ _PRESENTERS: dict[str, Callable[[Any], Exhibit]] = {
     "filling": titled("Filling gaps", present_filling),
     "samples": titled("Drawn rows", present_samples),
     "hidden units": titled("Hidden units", present_hidden_units),
+    "map": present_map,
 }
 
 

@@ -16,7 +16,7 @@ from boltztune.results.records import Images, Trial
 
 TRIAL_MARKS = "A triangle is a score beyond the scale, and a red cross a failure."
 _MOST_VARIABLES = 36
-_STAGES = {0: "Joint training", -1: "Fine-tuning on the labels"}  # by their layer in a history
+_STAGES = {0: "Joint training", -1: "Fine-tuning"}  # by their layer in a history
 
 
 def best_so_far(scores: np.ndarray, sign: int) -> np.ndarray:

@@ -20,6 +20,7 @@ from boltztune.reports.blocks import (
     Section,
     Table,
 )
+from boltztune.reports.codes import Pca
 from boltztune.reports.wording import plural, value_text
 from boltztune.results.reading import StoredStudy
 from boltztune.running.progress import format_duration
@@ -36,6 +37,8 @@ class SearchReport:
         self.trials = study.trials(self.id)
         # A running search may store more trials between the two reads.
         self.scores = study.scores(self.id)[: len(self.trials)]
+        self.exhibits = study.exhibits(self.id)
+        self.pca = Pca(**self.exhibits["pca"]) if "pca" in self.exhibits else None
         self.winner = None
         if self.is_finished:
             self.winner = next(t for t in self.trials if t.number == self.search["best_trial"])
@@ -55,11 +58,12 @@ class SearchReport:
             )
         rows = "test" if math.isfinite(search["test_score"]) else "validation"
         score, baseline = search[f"{rows}_score"], search[f"baseline_{rows}"]
+        against_pca = f"{self.pca.verdict(score, rows, search['kind'])} " if self.pca else ""
         return (
             f"The tuned {self.model} has a {rows} {self.measure} of "
             f"{wording.formatter([score, baseline])(score)} on {search['dataset']}"
             f"{wording.against_baseline(score, baseline, search['objective'], self.sign)}. "
-            f"The search ({search['optimizer']}) took {trials} and "
+            f"{against_pca}The search ({search['optimizer']}) took {trials} and "
             f"{format_duration(search['seconds'])}."
         )
 
@@ -73,7 +77,7 @@ class SearchReport:
             )
         tables = [table for export in exports.values() for table in export.tables]
         sections = [Section("Result", tables)]
-        for exhibit in exhibits.present(self.study.exhibits(self.id)):
+        for exhibit in exhibits.present(self.exhibits):
             sections += exhibit.sections
             exports |= exhibit.exports
         sections += [
@@ -104,16 +108,20 @@ class SearchReport:
             ],
             columns=["rows", "score", "baseline"],
         ).dropna(subset="score")
+        header, note = ["Rows", "Tuned model", "Baseline"], ""
+        if self.pca:
+            numbers["pca"] = numbers["rows"].map(self.pca.errors)
+            header, note = [*header, "PCA"], f" {self.pca.note}"
         show = wording.formatter([*numbers["score"], *numbers["baseline"]])
         table = Table(
             f"Scores: {self.measure}",
-            ["Rows", "Tuned model", "Baseline"],
+            header,
             [
-                [rows, Cell(show(score), bold=True), show(base)]
-                for rows, score, base in numbers.to_numpy()
+                [rows, Cell(show(score), bold=True), *map(show, others)]
+                for rows, score, *others in numbers.to_numpy()
             ],
-            f"{wording.reading_aid(search['objective'], self.sign)} Each score comes from a fresh "
-            "training of the winner. "
+            f"{wording.reading_aid(search['objective'], self.sign)}{note} Each score comes from a "
+            "fresh training of the winner. "
             + "Test rows played no part in the search."
             * (len(numbers) > 1),
         )

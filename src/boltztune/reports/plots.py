@@ -23,7 +23,7 @@ from boltztune.reports.blocks import Key
 
 BLUE, ORANGE, GREY, RED = "#2563a8", "#e07b16", "#77808b", "#c83737"
 _COLOURS = [BLUE, ORANGE, "#2a9461", RED, "#8559b5", "#8a5a44", "#d960ad", "#1aa6b7"]
-_SIZES = {"plots": (4.4, 2.6), "small": (2.9, 2.1)}
+_SIZES = {"plots": (4.4, 2.6), "small": (2.9, 2.1), "map": (6.4, 5.6)}
 _STYLE: Any = {
     "axes.edgecolor": "#b9c0c8",
     "axes.formatter.useoffset": False,
@@ -106,6 +106,16 @@ def effect(
         x = np.array(values, float)
         _scale_x(axes, x, variable)
     _scatter(axes, x, scores, states, sign)
+    return finish(axes)
+
+
+def dots(places: np.ndarray, colours: Sequence[str]) -> str:
+    axes = new_axes("map")
+    axes.grid(visible=False)
+    axes.xaxis.set_major_locator(MaxNLocator(7, steps=[1, 2, 5, 10]))
+    size = np.clip(20_000 / len(places), 7, 25)
+    marks = axes.scatter(places[:, 0], places[:, 1], size, colours, alpha=0.75, lw=0)
+    marks.set_rasterized(len(places) > _MOST_VECTOR_POINTS)
     return finish(axes)
 
 

@@ -70,6 +70,9 @@ def listing(names: Sequence[str]) -> str:
 
 def model_lines(model: Model) -> tuple[str, ...]:
     """Return the kind, then whichever of depth and algorithm say something."""
+    if model.kind == "autoencoder":  # its search may leave a layer out
+        depth = "1 layer" if model.layers == 1 else f"up to {model.layers} layers"
+        return model.kind, depth, *([model.algorithm] if model.algorithm != "searched" else [])
     is_ours = model.kind in ("rbm", "dbn", "dbm")
     depth = plural(model.layers, "layer") if is_ours and model.kind != "rbm" else ""
     algorithm = model.algorithm if is_ours and model.algorithm != "searched" else ""

@@ -13,6 +13,8 @@ from boltztune.models import DBM, DBMClassifier, Rows
 from boltztune.models.settings import depth_of, is_sequence
 from boltztune.optimizers import Choice, Float, Int
 from boltztune.results.records import Params
+from boltztune.search.autoencoders import autoencoder_space, autoencoder_starts
+from boltztune.search.kinds import is_autoencoder
 
 # Always searched by default. Any other entry gives way to a value that the user has set.
 PAPERS_FOUR = ("n_components", "learning_rate", "weight_decay", "momentum")
@@ -55,11 +57,13 @@ def default_space(estimator: Any, objective: str, rows: Rows) -> dict[str, Any]:
     if is_sequence(rates := estimator.learning_rate_schedule):  # it sets each epoch's rate
         space.pop("n_iter", None)
         if None not in list(rates):
-            del space["learning_rate"]
+            space.pop("learning_rate", None)
     return space
 
 
 def _for_objective(estimator: Any, objective: str, rows: Rows) -> dict[str, Any]:
+    if is_autoencoder(estimator):
+        return autoencoder_space(estimator, rows)
     widest, slowdown = _widest(objective, rows), _slowdown(rows)
     space: dict[str, Any] = {
         "n_components": Int(max(2, widest // 16), widest, log=True),
@@ -89,6 +93,8 @@ def _for_objective(estimator: Any, objective: str, rows: Rows) -> dict[str, Any]
 
 def default_starts(estimator: Any, objective: str, rows: Rows) -> list[Params]:
     """Return points to try first, written like a space of plain values."""
+    if is_autoencoder(estimator):
+        return autoencoder_starts(estimator, rows)
     table = _TO_GENERATE if objective == "likelihood" else _TO_PREDICT
     if objective == "reconstruction":
         table = _TO_RECONSTRUCT_WITH_A_DBM if _is_deep_dbm(estimator) else _TO_RECONSTRUCT
@@ -101,10 +107,10 @@ def default_starts(estimator: Any, objective: str, rows: Rows) -> list[Params]:
     return [start | {"learning_rate": start["learning_rate"] / slowdown} for start in starts]
 
 
-def warn_of_overruled(chosen: Params) -> None:
+def warn_of_overruled(estimator: Any, chosen: Params) -> None:
     """Say so if the default space searches a value that the user set, not just a stack's depth."""
     names = [name for name in PAPERS_FOUR if name in chosen and not is_sequence(chosen[name])]
-    if names:
+    if names and not is_autoencoder(estimator):
         warnings.warn(
             f"The default space searches {', '.join(names)}, whatever the model has. "
             "To keep a value, pass a space that leaves it out.",

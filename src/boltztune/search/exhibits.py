@@ -9,6 +9,7 @@ import numpy as np
 
 from boltztune._errors import BoltztuneWarning
 from boltztune.results.records import Images
+from boltztune.search.codes import code_map, pca_errors
 from boltztune.search.kinds import is_boltzmann
 from boltztune.search.loop import describe_error
 from boltztune.search.splits import Split
@@ -26,15 +27,21 @@ _MAKERS: dict[str, Callable[[Any, Split, OnStep], Any]] = {
     "filling": table_exhibit(measure_filling, "Filling hidden cells for the report"),
     "samples": table_exhibit(measure_samples, "Drawing rows for the report"),
     "hidden units": table_exhibit(describe_hidden_units, "Describing the hidden units"),
+    "pca": pca_errors,
+    "map": code_map,
 }
 # These score a model. Without test rows they get the one that has not seen the validation rows.
 _SCORING = {"filling", "samples"}
 
 
-def exhibits_of(final: Any, fresh: Any, split: Split, on_step: OnStep) -> dict[str, Any]:
+def exhibits_of(
+    final: Any, fresh: Any, split: Split, objective: str, on_step: OnStep
+) -> dict[str, Any]:
     """Return the exhibits of a winner. None of them is worth losing the model for."""
     exhibits = {}
     for name, make in _MAKERS.items() if is_boltzmann(final) else ():
+        if name == "pca" and objective != "reconstruction":
+            continue
         model = fresh if name in _SCORING and split.test is None else final
         try:
             exhibits[name] = make(model, split, on_step)

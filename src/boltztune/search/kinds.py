@@ -10,20 +10,21 @@ from sklearn.pipeline import Pipeline
 
 from boltztune._errors import InputError
 from boltztune._limits import check_count
-from boltztune.models import DBM, DBN, RBM, DBMClassifier, DBNClassifier
+from boltztune.models import DBM, DBN, RBM, DBMClassifier, DBNAutoencoder, DBNClassifier
 from boltztune.models.settings import is_sequence
 from boltztune.results.records import to_json
 
-# Per kind: the model, and the classifier on top of it.
-KINDS: dict[str, tuple[Any, Any]] = {
+# Per kind: the model, and the classifier on top of it if there is one.
+KINDS: dict[str, tuple[Any, ...]] = {
     "rbm": (RBM, DBNClassifier),
     "dbn": (DBN, DBNClassifier),
     "dbm": (DBM, DBMClassifier),
+    "autoencoder": (DBNAutoencoder,),
 }
 ALGORITHMS = ("cd", "pcd", "fpcd", "ptt", "pl")
 _ENCODER_RULES = ("auto", "binned")
 _MAX_LAYERS = 100
-_STACKS = (DBN, DBM, DBNClassifier, DBMClassifier)
+_STACKS = (DBN, DBM, DBNClassifier, DBMClassifier, DBNAutoencoder)
 
 
 def is_boltzmann(estimator: Any) -> bool:
@@ -32,6 +33,10 @@ def is_boltzmann(estimator: Any) -> bool:
 
 def is_stack(estimator: Any) -> bool:
     return isinstance(estimator, _STACKS)
+
+
+def is_autoencoder(estimator: Any) -> bool:
+    return isinstance(estimator, DBNAutoencoder)
 
 
 def types_columns(estimator: Any) -> bool:
@@ -57,14 +62,16 @@ def needs_classifier(objective: Any) -> bool:
 
 
 def kind_of(estimator: Any) -> str:
-    """Return rbm, dbn or dbm, or the class name of any other estimator."""
+    """Return the name of one of our kinds, or the class name of any other estimator."""
     for kind, classes in reversed(KINDS.items()):
         if isinstance(estimator, classes):
             return kind
     return type(estimator).__name__
 
 
-def make_model(kind: str | None, layers: int | None, *, classifier: bool = False) -> Any:
+def make_model(
+    kind: str | None, layers: int | None, *, classifier: bool = False, code: int | None = None
+) -> Any:
     """Return a model with default settings. Either of ``kind`` and ``layers`` implies the other."""
     if layers is not None and check_count(layers, "layers") > _MAX_LAYERS:
         raise InputError(f"layers is {layers}. Give at most {_MAX_LAYERS}.")
@@ -74,8 +81,22 @@ def make_model(kind: str | None, layers: int | None, *, classifier: bool = False
     layers = layers or (1 if kind == "rbm" else 2)
     if kind == "rbm" and layers != 1:
         raise InputError(f"An rbm has one hidden layer, not {layers}. Use the kind dbn or dbm.")
+    if kind == "autoencoder" and classifier:
+        raise InputError(
+            "An autoencoder predicts no labels. Use the kind dbn or dbm, or the objective "
+            "reconstruction."
+        )
+    if kind != "autoencoder" and code is not None:
+        raise InputError(
+            f"Only an autoencoder has a code, and the kind is {kind}. Use the kind autoencoder, "
+            "or set n_components."
+        )
     model = KINDS[kind][classifier]()
-    if is_stack(model):
+    if is_autoencoder(model):
+        width, usual_code = model.n_components
+        code = usual_code if code is None else check_count(code, "code")
+        model.set_params(n_components=(*[width] * (layers - 1), code))
+    elif is_stack(model):
         widths = np.atleast_1d(model.n_components).tolist()
         model.set_params(n_components=tuple((widths + widths[-1:] * layers)[:layers]))
     return model
@@ -106,6 +127,19 @@ def depth_in(space: Mapping[str, Any], layers: int | None) -> int | None:
     return implied
 
 
+def with_code(space: Mapping[str, Any], model: Any) -> dict[str, Any]:
+    """Return a space that keeps the autoencoder's code: a single width is for the layers below."""
+    depth, code = len(model.n_components), model.n_components[-1]
+    top, widths = f"layer{depth}__n_components", space.get("n_components", ())
+    stated = space.get(top, (widths or [code])[-1] if is_sequence(widths) else code)
+    if stated != code or (depth == 1 and not is_sequence(widths) and widths != code):
+        raise InputError(
+            f"The code has {code} units, but n_components gives the last layer another width. "
+            f"List the layers with the code last, like 400,200,{code}, or leave out the code."
+        )
+    return dict(space) if is_sequence(widths) else {**space, top: code}
+
+
 def model_for_space(
     space: Mapping[str, Any],
     kind: str | None,
@@ -113,11 +147,15 @@ def model_for_space(
     algorithm: str | None,
     objective: Any,
     device: str,
+    code: int | None = None,
 ) -> Any:
     """Return the model that the command line's flags describe."""
+    if kind is None and code is not None:
+        kind = "autoencoder"
     if kind is None and depth_in(space, None):  # even a list of one width means a stack
         kind = "dbn"
-    model = make_model(kind, depth_in(space, layers), classifier=needs_classifier(objective))
+    depth = depth_in(space, layers)
+    model = make_model(kind, depth, classifier=needs_classifier(objective), code=code)
     model.set_params(device=device)
     if algorithm is None:
         return model

@@ -17,7 +17,7 @@ from boltztune._errors import BoltztuneWarning, InputError
 from boltztune._seeds import derive_seed
 from boltztune.models import Likelihood, independent_model
 from boltztune.search.hidden_cells import HiddenCells
-from boltztune.search.kinds import is_boltzmann, last_step
+from boltztune.search.kinds import is_autoencoder, is_boltzmann, last_step
 from boltztune.search.splits import Part, Split
 from boltztune.tables import Table
 from boltztune.tables.names import listing
@@ -33,6 +33,7 @@ class Objective:
     # How many of the best trials are scored again, thoroughly, to choose the winner.
     n_finalists = 1
     may_read_history = False
+    sees_fine_tuning = True
 
     def __init__(self, split: Split, estimator: Any) -> None:
         self.split, self._estimator = split, last_step(estimator)
@@ -47,6 +48,11 @@ class Objective:
             raise InputError(
                 f"The objective {self.name} is for an RBM, DBN or DBM, not a "
                 f"{type(estimator).__name__}. Use {way_out} as the objective."
+            )
+        if is_autoencoder(estimator) and not self.sees_fine_tuning:
+            raise InputError(
+                f"The objective {self.name} would score an autoencoder's stack, and not its code. "
+                "Use the objective reconstruction or imputation, or the kind dbn."
             )
 
     def score(self, model: Any, part: Part, *, thorough: bool = False) -> float:
@@ -80,6 +86,7 @@ class Reconstruction(Objective):
 
 class PseudoLikelihood(Objective):
     name = "pseudo-likelihood"
+    sees_fine_tuning = False
 
     def check(self, estimator: Any, depth: int) -> None:
         super().check(estimator, depth)
@@ -97,6 +104,7 @@ class LogLikelihood(Objective):
     """An estimate of log Z errs on the flattering side, and a search would seek out its errors."""
 
     name = "likelihood"
+    sees_fine_tuning = False
     n_finalists = 4
 
     def score(self, model: Any, part: Part, *, thorough: bool = False) -> float:
@@ -307,6 +315,8 @@ def _default_objective(estimator: Any, split: Split) -> Any:
                 f"{type(estimator).__name__} has no score method. Pass a scorer as the objective."
             )
         return score
+    if is_autoencoder(estimator):
+        return "reconstruction"
     # On a table, a wide layer that merely copies its input would reconstruct best.
     return "imputation" if split.is_table else "reconstruction"
 

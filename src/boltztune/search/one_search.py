@@ -17,6 +17,7 @@ from boltztune.results.records import Params, Registration, SearchKey, Trial
 from boltztune.search import density_space
 from boltztune.search.defaults import default_starts
 from boltztune.search.guard import build_optimizer
+from boltztune.search.kinds import is_autoencoder
 from boltztune.search.loop import Request, rank, run_trials
 from boltztune.search.objectives import Objective
 from boltztune.search.setups import Setup
@@ -84,6 +85,11 @@ class Search:
             raise InputError(
                 f"{task.n_trials} trials cannot be shared among {len(self.stages)} layers. "
                 "Give more trials, or search the layers jointly."
+            )
+        if task.layerwise and is_autoencoder(task.estimator):
+            raise InputError(
+                "An autoencoder's layers are fine-tuned together, so none can be searched alone. "
+                "Search the layers jointly."
             )
         if len(self.stages) > 1 and task.optimizer.is_ready_made:
             raise InputError(

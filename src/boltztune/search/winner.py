@@ -32,7 +32,9 @@ def conclude(
     best = _first_to_retrain(search, candidates(search), on_step)
     on_step("Scoring the final model")
     test_score = _test_score(search, best.final)
-    exhibits = exhibits_of(best.final, best.fresh, search.split, on_step) if with_exhibits else {}
+    exhibits = {}
+    if with_exhibits:
+        exhibits = exhibits_of(best.final, best.fresh, search.split, search.objective.name, on_step)
     winner = Winner(
         best.trial.number,
         search.params_at(best.trial.params),

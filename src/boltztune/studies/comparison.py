@@ -8,9 +8,17 @@ from boltztune._errors import InputError
 from boltztune._limits import check_count, check_limit
 from boltztune.models.settings import depth_of, is_sequence
 from boltztune.optimizers import Dimension, OptimizerSpec
-from boltztune.search.kinds import ALGORITHMS, KINDS, depth_in, make_model, needs_classifier
+from boltztune.search.kinds import (
+    ALGORITHMS,
+    KINDS,
+    depth_in,
+    make_model,
+    needs_classifier,
+    with_code,
+)
 from boltztune.search.objectives import name_of
 from boltztune.search.source import NO_VALIDATION, Source
+from boltztune.search.spaces import describe_space
 from boltztune.search.task import DEFAULT_TRIALS, Task
 from boltztune.studies.grid import as_depths, as_names
 from boltztune.studies.study import Cell, Study
@@ -23,6 +31,7 @@ def comparison(
     *,
     kinds: Any,
     layers: Any,
+    code: int | None,
     algorithms: Any,
     runs: int,
     space: Mapping[str, Any] | None,
@@ -36,14 +45,18 @@ def comparison(
     random_state: int,
 ) -> Study:
     """Give every optimizer the same budget on every combination of data set and model."""
-    models = _models(kinds, layers, space or {}, classifier=needs_classifier(objective))
+    models = _models(kinds, layers, code, space or {}, classifier=needs_classifier(objective))
     shared = {} if device == "cpu" else {"device": device}
     grid = product(
         datasets, models.items(), _algorithms(algorithms, space or {}), optimizers.items()
     )
     cells = {}
     for dataset, ((kind, depth), model), (algorithm, chosen), (label, optimizer) in grid:
-        task = Task(model, optimizer, n_trials, space, timeout, layerwise, shared | chosen)
+        own_space, chosen = space, shared | chosen
+        if kind == "autoencoder":  # so that a folder refuses another code
+            chosen["n_components"] = model.n_components
+            own_space = space if space is None or code is None else with_code(space, model)
+        task = Task(model, optimizer, n_trials, own_space, timeout, layerwise, chosen)
         cells[Cell(dataset, kind, depth, algorithm, label)] = task
     usual_trials = n_trials or DEFAULT_TRIALS
     check_limit("trials", len(cells) * check_count(runs, "runs") * usual_trials, "The study")
@@ -52,25 +65,30 @@ def comparison(
         raise InputError(NO_VALIDATION)
     example = next(iter(cells.values())).settings
     settings: dict[str, Any] = {"trials": usual_trials}
-    settings |= {name: example[name] for name in ("timeout", "space", "layerwise")}
+    settings["timeout"] = example["timeout"]
+    settings["space"] = example["space"] if space is None else describe_space(space)
+    settings["layerwise"] = example["layerwise"]
     name = name_of(objective) if callable(objective) else objective
     settings |= {"seed": random_state, "objective": name}
     return Study("compare", settings, sources, cells, objective, runs, random_state)
 
 
 def _models(
-    kinds: Any, layers: Any, space: Mapping[str, Any], *, classifier: bool
+    kinds: Any, layers: Any, code: int | None, space: Mapping[str, Any], *, classifier: bool
 ) -> dict[tuple[str, int], Any]:
     given = [None] if layers is None else as_depths(layers)
     depths = [depth_in(space, depth) for depth in given]
-    if kinds is None:
+    if kinds is None and code is not None:
+        kinds = "autoencoder"
+    elif kinds is None:
         kinds = "rbm" if depths in ([None], [1]) else "dbn"
     names = as_names(kinds, "kinds", KINDS)
     models = {}
     for kind in names:
+        own_code = code if kind == "autoencoder" or "autoencoder" not in names else None
         # Beside stacks of several depths, an RBM simply has its one.
         for depth in [1] if kind == "rbm" and len(names) > 1 else depths:
-            model = make_model(kind, depth, classifier=classifier)
+            model = make_model(kind, depth, classifier=classifier, code=own_code)
             models[kind, depth_of(model)] = model
     return models
 

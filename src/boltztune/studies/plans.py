@@ -20,6 +20,7 @@ _KEYS: dict[str, tuple[str, Any]] = {
     "optimizers": ("optimizers", list | dict | str),
     "kinds": ("kinds", list | str),
     "layers": ("layers", list | int),
+    "code": ("code", int),
     "algorithms": ("algorithms", list | str),
     "runs": ("runs", int),
     "trials": ("n_trials", int),

@@ -1,0 +1,63 @@
+"""The default search of an autoencoder. Its code keeps the width that the user gave it.
+
+Long training gains far more than many trials do, so a few trials each get a fixed amount of work.
+The values come from validation rows of Semeion, MNIST and the Caltech silhouettes.
+"""
+
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from boltztune.models import Rows
+from boltztune.optimizers import Choice, Float
+from boltztune.results.records import Params
+from boltztune.training.fine_tuning import MIN_STEPS_PER_EPOCH
+
+AUTOENCODER_TRIALS = 8
+
+_WORK = 4.5e10  # of the largest trial, in rows seen × the encoder's weights
+_FEWEST_EPOCHS, _MOST_EPOCHS = 5, 300
+_WIDEST = 512
+
+
+def autoencoder_space(model: Any, rows: Rows) -> dict[str, Any]:
+    """The layer below the code may have no units, as wide codes do best without it."""
+    *lower, code = widths = _widths(model, rows)
+    choices = [[width // 2, width] for width in lower]
+    if choices:
+        choices[-1].insert(0, 0)
+    n_weights = sum(a * b for a, b in pairwise([rows.units.n_units, *widths]))
+    rows_per_epoch = max(len(rows), MIN_STEPS_PER_EPOCH * model.finetune_batch_size)
+    return {
+        "n_components": (*map(Choice, choices), code),
+        "finetune_learning_rate": Float(0.002, 0.03, log=True),
+        "input_noise": Float(0, 0.5),
+        "n_iter": 3,
+        "n_finetune_iter": int(
+            np.clip(_WORK / (n_weights * rows_per_epoch), _FEWEST_EPOCHS, _MOST_EPOCHS)
+        ),
+        "early_stopping": False,
+    }
+
+
+def autoencoder_starts(model: Any, rows: Rows) -> list[Params]:
+    *lower, code = deep = _widths(model, rows)
+    shallow = (*lower[:-1], 0, code) if lower else deep
+    noise = float(np.interp(np.log10(len(rows)), [3, 4.5], [0.4, 0.05]))
+    return [
+        {"n_components": widths, "finetune_learning_rate": rate, "input_noise": share}
+        for widths, rate, share in (
+            (deep, 0.012, noise),
+            (shallow, 0.012, noise),
+            (deep, 0.005, 0.0),
+            (shallow, 0.005, 0.0),
+        )
+    ]
+
+
+def _widths(model: Any, rows: Rows) -> tuple[Any, ...]:
+    """Return the most units for each layer: they halve on the way to the code."""
+    *lower, code = np.atleast_1d(np.asarray(model.n_components, object))
+    first = min(max(8 * rows.units.n_units, 64), _WIDEST)
+    return (*(max(first >> level, 32) for level in range(len(lower))), code)
