@@ -40,6 +40,7 @@ def test_pca_stands_beside_the_mean_and_its_lead_points_to_the_autoencoder(tmp_p
     text = page_of(tmp_path).text
     assert f"10 units, is ahead with {expected[1]:.5f}" in text
     assert "--kind autoencoder --code 10" in text
+    assert "With numbers standardised" not in text
 
 
 def test_pca_standardises_numbers_and_skips_gaps(tmp_path):
@@ -52,6 +53,21 @@ def test_pca_standardises_numbers_and_skips_gaps(tmp_path):
     rebuilt = projected(*(np.nan_to_num((x - mean) / scale) for x in (train, test)), 3)
     expected = np.nanmean((rebuilt * scale + mean - test) ** 2)
     assert stored["pca"]["errors"]["test"] == pytest.approx(expected, rel=1e-4)
+
+
+def test_a_column_that_rules_the_error_is_pointed_out(tmp_path):
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(400, 2)) @ rng.normal(size=(2, 5)) + rng.normal(size=(400, 5))
+    table = pd.DataFrame(rows * [1, 1, 1, 1, 100], columns=list("abcde"))
+    train, test = table[:300], table[300:]
+    model = bt.DBNAutoencoder((1,), n_finetune_iter=3)
+    result, stored = tuned(tmp_path, model, train, test=test)
+    mean, scale = train.mean(), train.std(ddof=0)
+    ours = (result.best_model.reconstruct(test) - test) / scale
+    train, test = ((x - mean).div(scale).to_numpy() for x in (train, test))
+    expected = [np.mean(np.square(x), axis=None) for x in (ours, projected(train, test, 1) - test)]
+    assert stored["pca"]["standardised"] == pytest.approx(expected, rel=1e-4)
+    assert "With numbers standardised" in page_of(tmp_path).text
 
 
 def test_other_objectives_get_no_pca_and_other_widths_no_map(tmp_path):

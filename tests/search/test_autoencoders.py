@@ -1,5 +1,7 @@
 """Searching an autoencoder, from Python and from the command line."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -63,11 +65,13 @@ def test_a_folder_refuses_another_code(capsys):
     assert "n_components" in refusal(capsys, *flags.split(), 4)
 
 
+@pytest.mark.filterwarnings("error:The report will lack")
 def test_a_table_with_gaps_gets_a_code(capsys):
     survey(200)[1].to_csv("survey.csv", index=False)
     found = result(capsys, "tune", "survey.csv", "--code", 2, "--trials", 2, "--out", "run")
     assert found["objective"] == "reconstruction"
     assert found["validation_score"] < found["baseline_validation"]
+    assert "With numbers standardised" in Path("run/report.html").read_text("utf-8")
     command(capsys, "transform", "run", "survey.csv", "--out", "codes.csv")
     assert pd.read_csv("codes.csv").notna().all(axis=None)
 

@@ -1,6 +1,6 @@
 """What the report says of a code: how it compares with PCA, and the map of the rows."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,6 +19,18 @@ class Pca(NamedTuple):
     width: int
     n_columns: int
     errors: Mapping[str, float]
+    ruling_share: float = 0.0  # of the variance, if one column has most of it
+    standardised: Sequence[float] = ()  # then the model's and PCA's errors, free of units
+
+    def cautions(self) -> Iterator[str]:
+        if self.standardised:
+            ours, theirs = map(wording.formatter(self.standardised, 3), self.standardised)
+            yield (
+                "Errors are in the columns' own units, and one column has "
+                f"{wording.percent(self.ruling_share)} of the variance. With numbers standardised, "
+                f"the model's error is {ours} and PCA's {theirs}. To search by that measure, "
+                "standardise them first."
+            )
 
     @property
     def note(self) -> str:

@@ -88,6 +88,8 @@ class SearchReport:
         return Report(title, self.answer(), list(self._cautions()), sections, exports)
 
     def _cautions(self) -> Iterator[str]:
+        if self.pca:
+            yield from self.pca.cautions()
         if self.search["status"] == "unfinished":
             yield (
                 "Run the same command to finish the search. Until then, its best score is the "

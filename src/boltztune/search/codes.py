@@ -7,12 +7,14 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_float_dtype, is_integer_dtype
 from sklearn.decomposition import PCA
+from sklearn.preprocessing import StandardScaler
 
 from boltztune.models import Rows
 from boltztune.search.splits import Split
 
 _MOST_PCA_VALUES = 50_000_000  # of more, evenly spaced rows stand in for all
 _MOST_COLUMNS_FOR_EXACT_PCA = 2000
+_RULING_SHARE = 0.5  # of the variance, beyond which the error tells of one column only
 _MOST_MAPPED_ROWS = 3000
 _MOST_COLOURS, _N_BANDS = 10, 5
 
@@ -20,41 +22,63 @@ _MOST_COLOURS, _N_BANDS = 10, 5
 def pca_errors(model: Any, split: Split, on_step: Callable[[str], None]) -> dict[str, Any]:
     """Score PCA, as wide as the model's top layer, on the rows that scored the model."""
     on_step("Comparing with PCA")
-    width = _width_of(model)
-    errors = {"validation": pca_error(split.train.rows, split.valid.rows, width)}
+    width, scored = _width_of(model), split.valid.rows
+    pca = ScaledPca(split.train.rows, width)
+    errors = {"validation": _mean_square(scored, pca.rebuild)}
     if split.test is not None:
-        errors["test"] = pca_error(split.full.rows, split.test.rows, width)
-    return {"width": width, "n_columns": split.train.rows.shape[1], "errors": errors}
+        pca, scored = ScaledPca(split.full.rows, width), split.test.rows
+        errors["test"] = _mean_square(scored, pca.rebuild)
+    content = {"width": width, "n_columns": scored.shape[1], "errors": errors}
+    if pca.largest_share > _RULING_SHARE:
+        rivals = model.reconstruct, pca.rebuild
+        standardised = [_mean_square(scored, rebuild, pca.scale) for rebuild in rivals]
+        content |= {"ruling_share": pca.largest_share, "standardised": standardised}
+    return content
 
 
-def pca_error(train: Rows, scored: Rows, width: int) -> float:
-    """Return the mean squared error over the known cells. A gap counts as its column's mean.
+class ScaledPca:
+    """Columns within 0 to 1 are clipped to that. Others are standardised, as our models do it.
 
-    Columns within 0 to 1 are clipped to that. Others are standardised, as our models do it.
+    A gap counts as its column's mean. ``largest_share`` is the most that a standardised column has
+    of the variance before that.
     """
-    n_columns = train.shape[1]
-    if width >= n_columns:
-        return 0.0
-    sample = np.ma.masked_invalid(train.dense(train.spread(max(_MOST_PCA_VALUES // n_columns, 2))))
-    is_bounded = ((sample.min(0) >= 0) & (sample.max(0) <= 1)).filled(True)
-    mean, scale = sample.mean(0).filled(0), np.ones(n_columns)
-    if not is_bounded.all():
-        deviation = sample.std(0).filled(0)
-        scale = np.where(is_bounded | (deviation == 0), 1, deviation)
-    low, high = np.where(is_bounded, [[0], [1]], [[-np.inf], [np.inf]])
 
-    def standardised(values: np.ndarray) -> np.ndarray:
-        return np.nan_to_num(((values - mean) / scale).astype(np.float32), copy=False)
+    def __init__(self, train: Rows, width: int) -> None:
+        n_columns = train.shape[1]
+        sample = train.dense(train.spread(max(_MOST_PCA_VALUES // n_columns, 2)))
+        is_bounded = ~((sample < 0) | (sample > 1)).any(0)
+        with np.errstate(invalid="ignore"):  # a column may be all gaps
+            scaler = StandardScaler().fit(sample)
+        self._mean, variances = np.nan_to_num([scaler.mean_, scaler.var_])
+        self.scale = np.where(is_bounded, 1, scaler.scale_)
+        self.largest_share = float((variances * ~is_bounded).max() / (variances.sum() or 1))
+        self._limits = np.where(is_bounded, [[0], [1]], [[-np.inf], [np.inf]])
+        self._axes = None
+        if width < n_columns:
+            solver = "covariance_eigh" if n_columns <= _MOST_COLUMNS_FOR_EXACT_PCA else "randomized"
+            pca = PCA(min(width, len(sample)), copy=False, svd_solver=solver, random_state=0)
+            with np.errstate(all="ignore"):  # of constant rows, the explained share is 0 / 0
+                self._axes = pca.fit(self._standardised(sample)).components_
 
-    solver = "covariance_eigh" if n_columns <= _MOST_COLUMNS_FOR_EXACT_PCA else "randomized"
-    pca = PCA(min(width, len(sample)), svd_solver=solver, random_state=0)
-    with np.errstate(all="ignore"):  # of constant rows, the explained share is 0 / 0
-        axes = pca.fit(standardised(sample.data)).components_
+    def rebuild(self, rows: Rows) -> np.ndarray:
+        if self._axes is None:
+            return rows.dense()
+        projected = self._standardised(rows.dense()) @ self._axes.T @ self._axes
+        return (projected * self.scale + self._mean).clip(*self._limits)
+
+    def _standardised(self, values: np.ndarray) -> np.ndarray:
+        result = values - self._mean.astype(values.dtype)
+        result /= self.scale
+        return np.nan_to_num(result.astype(np.float32, copy=False), copy=False)
+
+
+def _mean_square(rows: Rows, rebuild: Callable[[Rows], Any], scale: Any = 1.0) -> float:
+    """Return the mean squared error over the known cells, in units of ``scale``."""
     total, count = 0.0, 0
-    for values in map(scored.dense, scored.pieces()):
-        rebuilt = (standardised(values) @ axes.T @ axes * scale + mean).clip(low, high)
-        total += np.nansum(np.square(rebuilt - values))
-        count += int(np.count_nonzero(~np.isnan(values)))
+    for piece in map(rows.take, rows.pieces()):
+        misses = (np.asarray(rebuild(piece)) - piece.dense()) / scale
+        total += np.nansum(np.square(misses))
+        count += int(np.count_nonzero(~np.isnan(misses)))
     return float(total / count)
 
 

@@ -31,7 +31,7 @@ _MAKERS: dict[str, Callable[[Any, Split, OnStep], Any]] = {
     "map": code_map,
 }
 # These score a model. Without test rows they get the one that has not seen the validation rows.
-_SCORING = {"filling", "samples"}
+_SCORING = {"filling", "samples", "pca"}
 
 
 def exhibits_of(
