@@ -32,29 +32,29 @@ def pca_error(train: np.ndarray, test: np.ndarray, width: int) -> float:
     return float(np.mean((pca.inverse_transform(pca.transform(test)).clip(0, 1) - test) ** 2))
 
 
-def searches() -> None:
+def searches(name: str) -> None:
     """The command with its defaults, timed from start to end."""
     bt.DBNAutoencoder((4, 2), n_finetune_iter=1).fit(np.eye(8))  # compiles, once for a machine
-    for name, (train, test) in three_sets().items():
-        for width in (100, 30):
-            with tempfile.TemporaryDirectory() as folder:
-                np.save(Path(folder, "train.npy"), train)
-                np.save(Path(folder, "test.npy"), test)
-                command = f"tune train.npy --test test.npy --kind autoencoder --code {width} --json"
-                started = time.perf_counter()
-                output = subprocess.run(
-                    [sys.executable, "-m", "boltztune", *command.split()],
-                    cwd=folder,
-                    capture_output=True,
-                    check=True,
-                ).stdout
-            seconds, result = time.perf_counter() - started, json.loads(output)
-            ours, theirs = result["test_score"], pca_error(train, test, width)
-            print(
-                f"{name}, {width}: {ours:.4f}, PCA {theirs:.4f}, {1 - ours / theirs:.0%} below, "
-                f"in {seconds:.0f} s; {result['best_params']}",
-                flush=True,
-            )
+    train, test = three_sets()[name]
+    for width in (100, 30):
+        with tempfile.TemporaryDirectory() as folder:
+            np.save(Path(folder, "train.npy"), train)
+            np.save(Path(folder, "test.npy"), test)
+            command = f"tune train.npy --test test.npy --kind autoencoder --code {width} --json"
+            started = time.perf_counter()
+            output = subprocess.run(
+                [sys.executable, "-m", "boltztune", *command.split()],
+                cwd=folder,
+                capture_output=True,
+                check=True,
+            ).stdout
+        seconds, result = time.perf_counter() - started, json.loads(output)
+        ours, theirs = result["test_score"], pca_error(train, test, width)
+        print(
+            f"{name}, {width}: {ours:.4f}, PCA {theirs:.4f}, {1 - ours / theirs:.0%} below, "
+            f"in {seconds:.0f} s; {result['best_params']}",
+            flush=True,
+        )
 
 
 def timed_fit(model: Any, *data: np.ndarray) -> float:
@@ -68,6 +68,7 @@ CODE_30 = {
     "batch_size": 50,
     "learning_rate": 0.1,
     "finetune_batch_size": 128,
+    "finetune_weight_decay": 0.02,
     "input_noise": 0.0,
     "early_stopping": False,
     "random_state": 0,
@@ -115,16 +116,17 @@ SHARED = {
     "learning_rate": 0.05,
     "init_scale": 0.01,
     "finetune_batch_size": 128,
+    "finetune_weight_decay": 0.02,
     "adversarial_noise": 0.07,
     "early_stopping": False,
     "random_state": 0,
 }
 CLASSIFIERS = {
     "dbn": bt.DBNClassifier(
-        (500, 500), n_finetune_iter=45, finetune_learning_rate=0.012, dropout=0.15, **SHARED
+        (500, 500), n_finetune_iter=45, finetune_learning_rate=0.005, dropout=0.15, **SHARED
     ),
     "dbm": bt.DBMClassifier(
-        (500, 250), n_finetune_iter=45, finetune_learning_rate=0.004, dropout=0.15, **SHARED
+        (500, 250), n_finetune_iter=45, finetune_learning_rate=0.003, dropout=0.15, **SHARED
     ),
 }
 
@@ -186,7 +188,7 @@ def stored() -> None:
 
 
 TASKS = {
-    "searches": searches,
+    **{name.lower(): partial(searches, name) for name in ("Semeion", "MNIST", "Caltech")},
     "mnist-code": mnist_code,
     **{name: partial(classifier, model) for name, model in CLASSIFIERS.items()},
     "speed": speed,

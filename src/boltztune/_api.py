@@ -91,7 +91,7 @@ def tune(
     optimizer : str, class or object
         ``NAME[:ENCODING][@PRESET]``, an ``OptimizerSpec``, or your own ``Optimizer``.
     n_trials : int, optional
-        The number of trainings that are scored. The default is 55, and 8 for an autoencoder
+        The number of trainings that are scored. The default is 55, and 6 for an autoencoder
         without a space. "auto" with a ``timeout`` goes on until that time is up.
     timeout : float, optional
         End the trials with the first that finishes after this many seconds.

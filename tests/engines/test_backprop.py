@@ -1,6 +1,7 @@
 """Finite differences check the plain gradient, and that checks the fused one."""
 
 import itertools
+from functools import partial
 
 import numpy as np
 import pytest
@@ -96,6 +97,18 @@ def test_fused_steps_equal_the_plain_ones(sizes, wiring, dropout, density):
             np.testing.assert_allclose(ours, theirs, atol=1e-5)
     many = np.tile(X, (3, 1))
     np.testing.assert_allclose(fused.means(many), units.mean(network.total_input(many)), atol=2e-5)
+
+
+@pytest.mark.parametrize("learner", [partial(FusedLearner, batch_size=7), PlainLearner])
+def test_decay_shrinks_the_weights_beside_adams_step_and_spares_the_biases(learner):
+    network, X, units, targets, _ = problem("dbn", (5, 4, 3), 7)
+    learners = [learner(network, units, dropout=0, seed=0, decay=decay) for decay in (0, 3)]
+    for each in learners:
+        each.learn(X, targets, None, 0.1)
+    free, decayed = (each.network() for each in learners)
+    for before, ours, theirs in zip(network.weights, decayed.weights, free.weights, strict=True):
+        np.testing.assert_allclose(theirs - ours, 0.3 * before, atol=1e-6)
+    np.testing.assert_array_equal(np.concatenate(decayed.biases), np.concatenate(free.biases))
 
 
 def test_fused_dropout_is_independent_across_rows_units_layers_and_steps():

@@ -110,7 +110,13 @@ def test_a_width_of_zero_leaves_its_layer_out():
 
 
 @pytest.mark.parametrize(
-    "wrong", [{"n_components": (4, 0)}, {"input_noise": 1}, {"n_finetune_iter": 0}]
+    "wrong",
+    [
+        {"n_components": (4, 0)},
+        {"input_noise": 1},
+        {"n_finetune_iter": 0},
+        {"finetune_weight_decay": -1},
+    ],
 )
 def test_a_wrong_parameter_is_named(wrong):
     with pytest.raises(bt.InputError, match=next(iter(wrong))):

@@ -27,7 +27,7 @@ def tune(
     ] = "auto",
     trials: Annotated[
         int | None,
-        shared.flag("--trials", "N", "How many models to try: 55, or 8 autoencoders, by default."),
+        shared.flag("--trials", "N", "How many models to try: 55, or 6 autoencoders, by default."),
     ] = None,
     timeout: shared.Timeout = None,
     layerwise: shared.Layerwise = False,

@@ -16,7 +16,10 @@ class Learner(Protocol):
     def learn(
         self, states: np.ndarray, targets: np.ndarray, known: np.ndarray | None, rate: float
     ) -> None:
-        """Take one step, with dropout, on the loss of ``FeedForward.gradients``."""
+        """Take one step, with dropout, on the loss of ``FeedForward.gradients``.
+
+        The weights first shrink by ``rate`` times the decay, which Adam's moments never see.
+        """
 
     def worsened(self, n_rows: int, limits: np.ndarray, length: float) -> np.ndarray:
         """Return the last step's rows, each moved this far in the way that raises its loss most.
@@ -34,29 +37,40 @@ class Learner(Protocol):
 
 
 def start_learner(
-    start: FeedForward, units: Units, *, batch_size: int, dropout: float, engine: str, seed: int
+    start: FeedForward,
+    units: Units,
+    *,
+    batch_size: int,
+    dropout: float,
+    decay: float,
+    engine: str,
+    seed: int,
 ) -> Learner:
     """The fused engine is imported late: using a saved model should not wait for Numba."""
     if engine == "dense":
-        return PlainLearner(start, units, dropout, seed)
+        return PlainLearner(start, units, dropout, seed, decay)
     from boltztune.engines.fused.backprop.network import FusedLearner
 
-    return FusedLearner(start, units, batch_size, dropout, seed)
+    return FusedLearner(start, units, batch_size, dropout, seed, decay)
 
 
 class PlainLearner:
     """A ``Learner`` that runs the equations as they stand."""
 
-    def __init__(self, start: FeedForward, units: Units, dropout: float, seed: int) -> None:
+    def __init__(
+        self, start: FeedForward, units: Units, dropout: float, seed: int, decay: float = 0.0
+    ) -> None:
         self._network, self._units, self._dropout = copy.deepcopy(start), units, dropout
         self._adam = Adam(self._network.weights + self._network.biases)
-        self._rng = np.random.default_rng(seed)
+        self._rng, self._decay = np.random.default_rng(seed), decay
 
     def learn(
         self, states: np.ndarray, targets: np.ndarray, known: np.ndarray | None, rate: float
     ) -> None:
         masks = self._dropout_masks(len(states))
         gradients = self._network.gradients(states, self._units, targets, known, masks)
+        for weights in self._network.weights:
+            weights *= 1 - rate * self._decay
         self._adam.step(gradients.parameters, rate)
         self._last_step = states, gradients.first_input
 

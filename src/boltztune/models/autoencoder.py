@@ -33,7 +33,8 @@ class DBNAutoencoder(FineTuned, Generative):
         The encoder's layers, which the decoder mirrors. A width of 0 below the code leaves that
         layer out, so that a search can choose the depth.
     n_finetune_iter : int, default=100
-    finetune_learning_rate, finetune_batch_size : as in ``DBNClassifier``
+    finetune_learning_rate, finetune_batch_size, finetune_weight_decay : as in ``DBNClassifier``
+        The rate first rises, for up to 100 steps.
     dropout : float in [0, 1), default=0.0
         The code is never dropped.
     input_noise : float in [0, 1), default=0.25

@@ -233,6 +233,8 @@ class DBNClassifier(Classifier):
     finetune_learning_rate : float, default=0.01
         Adam's first rate, which falls linearly. Wide layers want about 0.002.
     finetune_batch_size : int, default=64
+    finetune_weight_decay : float, default=0.0
+        Each step shrinks the weights by this share of the rate. Long trainings want about 0.02.
     dropout : float in [0, 1), default=0.1
         Share of the hidden units that are left out of each step.
     input_noise : float in [0, 1), default=0.0

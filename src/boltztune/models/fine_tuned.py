@@ -38,6 +38,7 @@ class FineTuned(Estimator):
     n_finetune_iter: int = 50
     finetune_learning_rate: float = 0.01
     finetune_batch_size: int = 64
+    finetune_weight_decay: float = 0.0
     dropout: float = 0.1
     input_noise: float = 0.0
     early_stopping: bool = True

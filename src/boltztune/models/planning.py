@@ -101,12 +101,14 @@ def plan_fine_tuning(model: Any) -> FineTuningPlan:
     check_values(**{name: getattr(model, name) for name in (*names, "early_stopping")})
     adversarial_noise = getattr(model, "adversarial_noise", 0.0)
     check_values(input_noise=model.input_noise, adversarial_noise=adversarial_noise)
+    check_values(finetune_weight_decay=model.finetune_weight_decay)
     check_limit("epochs", model.n_finetune_iter, "n_finetune_iter")
     state = model.random_state[0] if is_sequence(model.random_state) else model.random_state
     return FineTuningPlan(
         _epochs("linear", model.finetune_learning_rate, 0.0, model.n_finetune_iter),
         model.finetune_batch_size,
         model.dropout,
+        model.finetune_weight_decay,
         model.input_noise,
         adversarial_noise,
         model.engine,

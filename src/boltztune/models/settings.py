@@ -51,6 +51,7 @@ _REAL_BELOW = {
     "validation_fraction": 1,
     "joint_learning_rate": math.inf,
     "finetune_learning_rate": math.inf,
+    "finetune_weight_decay": math.inf,
     "dropout": 1,
     "input_noise": 1,
     "adversarial_noise": math.inf,

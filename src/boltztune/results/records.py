@@ -12,6 +12,7 @@ Params = dict[str, Any]
 Status = Literal["done", "failed"]
 
 _ADDED_DEFAULTS = [
+    ("finetune_weight_decay", 0.0),
     ("input_noise", 0.0),
     ("adversarial_noise", 0.0),
     ("n_chains", None),

@@ -10,33 +10,36 @@ from typing import Any
 import numpy as np
 
 from boltztune.models import Rows
+from boltztune.models.planning import plan_fine_tuning
 from boltztune.optimizers import Choice, Float
 from boltztune.results.records import Params
-from boltztune.training.fine_tuning import MIN_STEPS_PER_EPOCH
+from boltztune.training.fine_tuning import passes_per_epoch
 
-AUTOENCODER_TRIALS = 8
+AUTOENCODER_TRIALS = 6
 
-_WORK = 4.5e10  # of the largest trial, in rows seen × the encoder's weights
+_WORK = 6.5e10  # of the largest trial, in rows seen × the encoder's weights
+_OVERHEAD = 25_000  # as many weights cost what a row costs anyway
 _FEWEST_EPOCHS, _MOST_EPOCHS = 5, 300
 _WIDEST = 512
 
 
 def autoencoder_space(model: Any, rows: Rows) -> dict[str, Any]:
     """The layer below the code may have no units, as wide codes do best without it."""
+    plan_fine_tuning(model)  # refuses a wrong batch size
     *lower, code = widths = _widths(model, rows)
     choices = [[width // 2, width] for width in lower]
     if choices:
         choices[-1].insert(0, 0)
     n_weights = sum(a * b for a, b in pairwise([rows.units.n_units, *widths]))
-    rows_per_epoch = max(len(rows), MIN_STEPS_PER_EPOCH * model.finetune_batch_size)
+    n_rows = rows.epoch_length
+    work = (n_weights + _OVERHEAD) * n_rows * passes_per_epoch(n_rows, model.finetune_batch_size)
     return {
         "n_components": (*map(Choice, choices), code),
         "finetune_learning_rate": Float(0.002, 0.03, log=True),
         "input_noise": Float(0, 0.5),
         "n_iter": 3,
-        "n_finetune_iter": int(
-            np.clip(_WORK / (n_weights * rows_per_epoch), _FEWEST_EPOCHS, _MOST_EPOCHS)
-        ),
+        "n_finetune_iter": int(np.clip(_WORK / work, _FEWEST_EPOCHS, _MOST_EPOCHS)),
+        "finetune_weight_decay": 0.02,
         "early_stopping": False,
     }
 
@@ -52,6 +55,8 @@ def autoencoder_starts(model: Any, rows: Rows) -> list[Params]:
             (shallow, 0.012, noise),
             (deep, 0.005, 0.0),
             (shallow, 0.005, 0.0),
+            (deep, 0.008, noise / 2),
+            (shallow, 0.025, noise / 2),
         )
     ]
 

@@ -16,7 +16,9 @@ from boltztune.search.arguments import split_space
 from boltztune.search.kinds import is_boltzmann, is_stack
 
 _OF_ONE_LAYER = re.compile(r"layer(\d{1,9})__(.+)")
-_REAL_PARAMETER = re.compile(r"(learning_rate|weight_decay|momentum|init_scale|dropout|fraction)$")
+_REAL_PARAMETER = re.compile(
+    r"(learning_rate|weight_decay|momentum|init_scale|dropout|noise|fraction)$"
+)
 # The rows are prepared once for all trials, and each trial has a seed of its own.
 _NOT_SEARCHABLE = ("visible", "out_of_range", "random_state")
 

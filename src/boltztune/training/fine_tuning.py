@@ -1,5 +1,6 @@
 """The fine-tuning stage: backpropagation through a pretrained stack, to classes or to its input."""
 
+import math
 from functools import cached_property
 from typing import NamedTuple
 
@@ -22,6 +23,11 @@ from boltztune.training.unrolling import CALIBRATION_ROWS, as_autoencoder, as_cl
 FINE_TUNING = -1  # its layer number in the history
 MIN_STEPS_PER_EPOCH = 20  # small data is passed over repeatedly, so that an epoch means progress
 WATCHED_ROWS = 1000
+WARM_UP_STEPS = 100  # at most: Adam's first steps move every weight at once, which harms a decoder
+
+
+def passes_per_epoch(n_rows: int, batch_size: int) -> int:
+    return math.ceil(MIN_STEPS_PER_EPOCH / math.ceil(n_rows / batch_size))
 
 
 class Examples(NamedTuple):
@@ -67,7 +73,7 @@ class FineTuningStage(Stage[FeedForward]):
         self._plan, self._stack, self._rng = plan, stack, np.random.default_rng(plan.seed)
         self._training = _Prepared(train, stack)
         self._valid = None if valid is None else _Prepared(valid, stack)
-        self._watched = None
+        self._watched, self._n_steps = None, 0
         if records_error:
             self._watched = _Prepared(train.take(train.rows.spread(WATCHED_ROWS)), stack)
         if n_classes is None:
@@ -80,6 +86,7 @@ class FineTuningStage(Stage[FeedForward]):
             self._output,
             batch_size=min(plan.batch_size, train.rows.epoch_length),
             dropout=plan.dropout,
+            decay=plan.weight_decay,
             engine=plan.engine,
             seed=derive_seed(plan.seed, "dropout"),
         )
@@ -88,12 +95,16 @@ class FineTuningStage(Stage[FeedForward]):
         return Learnt(self._stack, self.state())
 
     def _train(self, epoch: Epoch) -> None:
-        for index in self._batches():
-            self._step(index, epoch.learning_rate)
+        batches, n_rising = self._batches(), 1.0
+        if self._training.classes is None:
+            n_rising = min(WARM_UP_STEPS, len(batches) * len(self._plan.epochs) / 10)
+        for index in batches:
+            self._n_steps += 1
+            self._step(index, epoch.learning_rate * min(self._n_steps / n_rising, 1))
 
     def _batches(self) -> list[np.ndarray]:
         batches: list[np.ndarray] = []
-        while len(batches) < MIN_STEPS_PER_EPOCH:
+        for _ in range(passes_per_epoch(self._training.rows.epoch_length, self._plan.batch_size)):
             order = self._training.rows.epoch_order(self._rng, shuffle=True)
             batches += np.array_split(order, -(-len(order) // self._plan.batch_size))
         return batches

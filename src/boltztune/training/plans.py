@@ -77,6 +77,7 @@ class FineTuningPlan:
     epochs: tuple[Epoch, ...]
     batch_size: int
     dropout: float
+    weight_decay: float
     input_noise: float
     adversarial_noise: float
     engine: str

@@ -50,9 +50,15 @@ class FusedLearner:
     """A ``Learner`` for batches of up to ``batch_size`` rows."""
 
     def __init__(
-        self, start: FeedForward, units: Units, batch_size: int, dropout: float, seed: int
+        self,
+        start: FeedForward,
+        units: Units,
+        batch_size: int,
+        dropout: float,
+        seed: int,
+        decay: float = 0.0,
     ) -> None:
-        self._updates, self._units = start.updates, units
+        self._updates, self._units, self._decay = start.updates, units, decay
         self._rng, self._n_steps = np.random.default_rng(seed), 0
         self._weights, self._biases = ([*map(_Trained, x)] for x in (start.weights, start.biases))
         self._widths = [len(start.weights[0]), *map(len, start.biases)]
@@ -87,8 +93,9 @@ class FusedLearner:
             self._backward(n_rows)
             self._n_steps += 1
             factor, epsilon = adam_factors(self._n_steps)
-            for trained in (*self._weights, *self._biases):
-                passes.adam_step(trained.state, trained.shape, 1 / n_rows, rate * factor, epsilon)
+            for group, kept in (self._weights, 1.0 - rate * self._decay), (self._biases, 1.0):
+                for x in group:
+                    passes.adam_step(x.state, x.shape, 1 / n_rows, kept, rate * factor, epsilon)
 
     def worsened(self, n_rows: int, limits: np.ndarray, length: float) -> np.ndarray:
         inputs, width = self._tape[0], self._widths[0]

@@ -101,7 +101,12 @@ def climb(
 
 @entry_point
 def adam_step(
-    state: np.ndarray, shape: tuple[int, int], scale: float, rate: float, epsilon: float
+    state: np.ndarray,
+    shape: tuple[int, int],
+    scale: float,
+    kept: float,
+    rate: float,
+    epsilon: float,
 ) -> None:
     """``state`` stacks a matrix, its gradient over ``scale``, and the moments as decaying sums."""
     stride, plane = state.shape[2], state.shape[1] * state.shape[2]
@@ -112,4 +117,5 @@ def adam_step(
             second = fma(load(state, 3 * plane + place, 1), ADAM_SECOND_DECAY, gradient * gradient)
             store(state, 2 * plane + place, first)
             store(state, 3 * plane + place, second)
-            store(state, place, fma(first / (sqrt(second) + epsilon), -rate, load(state, place, 1)))
+            shrunk = load(state, place, 1) * kept
+            store(state, place, fma(first / (sqrt(second) + epsilon), -rate, shrunk))
