@@ -1,5 +1,6 @@
 """Fill error beside MissForest's, and the coverage of multiple imputations."""
 
+from collections.abc import Callable
 from time import perf_counter, process_time
 
 import numpy as np
@@ -56,10 +57,17 @@ def measure(name: str, seed: int) -> dict[str, float]:
     return result
 
 
-def main(names: tuple[str, ...] = FOR_DEVELOPMENT + HELD_BACK, seeds: range = range(3)) -> None:
+def mean_table(
+    measure: Callable[[str, int], dict[str, float]], names: tuple[str, ...], seeds: range
+) -> str:
+    """Return each table's means over the seeds, and the means of those."""
     bt.Imputer(n_models=1).fit_transform([[1.5, 2.5], [np.nan, 0.5]])  # loads the kernels
     results = pd.DataFrame(
         {name: pd.DataFrame(measure(name, x) for x in seeds).mean() for name in names}
     ).T
     results.loc["Mean"] = results.mean()
-    print(results.round(3).to_string())
+    return results.round(3).to_string()
+
+
+def main(names: tuple[str, ...] = FOR_DEVELOPMENT + HELD_BACK, seeds: range = range(3)) -> None:
+    print(mean_table(measure, names, seeds))

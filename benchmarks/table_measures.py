@@ -87,14 +87,14 @@ def miss_forest(gapped: pd.DataFrame, seed: int, n_jobs: int = 1) -> pd.DataFram
     return as_table(matrix, gapped.columns, categories)
 
 
-def sequential_cart(table: pd.DataFrame, count: int, seed: int) -> pd.DataFrame:
-    """As in synthpop: column by column, draw a real value from a leaf of at least five rows."""
+def sequential_cart(table: pd.DataFrame, count: int, seed: int, least: int = 5) -> pd.DataFrame:
+    """As in synthpop: column by column, draw a real value from a leaf of ``least`` rows or more."""
     (real, categories), rng = as_matrix(table), np.random.default_rng(seed)
     drawn = np.empty((count, real.shape[1]))
     drawn[:, 0] = rng.choice(real[:, 0], count)
     for at in range(1, real.shape[1]):
         kind = DecisionTreeClassifier if table.columns[at] in categories else DecisionTreeRegressor
-        tree = kind(min_samples_leaf=5, random_state=seed).fit(real[:, :at], real[:, at])
+        tree = kind(min_samples_leaf=least, random_state=seed).fit(real[:, :at], real[:, at])
         real_leaves, leaves = tree.apply(real[:, :at]), tree.apply(drawn[:, :at])
         for leaf in np.unique(leaves):
             drawn[leaves == leaf, at] = rng.choice(

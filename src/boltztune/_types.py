@@ -1,5 +1,6 @@
 """The types of the public functions' parameters."""
 
+from collections.abc import Callable
 from typing import TypeAlias
 
 import numpy as np
@@ -10,3 +11,4 @@ from scipy import sparse
 TableLike: TypeAlias = ArrayLike | pd.DataFrame | sparse.sparray | sparse.spmatrix
 Labels: TypeAlias = ArrayLike | pd.Series
 Seed: TypeAlias = int | np.random.Generator | np.random.RandomState | None
+OnProgress: TypeAlias = Callable[[int, int], None]  # is told how many rows are done, of how many

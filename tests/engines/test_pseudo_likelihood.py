@@ -55,22 +55,27 @@ def rule(**changes):
     return Settings("pl", 1, 50, 0.9, True, 0.03, **changes)
 
 
-def test_the_gradient_is_that_of_the_pseudo_likelihood_of_the_known_cells():
+@pytest.mark.parametrize("weight", [0, 0.4])
+def test_the_gradient_is_that_of_the_objective(weight):
     rows = mixed_rows(60)
+    chains = rows.states()[::7]
     units, states, start = rows.units, rows.states(), random_start(rows, 5)
     gaps = (np.random.default_rng(0).random((60, units.n_variables)) < 0.2)[
         :, units.variable_of_unit
     ]
-    trainer = PseudoLikelihoodTrainer(start, rows.mean, units, rule(), NumpyBackend(0))
+    trainer = PseudoLikelihoodTrainer(
+        start, rows.mean, units, rule(likelihood_weight=weight), NumpyBackend(0)
+    )
     tying = Tying(units, rows.mean)
     features, biases = tying.fit(start)
 
     def objective(features, biases):
         weights = tying.basis @ features[:-1]
         layer = weights, biases - weights.sum(1) / 2, tying.hidden_bias_row @ features
-        return mean_pseudo_likelihood(layer, units, states, gaps)
+        contrast = log_weight(layer, states).mean() - log_weight(layer, chains).mean()
+        return mean_pseudo_likelihood(layer, units, states, gaps) + weight * contrast
 
-    gradients, rng = trainer.gradients(states, gaps), np.random.default_rng(2)
+    gradients, rng = trainer.gradients(states, gaps, chains), np.random.default_rng(2)
     for _ in range(5):
         moves = [rng.normal(size=x.shape) for x in gradients]
         ends = [objective(features + h * moves[0], biases + h * moves[1]) for h in (1e-5, -1e-5)]
@@ -88,10 +93,17 @@ def test_the_anchor_gives_the_penaltys_gradient(shape):
     assert ((weights - anchor_of(weights)) * move).sum() == pytest.approx((above - below) / 2e-5)
 
 
-@pytest.mark.parametrize(("n_hidden", "n_rows"), [(3, 170), (70, 9), (130, 170)])
-def test_the_kernels_take_the_steps_of_the_plain_trainer(n_hidden, n_rows):
+@pytest.mark.parametrize(
+    ("n_hidden", "n_rows", "weight"), [(3, 170, 0), (70, 9, 0), (130, 170, 0), (70, 170, 2.0)]
+)
+def test_the_kernels_take_the_steps_of_the_plain_trainer(n_hidden, n_rows, weight):
     rows = mixed_rows(n_rows)
-    start, settings = random_start(rows, n_hidden, 0.1), rule(l2_penalty=5.0)
+    start, settings = (
+        random_start(rows, n_hidden, 0.1),
+        rule(l2_penalty=5.0, likelihood_weight=weight),
+    )
+    if weight:  # the engines' chains draw different numbers, so leave them no choice
+        start.visible_bias[rows.units.first_units] += 25
     plain = PseudoLikelihoodTrainer(start, rows.mean, rows.units, settings, NumpyBackend(0))
     fused = CellTrainer(start, rows.mean, rows.units, settings, 0)
     for trainer, _ in itertools.product((plain, fused), range(3)):
@@ -107,7 +119,7 @@ def test_pytorch_takes_them_too():
     start, results = random_start(rows, 4), []
     for device in ("cpu", "torch-cpu"):
         trainer = PseudoLikelihoodTrainer(
-            start, rows.mean, rows.units, rule(), open_backend(device, 0)
+            start, rows.mean, rows.units, rule(likelihood_weight=1e-6), open_backend(device, 0)
         )
         trainer.train(rows, np.arange(60), 0.01, 0.0)
         results.append(trainer.parameters().weights)

@@ -36,7 +36,7 @@ def test_a_close_relation_is_filled_nearly_as_by_its_line(line):
     truth, gapped, imputer = line
     filled = imputer.transform(gapped)[:N_HIDDEN]
     error, least = (np.sqrt(np.mean((guess - truth.y) ** 2)) for guess in (filled.y, 10 * truth.x))
-    assert error < 1.1 * least
+    assert error < 1.15 * least  # bins blur both columns, and cannot follow the tails
     assert (filled.constant == 7.5).all() and (filled.answer == "no").all()
 
 

@@ -9,9 +9,8 @@ import pandas as pd
 
 from boltztune._limits import check_limit
 from boltztune._seeds import derive_seed
-from boltztune.cli.job import ModelJob
+from boltztune.cli.job import ModelJob, working
 from boltztune.machine.rows import Rows
-from boltztune.running.progress import Display
 from boltztune.tables import Encoded, Table
 from boltztune.tables.names import made_unique
 
@@ -22,17 +21,10 @@ def fill_with_progress(
     """Return the units and their deviations, once or for each draw."""
     check_limit("unpacked_bytes", 8 * (n_draws or 1) * len(rows) * rows.shape[1], "The result")
     seeds = [derive_seed(seed, "draw", n) for n in range(n_draws)] if n_draws else [seed]
-    with Display(verbose=True, unit="rows") as display:
-        display.step("Filling the gaps")
-        counted = 0
+    with working("Filling the gaps") as on_progress:
 
         def count(n_before: int, n_done: int, n_rows: int) -> None:
-            nonlocal counted
-            if not counted:
-                display.start(0, len(seeds) * n_rows, len(seeds) * n_rows)
-            n_new = n_before * n_rows + n_done - counted
-            display.advance(n_new, n_new)
-            counted += n_new
+            on_progress(n_before * n_rows + n_done, len(seeds) * n_rows)
 
         impute = partial(machine.impute, rows, return_std=True, **settings)
         return [impute(random_state=x, on_progress=partial(count, n)) for n, x in enumerate(seeds)]

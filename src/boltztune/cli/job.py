@@ -12,6 +12,7 @@ import pandas as pd
 from boltztune._errors import InputError
 from boltztune._folder import MODEL_FILE
 from boltztune._text import printable
+from boltztune._types import OnProgress
 from boltztune.cli.console import notify, print_json
 from boltztune.cli.reading import Reading
 from boltztune.files import protect_inputs, write_table
@@ -19,6 +20,7 @@ from boltztune.files.pictures import write_picture
 from boltztune.files.writing import TEXT_SUFFIXES, table_suffix, write_text
 from boltztune.models import load
 from boltztune.models.classifiers import Classifier
+from boltztune.running.progress import Display
 from boltztune.tables import Encoded, Table, TableEncoder, answers
 from boltztune.tables.shapes import shape_text
 
@@ -30,6 +32,14 @@ def _is_model(path: Path) -> bool:
 def is_bare_array(out: Path | None) -> bool:
     """Tell whether the file has no names for its columns, and so takes the result alone."""
     return out is not None and out.suffix.lower() == ".npy"
+
+
+@contextmanager
+def working(step: str) -> Iterator[OnProgress]:
+    """Show that a long step goes on. It may tell the function yielded how many rows are done."""
+    with Display(verbose=True, unit="rows") as display:
+        display.step(step)
+        yield display.counter()
 
 
 class ModelJob:

@@ -28,10 +28,10 @@ def transform(
     """Write each row's features: the top layer's probabilities."""
     import pandas as pd
 
-    from boltztune.cli.job import ModelJob, is_bare_array
+    from boltztune.cli.job import ModelJob, is_bare_array, working
 
     job = ModelJob(model, out, as_json, inputs=[data, reading.schema])
-    with job.rows(data, reading) as table:
+    with job.rows(data, reading) as table, working("Finding the features"):
         features = pd.DataFrame(
             job.machine.transform(job.machine.prepare(table.values)), dtype="float32"
         )
@@ -51,13 +51,14 @@ def reconstruct(
     reading: Reading,
 ) -> None:
     """Write each row as the model sees it, after a pass up to the top layer and back."""
-    from boltztune.cli.job import ModelJob
+    from boltztune.cli.job import ModelJob, working
 
     job = ModelJob(model, out, as_json, inputs=[data, reading.schema], may_draw=True)
     with job.rows(data, reading) as table:
         encoded = job.encoder.encode(table.values)
         rows = job.machine.prepare(encoded)
-    units = job.machine.reconstruct(rows)
+    with working("Reconstructing the rows"):
+        units = job.machine.reconstruct(rows)
     if job.draws:
         job.draw(units, table.image_shape or job.encoder.image_shape_)
         return
@@ -146,27 +147,34 @@ def score(
         str | None,
         typer.Option(metavar="DATA", help="Rank among these rows, such as the training rows."),
     ] = None,
+    explain: Annotated[
+        bool, switch("--explain", "Add the column that fits least, and the value expected there.")
+    ] = False,
     seed: SeedOption = 0,
     as_json: JsonFlag = False,
     *,
     reading: Reading,
 ) -> None:
     """Give each row a score and a percentile. Low ones mark outliers."""
-    from boltztune.cli.job import ModelJob
+    from boltztune.cli.job import ModelJob, working
     from boltztune.models.outliers import score_rows
 
     job = ModelJob(model, out, as_json, inputs=[data, reference, reading.schema])
-    prepared = {}
+    encoded = {}
     for source in filter(None, (reference, data)):
         with job.rows(source, reading) as table:
-            prepared[source] = job.machine.prepare(table.values)
-    others = prepared[reference] if reference else None
-    scores = score_rows(
-        job.machine, prepared[data], measure=measure, reference=others, random_state=seed
-    )
+            encoded[source] = job.encoder.encode(table.values)
+            job.machine.prepare(encoded[source])  # so that an error names its file
+    others = encoded[reference] if reference else None
+    with working("Scoring the rows") as on_progress:
+        settings: Any = {"measure": measure, "explain": explain, "on_progress": on_progress}
+        scores = score_rows(
+            job.machine, encoded[data], reference=others, random_state=seed, **settings
+        )
     summary = {"measure": measure, "mean_score": scores["score"].mean()}
+    scores = scores.astype({"score": "float32", "percentile": "float32"})
     notify(f"Mean score ({measure}): {summary['mean_score']:.5g}. Low rows are unusual.")
-    job.deliver(job.identified(scores.astype("float32"), table, out), summary)
+    job.deliver(job.identified(scores, table, out), summary)
 
 
 @with_reading_flags
@@ -184,7 +192,7 @@ def predict(
     """Write each row's likeliest label and its probability."""
     import pandas as pd
 
-    from boltztune.cli.job import ModelJob
+    from boltztune.cli.job import ModelJob, working
     from boltztune.tables.answers import accuracy, labels_in
 
     job = ModelJob(model, out, as_json, inputs=[data, reading.schema])
@@ -193,7 +201,7 @@ def predict(
             f"{model} is no classifier. Train one with: "
             "boltztune tune DATA --label COLUMN --objective accuracy"
         )
-    with job.rows(data, reading) as table:
+    with job.rows(data, reading) as table, working("Predicting"):
         chances = job.model.predict_proba(table.values).astype("float32")
     predicted = job.model.classes_[chances.argmax(axis=1)]
     result: dict[str, Any] = {"prediction": predicted, "probability": chances.max(axis=1)}
@@ -216,6 +224,10 @@ def sample(
             help="A table's file, .fasta or .png. Default: samples.png for images, or stdout.",
         ),
     ] = None,
+    given: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMN=VALUE", help="A value for every row. May be repeated."),
+    ] = None,
     burn_in: Annotated[
         int, typer.Option(min=1, metavar="N", help="Gibbs sweeps before each draw.")
     ] = 1000,
@@ -228,7 +240,8 @@ def sample(
     """Draw new rows from the model, as a table or a picture."""
     import pandas as pd
 
-    from boltztune.cli.job import ModelJob
+    from boltztune.cli.drawing import draw_picture, parse_given
+    from boltztune.cli.job import ModelJob, working
     from boltztune.tables.matching import are_positions
     from boltztune.tables.shapes import parse_image_shape
 
@@ -237,11 +250,13 @@ def sample(
     if out is None and shape is not None:
         names = (Path(f"samples-{n}.png" if n > 1 else "samples.png") for n in itertools.count(1))
         job = ModelJob(model, next(x for x in names if not x.exists()), as_json, may_draw=True)
-    machine, settings = job.machine, {"burn_in": burn_in, "random_state": seed}
-    if job.draws:
-        machine.encoder_ = None  # A picture is drawn from the units, not the user's values.
-        job.draw(machine.sample(count, probabilities=True, **settings), shape)
-        return
     columns, label = job.encoder.names_, job.encoder.schema_.get("label")
+    held = parse_given(given or [], [*columns, label])
+    if job.draws:
+        draw_picture(job, shape, count, held, burn_in, seed)
+        return
+    with working("Drawing rows") as on_progress:
+        settings = {"burn_in": burn_in, "on_progress": on_progress, "random_state": seed}
+        rows = job.machine.sample(count, given=held, **settings)
     is_unnamed = are_positions(columns) and 0 in (*columns, label)
-    job.deliver(pd.DataFrame(machine.sample(count, **settings)), {}, header=not is_unnamed)
+    job.deliver(pd.DataFrame(rows), {}, header=not is_unnamed)

@@ -29,7 +29,8 @@ class Settings:
     n_chains: int | None = None
     solver: str = "sgd"
     l1_penalty: float = 0.0
-    l2_penalty: float = 0.0  # for pl, as is the next
+    l2_penalty: float = 0.0  # for pl, as are the next two
+    likelihood_weight: float = 0.0
     min_steps: int = 0  # in an epoch
 
     @property

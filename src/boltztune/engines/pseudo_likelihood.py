@@ -6,6 +6,7 @@ import numpy as np
 
 from boltztune.engines.batches import Batches
 from boltztune.engines.constants import ADAM_EPSILON, ADAM_SECOND_DECAY
+from boltztune.engines.fantasies import count_chains, restarts
 from boltztune.engines.penalty import STEPS_PER_ANCHOR, anchor_of
 from boltztune.engines.protocol import Settings, any_diverged
 from boltztune.engines.tying import AVERAGING_SPAN, HIDDEN_OFFSET, Tying
@@ -50,6 +51,7 @@ def error_of(layer: Parameters, mean: np.ndarray, rows: Rows, settings: Settings
 class PseudoLikelihoodTrainer:
     """Adam on the sum of ``log P(cell | the rest of its row)`` over the known cells.
 
+    The row's log-likelihood is added ``likelihood_weight`` times; ``fantasies`` says why.
     Each row keeps its gaps in a Gibbs chain. Where a DBM's pretraining doubles one direction, the
     hidden units' term counts ``down / up`` times, which gives the visible units their input.
     """
@@ -73,6 +75,7 @@ class PseudoLikelihoodTrainer:
         self._values = list(map(self._put, self._tying.fit(start)))  # features, biases
         self._averages = [array + 0 for array in self._values]
         self._moments = [(0 * array, 0 * array) for array in self._values]
+        self._chains = self._put(np.tile(mean, (count_chains(settings), 1)))
         self._rows: Rows | None = None
         self._n_steps = self._n_rows_seen = 0
         self._host = NumpyBackend(int(backend.get(backend.uniform((1,)))[0] * 2**24))
@@ -83,19 +86,22 @@ class PseudoLikelihoodTrainer:
         if rows is not self._rows or rows.state_numbers is None:
             self._rows = rows
             self._batches = Batches(without_grey(rows, self._host), self._mean, self._backend)
-        order, size = (
-            self._batches.index(epoch_order(order, self._settings)),
-            self._settings.batch_size,
-        )
+        order, size = epoch_order(order, self._settings), self._settings.batch_size
+        places = self._batches.index(order)
         for first in range(0, len(order), size):
             if first % (STEPS_PER_ANCHOR * size) == 0:
                 anchor = self._put(anchor_of(self._backend.get(self._values[0][:-1])))
-            index = order[first : first + size]
+                chains, sources = restarts(len(self._chains), order, self._host.rng)
+                starts, _ = self._batches.read(self._batches.index(sources))
+                self._chains[self._backend.put(chains)] = starts
+            index = places[first : first + size]
             visible, gaps = self._batches.read(index)
             if gaps is not None:
                 self._redraw(visible, gaps)
                 self._batches.remember(index, visible)
-            self._step(self.gradients(visible, gaps), anchor, learning_rate, decay)
+            if self._settings.likelihood_weight:
+                self._redraw(self._chains, self._backend.xp.isfinite(self._chains))
+            self._step(self.gradients(visible, gaps, self._chains), anchor, learning_rate, decay)
 
     def error(self, rows: Rows, index: np.ndarray) -> float:
         return error_of(self.parameters(), self._mean, rows.take(index), self._settings)
@@ -106,8 +112,8 @@ class PseudoLikelihoodTrainer:
     def parameters(self) -> Parameters:
         return self._tying.parameters(*map(self._backend.get, self._averages))
 
-    def gradients(self, visible: Array, gaps: Array | None) -> list[Array]:
-        """Return the gradient of the rows' mean pseudo-likelihood, for features and biases."""
+    def gradients(self, visible: Array, gaps: Array | None, chains: Array) -> list[Array]:
+        """Return the gradient of the rows' mean objective, for features and biases."""
         layer, xp = self._layer(), self._backend.xp
         up, down = self._settings.up, self._settings.down
         for_weights, for_bias, for_hidden = map(xp.zeros_like, layer)
@@ -125,6 +131,12 @@ class PseudoLikelihoodTrainer:
             )
             for_bias[units] += errors.sum(0) @ support
             for_hidden += down / up * for_inputs.sum(0)
+        for states, sign in ((visible, 1), (chains, -1)):
+            share = sign * self._settings.likelihood_weight / len(states)
+            hidden = self._backend.sigmoid(states @ layer.weights + layer.hidden_bias)
+            for_weights += share * (states.T @ hidden)
+            for_bias += share * states.sum(0)
+            for_hidden += share * hidden.sum(0)
         for_features = self._hidden_bias_row[:, None] * for_hidden
         for_features[:-1] += self._basis.T @ (for_weights - HIDDEN_OFFSET * for_bias[:, None])
         return [for_features, for_bias]

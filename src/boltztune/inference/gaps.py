@@ -34,10 +34,7 @@ def moments_of_gaps(
         return Moments(means, np.maximum(network.units.mean_square(means) - means**2, 0), means)
     n_chains = int(np.clip(CHAIN_VALUES // visible.size, 1, MAX_CHAINS))
     repeated = np.tile(visible.astype(np.float32), (n_chains, 1))
-    if isinstance(network, BeliefNetwork):
-        chain = _directed_chain(network, repeated, backend)
-    else:
-        chain = (means for means, _ in clamped_chain(network, repeated, backend))
+    chain = chain_of_means(network, repeated, backend)
     for _ in range(n_sweeps // 4):
         next(chain)
     first, second = np.zeros((2, *repeated.shape))
@@ -49,21 +46,32 @@ def moments_of_gaps(
     return Moments(mean, np.maximum(square - mean**2, 0), means[: len(visible)])
 
 
+def chain_of_means(
+    network: AnyNetwork, visible: np.ndarray, backend: NumpyBackend, start: np.ndarray | None = None
+) -> Iterator[np.ndarray]:
+    """Yield the visible means after each sweep. ``start`` is ``visible`` with its gaps filled."""
+    if isinstance(network, BeliefNetwork):
+        return _directed_chain(network, visible, backend, start)
+    return (means for means, _ in clamped_chain(network, visible, backend, start))
+
+
 def clamped_chain(
-    network: Network, visible: np.ndarray, backend: NumpyBackend
+    network: Network, visible: np.ndarray, backend: NumpyBackend, start: np.ndarray | None = None
 ) -> Iterator[tuple[np.ndarray, list[np.ndarray]]]:
     """Yield the visible means and all states after each sweep. NaN marks the free entries."""
-    free, states = np.isnan(visible), network.upward_pass(network.with_base_means(visible))
+    start = network.with_base_means(visible) if start is None else start
+    free, states = np.isnan(visible), network.upward_pass(start)
     while True:
         yield network.sweep(states, backend, free=free)[0], states
 
 
 def _directed_chain(
-    network: BeliefNetwork, visible: np.ndarray, backend: NumpyBackend
+    network: BeliefNetwork, visible: np.ndarray, backend: NumpyBackend, start: np.ndarray | None
 ) -> Iterator[np.ndarray]:
     """Yield the visible means after each sweep over a DBN, with the gaps summed out."""
     rbms, known = network.rbms, network.units.known_variables(visible)
-    states = [np.nan_to_num(visible), *map(backend.bernoulli, network.infer(visible)[1:])]
+    hidden = network.infer(visible if start is None else start)[1:]
+    states = [np.nan_to_num(visible), *map(backend.bernoulli, hidden)]
     while True:
         states[-1] = backend.bernoulli(rbms[-1].conditional(states[-2:], 1))
         for level in reversed(range(1, len(rbms))):

@@ -9,6 +9,7 @@ from joblib import Parallel, delayed
 
 from boltztune._limits import check_limit
 from boltztune._seeds import derive_seed
+from boltztune._types import OnProgress
 from boltztune.inference.cell_gaps import CellFiller
 from boltztune.inference.gaps import moments_of_gaps
 from boltztune.inference.sampling import draw_values
@@ -17,8 +18,6 @@ from boltztune.machine.backends import NumpyBackend
 from boltztune.machine.belief import AnyNetwork
 from boltztune.machine.network import Network
 from boltztune.machine.rows import Rows
-
-OnProgress = Callable[[int, int], None]  # is told how many rows with gaps are done, of how many
 
 
 class Filling(NamedTuple):

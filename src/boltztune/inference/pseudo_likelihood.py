@@ -3,7 +3,6 @@
 import numpy as np
 
 from boltztune.machine.belief import AnyNetwork, BeliefNetwork
-from boltztune.machine.rows import Rows
 from boltztune.machine.units.layer import Block
 
 
@@ -23,15 +22,3 @@ def log_conditionals(network: AnyNetwork, visible: np.ndarray) -> np.ndarray:
         return block.type.log_conditional(states[:, own], inputs, weights[own], bias[own])
 
     return machine.units.join("variables", score) * machine.units.known_variables(visible)
-
-
-def pseudo_likelihood(network: AnyNetwork, rows: Rows) -> np.ndarray:
-    """Return each row's sum, scaled up from its known variables to all; NaN if none is known."""
-    units = network.units
-
-    def score(visible: np.ndarray) -> np.ndarray:
-        known = units.known_variables(visible).mean(1)
-        total = log_conditionals(network, visible).sum(1) / np.where(known > 0, known, np.nan)
-        return total - units.log_scale.sum()
-
-    return rows.map(score, np.float64, network.widest)

@@ -1,11 +1,18 @@
 """New rows from a network."""
 
-import numpy as np
+from itertools import islice
 
+import numpy as np
+from joblib import Parallel, delayed
+
+from boltztune._seeds import derive_seed
 from boltztune.engines.population import resampled
 from boltztune.engines.samplers import sampler_of
 from boltztune.inference.annealing import Annealer
+from boltztune.inference.cell_gaps import CellFiller
 from boltztune.inference.equilibrium import Equilibrium, undirected_part
+from boltztune.inference.gaps import chain_of_means
+from boltztune.inference.starts import Starts
 from boltztune.machine.backends import NumpyBackend
 from boltztune.machine.belief import AnyNetwork, BeliefNetwork
 from boltztune.machine.network import Network
@@ -13,6 +20,9 @@ from boltztune.machine.units import Units
 
 MIN_POPULATION = 500  # fewer chains would not represent the modes' shares
 MAX_POPULATION = 20_000
+MIN_CANDIDATES = 2000  # among which conditional chains choose their starts
+SWEEPS_PER_CELL_SWEEP = 10  # a sweep cell by cell costs more, and moves much further
+CHAINS_PER_THREAD = 512
 
 
 def sample_means(
@@ -20,22 +30,39 @@ def sample_means(
     count: int,
     burn_in: int,
     backend: NumpyBackend,
-    equilibrium: Equilibrium | None = None,
+    starts: Starts | None = None,
 ) -> np.ndarray:
     """Return the visible units' means given ``count`` samples of the hidden ones."""
-    rbm = undirected_part(network)
-    if equilibrium is not None and not equilibrium.holds_for(rbm):
-        equilibrium = None
-    parts = []
-    for done in range(0, count, MAX_POPULATION):
-        visible = _chains(rbm, min(MAX_POPULATION, count - done), burn_in, backend, equilibrium)
-        parts.append(rbm.decode(backend.bernoulli(rbm.conditional([visible], 1))))
-    means = np.concatenate(parts)
-    if not isinstance(network, BeliefNetwork):
-        return means[:, : network.units.n_units]
-    for lower in reversed(network.rbms[:-1]):
-        means = lower.decode(backend.bernoulli(means))
-    return means
+    return network.units.mean(_sample_inputs(network, count, burn_in, backend, starts))
+
+
+def sample_means_given(
+    network: AnyNetwork,
+    held: np.ndarray,
+    count: int,
+    burn_in: int,
+    backend: NumpyBackend,
+    starts: Starts | None = None,
+) -> np.ndarray:
+    """As ``sample_means``, given the states in the row ``held`` that are not NaN.
+
+    Chains start from free samples, chosen by how likely they make those states. So each mode has
+    its share even where no chain could cross to it.
+    """
+    units, is_free = network.units, np.isnan(held)
+    inputs = _sample_inputs(network, max(count, MIN_CANDIDATES), burn_in, backend, starts)
+    log_weights = inputs @ np.nan_to_num(held)
+    log_weights = log_weights - units.log_partition(inputs, units.known_variables(held[None]))
+    chosen = backend.rng.permutation(resampled(log_weights, count, backend.rng))
+    states = np.where(is_free, units.draw(units.mean(inputs[chosen]), backend), held).astype("f")
+    if _goes_by_cells(network, starts) and np.isin(held[~is_free], (0, 1)).all():
+        assert isinstance(network, Network)
+        states = _sweep_cells(network, states, is_free[units.first_units], burn_in, backend)
+        means = network.decode(backend.bernoulli(network.conditional([states], 1)))
+    else:
+        chain = chain_of_means(network, np.tile(held.astype("f"), (count, 1)), backend, states)
+        means = next(islice(chain, burn_in // SWEEPS_PER_CELL_SWEEP, None))
+    return np.where(is_free, means, held).astype(means.dtype)
 
 
 def draw_values(
@@ -50,18 +77,60 @@ def draw_values(
     return values if graded is None else np.where(graded, units.expected_values(means), values)
 
 
-def _chains(
-    rbm: Network, count: int, burn_in: int, backend: NumpyBackend, equilibrium: Equilibrium | None
+def _sample_inputs(
+    network: AnyNetwork, count: int, burn_in: int, backend: NumpyBackend, starts: Starts | None
 ) -> np.ndarray:
-    """Start from the model's own samples, or else anneal a population into its modes."""
+    """Return the visible units' total inputs from samples of the hidden ones."""
+    rbm, parts = undirected_part(network), []
+    for done in range(0, count, MAX_POPULATION):
+        visible = _chains(rbm, min(MAX_POPULATION, count - done), burn_in, backend, starts)
+        parts.append(rbm.total_input([None, backend.bernoulli(rbm.conditional([visible], 1))], 0))
+    inputs = np.concatenate(parts)
+    if not isinstance(network, BeliefNetwork):
+        return inputs[:, : network.units.n_units]
+    for lower in reversed(network.rbms[:-1]):
+        inputs = lower.total_input([None, backend.bernoulli(backend.sigmoid(inputs))], 0)
+    return inputs
+
+
+def _chains(
+    rbm: Network, count: int, burn_in: int, backend: NumpyBackend, starts: Starts | None
+) -> np.ndarray:
+    """Begin at what the training has left, or else anneal a population into the modes."""
     n_cooling = max(1, burn_in * 3 // 4)
-    if equilibrium is None:
+    if starts is None or not starts.holds_for(rbm):
         annealer = Annealer(rbm, None, backend)
         population = annealer.run(max(count, MIN_POPULATION), n_cooling, resampling=True)
         chosen = backend.rng.permutation(resampled(population.log_weights, count, backend.rng))
         states, sampler = population.states[chosen], annealer.sampler
+    elif _goes_by_cells(rbm, starts):
+        everywhere = np.ones(rbm.units.n_variables, bool)
+        return _sweep_cells(rbm, starts.draw(rbm, count, backend), everywhere, burn_in, backend)
     else:
-        states = equilibrium.draw(rbm, count, backend)
+        states = starts.draw(rbm, count, backend)
         sampler = sampler_of(rbm, int(backend.rng.integers(2**63)))
     sampler.sweep(states, burn_in - n_cooling)  # lets the copies of a chain drift apart
     return states
+
+
+def _goes_by_cells(network: AnyNetwork, starts: Starts | None) -> bool:
+    """Tell whether this is an RBM from pl, whose large weights would trap block Gibbs chains."""
+    if starts is None or isinstance(starts, Equilibrium) or not isinstance(network, Network):
+        return False
+    return starts.holds_for(network)
+
+
+def _sweep_cells(
+    rbm: Network, states: np.ndarray, free: np.ndarray, burn_in: int, backend: NumpyBackend
+) -> np.ndarray:
+    """Move the ``free`` variables of each chain, on all cores."""
+    filler, seed = CellFiller([rbm]), int(backend.rng.integers(2**63))
+    numbers = np.column_stack([x.numbers_of(states) for x in rbm.units.variables])
+    n_sweeps = -(-burn_in // SWEEPS_PER_CELL_SWEEP)
+
+    def move(first: int) -> np.ndarray:
+        own = numbers[first : first + CHAINS_PER_THREAD]
+        return filler.redraw(own, np.tile(free, (len(own), 1)), n_sweeps, derive_seed(seed, first))
+
+    jobs = map(delayed(move), range(0, len(states), CHAINS_PER_THREAD))
+    return np.concatenate(Parallel(-1, backend="threading")(jobs))

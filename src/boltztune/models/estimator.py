@@ -40,6 +40,7 @@ class Estimator(BaseEstimator):
     solver: str | Sequence[str] = "sgd"
     l1_penalty: float | Sequence[float] = 0.0
     l2_penalty: float | Sequence[float] = 12.0
+    likelihood_weight: float | Sequence[float] = 0.1
     n_iter: int | Sequence[int] = 10
     centering: bool | Auto | Sequence[bool | Auto] = "auto"
     init_scale: float | Sequence[float] = 0.1

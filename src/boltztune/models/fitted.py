@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from boltztune.inference.equilibrium import Equilibrium
+from boltztune.inference.starts import Starts
 from boltztune.machine.autoencoder import Autoencoder
 from boltztune.machine.belief import AnyNetwork
 from boltztune.machine.feedforward import FeedForward
@@ -26,10 +27,16 @@ class Fitted:
     fine_tuned: FeedForward | None = None
     classes: np.ndarray | None = None
     equilibrium: Equilibrium | None = None  # from ptt; ignored once the weights have changed
+    starts: Starts | None = None  # from pl, likewise
+    label: "Fitted | None" = None  # as in ``label_model``
 
     @property
     def units(self) -> Units:
         return self.network.units
+
+    @property
+    def chain_starts(self) -> Starts | None:
+        return self.equilibrium or self.starts
 
     @property
     def is_binned(self) -> bool:

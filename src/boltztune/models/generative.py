@@ -1,7 +1,7 @@
 """The methods that an RBM, a DBN and a DBM share."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any, Literal, Self, TypeAlias
 
@@ -13,16 +13,15 @@ from sklearn.utils import Tags
 
 from boltztune._errors import BoltztuneWarning
 from boltztune._host import count_workers
-from boltztune._limits import check_limit
 from boltztune._seeds import as_seed
-from boltztune._types import Seed, TableLike
+from boltztune._types import OnProgress, Seed, TableLike
 from boltztune.inference import imputation, likelihood
-from boltztune.inference.pseudo_likelihood import pseudo_likelihood
 from boltztune.inference.reconstruction import squared_error
-from boltztune.inference.sampling import draw_values, sample_means
+from boltztune.inference.typicality import row_scores
 from boltztune.machine.backends import NumpyBackend
 from boltztune.machine.network import Network
 from boltztune.machine.rows import Rows
+from boltztune.models.drawing import Order, draw_table
 from boltztune.models.estimator import Estimator
 from boltztune.models.fitted import Fitted
 from boltztune.models.inputs import as_matrix, check_width
@@ -146,7 +145,8 @@ class Generative(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         def present(learnt: Learnt, history: list[Record]) -> Any:
             trained_as = list(map(parameters_of, plan.layers))
             fitted = Fitted(learnt.network, history, rows.feature_names, encoder, trained_as)
-            return self._copy_with(replace(fitted, equilibrium=learnt.equilibrium))
+            fitted = replace(fitted, equilibrium=learnt.equilibrium, starts=learnt.starts)
+            return self._copy_with(fitted)
 
         base = base_bias(rows.units, rows.mean, rows.epoch_length)
         stages = pretraining_stages(plan, data, base, cache=cache, records_error=records_error)
@@ -265,8 +265,9 @@ class Generative(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     def score_samples(self, X: TableLike) -> np.ndarray:
         """Return each row's log pseudo-likelihood, in nats: higher is more typical.
 
-        A row with gaps is scored on its known columns and scaled up to the full width. A DBN
-        answers with its bottom RBM.
+        Binned numbers count with a cautious density, made for finding outliers. A row with gaps is
+        scored on its known columns and scaled up to the full width. Each category that training
+        never saw costs 100 nats. A DBN answers with its bottom RBM.
 
         Parameters
         ----------
@@ -286,7 +287,8 @@ class Generative(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         True
         """
         fitted = self.fitted_
-        return pseudo_likelihood(fitted.network, read(self, fitted, X).rows)
+        given = read(self, fitted, X)
+        return given.charged_for_unseen(row_scores(fitted.network, given.rows))
 
     def log_likelihood(
         self,
@@ -340,21 +342,28 @@ class Generative(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         self,
         n_samples: int = 1,
         *,
+        given: Mapping[Any, Any] | None = None,
         burn_in: int = 1000,
         probabilities: bool = False,
+        on_progress: OnProgress | None = None,
         random_state: Seed = None,
     ) -> Values:
-        """Draw new rows from the model.
+        """Draw new rows from the model, with their label if ``tune`` or ``train`` set one apart.
 
         Parameters
         ----------
         n_samples : int, default=1
+        given : mapping, optional
+            Values that every row is to have, by column name or position.
         burn_in : int, default=1000
             Gibbs sweeps over which each row's chain is annealed. A model from ptt starts from its
-            own samples, and takes a quarter as many.
+            own samples, and takes a quarter as many. An RBM from pl starts near its training
+            rows, and takes a tenth as many, cell by cell.
         probabilities : bool, default=False
             Return the last step's expected values, which make smoother images. Columns that an
             encoder knows as grey levels or fractions always get those.
+        on_progress : callable, optional
+            Called as ``on_progress(n_done, n_samples)``.
         random_state : int, generator or None, default=None
 
         Returns
@@ -366,14 +375,12 @@ class Generative(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         >>> import boltztune as bt
         >>> bt.RBM(4).fit([[0, 0, 1], [1, 1, 0]] * 50).sample(5, random_state=0).shape
         (5, 3)
+        >>> rbm = bt.RBM(4, n_iter=50, random_state=0).fit([[0, 0, 1], [1, 1, 0]] * 50)
+        >>> rbm.sample(1, given={0: 1}, random_state=0).tolist()
+        [[1.0, 1.0, 0.0]]
         """
-        check_values(n_samples=n_samples, burn_in=burn_in)
-        fitted, backend = self.fitted_, NumpyBackend(as_seed(random_state))
-        check_limit("unpacked_bytes", 8 * n_samples * fitted.units.n_units, "n_samples")
-        means = sample_means(fitted.network, n_samples, burn_in, backend, fitted.equilibrium)
-        if probabilities:
-            return fitted.as_table(fitted.units.expected_values(means))
-        return fitted.as_table(draw_values(fitted.units, means, backend, fitted.graded_columns))
+        order = Order(n_samples, burn_in, probabilities, given, on_progress)
+        return draw_table(self.fitted_, order, NumpyBackend(as_seed(random_state)))
 
     def impute(
         self,
@@ -384,7 +391,7 @@ class Generative(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         return_std: bool = False,
         rounded: bool = True,
         n_jobs: int | None = -1,
-        on_progress: imputation.OnProgress | None = None,
+        on_progress: OnProgress | None = None,
         random_state: Seed = 0,
     ) -> Values | tuple[Values, np.ndarray]:
         """Fill the gaps. Known cells come back untouched.

@@ -1,15 +1,18 @@
 """How typical each row is, for finding outliers."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from boltztune._errors import InputError
-from boltztune._types import Seed, TableLike
+from boltztune._types import OnProgress, Seed, TableLike
 from boltztune.inference.reconstruction import errors_by_row
+from boltztune.inference.typicality import misfits, row_scores
 from boltztune.models.classifiers import Classifier
 from boltztune.models.generative import Generative
-from boltztune.models.reading import read
+from boltztune.models.reading import Input, read
 
 MEASURES = ("pseudo-likelihood", "likelihood", "reconstruction")
 
@@ -20,6 +23,8 @@ def score_rows(
     *,
     measure: str = "pseudo-likelihood",
     reference: TableLike | None = None,
+    explain: bool = False,
+    on_progress: OnProgress | None = None,
     random_state: Seed = 0,
 ) -> pd.DataFrame:
     """Return each row's ``score`` and ``percentile``. Low values of either mark an unusual row.
@@ -31,9 +36,13 @@ def score_rows(
     X : array, sparse matrix or DataFrame of shape (n_rows, n_columns)
     measure : {"pseudo-likelihood", "likelihood", "reconstruction"}, default="pseudo-likelihood"
         The first two are in nats. The last is the negative of the squared error, with real columns
-        standardised.
+        standardised. Each value that training never saw takes 100 off.
     reference : like ``X``, optional
         The rows to rank among, in place of ``X`` itself.
+    explain : bool, default=False
+        Add the ``column`` that fits the rest of its row least, and the value ``expected`` there.
+    on_progress : callable, optional
+        Called as ``on_progress(n_done, n_rows)`` while the pseudo-likelihood of ``X`` is found.
     random_state : int, generator or None, default=0
 
     Returns
@@ -47,25 +56,61 @@ def score_rows(
     >>> rbm = bt.RBM(4, n_iter=50, random_state=0).fit([[0, 0, 1], [1, 1, 0]] * 50)
     >>> bt.score_rows(rbm, [[1, 1, 0], [1, 0, 0]])["percentile"].tolist()
     [75.0, 25.0]
+    >>> bt.score_rows(rbm, [[1, 1, 1]], explain=True)["column"].tolist()
+    [2]
     """
     if measure not in MEASURES:
         raise InputError(f"The measure {measure!r} is unknown. Choose from {', '.join(MEASURES)}.")
     if isinstance(model, Classifier):
         check_is_fitted(model)
         model = model.stack_
-    scores = _scores(model, X, measure, random_state)
-    others = scores if reference is None else _scores(model, reference, measure, random_state)
+    given = read(model, model.fitted_, X)
+    scores = others = _scores(model, given, measure, random_state, on_progress)
+    if reference is not None:
+        others = _scores(model, read(model, model.fitted_, reference), measure, random_state)
     ranked = np.sort(others[~np.isnan(others)])
     below = (np.searchsorted(ranked, scores, "left") + np.searchsorted(ranked, scores, "right")) / 2
     percentiles = np.where(np.isnan(scores), np.nan, 100 * below / max(1, len(ranked)))
     index = X.index if isinstance(X, pd.DataFrame) else None
-    return pd.DataFrame({"score": scores, "percentile": percentiles}, index=index)
+    result = pd.DataFrame({"score": scores, "percentile": percentiles})
+    if explain:
+        result["column"], result["expected"] = _explanations(model, given, random_state)
+    return result if index is None else result.set_axis(index)
 
 
-def _scores(model: Generative, X: TableLike, measure: str, random_state: Seed) -> np.ndarray:
+def _scores(
+    model: Generative,
+    given: Input,
+    measure: str,
+    random_state: Seed,
+    on_progress: OnProgress | None = None,
+) -> np.ndarray:
     if measure == "pseudo-likelihood":
-        return model.score_samples(X)
-    if measure == "likelihood":
-        return model.log_likelihood(X, random_state=random_state).per_row
-    fitted = model.fitted_
-    return -errors_by_row(fitted.coder, read(model, fitted, X).rows)
+        scores = row_scores(model.fitted_.network, given.rows, on_progress)
+    elif measure == "likelihood":
+        scores = model.log_likelihood(given.rows, random_state=random_state).per_row
+    else:
+        scores = -errors_by_row(model.fitted_.coder, given.rows)
+    return given.charged_for_unseen(scores)
+
+
+def _explanations(model: Generative, given: Input, seed: Seed) -> tuple[pd.Series, pd.Series]:
+    """Name each row's worst cell, and fill it as if it were a gap. An empty row gets neither."""
+    fitted, rows = model.fitted_, given.rows
+    shortfalls = misfits(fitted.network, rows, fitted.chain_starts)
+    if given.unseen is not None:
+        shortfalls[given.unseen] = np.inf
+    worst, everyone = shortfalls.argmax(1), np.arange(len(rows))
+    is_hidden = fitted.units.variable_of_column == worst[:, None]
+    gapped = replace(rows, values=np.where(is_hidden, np.nan, rows.dense()), has_gaps=True, scale=1)
+    filled = np.asarray(model.impute(gapped, random_state=seed))
+    if given.encoded is not None and len(given.encoded.names) == fitted.units.n_variables:
+        names, cells = given.encoded.names, pd.DataFrame(given.decoded(filled)).astype(object)
+        places = worst
+    else:  # without an encoder, a group is named by its likeliest column
+        names = list(range(rows.shape[1]) if fitted.feature_names is None else fitted.feature_names)
+        cells, places = pd.DataFrame(filled), np.where(is_hidden, filled, -np.inf).argmax(1)
+    is_empty = np.isneginf(shortfalls[everyone, worst])
+    found = np.array(names, dtype=object)[places], cells.to_numpy(object)[everyone, places]
+    column, expected = (pd.Series(x, dtype=object).mask(is_empty, None) for x in found)
+    return column.infer_objects(), expected.infer_objects()

@@ -120,6 +120,7 @@ def plan_fine_tuning(model: Any) -> FineTuningPlan:
 def parameters_of(layer: LayerPlan) -> dict[str, Any]:
     """Return the parameters of the RBM that this layer was trained as."""
     rule = layer.rule
+    of_pl = {"l2_penalty": rule.l2_penalty, "likelihood_weight": rule.likelihood_weight}
     return {
         "learning_rate": rule.fast_rate,
         "weight_decay": layer.weight_decay,
@@ -133,7 +134,7 @@ def parameters_of(layer: LayerPlan) -> dict[str, Any]:
         "n_chains": rule.n_chains,
         "solver": rule.solver,
         "l1_penalty": rule.l1_penalty,
-    } | ({"l2_penalty": rule.l2_penalty} if rule.algorithm == "pl" else {})
+    } | (of_pl if rule.algorithm == "pl" else {})
 
 
 def hold_out(n_rows: int, share: float, seed: int) -> tuple[np.ndarray, np.ndarray]:
@@ -181,6 +182,8 @@ def _plan_layer(
     if rule.algorithm == "pl":
         min_steps = 0 if n_rows is None else PL_STEPS_PER_EPOCH
         rule = replace(rule, l2_penalty=float(own["l2_penalty"]), min_steps=min_steps)
+        if factors == (1, 1):  # a layer with a doubled input has no likelihood
+            rule = replace(rule, likelihood_weight=float(own["likelihood_weight"]))
     if rule.needs_sampler:
         rule = _sampled_rule(rule, model.device)
     return LayerPlan(

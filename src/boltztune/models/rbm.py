@@ -64,6 +64,9 @@ class RBM(Generative):
         For pl only: half of this times the squared weights is taken off the pseudo-likelihood's
         sum over all rows, so it counts for less as rows grow. Strong relations pay less than their
         square. Useful from 1 to 100.
+    likelihood_weight : float, default=0.1
+        For pl only: the log-likelihood is added this many times, by as many chains as a batch has
+        rows. That removes modes far from the data. 0 is faster; above 0.2, learning gets noisy.
     n_iter : int, default=10
         Epochs. For pl, an epoch repeats few rows until it has taken 100 steps.
     centering : bool or "auto", default="auto"
@@ -237,7 +240,7 @@ class RBM(Generative):
         check_limit("unpacked_bytes", 32 * units.n_variables**2, "The couplings")
         backend = NumpyBackend(as_seed(random_state))
         if X is None:
-            means = sample_means(network, COUPLING_ROWS, 200, backend, fitted.equilibrium)
+            means = sample_means(network, COUPLING_ROWS, 200, backend, fitted.chain_starts)
             states = units.draw(means, backend)
         else:
             rows = read(self, fitted, X).rows

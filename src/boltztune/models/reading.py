@@ -14,6 +14,9 @@ from boltztune.models.inputs import check_names, check_width, to_rows, with_weig
 from boltztune.models.settings import check_values
 from boltztune.tables import Encoded, TableEncoder
 
+# The model gives such a value no chance at all. A finite cost keeps the rows' order and mean.
+UNSEEN_COST = 100.0
+
 
 class Input(NamedTuple):
     """Rows as a network takes them, with what is needed to answer in the caller's own terms."""
@@ -21,6 +24,18 @@ class Input(NamedTuple):
     rows: Rows
     given: Any
     encoded: Encoded | None
+
+    @property
+    def unseen(self) -> np.ndarray | None:
+        """Rows × variables: the cells that count as gaps because training never saw their value."""
+        return None if self.encoded is None else self.encoded.unseen
+
+    def charged_for_unseen(self, scores: np.ndarray) -> np.ndarray:
+        """Return the rows' scores less a cost for each such cell."""
+        if self.unseen is None:
+            return scores
+        costs = UNSEEN_COST * self.unseen.sum(1)
+        return np.where(costs > 0, np.nan_to_num(scores) - costs, scores)
 
     def decoded(self, values: np.ndarray) -> Any:
         return values if self.encoded is None else self.encoded.decoded(values)

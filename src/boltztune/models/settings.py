@@ -23,6 +23,7 @@ LAYER_PARAMETERS = (
     "solver",
     "l1_penalty",
     "l2_penalty",
+    "likelihood_weight",
 )
 
 _WHOLE_FROM = {
@@ -47,6 +48,7 @@ _REAL_BELOW = {
     "momentum": 1,
     "l1_penalty": math.inf,
     "l2_penalty": math.inf,
+    "likelihood_weight": math.inf,
     "init_scale": math.inf,
     "validation_fraction": 1,
     "joint_learning_rate": math.inf,

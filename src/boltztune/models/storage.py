@@ -16,6 +16,7 @@ from boltztune._files import StrPath, atomic_path
 from boltztune._limits import check_limit
 from boltztune._version import __version__
 from boltztune.inference.equilibrium import Equilibrium
+from boltztune.inference.starts import Starts
 from boltztune.machine.feedforward import FeedForward
 from boltztune.machine.network import Network, Parameters
 from boltztune.machine.units import Units
@@ -24,6 +25,7 @@ from boltztune.tables import TableEncoder
 
 FORMAT = "boltztune-model"
 FORMAT_VERSION = 2
+_LABEL = "label."  # before the names of the label model's tensors
 
 Model = TypeVar("Model")
 Tensors = dict[str, np.ndarray]
@@ -42,7 +44,8 @@ def write_model(model: ModelFile, path: StrPath) -> None:
     tensors = {name: np.ascontiguousarray(x) for name, x in _tensors_of(model.fitted).items()}
     if not all(np.isfinite(array).all() for array in tensors.values()):
         raise InputError(f"{path}: the model holds NaN or infinity and was not saved. Refit it.")
-    description = json.dumps(_describe(model), default=_as_json)
+    heading = {"class": model.class_name, "parameters": model.parameters}
+    description = json.dumps(heading | _describe(model.fitted), default=_as_json)
     metadata = {
         "format": FORMAT,
         "format_version": str(FORMAT_VERSION),
@@ -124,6 +127,10 @@ def _tensors_of(fitted: Fitted) -> Tensors:
         tensors |= {prefix + name: array for name, array in block.type.calibration().items()}
     if fitted.equilibrium is not None:
         tensors["equilibrium.hidden"] = fitted.equilibrium.hidden
+    if fitted.starts is not None:
+        tensors["starts.hidden"] = fitted.starts.hidden
+    if fitted.label is not None:
+        tensors |= {_LABEL + name: array for name, array in _tensors_of(fitted.label).items()}
     if fitted.fine_tuned is not None:
         pairs = zip(fitted.fine_tuned.weights, fitted.fine_tuned.biases, strict=True)
         for number, pair in enumerate(pairs, 1):
@@ -136,11 +143,8 @@ def _prefixes(units: Units) -> list[str]:
     return [f"column{units.first_columns[block.variables][0] + 1}." for block in units.blocks]
 
 
-def _describe(model: ModelFile) -> dict[str, Any]:
-    fitted = model.fitted
-    description = {
-        "class": model.class_name,
-        "parameters": model.parameters,
+def _describe(fitted: Fitted) -> dict[str, Any]:
+    description: dict[str, Any] = {
         "visible": fitted.units.visible,
         "n_columns": fitted.units.n_columns,
         "feature_names": fitted.feature_names,
@@ -150,6 +154,10 @@ def _describe(model: ModelFile) -> dict[str, Any]:
     if fitted.equilibrium is not None:
         names = "log_z", "stderr", "checksum"
         description["equilibrium"] = {name: getattr(fitted.equilibrium, name) for name in names}
+    if fitted.starts is not None:
+        description["starts"] = {"checksum": fitted.starts.checksum}
+    if fitted.label is not None:
+        description["label"] = _describe(fitted.label)
     if (classes := fitted.classes) is not None:
         values = {"M": np.int64, "m": np.int64, "S": str}.get(classes.dtype.kind, classes.dtype)
         dtype = "U" if classes.dtype.kind == "U" else classes.dtype.str
@@ -184,17 +192,26 @@ def _restore(description: dict[str, Any], tensors: Tensors) -> ModelFile:
         name: tuple(value) if isinstance(value, list) and name != "visible" else value
         for name, value in description["parameters"].items()
     }
+    return ModelFile(description["class"], parameters, _restore_fitted(description, tensors))
+
+
+def _restore_fitted(description: dict[str, Any], tensors: Tensors) -> Fitted:
     units = _restore_units(description, tensors)
     layers = _restore_layers(tensors, units.n_units)
     names, encoder = description["feature_names"], description["encoder"]
     if names is not None:
         names = np.array(list(map(str, names)), dtype=object).reshape(units.n_columns)
-    classes = fine_tuned = None
+    classes = fine_tuned = starts = label = None
     if "classes" in description:
         classes = _restore_classes(description["classes"])
     if "finetuned1.weights" in tensors:
         fine_tuned = _restore_fine_tuned(tensors, layers, classes)
-    fitted = Fitted(
+    if "starts" in description:
+        starts = Starts(_take_bits(tensors, "starts.hidden"), description["starts"]["checksum"])
+    if "label" in description:
+        own = {name[len(_LABEL) :]: x for name, x in tensors.items() if name.startswith(_LABEL)}
+        label = _restore_fitted(description["label"], own)
+    return Fitted(
         Network(units, layers, _take(tensors, "base", units.n_units)),
         history=[{"layer": int(record["layer"])} | record for record in description["history"]],
         feature_names=names,
@@ -202,8 +219,9 @@ def _restore(description: dict[str, Any], tensors: Tensors) -> ModelFile:
         fine_tuned=fine_tuned,
         classes=classes,
         equilibrium=_restore_equilibrium(description.get("equilibrium"), tensors),
+        starts=starts,
+        label=label,
     )
-    return ModelFile(description["class"], parameters, fitted)
 
 
 def _restore_units(description: dict[str, Any], tensors: Tensors) -> Units:
@@ -232,11 +250,15 @@ def _restore_layers(tensors: Tensors, n_visible: int) -> list[Parameters]:
 def _restore_equilibrium(fields: dict[str, Any] | None, tensors: Tensors) -> Equilibrium | None:
     if fields is None:
         return None
-    hidden = tensors["equilibrium.hidden"]
     log_z, stderr = np.asarray_chkfinite([fields["log_z"], fields["stderr"]], float).tolist()
-    if hidden.dtype != np.uint8 or hidden.ndim != 2 or not hidden.size:
-        raise ValueError("equilibrium.hidden has a wrong shape or type")
-    return Equilibrium(log_z, stderr, hidden, fields["checksum"])
+    return Equilibrium(_take_bits(tensors, "equilibrium.hidden"), fields["checksum"], log_z, stderr)
+
+
+def _take_bits(tensors: Tensors, name: str) -> np.ndarray:
+    packed = tensors[name]
+    if packed.dtype != np.uint8 or packed.ndim != 2 or not packed.size:
+        raise ValueError(f"{name} has a wrong shape or type")
+    return packed
 
 
 def _restore_classes(classes: dict[str, Any]) -> np.ndarray:

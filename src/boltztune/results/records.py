@@ -19,6 +19,7 @@ _ADDED_DEFAULTS = [
     ("solver", "sgd"),
     ("l1_penalty", 0.0),
     ("l2_penalty", 12.0),
+    ("likelihood_weight", 0.1),
 ]
 
 

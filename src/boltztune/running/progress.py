@@ -9,6 +9,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
 from boltztune._text import printable
+from boltztune._types import OnProgress
 from boltztune.models import compile_kernels, kernels_are_cached
 
 _FIRST_LINE_SECONDS = 3.0  # of measuring, before a log gets its first estimate
@@ -79,6 +80,19 @@ class Display:
         self._count.advance(n_done, work, detail)
         if not self._bar and self._count.is_due_for_a_line():
             self.note(self._status())
+
+    def counter(self) -> OnProgress:
+        """Return an ``on_progress`` for work that tells how much of it is done, of how much."""
+        counted = 0
+
+        def count(n_done: int, total: int) -> None:
+            nonlocal counted
+            if self._count is None:
+                self.start(0, total, total)
+            self.advance(n_done - counted, n_done - counted)
+            counted = n_done
+
+        return count
 
     def tick(self) -> None:
         """Redraw the bar, or end a log's silence once it has grown long."""

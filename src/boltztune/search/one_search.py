@@ -160,7 +160,8 @@ class Search:
     def fit_final(self, params: Params, on_epoch: Any = None) -> Any:
         """Train on the training and validation rows together."""
         seed = derive_seed(self.seed, "final")
-        return self.trainable.fit(params, seed, self.split.full, on_epoch=on_epoch)
+        model = self.trainable.fit(params, seed, self.split.full, on_epoch=on_epoch)
+        return self.trainable.with_label(model, self.split.full)
 
     def _layer_seed(self, number: int, index: int) -> int:
         """A layer that is fixed keeps its winning trial's seed, and so comes from the cache."""

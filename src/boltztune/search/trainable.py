@@ -8,6 +8,7 @@ from sklearn.base import clone, is_classifier
 
 from boltztune.engines.choice import uses_kernels
 from boltztune.models import LayerCache
+from boltztune.models.label_model import with_label_model
 from boltztune.models.planning import check_parameters
 from boltztune.results.records import Params
 from boltztune.search.kinds import is_boltzmann
@@ -61,6 +62,10 @@ class Trainable(ABC):
         """Return the model as trained so far, ready for the user's own rows."""
         return training.snapshot()
 
+    def with_label(self, model: Any, part: Part) -> Any:
+        """Return a model that is to be kept, able to draw the label of ``part`` if there is one."""
+        return model
+
     def fit(
         self, params: Params, seed: Any, part: Part, on_epoch: OnEpoch | None = None, **options: Any
     ) -> Any:
@@ -106,6 +111,10 @@ class _Boltzmann(Trainable):
         model = training.snapshot()
         if self._split.encoder is not None:
             model.encoder_ = self._split.encoder
+        return model
+
+    def with_label(self, model: Any, part: Part) -> Any:
+        model.fitted_ = with_label_model(model.fitted_, part.rows, part.labels)
         return model
 
     def fit_with_curves(self, params: Params, seed: int) -> Any:

@@ -11,9 +11,11 @@ from boltztune.engines.choice import start_trainer
 from boltztune.engines.protocol import Climber, Trainer
 from boltztune.engines.ties import Ties
 from boltztune.engines.tying import Tying
+from boltztune.inference.cell_gaps import CellFiller
 from boltztune.inference.equilibrium import Equilibrium
 from boltztune.inference.pseudo_likelihood import log_conditionals
 from boltztune.inference.reconstruction import SquaredError, squared_error
+from boltztune.inference.starts import Starts
 from boltztune.machine.belief import AnyNetwork
 from boltztune.machine.network import Network, Parameters
 from boltztune.machine.rows import Rows
@@ -24,6 +26,7 @@ from boltztune.training.run import Learnt, Record, Stage
 
 WATCHED_SHARE, MAX_WATCHED, MAX_MONITORED = 32, 256, 500
 MOST_MEASURED = 100  # epochs of ptt, which may run thousands of short ones
+N_STARTS, STARTS_SWEEPS = 2048, 5
 PSEUDO_LIKELIHOOD_ROWS = 32  # every bit of a row is scored, which costs as much as 20 steps on it
 
 
@@ -72,7 +75,8 @@ def start_layer(plan: LayerPlan, rows: Rows) -> Learner:
 class LayerStage(Stage[Parameters]):
     """``connect`` puts the layer on top of those below. ``n_before`` epochs were run earlier.
 
-    If it ``climbs``, a whole training by ptt ends with the model's log Z and samples.
+    If it ``climbs``, a whole training by ptt ends with the model's log Z and samples, and one by
+    pl with states from which to start sampling.
     """
 
     cure_for_divergence = "learning_rate, momentum or weight_decay"
@@ -92,19 +96,23 @@ class LayerStage(Stage[Parameters]):
         self.layer, self.name = plan.number, f"layer {plan.number}"
         self._plan, self._connect, self._records_error = plan, connect, records_error
         (self._rows, self._valid), (self._trainer, self._rng) = data, learner
-        self._climbs = climbs and plan.rule.algorithm == "ptt"
+        self._climbs = climbs
         self._equilibrium: Equilibrium | None = None
+        self._starts: Starts | None = None
         n_watched = min(max(len(data.train) // WATCHED_SHARE, 8), MAX_WATCHED)
         self._watched = data.train.spread(MAX_MONITORED if plan.monitor else n_watched)
 
     def learnt(self) -> Learnt:
-        return Learnt(self._connect(self.state()), equilibrium=self._equilibrium)
+        return Learnt(self._connect(self.state()), None, self._equilibrium, self._starts)
 
     def finish(self) -> None:
         super().finish()
-        if self._climbs:
-            self._climbs = False  # a stage from the cache is finished again
+        algorithm = self._plan.rule.algorithm
+        if self._climbs and algorithm == "ptt":
             self._equilibrium = tempered.conclude(*self._for_tempering())
+        elif self._climbs and algorithm == "pl" and self.layer == 1:
+            self._starts = self._starts_near_rows()
+        self._climbs = False  # a stage from the cache is finished again
 
     def output(self) -> Data:
         """Return the hidden probabilities that the next layer trains on."""
@@ -124,6 +132,17 @@ class LayerStage(Stage[Parameters]):
         rbm = self._with_energy(self.state(), rows)
         starts = rbm.infer(rows.states(rows.spread(tempered.N_STARTS)))[0]
         return self._trainer, rbm, starts, seed
+
+    def _starts_near_rows(self) -> Starts | None:
+        """Pseudo-likelihood cannot weigh distant modes, so the rows have to give their shares."""
+        rows, seed = self._rows, derive_seed(self._plan.seed, "starts")
+        if rows.state_numbers is None:
+            return None
+        chosen = rows.epoch_order(np.random.default_rng(seed), shuffle=True)[:N_STARTS]
+        rbm, numbers = self._with_energy(self.state(), rows), rows.state_numbers[chosen]
+        everywhere = np.ones(numbers.shape, bool)
+        states = CellFiller([rbm]).redraw(numbers, everywhere, STARTS_SWEEPS, seed)
+        return Starts.above(rbm, states, seed)
 
     def _has_diverged(self) -> bool:
         return self._trainer.has_diverged()

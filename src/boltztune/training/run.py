@@ -7,6 +7,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 from boltztune._errors import InputError
 from boltztune.inference.equilibrium import Equilibrium
+from boltztune.inference.starts import Starts
 from boltztune.machine.belief import AnyNetwork
 from boltztune.machine.feedforward import FeedForward
 from boltztune.training.plans import Epoch
@@ -25,6 +26,7 @@ class Learnt(NamedTuple):
     network: AnyNetwork
     fine_tuned: FeedForward | None = None
     equilibrium: Equilibrium | None = None
+    starts: Starts | None = None
 
 
 class Stage(ABC, Generic[State]):

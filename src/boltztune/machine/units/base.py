@@ -128,8 +128,8 @@ class UnitType(ABC):
         if self.support is None:
             return None
         states = self.encode(values).reshape(len(values), self.n_variables, self.width)
-        nearness = np.nan_to_num(states) @ self.support.T - np.square(self.support).sum(1) / 2
-        numbers, gaps = nearness.argmax(-1), np.isnan(states[..., 0])
+        numbers = nearest_states(np.nan_to_num(states), self.support)
+        gaps = np.isnan(states[..., 0])
         if not (gaps | (self.support[numbers] == states).all(-1)).all():
             return None
         return np.where(gaps, -1, numbers)
@@ -164,6 +164,11 @@ class UnitType(ABC):
     def with_calibration(self, arrays: Mapping[str, np.ndarray]) -> Self:
         """Undo ``calibration``. Raise ValueError or KeyError for arrays that do not fit."""
         return self
+
+
+def nearest_states(states: np.ndarray, support: np.ndarray) -> np.ndarray:
+    """Return the place in ``support`` of each state along the last axis."""
+    return (states @ support.T - np.square(support).sum(1) / 2).argmax(-1)
 
 
 def _hidden_sums(inputs: np.ndarray, shifts: np.ndarray) -> np.ndarray:

@@ -14,6 +14,7 @@ _SKETCH_SIZE = 16  # quantiles per bin
 _SKETCH_LEVELS = (np.arange(_SKETCH_SIZE) + 0.5) / _SKETCH_SIZE
 _FREQUENT = 1.5 / MAX_BINS  # the share from which a value gets a bin of its own
 _TAIL_SHARE = 1e-3  # of an outer bin's probability, for values beyond those of training
+_MOST_DECIMALS, _FLOAT32_ERROR = 6, 2.0**-23
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +35,11 @@ class Bins:
         centred = self.means - self.shares @ self.means
         return float(np.sqrt(self.shares @ (centred**2 + self.variances))) or 1.0
 
+    def quantiles(self, levels: list[float]) -> np.ndarray:
+        """Return training values, to within a step of the sketches."""
+        ends = np.cumsum(self.shares.repeat(_SKETCH_SIZE)) / _SKETCH_SIZE
+        return self.sketches.ravel()[np.searchsorted(ends, levels)]
+
     @cached_property
     def edges(self) -> np.ndarray:
         if len(self.lows) == 1:
@@ -42,6 +48,19 @@ class Bins:
         inner = self.highs[:-1] + (self.lows[1:] - self.highs[:-1]) / 2
         below, above = inner[0] - self.highs[0], self.lows[-1] - inner[-1]
         return np.concatenate([[self.lows[0] - below], inner, [self.highs[-1] + above]])
+
+    @cached_property
+    def _step(self) -> float:
+        """The spacing of the grid that the values lie on, such as 1 or 0.005; 0 without one."""
+        values = np.unique([self.lows, self.highs, *self.sketches.T])
+        for scale in 10.0 ** np.arange(_MOST_DECIMALS + 1):
+            scaled = values * scale
+            whole = scaled.round()
+            # The values may have passed through float32, whose error must stay well below a step.
+            slack = np.minimum(_FLOAT32_ERROR * np.abs(whole), 0.1)
+            if np.abs(whole).max() < 2**53 and (np.abs(scaled - whole) <= slack).all():
+                return float(np.gcd.reduce(np.diff(whole).astype(np.int64)) / scale)
+        return 0.0
 
     def find(self, values: np.ndarray) -> np.ndarray:
         """Return each value's bin. The outer bins take whatever lies beyond them."""
@@ -56,8 +75,8 @@ class Bins:
         left = np.minimum(position.astype(np.intp), _SKETCH_SIZE)
         low, high = knots[numbers, left], knots[numbers, left + 1]
         between = low + (position - left) * (high - low)
-        if (knots == knots.round()).all():
-            between = between.round()
+        if self._step:
+            between = low + self._step * np.round((between - low) / self._step)
         listed = self.sketches[numbers, (level * _SKETCH_SIZE).astype(np.intp)]
         return np.where(self.are_lumpy[numbers] > 0, listed, between)
 

@@ -11,7 +11,7 @@ from scipy import sparse
 
 from boltztune._errors import InputError
 from boltztune.machine.backends import HOST, Array, NumpyBackend
-from boltztune.machine.units.base import UnitType
+from boltztune.machine.units.base import UnitType, nearest_states
 from boltztune.machine.units.bernoulli import Bernoulli
 from boltztune.machine.units.registry import UNIT_TYPES
 
@@ -37,6 +37,10 @@ class Variable(NamedTuple):
     def support(self) -> np.ndarray:
         assert self.type.support is not None, "its states cannot be counted"
         return self.type.support
+
+    def numbers_of(self, states: np.ndarray) -> np.ndarray:
+        """Return its place in ``support`` in each row of a layer's states, which have no gaps."""
+        return nearest_states(states[:, self.units], self.support)
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,6 +3,8 @@
 With q = (the observed state as a one-hot vector) − (its conditional), and σ_kj the probability of
 hidden unit j if the variable were in state k, a known cell adds q_k σ_kj to the gradient of W_kj.
 Its sum over k goes to the hidden input, and so to the weights of the row's other cells.
+
+The likelihood adds σ_j for each state of a row, and takes it off for each state of a chain.
 """
 
 from typing import Any, NamedTuple
@@ -67,6 +69,8 @@ class State(NamedTuple):
     work: Work
     features: Learnt  # a line for each feature, and the last for the hidden bias
     biases: Learnt  # one line, over the units
+    chains: np.ndarray  # the codes of the likelihood's persistent chains, all gaps
+    all_chains: np.ndarray  # their numbers, since a kernel cannot allocate
     anchor: np.ndarray  # towards which the penalty pulls the features
     to_lines: Sparse  # the model's lines × features
     to_features: Sparse  # the transpose
@@ -85,6 +89,7 @@ class Step(NamedTuple):
     rate: float
     decay: float
     penalty: float
+    likelihood_weight: float
     momentum: float
     averaging_span: int
     batch_size: int
@@ -149,9 +154,29 @@ def _add_gradient(state: State, variable: int, n_slots: int) -> None:
 
 
 @kernel
-def _learn_block(state: State, codes: np.ndarray, index: np.ndarray, key: Any) -> None:
-    model, work, gradient = state.model, state.work, state.line_gradient
-    n_rows, width = len(index), model.weights.shape[1]
+def _spread(state: State, n_rows: int, weight: Any) -> None:
+    """Hand the gradient of each row's hidden input to its cells, with the likelihood's term."""
+    work, gradient = state.work, state.line_gradient
+    n_variables, width = work.codes.shape[1], gradient.shape[1]
+    for row in range(n_rows):
+        for unit in range(0, width, CHUNK):
+            at = row * width + unit
+            on = load(work.on, at, CHUNK_REGISTERS)
+            own = fma(on, weight, load(work.input_gradient, at, CHUNK_REGISTERS))
+            store(work.input_gradient, at, zeros(CHUNK_REGISTERS))
+            at = (len(gradient) - 1) * width + unit
+            store(gradient, at, load(gradient, at, CHUNK_REGISTERS) + own)
+            for variable in range(n_variables):
+                at = line_of(peek(work.codes, row * n_variables + variable)) * width + unit
+                store(gradient, at, load(gradient, at, CHUNK_REGISTERS) + own)
+        for variable in range(n_variables):
+            state.state_gradient[line_of(work.codes[row, variable])] += weight
+
+
+@kernel
+def _learn_block(state: State, codes: np.ndarray, index: np.ndarray, weight: Any, key: Any) -> None:
+    """Move the gaps of some rows, and add the gradient of their known cells and their states."""
+    model, work, n_rows = state.model, state.work, len(index)
     for row in range(n_rows):
         read_row(model, work, row, codes, index[row])
     sweep(model, work, n_rows, key, state.no_sums)
@@ -159,20 +184,14 @@ def _learn_block(state: State, codes: np.ndarray, index: np.ndarray, key: Any) -
         n_states, row = model.starts[variable + 1] - model.starts[variable], FIRST_ROW
         while row < n_rows:
             n_slots, row = fill_slots(model, work, variable, row, n_rows, KNOWN)
-            score_states(model, work, variable, n_slots)
-            normalise(work, n_states, n_slots)
-            _to_errors(model, work, variable, n_slots)
-            _add_gradient(state, variable, n_slots)
+            if n_slots:
+                score_states(model, work, variable, n_slots)
+                normalise(work, n_states, n_slots)
+                _to_errors(model, work, variable, n_slots)
+                _add_gradient(state, variable, n_slots)
     for row in range(n_rows):
         write_row(work, row, codes, index[row])
-        for unit in range(0, width, CHUNK):
-            own = load(work.input_gradient, row * width + unit, CHUNK_REGISTERS)
-            store(work.input_gradient, row * width + unit, zeros(CHUNK_REGISTERS))
-            at = (len(gradient) - 1) * width + unit
-            store(gradient, at, load(gradient, at, CHUNK_REGISTERS) + own)
-            for variable in range(codes.shape[1]):
-                at = line_of(work.codes[row, variable]) * width + unit
-                store(gradient, at, load(gradient, at, CHUNK_REGISTERS) + own)
+    _spread(state, n_rows, weight)
 
 
 @inlined
@@ -267,8 +286,11 @@ def run_steps(state: State, codes: np.ndarray, order: np.ndarray, step: Step, ke
         batch = order[start : start + step.batch_size]
         state.n_steps[0] += 1
         _rebuild(state)
+        step_key, weight = mix(key, state.n_steps[0]), np.float32(step.likelihood_weight)
         for first in range(0, len(batch), BLOCK):
-            block_key = mix(mix(key, state.n_steps[0]), first)
-            _learn_block(state, codes, batch[first : first + BLOCK], block_key)
+            _learn_block(state, codes, batch[first : first + BLOCK], weight, mix(step_key, first))
+        if weight:  # a chain is a row with nothing known
+            against = np.float32(-weight * len(batch) / len(state.chains))
+            _learn_block(state, state.chains, state.all_chains, against, mix(step_key, len(batch)))
         _update(state, step, len(batch))
     swap_float_mode(mode)

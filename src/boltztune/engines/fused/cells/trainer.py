@@ -3,6 +3,7 @@
 import numpy as np
 
 from boltztune._seeds import derive_seed
+from boltztune.engines.fantasies import count_chains, restarts
 from boltztune.engines.fused.cells import layout
 from boltztune.engines.fused.cells.layout import Sparse, padded
 from boltztune.engines.fused.cells.learning import Learnt, State, Step, run_steps
@@ -29,12 +30,14 @@ class CellTrainer:
         features, biases = self._tying.fit(start)
         model = layout.pack(self._table, start, mean)
         to_lines = self._tying.to_lines(layout.lines_of(self._table, mean))
-        is_hidden = np.ones((1, n_hidden))
+        is_hidden, n_chains = np.ones((1, n_hidden)), count_chains(settings)
         self._state = State(
             model=model,
             work=layout.make_work(model),
             features=_learnt(features),
             biases=_learnt(biases[None]),
+            chains=layout.codes_of(self._table, np.full((n_chains, units.n_variables), -1)),
+            all_chains=np.arange(n_chains, dtype=np.int64),
             anchor=padded(0 * features),
             to_lines=Sparse.of(to_lines),
             to_features=Sparse.of(to_lines.T),
@@ -63,14 +66,15 @@ class CellTrainer:
             self._rows, self._codes = rows, layout.codes_of(self._table, numbers)
         settings, batch = self._settings, self._settings.batch_size
         penalty = settings.l2_penalty / self._n_rows_seen
-        step = Step(
-            float(learning_rate), float(decay), penalty, settings.momentum, AVERAGING_SPAN, batch
-        )
+        strengths = float(learning_rate), float(decay), penalty, settings.likelihood_weight
+        step = Step(*strengths, settings.momentum, AVERAGING_SPAN, batch)
         order = epoch_order(order, settings).astype(np.int64)
         weights = np.s_[:-1, : self._shape[1]]
         for first in range(0, len(order), STEPS_PER_ANCHOR * batch):
             self._state.anchor[weights] = anchor_of(self._state.features.values[weights])
             index = order[first : first + STEPS_PER_ANCHOR * batch]
+            chains, sources = restarts(len(self._state.chains), order, self._backend.rng)
+            self._state.chains[chains] = np.minimum(self._codes[sources], ~self._codes[sources])
             run_steps(self._state, self._codes, index, step, np.uint64(self._seed))
 
     def error(self, rows: Rows, index: np.ndarray) -> float:

@@ -1,0 +1,104 @@
+"""Scores for finding outliers: of each row, and of each cell given the rest of its row."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy.special import log_softmax
+
+from boltztune._types import OnProgress
+from boltztune.inference.odd_numbers import cautious_log_density, log_remoteness
+from boltztune.inference.pseudo_likelihood import log_conditionals
+from boltztune.inference.sampling import draw_values, sample_means
+from boltztune.inference.starts import Starts
+from boltztune.machine.backends import NumpyBackend
+from boltztune.machine.belief import AnyNetwork, BeliefNetwork
+from boltztune.machine.network import Network
+from boltztune.machine.rows import Rows
+from boltztune.machine.units.binned import Binned
+
+_N_TYPICAL, _TYPICAL_BURN_IN = 500, 100
+
+
+def row_scores(
+    network: AnyNetwork, rows: Rows, on_progress: OnProgress | None = None
+) -> np.ndarray:
+    """Return the pseudo-likelihood, scaled up from the known variables to all; NaN with none.
+
+    Binned numbers count cautiously. The row's most remote one counts once more, since columns
+    that are all extreme together would else vouch for each other.
+    """
+    units, scorer, scores = network.units, _Scorer(network), np.empty(len(rows))
+    for piece in rows.pieces(network.widest):
+        cells, remoteness = scorer.score(rows.take(piece))
+        known = (~np.isnan(cells)).mean(1)
+        scores[piece] = np.nansum(cells, 1) / np.where(known > 0, known, np.nan) + remoteness.min(1)
+        if on_progress is not None:
+            on_progress(min(piece.stop, len(rows)), len(rows))
+    return scores - units.log_scale.sum()
+
+
+def misfits(network: AnyNetwork, rows: Rows, starts: Starts | None) -> np.ndarray:
+    """Return rows × variables: how far a cell scores below its column's cells in samples.
+
+    Without that yardstick the least predictable column would always be named. A gap gets −inf.
+    """
+    scorer, units, backend = _Scorer(network), network.units, NumpyBackend(0)
+    means = sample_means(network, _N_TYPICAL, _TYPICAL_BURN_IN, backend, starts)
+    typical = scorer.score(Rows(draw_values(units, means, backend, None), units))[0].mean(0)
+    cells = np.concatenate([scorer.score(rows.take(x))[0] for x in rows.pieces(network.widest)])
+    return np.where(np.isnan(cells), -np.inf, typical - cells)
+
+
+class _Scorer:
+    """A DBN answers with its bottom RBM."""
+
+    def __init__(self, network: AnyNetwork) -> None:
+        self._machine = network.rbms[0] if isinstance(network, BeliefNetwork) else network
+        self._units = network.units
+
+    def score(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
+        """Return each cell's log density, NaN for a gap, and each binned number's remoteness."""
+        units, visible = self._units, rows.states()
+        known, states = units.known_variables(visible), np.nan_to_num(visible)
+        is_fused = units.has_ties and rows.state_numbers is not None
+        cells = np.empty(known.shape) if is_fused else log_conditionals(self._machine, visible)
+        remoteness, values = np.zeros(known.shape), np.nan_to_num(rows.dense())
+        for at, log_chances in self._log_chances(rows, visible, is_fused):
+            kind, own = units.variables[at].type, values[:, units.first_columns[at]]
+            if type(kind) is Binned:
+                cells[:, at] = cautious_log_density(kind.bins, own, log_chances)
+                remoteness[:, at] = log_remoteness(kind.bins, own)
+            else:  # a chance is no density, so its column's scale must cancel
+                numbers = units.variables[at].numbers_of(states)
+                cells[:, at] = log_chances[np.arange(len(rows)), numbers] + units.log_scale[at]
+        return np.where(known, cells, np.nan), known * remoteness
+
+    def _log_chances(
+        self, rows: Rows, visible: np.ndarray, is_fused: bool
+    ) -> Iterator[tuple[int, np.ndarray]]:
+        """Yield variables with their conditionals: all if ``is_fused``, else the binned ones."""
+        if not self._units.has_ties:
+            return
+        means = self._machine.infer(visible)
+        inputs, (weights, bias, _) = self._machine.total_input(means, 1), self._machine.layers[0]
+        if is_fused:
+            scores = self._sampler.score(rows.state_numbers, inputs)
+            for at, own in enumerate(np.split(scores, self._sampler.table.starts[1:-1], axis=1)):
+                yield at, log_softmax(own.astype(np.float64), axis=1)
+            return
+        for at, (kind, own) in enumerate(self._units.variables):
+            if isinstance(kind, Binned):
+                others = inputs - means[0][:, own] @ weights[own]
+                yield (
+                    at,
+                    log_softmax(kind.score_outcomes(others, weights[own], bias[own])[1], axis=1),
+                )
+
+    @cached_property
+    def _sampler(self) -> Any:
+        from boltztune.engines.fused.cells.chains import CellSampler  # late, as in engines.choice
+
+        machine = self._machine
+        return CellSampler(Network(self._units, machine.layers[:1], machine.base))
