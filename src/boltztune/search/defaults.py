@@ -74,6 +74,8 @@ def _for_objective(estimator: Any, objective: str, rows: Rows) -> dict[str, Any]
         "centering": Choice([False, True]),
         "learning_rate_schedule": "late",
     }
+    if rows.units.has_ties:  # the rates above are not those of pl, which "auto" would choose
+        space["algorithm"] = "cd"
     if objective == "reconstruction":
         if _is_deep_dbm(estimator):  # centred layers ruin a DBM's downward pass
             del space["centering"]

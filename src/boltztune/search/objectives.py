@@ -22,7 +22,7 @@ from boltztune.search.splits import Part, Split
 from boltztune.tables import Table
 from boltztune.tables.names import listing
 
-_ROWS_TO_FILL = 2500
+_ROWS_TO_FILL, _MOST_ROWS_TO_FILL = 2500, 10_000
 
 
 class Objective:
@@ -137,9 +137,13 @@ class Imputation(Objective):
             self._hidden_cells(self.split.test)
 
     def score(self, model: Any, part: Part, *, thorough: bool = False) -> float:
-        cells = self._hidden_cells(part)
-        seed = derive_seed(self.split.seed, "imputation")
-        n_sweeps = 200 if thorough else 40
+        return self._error(model, part, n_sweeps=200 if thorough else 40)
+
+    def _baseline(self, train: Part, scored: Part) -> float:
+        return self._error(independent_model(train.rows), scored, n_sweeps=1)  # which is exact
+
+    def _error(self, model: Any, part: Part, n_sweeps: int) -> float:
+        cells, seed = self._hidden_cells(part), derive_seed(self.split.seed, "imputation")
         filled = model.impute(cells.rows, n_sweeps=n_sweeps, n_jobs=1, random_state=seed)
         return cells.error(filled)
 
@@ -157,7 +161,10 @@ class Imputation(Objective):
     def _hide(self, part: Any, name: str) -> HiddenCells:
         seed = derive_seed(self.split.seed, "hidden cells", name)
         rows = part.rows
-        if self.split.visible == "binned":  # filling is so cheap that few rows may count repeatedly
+        if self.split.visible == "binned" and len(rows) > _MOST_ROWS_TO_FILL:
+            rows = rows.take(rows.spread(_MOST_ROWS_TO_FILL))
+        # A binned RBM fills so fast that few rows may count repeatedly.
+        if self.split.visible == "binned" and self._estimator.architecture == "rbm":
             n_copies = min(max(_ROWS_TO_FILL // len(rows), 1), 10)
             rows = rows.take(np.tile(np.arange(len(rows)), n_copies))
         return HiddenCells(rows, self.split.train.rows.calibrated.units, seed)

@@ -22,7 +22,7 @@ from boltztune.search.loop import Request, rank, run_trials
 from boltztune.search.objectives import Objective
 from boltztune.search.setups import Setup
 from boltztune.search.spaces import SearchSpace
-from boltztune.search.table_space import table_starts
+from boltztune.search.table_space import epochs_for_all, table_starts
 from boltztune.search.task import DEFAULT_TRIALS, Task
 from boltztune.search.trainable import Trainable
 
@@ -69,7 +69,8 @@ class Search:
             n_train, n_valid = self.setup.subset
             yield (
                 f"The trials of auto train on {n_train:,} rows and are scored on {n_valid:,}; "
-                f"the final model trains on all {len(self.split.full.rows):,}."
+                f"the final model trains on all {len(self.split.full.rows):,}"
+                f"{', for fewer epochs' if self._shortens_final else ''}."
             )
 
     def check(self) -> None:
@@ -156,6 +157,19 @@ class Search:
             seed = tuple(self._layer_seed(number, index) for index in range(n_layers))
             options["cache"] = self.trainable.cache
         return self.trainable.fit(params, seed, self.split.train, **options)
+
+    def final_params(self, point: Params) -> Params:
+        """Return the model's arguments for all rows, where ``point`` was tried on a subset."""
+        params = self.params_at(point)
+        if self._shortens_final:
+            rows = self.split.train.rows, self.split.full.rows
+            params["n_iter"] = epochs_for_all(params["n_iter"], *rows)
+        return params
+
+    @property
+    def _shortens_final(self) -> bool:
+        is_for_pl = {"l2_penalty", "n_iter"} <= self.space.variables.keys()
+        return is_for_pl and self.setup.subset is not None
 
     def fit_final(self, params: Params, on_epoch: Any = None) -> Any:
         """Train on the training and validation rows together."""

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from boltztune._errors import InputError
+from boltztune.models import DBM, DBN, RBM
 from boltztune.search import density_space, table_space
 from boltztune.search.defaults import PAPERS_FOUR, default_space
 from boltztune.search.first_release import released_space
@@ -14,6 +15,7 @@ from boltztune.search.task import Task
 
 # More rows than these make a table's trials slower, and hardly change which of them wins.
 _MOST_TRAINING_ROWS, _MOST_VALIDATION_ROWS = 8_000, 2_000
+_MOST_ROWS_FOR_A_DBN = 400  # it fills gaps one hidden unit at a time
 
 
 class Setup(NamedTuple):
@@ -35,8 +37,13 @@ class Setup(NamedTuple):
 def choose_visible(task: Task, objective: Objective) -> str:
     """Decide on the rule for the units. ``objective`` has the rows by the model's own rule."""
     split = objective.split
-    is_table = split.encoder is not None and split.is_table
-    if is_table and objective.name in table_space.OBJECTIVES and table_space.suits(task):
+    if split.encoder is None or not split.is_table or task.is_of_first_release:
+        return split.visible
+    if objective.name in table_space.OBJECTIVES and table_space.suits(task):
+        return "binned"
+    has_bells = split.train.rows.units.has_unbounded  # which no skewed or sharp column fits
+    is_generative = isinstance(task.estimator, RBM | DBN | DBM)
+    if has_bells and is_generative and objective.name in (*table_space.OBJECTIVES, "likelihood"):
         return "binned"
     return split.visible
 
@@ -46,7 +53,8 @@ def choose_subset(task: Task, objective: Objective) -> tuple[int, int] | None:
     if not task.uses_auto or objective.name != "imputation":
         return None
     sizes = len(objective.split.train.rows), len(objective.split.valid.rows)
-    subset = min(sizes[0], _MOST_TRAINING_ROWS), min(sizes[1], _MOST_VALIDATION_ROWS)
+    n_scored = _MOST_ROWS_FOR_A_DBN if isinstance(task.estimator, DBN) else _MOST_VALIDATION_ROWS
+    subset = min(sizes[0], _MOST_TRAINING_ROWS), min(sizes[1], n_scored)
     return None if subset == sizes else subset
 
 

@@ -3,6 +3,7 @@
 The values were chosen on abalone, california, adult and credit, and on no other data.
 """
 
+import math
 from typing import Any
 
 from boltztune.models import RBM, Rows
@@ -36,6 +37,11 @@ def table_space(rows: Rows) -> dict[str, Any]:
         "learning_rate": Float(guess["learning_rate"] / 2.5, guess["learning_rate"], log=True),
         "l2_penalty": Float(guess["l2_penalty"] / 20, guess["l2_penalty"] * 8, log=True),
     }
+
+
+def epochs_for_all(n_epochs: int, subset: Rows, rows: Rows) -> int:
+    """Carry a trial's length over to all rows. Its steps grow with their root, so epochs fall."""
+    return math.ceil(n_epochs * settings_for(rows)["n_iter"] / settings_for(subset)["n_iter"])
 
 
 def table_starts(rows: Rows) -> list[Params]:

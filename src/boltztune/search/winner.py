@@ -37,7 +37,7 @@ def conclude(
         exhibits = exhibits_of(best.final, best.fresh, search.split, search.objective.name, on_step)
     winner = Winner(
         best.trial.number,
-        search.params_at(best.trial.params),
+        search.final_params(best.trial.params),
         best.validation_score,
         test_score,
         *search.objective.baselines,
@@ -100,7 +100,8 @@ def _retrain(search: Search, trial: Trial, on_step: OnStep) -> _Retrained:
         on_step(f"Training the final model, epoch {epoch}")
 
     on_step("Training the final model")
-    return _Retrained(trial, score, fresh, search.fit_final(params, on_epoch))
+    final = search.fit_final(search.final_params(trial.params), on_epoch)
+    return _Retrained(trial, score, fresh, final)
 
 
 def _test_score(search: Search, model: Any) -> float | None:
