@@ -104,7 +104,8 @@ class ChainTrainer:
                 if ladder.is_outrun and not ladder.freeze(self.parameters(), self._sampler):
                     self._restore(ladder.checkpoint)
                     self._chains = ladder.draw(self._n_chains)
-                learning_rate, decay = ladder.brake * learning_rate, ladder.brake * decay
+                brake = ladder.brake(learning_rate)
+                learning_rate, decay = brake * learning_rate, brake * decay
             self._sampler.sweep(self._chains, settings.gibbs_steps)
             gradient = self._sampler.gradient(visible, self._chains, self._offsets)
             if ladder is not None:
@@ -121,6 +122,10 @@ class ChainTrainer:
         climb = self._ladder.rebuild(top, work, least_chains)
         self.restock(climb.states)
         return climb
+
+    def carried_to(self, model: Sampler) -> np.ndarray | None:
+        assert self._ladder is not None, "only ptt has a ladder"
+        return self._ladder.carried_to(model)
 
     def restock(self, states: np.ndarray) -> None:
         assert self._ladder is not None, "only ptt has a ladder"

@@ -5,6 +5,7 @@ from typing import Protocol, runtime_checkable
 
 import numpy as np
 
+from boltztune.engines.gibbs import Sampler
 from boltztune.engines.trajectory import Climb
 from boltztune.machine.backends import Array
 from boltztune.machine.network import Parameters
@@ -65,6 +66,9 @@ class Climber(Trainer, Protocol):
 
     def climb(self, top: Parameters, work: float, least_chains: int = 0) -> Climb:
         """Sample a model near the present one with new chains, and go on from those."""
+
+    def carried_to(self, model: Sampler) -> np.ndarray | None:
+        """Return the reservoir as samples of this model; None if that is too far from it."""
 
     def restock(self, states: np.ndarray) -> None:
         """Go on from these samples of the model that was last climbed to."""

@@ -17,6 +17,7 @@ FREEZING_ACCEPTANCE, SMOOTHING = 0.4, 0.3
 LEAST_SURVIVORS = 0.02  # share of the reservoir that must carry over to the next checkpoint
 REFILL_SWEEPS = 6
 PLANNED_STEPS = 40  # between checkpoints; the rate is held back so that they come no faster
+RECOVERY_STEPS = 250  # in which a rate that is held back doubles again, early in a training
 LEAST_CLIMB_SWEEPS = 40
 
 
@@ -28,7 +29,7 @@ class Ladder:
     ) -> None:
         self._trajectory, self._frozen, self._rng = trajectory, frozen, np.random.default_rng(seed)
         self._size = max(RESERVOIR_PER_CHAIN * n_chains, LEAST_RESERVOIR)
-        self.brake = 1.0  # a factor for the learning rate
+        self._brake, self._highest_rate = 1.0, 1e-30
         self._n_steps, self._acceptance = 0, 1.0
         self.checkpoint = start
         self._reservoir = trajectory.draw_at_origin(self._size)
@@ -40,6 +41,13 @@ class Ladder:
     @property
     def is_outrun(self) -> bool:
         return self._acceptance < FREEZING_ACCEPTANCE
+
+    def brake(self, rate: float) -> float:
+        """Return this step's factor for the rate. It recovers ever less as the rate falls."""
+        self._highest_rate = max(self._highest_rate, rate)
+        recovery = rate / self._highest_rate / RECOVERY_STEPS
+        self._brake = min(1.0, self._brake * 2**recovery)
+        return self._brake
 
     def swap(self, chains: np.ndarray, present: Sampler) -> None:
         """Offer some chains x a sample y each: ``min(1, exp(ΔF(x) − ΔF(y)))``, ``ΔF = F − F_c``."""
@@ -56,17 +64,25 @@ class Ladder:
 
     def freeze(self, parameters: Parameters, present: Sampler) -> bool:
         """Make the present model the checkpoint. Return False if it has run too far ahead."""
-        gains = present.log_weights(self._reservoir) - self._frozen.log_weights(self._reservoir)
-        if not effective_size(gains) > LEAST_SURVIVORS * len(gains):
-            self.brake /= 2
+        carried = self.carried_to(present)
+        if carried is None:
+            self._brake /= 2
             self._n_steps, self._acceptance = 0, 1.0
             return False
-        self.brake = min(1.0, self.brake * float(np.clip(self._n_steps / PLANNED_STEPS, 0.5, 1.5)))
-        self._reservoir = self._reservoir[resampled(gains, len(gains), self._rng)]
-        present.sweep(self._reservoir, REFILL_SWEEPS)
-        self._trajectory.add(parameters, self._reservoir)
+        self._brake *= float(np.clip(self._n_steps / PLANNED_STEPS, 0.5, 1.5))
+        self._reservoir = carried
+        self._trajectory.add(parameters, carried)
         self._settle_on(parameters)
         return True
+
+    def carried_to(self, model: Sampler) -> np.ndarray | None:
+        """Return the reservoir, resampled for a model near the checkpoint. None if it is far."""
+        gains = model.log_weights(self._reservoir) - self._frozen.log_weights(self._reservoir)
+        if not effective_size(gains) > LEAST_SURVIVORS * len(gains):
+            return None
+        states = self._reservoir[resampled(gains, len(gains), self._rng)]
+        model.sweep(states, REFILL_SWEEPS)
+        return states
 
     def rebuild(self, parameters: Parameters, work: float, least: int = 0) -> Climb:
         """Replace the reservoir by new samples of these parameters, which have climbed from W = 0.

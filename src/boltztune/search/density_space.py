@@ -23,14 +23,14 @@ _LEAST_EPOCHS, _MOST_EPOCHS_PER_SECOND = 4, 200
 
 # Shares of the greatest width and length, then the solver, its rate and the L1 penalty.
 _STARTS = (
-    (0.25, 1.0, "sgd", 1.0, 3e-5),
+    (0.25, 1.0, "sgd", 0.6, 1.5e-4),
     (0.35, 0.6, "adam", 0.03, 2e-3),
-    (0.35, 1.0, "adam", 0.012, 2.5e-4),
-    (0.125, 1.0, "sgd", 1.5, 1e-5),
-    (0.5, 0.7, "sgd", 0.5, 1e-4),
+    (0.25, 1.0, "sgd", 1.0, 3e-5),
+    (0.25, 1.0, "adam", 0.012, 2.5e-4),
     (0.35, 0.6, "adam", 0.02, 7e-4),
-    (0.125, 1.0, "sgd", 0.5, 1e-6),
+    (0.25, 1.0, "sgd", 0.3, 1e-6),
     (0.125, 1.0, "adam", 0.02, 1e-4),
+    (0.5, 0.6, "sgd", 0.5, 4e-4),
 )
 
 

@@ -121,9 +121,9 @@ class LayerStage(Stage[Parameters]):
 
     def _train(self, epoch: Epoch) -> None:
         order = self._rows.epoch_order(self._rng, shuffle=self._plan.shuffle)
-        is_due = tempered.is_renewal_due(len(self.history), len(self._plan.epochs))
-        if is_due and self._plan.rule.algorithm == "ptt":
-            tempered.renew(*self._for_tempering())
+        renewal = tempered.renewal_due(len(self.history), len(self._plan.epochs))
+        if renewal and self._plan.rule.algorithm == "ptt":
+            tempered.renew(renewal, *self._for_tempering())
         self._trainer.train(self._rows, order, *epoch)
 
     def _for_tempering(self) -> tuple[Climber, Network, np.ndarray, int]:

@@ -89,8 +89,8 @@ class TemperedJointStage(JointStage):
         return TemperedJointTrainer(start, rows, rule, decays[0], seed, fused=fused)
 
     def _train(self, epoch: Epoch) -> None:
-        if tempered.is_renewal_due(len(self.history), len(self._epochs)):
-            tempered.renew(*self._for_tempering())
+        if renewal := tempered.renewal_due(len(self.history), len(self._epochs)):
+            tempered.renew(renewal, *self._for_tempering())
         super()._train(epoch)
 
     def _for_tempering(self) -> tuple[Climber, Network, np.ndarray, int]:

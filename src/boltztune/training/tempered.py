@@ -5,43 +5,59 @@ which looks for modes in other ways.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
+from scipy.special import expit
 
 from boltztune.engines.population import resampled
 from boltztune.engines.protocol import Climber
+from boltztune.engines.samplers import sampler_of
 from boltztune.inference.annealing import Annealer
 from boltztune.inference.equilibrium import Equilibrium
 from boltztune.machine.backends import NumpyBackend
 from boltztune.machine.network import Network
 
-RENEWALS = (0.3, 0.6, 0.8, 0.92)  # shares of the epochs after which the reservoir is drawn anew
-RENEWAL_EFFORT, FINAL_EFFORT = 0.02, 0.15  # beside the work of the training so far
-FINAL_CHAINS, LEAST_FINAL_SWEEPS = 4096, 100
+FINAL_CHAINS, LEAST_FINAL_SWEEPS, FINAL_EFFORT = 4096, 100, 0.15
 WANTED_STDERR, SECOND_EFFORT = 0.15, 5  # a last climb that errs more is repeated, more slowly
-CHECKING_CHAINS, LEAST_TEMPERATURES = 256, 100
-N_STARTS = 128
+RIVAL_CHAINS, CHECKING_CHAINS, LEAST_TEMPERATURES = 640, 256, 100
+MOST_ANNEALED = 0.7  # of a reservoir: a mode that has outgrown the others must not displace them
+N_STARTS, SETTLING_SWEEPS = 128, 10
+TOLERATED_SHIFT = 0.5  # of the samples' mean free energy, in its standard deviations
 TOLERATED_SHORTFALL = 0.3  # nats, beyond three standard errors
 
 
-def is_renewal_due(n_done: int, n_epochs: int) -> bool:
-    return any(n_done - 1 < share * n_epochs <= n_done for share in RENEWALS)
+class Renewal(NamedTuple):
+    effort: float  # beside the work of the training so far
+    least_chains: int = 0
 
 
-def renew(trainer: Climber, rbm: Network, starts: np.ndarray, seed: int) -> None:
-    """Fill the reservoir by a climb, or by annealing if that finds more of the model's mass."""
-    work, backend = RENEWAL_EFFORT * trainer.work, NumpyBackend(seed)
-    climb = trainer.climb(rbm.layers[0], work)
+# By the share of the epochs after which it is due. The model keeps the errors of the last one.
+RENEWALS = dict.fromkeys((0.2, 0.35, 0.5, 0.65), Renewal(0.02)) | {0.78: Renewal(0.1, FINAL_CHAINS)}
+
+
+def renewal_due(n_done: int, n_epochs: int) -> Renewal | None:
+    due = [x for share, x in RENEWALS.items() if n_done - 1 < share * n_epochs <= n_done]
+    return due[-1] if due else None
+
+
+def renew(renewal: Renewal, trainer: Climber, rbm: Network, starts: np.ndarray, seed: int) -> None:
+    """Fill the reservoir by a climb and by annealing, in proportion to the mass that each finds."""
+    work, backend = renewal.effort * trainer.work, NumpyBackend(seed)
+    climb = trainer.climb(rbm.layers[0], work, renewal.least_chains)
     annealer, count = Annealer(rbm, starts, backend), len(climb.states)
-    annealed = annealer.run(count // 2, _temperatures(work, count // 2), resampling=True)
-    if annealed.log_z > climb.log_z:
-        states = annealed.states[resampled(annealed.log_weights, count, backend.rng)]
-        annealer.sampler.sweep(states, 10)
-        trainer.restock(states)
+    temperatures = _temperatures(work / 2, RIVAL_CHAINS)
+    annealed = annealer.run(RIVAL_CHAINS, temperatures, resampling=True)
+    n_annealed = max(int(count * min(expit(annealed.log_z - climb.log_z), MOST_ANNEALED)), 1)
+    states = annealed.states[resampled(annealed.log_weights, n_annealed, backend.rng)]
+    annealer.sampler.sweep(states, SETTLING_SWEEPS)
+    climbed = climb.states[resampled(np.zeros(count), count - n_annealed, backend.rng)]
+    trainer.restock(np.concatenate([climbed, states]))
 
 
 def conclude(trainer: Climber, rbm: Network, starts: np.ndarray, seed: int) -> Equilibrium | None:
     """Return the model's log Z and samples, or None if the climb has missed some of its mass."""
+    carried = trainer.carried_to(sampler_of(rbm, seed))
     work = max(FINAL_EFFORT * trainer.work, LEAST_FINAL_SWEEPS * FINAL_CHAINS)
     climb = trainer.climb(rbm.layers[0], work, FINAL_CHAINS)
     if climb.stderr > WANTED_STDERR:
@@ -50,7 +66,15 @@ def conclude(trainer: Climber, rbm: Network, starts: np.ndarray, seed: int) -> E
     check = annealer.run(CHECKING_CHAINS, _temperatures(work / 5, CHECKING_CHAINS))
     if check.log_z - climb.log_z > TOLERATED_SHORTFALL + 3 * math.hypot(check.stderr, climb.stderr):
         return None
+    if carried is not None and len(carried) >= FINAL_CHAINS:
+        annealer.sampler.sweep(carried, SETTLING_SWEEPS)
+        if _are_alike(*map(annealer.sampler.log_weights, (carried, climb.states))):
+            climb = climb._replace(states=carried)
     return Equilibrium.of(rbm, climb, seed)
+
+
+def _are_alike(first: np.ndarray, second: np.ndarray) -> bool:
+    return bool(abs(first.mean() - second.mean()) < TOLERATED_SHIFT * second.std())
 
 
 def _temperatures(work: float, n_chains: int) -> int:
