@@ -9,6 +9,7 @@ from boltztune.machine.units import Units
 
 MOST_MODES = 16
 N_SCOUTS = 64  # of each of the kinds that need no data
+MOST_STARTS = 192
 SCOUT_SWEEPS, LLOYD_STEPS = 30, 3
 MARGIN = 0.01  # no base rules a state out
 
@@ -36,10 +37,21 @@ def scout(
     sampler.anneal(annealed, base, origins, np.linspace(0, 1, 2 * SCOUT_SWEEPS))
     densities = np.linspace(0, 1, N_SCOUTS)[:, None].repeat(len(rbm.biases[1]), axis=1)
     quenched = rbm.units.draw(rbm.conditional([None, backend.bernoulli(densities)], 0), backend)
-    parts = [annealed, quenched] if starts is None else [annealed, quenched, starts]
+    parts = (
+        [annealed, quenched] if starts is None else [annealed, quenched, _promising(rbm, starts)]
+    )
     states = np.ascontiguousarray(np.concatenate(parts), np.float32)
     sampler.sweep(states, SCOUT_SWEEPS)
     return states
+
+
+def _promising(rbm: Network, starts: np.ndarray) -> np.ndarray:
+    """A third are the likeliest ones, where a rare mode with too much mass would show."""
+    if len(starts) <= MOST_STARTS:
+        return starts
+    order, first = np.argsort(rbm.free_energy([starts])), MOST_STARTS // 3
+    others = np.linspace(first, len(order) - 1, MOST_STARTS - first).astype(int)
+    return starts[order[np.r_[:first, others]]]
 
 
 class Modes:

@@ -12,7 +12,6 @@ from boltztune.inference.partition import least_log_z, reverse_log_z
 from boltztune.machine.backends import NumpyBackend
 from boltztune.machine.network import Network
 
-SCOUTED_ROWS = 256
 FEW_CHAINS = 5
 TOLERATED_STDERR = 0.5  # nats; beyond it, one of the ladder's groups carries most of the weight
 TOLERATED_GAP = 1.0  # nats between forward and reverse AIS, beyond three standard errors
@@ -59,7 +58,7 @@ def estimate(
 
 
 def _anneal(rbm: Network, starts: np.ndarray, effort: Effort, backend: NumpyBackend) -> Normaliser:
-    annealer = Annealer(rbm, starts[:SCOUTED_ROWS], backend)
+    annealer = Annealer(rbm, starts, backend)
     chains = annealer.run(effort.n_chains, effort.n_temperatures)
     floor = least_log_z(rbm, np.concatenate([starts, annealer.scouts, chains.states]))
     doubts, high = _lopsided(chains.log_weights, "AIS"), None

@@ -22,7 +22,7 @@ FINAL_CHAINS, LEAST_FINAL_SWEEPS, FINAL_EFFORT = 4096, 100, 0.15
 WANTED_STDERR, SECOND_EFFORT = 0.15, 5  # a last climb that errs more is repeated, more slowly
 RIVAL_CHAINS, CHECKING_CHAINS, LEAST_TEMPERATURES = 640, 256, 100
 MOST_ANNEALED = 0.7  # of a reservoir: a mode that has outgrown the others must not displace them
-N_STARTS, SETTLING_SWEEPS = 128, 10
+N_STARTS, SETTLING_SWEEPS = 4096, 10
 TOLERATED_SHIFT = 0.5  # of the samples' mean free energy, in its standard deviations
 TOLERATED_SHORTFALL = 0.3  # nats, beyond three standard errors
 
@@ -30,10 +30,15 @@ TOLERATED_SHORTFALL = 0.3  # nats, beyond three standard errors
 class Renewal(NamedTuple):
     effort: float  # beside the work of the training so far
     least_chains: int = 0
+    only_checks: bool = False  # the reservoir stays, unless annealing finds a mode that it lacks
 
 
-# By the share of the epochs after which it is due. The model keeps the errors of the last one.
-RENEWALS = dict.fromkeys((0.2, 0.35, 0.5, 0.65), Renewal(0.02)) | {0.78: Renewal(0.1, FINAL_CHAINS)}
+# By the share of the epochs after which it is due. The model keeps the errors of the large one.
+RENEWALS = {
+    **dict.fromkeys((0.86, 0.92, 0.96), Renewal(0.01, only_checks=True)),
+    **dict.fromkeys((0.2, 0.35, 0.5, 0.65), Renewal(0.015)),
+    0.78: Renewal(0.1, FINAL_CHAINS),
+}
 
 
 def renewal_due(n_done: int, n_epochs: int) -> Renewal | None:
@@ -44,15 +49,17 @@ def renewal_due(n_done: int, n_epochs: int) -> Renewal | None:
 def renew(renewal: Renewal, trainer: Climber, rbm: Network, starts: np.ndarray, seed: int) -> None:
     """Fill the reservoir by a climb and by annealing, in proportion to the mass that each finds."""
     work, backend = renewal.effort * trainer.work, NumpyBackend(seed)
+    annealer = Annealer(rbm, starts, backend)
+    kept = trainer.carried_to(annealer.sampler) if renewal.only_checks else None
     climb = trainer.climb(rbm.layers[0], work, renewal.least_chains)
-    annealer, count = Annealer(rbm, starts, backend), len(climb.states)
-    temperatures = _temperatures(work / 2, RIVAL_CHAINS)
-    annealed = annealer.run(RIVAL_CHAINS, temperatures, resampling=True)
-    n_annealed = max(int(count * min(expit(annealed.log_z - climb.log_z), MOST_ANNEALED)), 1)
-    states = annealed.states[resampled(annealed.log_weights, n_annealed, backend.rng)]
-    annealer.sampler.sweep(states, SETTLING_SWEEPS)
-    climbed = climb.states[resampled(np.zeros(count), count - n_annealed, backend.rng)]
-    trainer.restock(np.concatenate([climbed, states]))
+    annealed = annealer.run(RIVAL_CHAINS, _temperatures(work / 2, RIVAL_CHAINS), resampling=True)
+    states, excess = climb.states if kept is None else kept, annealed.log_z - climb.log_z
+    if kept is None or excess > TOLERATED_SHORTFALL + 2 * climb.stderr:
+        count = max(int(len(states) * min(expit(excess), MOST_ANNEALED)), 1)
+        newcomers = annealed.states[resampled(annealed.log_weights, count, backend.rng)]
+        annealer.sampler.sweep(newcomers, SETTLING_SWEEPS)
+        states[resampled(np.zeros(len(states)), count, backend.rng)] = newcomers
+    trainer.restock(states)
 
 
 def conclude(trainer: Climber, rbm: Network, starts: np.ndarray, seed: int) -> Equilibrium | None:
