@@ -99,10 +99,15 @@ def read_and_write(first, second, repeats):
             simd.store(second, at, change * 0.5)
 
 
-def main() -> None:
+def seconds_per_vector() -> float:
+    """Return the time of one multiply-add on a vector from the first-level cache."""
     small = memory.aligned_zeros(4096)
     (seconds,) = best_times([lambda: load_and_add(small, 10_000)], 20)
-    per_vector = 1e9 * seconds / (10_000 * len(small) / simd.LANES)
+    return seconds / (10_000 * len(small) / simd.LANES)
+
+
+def main() -> None:
+    per_vector = 1e9 * seconds_per_vector()
     print(f"{simd.LANES} lanes; the limit is {2 * simd.LANES / per_vector:.0f} GFLOP/s")
     for name, (train, _) in three_sets().items():
         start = bt.RBM(HIDDEN, n_iter=0, random_state=0).fit(train).fitted_.network.layers[0]

@@ -79,5 +79,6 @@ def threads(names: tuple[str, ...] = ("penguins", "credit", "abalone")) -> None:
             read(name, 0).to_csv(rows := Path(scratch, f"{name}.csv"), index=False)
             for n_jobs in (1, 2):
                 out = Path(scratch, f"{name}{n_jobs}")
-                seconds[name][f"--jobs {n_jobs}"] = run("tune", rows, "--jobs", n_jobs, "--out", out)[0]
+                spent, _ = run("tune", rows, "--jobs", n_jobs, "--out", out)
+                seconds[name][f"--jobs {n_jobs}"] = spent
     print(pd.DataFrame(seconds).T.round(1).to_string())
