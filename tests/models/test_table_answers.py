@@ -10,6 +10,7 @@ from scipy.stats import norm
 
 import boltztune as bt
 from boltztune.machine.rows import Rows
+from boltztune.machine.units.bins import cut_into_bins
 from boltztune.models.label_model import with_label_model
 
 N_DRAWN = 2000
@@ -139,6 +140,18 @@ def test_the_label_is_drawn_with_its_row_and_is_saved(label, tmp_path):
     rows = model.sample(300, given={label: value}, burn_in=100, random_state=0)
     assert set(rows[label]) == {value}
     assert abs(rows["area"].mean() - table.loc[table[label] == value, "area"].mean()) < 3
+
+
+def test_the_bins_give_a_columns_median():
+    values = np.random.default_rng(0).exponential(size=5000)
+    bins = cut_into_bins(values)
+    above = np.where(bins.lows > 1, bins.shares, 0)
+    medians = bins.medians(np.array([bins.shares, above / above.sum()]))
+    parts = values, values[values >= bins.lows[above > 0][0]]
+    levels = [np.mean(part < median) for part, median in zip(parts, medians, strict=True)]
+    assert levels == pytest.approx(
+        [0.5, 0.5], abs=above.max() / above.sum() / 16
+    )  # a sketch's step
 
 
 @pytest.mark.parametrize("is_seen", [False, True])

@@ -242,6 +242,6 @@ def test_named_bits_are_a_table_and_images_or_classifiers_are_not(tmp_path):
     _, stored = tuned(tmp_path / "named", pd.DataFrame(bits, columns=list("abcd")), bt.RBM(2))
     assert stored["filling"]["is_category"] == [True] * 4
     images = bt.Table(bits, image_shape=(2, 2))
-    assert tuned(tmp_path / "images", images, bt.RBM(2))[1] == {}
+    assert set(tuned(tmp_path / "images", images, bt.RBM(2))[1]) == {"pca", "map"}
     classifier = bt.DBNClassifier((2,), visible="binned")
     assert tuned(tmp_path / "labels", planted(100), classifier, y=bits[:, 0])[1] == {}

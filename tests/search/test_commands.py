@@ -170,7 +170,8 @@ def test_bad_input_gets_one_line_and_leaves_nothing(command, line, message):
     assert names(".") == before
 
 
-@pytest.mark.parametrize(("flag", "is_searched"), [("", True), ("--algorithm cd", False)])
-def test_a_named_algorithm_is_kept_even_if_it_is_the_default(command, flag, is_searched):
+@pytest.mark.parametrize(("flag", "used"), [("", "pl"), ("--algorithm cd", "cd")])
+def test_a_named_algorithm_is_kept_even_if_it_is_the_default(command, flag, used):
     command(f"tune bits.npy --objective pseudo-likelihood --trials 2 --out out {flag}")
-    assert ("algorithm" in pd.read_csv("out/trials.csv")) == is_searched
+    assert "algorithm" not in pd.read_csv("out/trials.csv")
+    assert bt.load("out").algorithm == used

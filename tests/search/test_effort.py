@@ -87,7 +87,7 @@ def test_only_autos_own_search_of_a_table_takes_a_subset(monkeypatch, capsys, se
     frame = pd.DataFrame(np.where(noisy_prototypes(200, 6)[0], "y", "n"), columns=list("abcdef"))
     bt.tune(bt.RBM(), frame, n_trials=2, n_jobs=1, verbose=True, **settings)
     assert (sizes[:2], sizes[-1]) == ([n_rows, n_rows], 200)
-    line = "train on 50 rows and are scored on 15; the final model trains on all 200."
+    line = "train on 50 rows and are scored on 15; the final model trains on all 200"
     assert (line in capsys.readouterr().err) == (n_rows == 50)
 
 

@@ -51,6 +51,15 @@ def misfits(network: AnyNetwork, rows: Rows, starts: Starts | None) -> np.ndarra
     return np.where(np.isnan(cells), -np.inf, typical - cells)
 
 
+def medians(network: AnyNetwork, rows: Rows) -> np.ndarray:
+    """Return each binned number's median given the rest of its row, and NaN in other columns.
+
+    A mean would be drawn towards an absurd value that training has seen.
+    """
+    scorer = _Scorer(network)
+    return np.concatenate([scorer.medians(rows.take(x)) for x in rows.pieces(network.widest)])
+
+
 class _Scorer:
     """A DBN answers with its bottom RBM."""
 
@@ -62,10 +71,10 @@ class _Scorer:
         """Return each cell's log density, NaN for a gap, and each binned number's remoteness."""
         units, visible = self._units, rows.states()
         known, states = units.known_variables(visible), np.nan_to_num(visible)
-        is_fused = units.has_ties and rows.state_numbers is not None
+        is_fused = self._is_fused(rows)
         cells = np.empty(known.shape) if is_fused else log_conditionals(self._machine, visible)
         remoteness, values = np.zeros(known.shape), np.nan_to_num(rows.dense())
-        for at, log_chances in self._log_chances(rows, visible, is_fused):
+        for at, log_chances in self._log_chances(rows, visible):
             kind, own = units.variables[at].type, values[:, units.first_columns[at]]
             if type(kind) is Binned:
                 cells[:, at] = cautious_log_density(kind.bins, own, log_chances)
@@ -75,15 +84,23 @@ class _Scorer:
                 cells[:, at] = log_chances[np.arange(len(rows)), numbers] + units.log_scale[at]
         return np.where(known, cells, np.nan), known * remoteness
 
-    def _log_chances(
-        self, rows: Rows, visible: np.ndarray, is_fused: bool
-    ) -> Iterator[tuple[int, np.ndarray]]:
-        """Yield variables with their conditionals: all if ``is_fused``, else the binned ones."""
+    def medians(self, rows: Rows) -> np.ndarray:
+        units, values = self._units, np.full(rows.shape, np.nan)
+        for at, log_chances in self._log_chances(rows, rows.states()):
+            if type(kind := units.variables[at].type) is Binned:
+                values[:, units.first_columns[at]] = kind.bins.medians(np.exp(log_chances))
+        return values
+
+    def _is_fused(self, rows: Rows) -> bool:
+        return self._units.has_ties and rows.state_numbers is not None
+
+    def _log_chances(self, rows: Rows, visible: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+        """Yield variables with their conditionals: all on the kernels, else the binned ones."""
         if not self._units.has_ties:
             return
         means = self._machine.infer(visible)
         inputs, (weights, bias, _) = self._machine.total_input(means, 1), self._machine.layers[0]
-        if is_fused:
+        if self._is_fused(rows):
             scores = self._sampler.score(rows.state_numbers, inputs)
             for at, own in enumerate(np.split(scores, self._sampler.table.starts[1:-1], axis=1)):
                 yield at, log_softmax(own.astype(np.float64), axis=1)

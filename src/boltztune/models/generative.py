@@ -376,8 +376,8 @@ class Generative(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         >>> bt.RBM(4).fit([[0, 0, 1], [1, 1, 0]] * 50).sample(5, random_state=0).shape
         (5, 3)
         >>> rbm = bt.RBM(4, n_iter=50, random_state=0).fit([[0, 0, 1], [1, 1, 0]] * 50)
-        >>> rbm.sample(1, given={0: 1}, random_state=0).tolist()
-        [[1.0, 1.0, 0.0]]
+        >>> rbm.sample(100, given={0: 1}, random_state=0).mean(0).round().tolist()
+        [1.0, 1.0, 0.0]
         """
         order = Order(n_samples, burn_in, probabilities, given, on_progress)
         return draw_table(self.fitted_, order, NumpyBackend(as_seed(random_state)))

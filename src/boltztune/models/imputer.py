@@ -193,8 +193,8 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         """Hold an array to scikit-learn's rules. A frame's columns are matched by their names."""
         if hasattr(X, "columns"):
             return X
-        if isinstance(X, list):
-            X = pd.DataFrame(X).to_numpy() if np.ndim(X) == 2 else X  # NumPy would keep each None
+        if isinstance(X, list) and np.ndim(X) == 2:  # NumPy would keep each None
+            X = pd.DataFrame(X).mask(pd.isna, np.nan).infer_objects().to_numpy()
         try:
             return validate_data(
                 self, X, reset=reset, accept_sparse="csr", dtype=None, ensure_all_finite=False

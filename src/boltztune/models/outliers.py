@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 from boltztune._errors import InputError
 from boltztune._types import OnProgress, Seed, TableLike
 from boltztune.inference.reconstruction import errors_by_row
-from boltztune.inference.typicality import misfits, row_scores
+from boltztune.inference.typicality import medians, misfits, row_scores
 from boltztune.models.classifiers import Classifier
 from boltztune.models.generative import Generative
 from boltztune.models.reading import Input, read
@@ -40,7 +40,8 @@ def score_rows(
     reference : like ``X``, optional
         The rows to rank among, in place of ``X`` itself.
     explain : bool, default=False
-        Add the ``column`` that fits the rest of its row least, and the value ``expected`` there.
+        Add the ``column`` that fits the rest of its row least, and the value ``expected`` there:
+        for a binned number, its median given that rest.
     on_progress : callable, optional
         Called as ``on_progress(n_done, n_rows)`` while the pseudo-likelihood of ``X`` is found.
     random_state : int, generator or None, default=0
@@ -95,7 +96,7 @@ def _scores(
 
 
 def _explanations(model: Generative, given: Input, seed: Seed) -> tuple[pd.Series, pd.Series]:
-    """Name each row's worst cell, and fill it as if it were a gap. An empty row gets neither."""
+    """Name each row's worst cell, and what the other cells imply. An empty row gets neither."""
     fitted, rows = model.fitted_, given.rows
     shortfalls = misfits(fitted.network, rows, fitted.chain_starts)
     if given.unseen is not None:
@@ -104,6 +105,8 @@ def _explanations(model: Generative, given: Input, seed: Seed) -> tuple[pd.Serie
     is_hidden = fitted.units.variable_of_column == worst[:, None]
     gapped = replace(rows, values=np.where(is_hidden, np.nan, rows.dense()), has_gaps=True, scale=1)
     filled = np.asarray(model.impute(gapped, random_state=seed))
+    middles = medians(fitted.network, rows)
+    filled = np.where(np.isnan(middles), filled, middles)
     if given.encoded is not None and len(given.encoded.names) == fitted.units.n_variables:
         names, cells = given.encoded.names, pd.DataFrame(given.decoded(filled)).astype(object)
         places = worst

@@ -40,6 +40,13 @@ class Bins:
         ends = np.cumsum(self.shares.repeat(_SKETCH_SIZE)) / _SKETCH_SIZE
         return self.sketches.ravel()[np.searchsorted(ends, levels)]
 
+    def medians(self, chances: np.ndarray) -> np.ndarray:
+        """Return the median of each row of ``chances``, which is rows × bins."""
+        ends, rows = chances.cumsum(1), np.arange(len(chances))
+        middle = (ends >= 0.5).argmax(1)
+        level = 1 - (ends[rows, middle] - 0.5) / chances[rows, middle]
+        return self.sketches[middle, np.minimum(level * _SKETCH_SIZE, _SKETCH_SIZE - 1).astype(int)]
+
     @cached_property
     def edges(self) -> np.ndarray:
         if len(self.lows) == 1:
