@@ -8,7 +8,12 @@ import pytest
 from scipy.special import softmax
 
 import boltztune as bt
+from boltztune.engines.gibbs import PlainSampler
+from boltztune.engines.tempering import Ladder
+from boltztune.engines.trajectory import Trajectory
 from boltztune.inference.annealing import Annealer
+from boltztune.machine.network import Parameters
+from boltztune.machine.units import Units
 from tests.models import tiny
 
 SHARES = np.array([0.6, 0.3, 0.1])
@@ -54,6 +59,23 @@ def lopsided():
     rbm.components_, rbm.intercept_visible_ = 6 * signs[None], np.zeros(60)
     rbm.intercept_hidden_ = np.array([60 * np.log(2) + 10 - np.logaddexp(0, 6 * signs).sum()])
     return rbm
+
+
+@pytest.mark.parametrize(
+    ("rise", "is_lost", "n_moved"), [(8, True, 1), (0, True, 0), (8, False, 0)]
+)
+def test_a_chain_moves_to_a_rising_mode_that_has_none(rise, is_lost, n_moved):
+    signs, units = np.where(CENTRES, 6.0, -6.0).T, Units.bits(60)
+    before = Parameters(signs, np.zeros(60), 20 - (signs * CENTRES.T).sum(0) * 0.8)
+    present, climbs, frozen = (PlainSampler(units, seed) for seed in range(3))
+    ladder = Ladder(Trajectory(units, before, climbs, 0), frozen, before, 10, 0)
+    present.load(before._replace(hidden_bias=before.hidden_bias + np.array([0, 0, rise])))
+    chains = CENTRES[np.arange(10) % (2 if is_lost else 3)].astype("f")
+    moved = chains.copy()
+    ladder.rescue(CENTRES.astype("f"), moved, present)
+    newcomers = moved[(moved != chains).any(1)]
+    assert len(newcomers) == n_moved
+    assert (np.abs(newcomers - CENTRES[2]).sum(1) < 5).all()
 
 
 def test_ptt_learns_the_shares_of_distant_modes(tempered):

@@ -20,6 +20,7 @@ from boltztune.machine.rows import Rows
 from boltztune.machine.units import Units
 
 WHITENING_STEPS, WHITENING_ROWS = 25, 512
+RESCUE_STEPS = 4
 OTHER_PASSES = 3  # the gradient and the swaps cost about as much as this many sweeps
 
 
@@ -100,6 +101,8 @@ class ChainTrainer:
         # Divergence is reported by the caller, after the epoch.
         with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
             if ladder is not None:
+                if self._n_steps % RESCUE_STEPS == 0:
+                    ladder.rescue(visible, self._chains, self._sampler)
                 ladder.swap(self._chains, self._sampler)
                 if ladder.is_outrun and not ladder.freeze(self.parameters(), self._sampler):
                     self._restore(ladder.checkpoint)
@@ -126,6 +129,10 @@ class ChainTrainer:
     def carried_to(self, model: Sampler) -> np.ndarray | None:
         assert self._ladder is not None, "only ptt has a ladder"
         return self._ladder.carried_to(model)
+
+    def stock(self) -> np.ndarray:
+        assert self._ladder is not None, "only ptt has a ladder"
+        return np.concatenate([self._ladder.draw(), self._chains])
 
     def restock(self, states: np.ndarray) -> None:
         assert self._ladder is not None, "only ptt has a ladder"

@@ -70,6 +70,9 @@ class Climber(Trainer, Protocol):
     def carried_to(self, model: Sampler) -> np.ndarray | None:
         """Return the reservoir as samples of this model; None if that is too far from it."""
 
+    def stock(self) -> np.ndarray:
+        """Return the reservoir and the chains."""
+
     def restock(self, states: np.ndarray) -> None:
         """Go on from these samples of the model that was last climbed to."""
 

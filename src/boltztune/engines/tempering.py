@@ -19,6 +19,7 @@ REFILL_SWEEPS = 6
 PLANNED_STEPS = 40  # between checkpoints; the rate is held back so that they come no faster
 RECOVERY_STEPS = 250  # in which a rate that is held back doubles again, early in a training
 LEAST_CLIMB_SWEEPS = 40
+RESCUING_LEAD, RESCUE_SWEEPS = 2.0, 20  # the lead is in nats
 
 
 class Ladder:
@@ -35,7 +36,8 @@ class Ladder:
         self._reservoir = trajectory.draw_at_origin(self._size)
         self.rebuild(start, 0)
 
-    def draw(self, count: int) -> np.ndarray:
+    def draw(self, count: int | None = None) -> np.ndarray:
+        """Return some of the reservoir's samples, or all."""
         return self._reservoir[self._rng.permutation(len(self._reservoir))[:count]]
 
     @property
@@ -55,12 +57,27 @@ class Ladder:
         own = chains[self._n_steps % min(SWAP_STEPS, len(chains)) :: SWAP_STEPS]
         places = self._rng.choice(len(self._reservoir), len(own), replace=False)
         both = np.concatenate([own, self._reservoir[places]])
-        gains = present.log_weights(both) - self._frozen.log_weights(both)
+        gains = self._gains(both, present)
         chances = np.exp(np.minimum(gains[len(own) :] - gains[: len(own)], 0))
         taken = self._rng.random(len(own)) < chances
         self._reservoir[places[taken]], own[taken] = own[taken], both[len(own) :][taken]
         weight = SMOOTHING * min(1, len(own) / 32)
         self._acceptance += weight * (float(chances.mean()) - self._acceptance)
+
+    def rescue(self, rows: np.ndarray, chains: np.ndarray, present: Sampler) -> None:
+        """Move a chain to a row that has gained far more than any chain since the checkpoint.
+
+        Its mode has lost its last sample. The rows would go on raising it, with no chain to push
+        back, until it had nearly all the mass. A row that is merely overfitted loses its lead in
+        a few sweeps.
+        """
+        gains = self._gains(np.concatenate([rows, chains]), present)
+        least, best = gains[len(rows) :].max() + RESCUING_LEAD, gains[: len(rows)].argmax()
+        if gains[best] > least:
+            scout = rows[[best]]
+            present.sweep(scout, RESCUE_SWEEPS)
+            if self._gains(scout, present)[0] > least:
+                chains[self._rng.integers(len(chains))] = scout[0]
 
     def freeze(self, parameters: Parameters, present: Sampler) -> bool:
         """Make the present model the checkpoint. Return False if it has run too far ahead."""
@@ -77,7 +94,7 @@ class Ladder:
 
     def carried_to(self, model: Sampler) -> np.ndarray | None:
         """Return the reservoir, resampled for a model near the checkpoint. None if it is far."""
-        gains = model.log_weights(self._reservoir) - self._frozen.log_weights(self._reservoir)
+        gains = self._gains(self._reservoir, model)
         if not effective_size(gains) > LEAST_SURVIVORS * len(gains):
             return None
         states = self._reservoir[resampled(gains, len(gains), self._rng)]
@@ -99,6 +116,9 @@ class Ladder:
 
     def restock(self, states: np.ndarray) -> None:
         self._reservoir = states.copy()
+
+    def _gains(self, states: np.ndarray, model: Sampler) -> np.ndarray:
+        return model.log_weights(states) - self._frozen.log_weights(states)
 
     def _settle_on(self, parameters: Parameters) -> None:
         self.checkpoint, self._n_steps, self._acceptance = parameters, 0, 1.0

@@ -22,6 +22,7 @@ FINAL_CHAINS, LEAST_FINAL_SWEEPS, FINAL_EFFORT = 4096, 100, 0.15
 WANTED_STDERR, SECOND_EFFORT = 0.15, 5  # a last climb that errs more is repeated, more slowly
 RIVAL_CHAINS, CHECKING_CHAINS, LEAST_TEMPERATURES = 640, 256, 100
 MOST_ANNEALED = 0.7  # of a reservoir: a mode that has outgrown the others must not displace them
+RETAINED_SHARE = 0.25  # of a renewed reservoir is old, or a mode that new chains miss would be lost
 N_STARTS, SETTLING_SWEEPS = 4096, 10
 TOLERATED_SHIFT = 0.5  # of the samples' mean free energy, in its standard deviations
 TOLERATED_SHORTFALL = 0.3  # nats, beyond three standard errors
@@ -49,7 +50,7 @@ def renewal_due(n_done: int, n_epochs: int) -> Renewal | None:
 def renew(renewal: Renewal, trainer: Climber, rbm: Network, starts: np.ndarray, seed: int) -> None:
     """Fill the reservoir by a climb and by annealing, in proportion to the mass that each finds."""
     work, backend = renewal.effort * trainer.work, NumpyBackend(seed)
-    annealer = Annealer(rbm, starts, backend)
+    annealer, old = Annealer(rbm, starts, backend), trainer.stock()
     kept = trainer.carried_to(annealer.sampler) if renewal.only_checks else None
     climb = trainer.climb(rbm.layers[0], work, renewal.least_chains)
     annealed = annealer.run(RIVAL_CHAINS, _temperatures(work / 2, RIVAL_CHAINS), resampling=True)
@@ -58,7 +59,10 @@ def renew(renewal: Renewal, trainer: Climber, rbm: Network, starts: np.ndarray, 
         count = max(int(len(states) * min(expit(excess), MOST_ANNEALED)), 1)
         newcomers = annealed.states[resampled(annealed.log_weights, count, backend.rng)]
         annealer.sampler.sweep(newcomers, SETTLING_SWEEPS)
-        states[resampled(np.zeros(len(states)), count, backend.rng)] = newcomers
+        states[_some_of(states, count, backend)] = newcomers
+    if kept is None:
+        count = int(RETAINED_SHARE * len(states))
+        states[_some_of(states, count, backend)] = old[_some_of(old, count, backend)]
     trainer.restock(states)
 
 
@@ -78,6 +82,10 @@ def conclude(trainer: Climber, rbm: Network, starts: np.ndarray, seed: int) -> E
         if _are_alike(*map(annealer.sampler.log_weights, (carried, climb.states))):
             climb = climb._replace(states=carried)
     return Equilibrium.of(rbm, climb, seed)
+
+
+def _some_of(states: np.ndarray, count: int, backend: NumpyBackend) -> np.ndarray:
+    return np.resize(backend.rng.permutation(len(states)), count)
 
 
 def _are_alike(first: np.ndarray, second: np.ndarray) -> bool:
