@@ -46,12 +46,14 @@ class CellFiller:
         return mean, np.maximum(square - mean**2, 0)
 
     def draw(self, numbers: np.ndarray, n_sweeps: int, seed: int) -> np.ndarray:
-        """Return the rows' states with their gaps drawn, by the first RBM."""
+        """Return the rows' states with their gaps drawn."""
         return self.redraw(numbers, numbers < 0, 2 * _chain_length(n_sweeps), seed)
 
     def redraw(self, numbers: np.ndarray, free: np.ndarray, n_sweeps: int, seed: int) -> np.ndarray:
-        """Return the rows' states after so many sweeps over the ``free`` cells."""
-        drawn, _ = self._samplers[0].sweep(numbers, free, n_sweeps, 0, seed)
+        """Return the rows' states after so many sweeps over the ``free`` cells, by one RBM."""
+        drawn, _ = self._samplers[seed % len(self._samplers)].sweep(
+            numbers, free, n_sweeps, 0, seed
+        )
         pairs = zip(self._units.variables, drawn.T, strict=True)
         states = np.empty((len(numbers), self._units.n_units), np.float32)
         for variable, own in pairs:

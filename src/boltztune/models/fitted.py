@@ -12,6 +12,7 @@ from boltztune.inference.starts import Starts
 from boltztune.machine.autoencoder import Autoencoder
 from boltztune.machine.belief import AnyNetwork
 from boltztune.machine.feedforward import FeedForward
+from boltztune.machine.network import Network, Parameters
 from boltztune.machine.units import Units
 from boltztune.tables import TableEncoder
 from boltztune.training.run import Record
@@ -28,6 +29,7 @@ class Fitted:
     classes: np.ndarray | None = None
     equilibrium: Equilibrium | None = None  # from ptt; ignored once the weights have changed
     starts: Starts | None = None  # from pl, likewise
+    companions: Sequence[Parameters] = ()  # more RBMs of the same rows; likewise
     label: "Fitted | None" = None  # as in ``label_model``
 
     @property
@@ -37,6 +39,15 @@ class Fitted:
     @property
     def chain_starts(self) -> Starts | None:
         return self.equilibrium or self.starts
+
+    @property
+    def fillers(self) -> list[Network]:
+        """An RBM and its companions, whose mixture fills gaps."""
+        rbm = self.network
+        assert isinstance(rbm, Network)
+        if not self.companions or self.starts is None or not self.starts.holds_for(rbm):
+            return [rbm]
+        return [rbm, *(Network(self.units, [layer], rbm.base) for layer in self.companions)]
 
     @property
     def is_binned(self) -> bool:

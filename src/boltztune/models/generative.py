@@ -402,7 +402,7 @@ class Generative(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         draw : bool, default=False
             Fill with a random draw in place of the expected value.
         n_sweeps : int, default=200
-            Gibbs sweeps to average over.
+            Gibbs sweeps to average over; as many again for each companion from ``tune``.
         return_std : bool, default=False
         rounded : bool, default=True
             Round to the decimals of a raw table's column. Without it, a column of floats gets the
@@ -440,8 +440,9 @@ class Generative(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         network, is_by_pl = fitted.coder, "pl" in np.atleast_1d(self.algorithm)
         is_rbm = isinstance(network, Network) and len(network.layers) == 1
         if is_rbm and (fitted.is_binned or is_by_pl) and given.rows.state_numbers is not None:
-            assert isinstance(network, Network)
-            values, deviations = imputation.fill_by_cells([network], given.rows, request)
+            rbms = fitted.fillers
+            request = request._replace(n_sweeps=n_sweeps * len(rbms))
+            values, deviations = imputation.fill_by_cells(rbms, given.rows, request)
         else:
             values, deviations = imputation.fill(network, given.rows, request)
         filled = given.filled(values, tidy=rounded)

@@ -121,8 +121,9 @@ def _as_json(value: Any) -> Any:
 
 def _tensors_of(fitted: Fitted) -> Tensors:
     tensors = {"base": fitted.network.base}
-    for number, layer in enumerate(fitted.network.layers, 1):
-        tensors |= {f"layer{number}.{name}": array for name, array in layer._asdict().items()}
+    for kind, layers in ("layer", fitted.network.layers), ("companion", fitted.companions):
+        for number, layer in enumerate(layers, 1):
+            tensors |= {f"{kind}{number}.{name}": x for name, x in layer._asdict().items()}
     for prefix, block in zip(_prefixes(fitted.units), fitted.units.blocks, strict=True):
         tensors |= {prefix + name: array for name, array in block.type.calibration().items()}
     if fitted.equilibrium is not None:
@@ -220,6 +221,7 @@ def _restore_fitted(description: dict[str, Any], tensors: Tensors) -> Fitted:
         classes=classes,
         equilibrium=_restore_equilibrium(description.get("equilibrium"), tensors),
         starts=starts,
+        companions=_restore_companions(tensors, units.n_units),
         label=label,
     )
 
@@ -239,12 +241,24 @@ def _restore_units(description: dict[str, Any], tensors: Tensors) -> Units:
 def _restore_layers(tensors: Tensors, n_visible: int) -> list[Parameters]:
     layers: list[Parameters] = []
     while not layers or f"layer{len(layers) + 1}.weights" in tensors:
-        name = f"layer{len(layers) + 1}"
-        weights = _take(tensors, f"{name}.weights", n_visible, None)
-        visible_bias = _take(tensors, f"{name}.visible_bias", n_visible)
-        hidden_bias = _take(tensors, f"{name}.hidden_bias", n_visible := weights.shape[1])
-        layers.append(Parameters(weights, visible_bias, hidden_bias))
+        layers.append(_take_layer(tensors, f"layer{len(layers) + 1}", n_visible))
+        n_visible = len(layers[-1].hidden_bias)
     return layers
+
+
+def _restore_companions(tensors: Tensors, n_visible: int) -> list[Parameters]:
+    layers: list[Parameters] = []
+    while f"companion{len(layers) + 1}.weights" in tensors:
+        layers.append(_take_layer(tensors, f"companion{len(layers) + 1}", n_visible))
+    return layers
+
+
+def _take_layer(tensors: Tensors, name: str, n_visible: int) -> Parameters:
+    weights = _take(tensors, f"{name}.weights", n_visible, None)
+    visible_bias = _take(tensors, f"{name}.visible_bias", n_visible)
+    return Parameters(
+        weights, visible_bias, _take(tensors, f"{name}.hidden_bias", weights.shape[1])
+    )
 
 
 def _restore_equilibrium(fields: dict[str, Any] | None, tensors: Tensors) -> Equilibrium | None:

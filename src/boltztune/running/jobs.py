@@ -100,6 +100,7 @@ class _RunningJob:
         with nullcontext() if self._keeps_model else warnings_silenced():
             winner, model = conclude(
                 search,
+                keeps_model=self._keeps_model,
                 with_images=self._job.is_shown,
                 with_exhibits=self._job.is_shown and self._keeps_model,
                 on_step=self._display.step,

@@ -33,6 +33,7 @@ from boltztune.running.coordinator import Coordinator
 from boltztune.running.earlier import EarlierWork
 from boltztune.running.jobs import Progress
 from boltztune.running.progress import Display, format_duration
+from boltztune.search.companions import with_companions
 from boltztune.search.kinds import is_boltzmann, kind_of
 from boltztune.search.objectives import warn_if_poor
 from boltztune.search.one_search import Search
@@ -49,7 +50,8 @@ class TuneResult:
     Attributes
     ----------
     best_model : estimator
-        Trained afresh, on the training and validation rows.
+        Trained afresh, on the training and validation rows. From the default search of a table,
+        it also holds up to four runners-up, which ``impute`` averages with it.
     best_params : dict
         Arguments for the estimator's constructor.
     objective, greater_is_better : str, bool
@@ -211,15 +213,16 @@ def _read_result(search: Search, store: Store, search_id: int) -> TuneResult:
     row = store.searches().loc[search_id]
     space = search.task.space or {}
     params = {name: _restore(space.get(name), x) for name, x in row["best_params"].items()}
+    trials, seconds = store.trials(search_id), float(row["seconds"])
     if (store.folder / MODEL_FILE).exists():
         model = search.trainable.with_output(load(store.folder / MODEL_FILE))
     else:
         with one_blas_thread():
             model = search.fit_final(params)
+            model = with_companions(search, model, trials, row["best_trial"], lambda _: None)
     winner: dict[str, Any] = {"best_params": params}
     for name in SCORES:
         winner[name] = None if math.isnan(row[name]) else float(row[name])
-    trials, seconds = store.trials(search_id), float(row["seconds"])
     result = _result(search, model, winner, trials, seconds, store.folder)
     _write_files(result, store.folder, replace=False)
     return result

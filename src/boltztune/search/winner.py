@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from boltztune._errors import BoltztuneWarning
@@ -9,12 +10,14 @@ from boltztune._host import cpu_name
 from boltztune._seeds import derive_seed
 from boltztune._version import __version__
 from boltztune.results.records import Trial, Winner
+from boltztune.search.companions import with_companions
 from boltztune.search.exhibits import OnStep, exhibits_of, history_of, images_of
 from boltztune.search.loop import AllTrialsFailed, describe_error, rank
 from boltztune.search.one_search import Search, warnings_silenced
 from boltztune.search.spaces import describe_space
 
 _SPARE_WINNERS = 4  # next in line, should the best values diverge under a new seed
+_TOLERATED_NATS, _TOLERATED_SHARE = 0.1, 0.01  # by which a new training may fall short of its trial
 
 
 class _Retrained(NamedTuple):
@@ -25,11 +28,16 @@ class _Retrained(NamedTuple):
 
 
 def conclude(
-    search: Search, *, with_images: bool, with_exhibits: bool, on_step: OnStep
+    search: Search, *, keeps_model: bool, with_images: bool, with_exhibits: bool, on_step: OnStep
 ) -> tuple[Winner, Any]:
     """Train the best values afresh, and return their scores and the final model."""
     on_step("Choosing the winner")
     best = _first_to_retrain(search, candidates(search), on_step)
+    if search.algorithm == "ptt" and search.objective.name == "likelihood":
+        best = _unless_gone_astray(search, best, on_step)
+    if keeps_model:  # a study compares the winners alone
+        final = with_companions(search, best.final, search.trials, best.trial.number, on_step)
+        best = best._replace(final=final)
     on_step("Scoring the final model")
     test_score = _test_score(search, best.final)
     exhibits = {}
@@ -102,6 +110,28 @@ def _retrain(search: Search, trial: Trial, on_step: OnStep) -> _Retrained:
     on_step("Training the final model")
     final = search.fit_final(search.final_params(trial.params), on_epoch)
     return _Retrained(trial, score, fresh, final)
+
+
+def _unless_gone_astray(search: Search, best: _Retrained, on_step: OnStep) -> _Retrained:
+    """A training by ptt can lose a mode by chance, so each new one has to match its trial."""
+    objective, split, trial = search.objective, search.split, best.trial
+    assert trial.score is not None
+    least = trial.score - _TOLERATED_NATS - _TOLERATED_SHARE * abs(trial.score)
+    on_step("Checking the final model")
+    with suppress(ArithmeticError), warnings_silenced():  # a broken floor fails the check too
+        if objective.score(best.final, split.valid) >= least:
+            return best
+    if best.validation_score < least:
+        on_step("Training the best trial again")
+        own = search.fit_trial(trial.number, trial.params)
+        best = _Retrained(trial, objective.score(own, split.valid, thorough=True), own, own)
+    warnings.warn(
+        "The final training ended worse than its trial. A model with the same values, which has "
+        "not seen the validation rows, stands in.",
+        BoltztuneWarning,
+        stacklevel=2,
+    )
+    return best._replace(final=search.trainable.with_label(best.fresh, split.train))
 
 
 def _test_score(search: Search, model: Any) -> float | None:
