@@ -22,10 +22,9 @@ from boltztune.results.folders import writing_to
 from boltztune.results.records import to_json
 from boltztune.running.progress import Display
 from boltztune.running.tuning import TuneResult, Tuning, run_tuning
-from boltztune.search.autoencoders import AUTOENCODER_TRIALS
 from boltztune.search.defaults import warn_of_overruled
 from boltztune.search.given_rows import as_held_out, as_table
-from boltztune.search.kinds import chosen_parameters, is_autoencoder, is_boltzmann, types_columns
+from boltztune.search.kinds import chosen_parameters, is_boltzmann, types_columns
 from boltztune.search.source import Source
 from boltztune.search.spaces import describe_space, read_space
 from boltztune.search.task import Task
@@ -91,8 +90,9 @@ def tune(
     optimizer : str, class or object
         ``NAME[:ENCODING][@PRESET]``, an ``OptimizerSpec``, or your own ``Optimizer``.
     n_trials : int, optional
-        The number of trainings that are scored. The default is 55, and 6 for an autoencoder
-        without a space. "auto" with a ``timeout`` goes on until that time is up.
+        The number of trainings that are scored. The default is 55; without a space, 6 for an
+        autoencoder and 16 for an RBM on a large table. "auto" with a ``timeout`` goes on until
+        that time is up.
     timeout : float, optional
         End the trials with the first that finishes after this many seconds.
     validation, test : float, rows or (rows, labels)
@@ -131,8 +131,6 @@ def tune(
         raise InputError(f"tune needs an estimator first, such as RBM(), not {estimator!r:.60}.")
     space = None if space is None else read_space(space)
     spec, seed = OptimizerSpec.parse(optimizer), as_seed(random_state)
-    if is_autoencoder(estimator) and (space, n_trials, timeout) == (None, None, None):
-        n_trials = AUTOENCODER_TRIALS
     task = Task(estimator, spec, n_trials, space, timeout, layerwise, chosen_parameters(estimator))
     if space is None and is_boltzmann(estimator):
         warn_of_overruled(estimator, task.chosen)

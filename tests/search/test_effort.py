@@ -91,6 +91,14 @@ def test_only_autos_own_search_of_a_table_takes_a_subset(monkeypatch, capsys, se
     assert (line in capsys.readouterr().err) == (n_rows == 50)
 
 
+def test_a_large_table_gets_fewer_trials_unless_told(monkeypatch, tmp_path, without_report):
+    monkeypatch.setattr(setups, "_MOST_TRAINING_ROWS", 50)
+    frame = pd.DataFrame(np.where(noisy_prototypes(100, 4)[0], "y", "n"), columns=list("abcd"))
+    for _ in ("searched", "read again"):
+        assert bt.tune(bt.RBM(n_iter=1), frame, out=tmp_path).n_trials == 16
+    assert bt.tune(bt.RBM(n_iter=1), frame, n_trials=17).n_trials == 17
+
+
 @pytest.mark.parametrize(("engine", "releases_gil"), [("fused", True), ("dense", False)])
 def test_trials_that_hold_the_gil_get_no_threads(bits, engine, releases_gil):
     threads = set()

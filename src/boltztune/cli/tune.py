@@ -27,7 +27,7 @@ def tune(
     ] = "auto",
     trials: Annotated[
         int | None,
-        shared.flag("--trials", "N", "How many models to try: 55, or 6 autoencoders, by default."),
+        shared.flag("--trials", "N", "How many models to try: 55, or fewer long ones, by default."),
     ] = None,
     timeout: shared.Timeout = None,
     layerwise: shared.Layerwise = False,

@@ -18,6 +18,7 @@ def settings_for(rows: Rows) -> dict[str, Any]:
         "algorithm": "pl",
         "n_components": 128 if n_rows >= _ROWS_FOR_WIDE else 64,
         "learning_rate": PL_RATE,
+        "learning_rate_schedule": "late",
         "momentum": 0.9,
         # The more columns, the stronger the relations that arise by chance.
         "l2_penalty": round(min(0.8 * n_variables, 3.5 * math.sqrt(n_variables)), 1),

@@ -106,14 +106,14 @@ class Tuning:
         if source.validation is None:
             raise InputError(NO_VALIDATION)
         earlier = EarlierWork.of(out)
-        task = earlier.restate(task)
+        preparer = RunPreparer(source, objective, derive_seed(seed, "split"))
+        task = preparer.with_usual_budget(earlier.restate(task))
         name, self._datasets, setup = source.table.name, [], None
         if out is not None:
             data = source.summary()
             name = earlier.names_by_checksum.get(data.checksum, data.name)  # a file may be renamed
             self._datasets.append(data._replace(name=name))
             setup = earlier.setup_for(task, data)
-        preparer = RunPreparer(source, objective, derive_seed(seed, "split"))
         self._search = search = preparer.search(task, derive_seed(seed, "search"), setup)
         if out is not None:
             _check_choices_differ(search.space.variables)

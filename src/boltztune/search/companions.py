@@ -21,8 +21,8 @@ def with_companions(
     search: Search, model: Any, trials: Sequence[Trial], winner: int, on_step: OnStep
 ) -> Any:
     """Return the final model with the better half of the other trials, trained on the same rows."""
-    has_many_rows = search.setup.subset is not None  # then chance matters little, and time much
-    if search.objective.name != "imputation" or not search.is_of_table_space or has_many_rows:
+    setup = search.setup  # with a subset there are so many rows that chance matters little
+    if search.objective.name != "imputation" or not setup.is_of_table_space or setup.subset:
         return model
     others = [trial for trial in rank(trials, greater_is_better=False) if trial.number != winner]
     chosen, layers = others[: min(len(others) // 2, _MOST_COMPANIONS)], []

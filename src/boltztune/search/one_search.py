@@ -167,13 +167,9 @@ class Search:
         return params
 
     @property
-    def is_of_table_space(self) -> bool:
-        return "l2_penalty" in self.setup.space
-
-    @property
     def _shortens_final(self) -> bool:
         is_searched = "n_iter" in self.space.variables
-        return self.is_of_table_space and is_searched and self.setup.subset is not None
+        return self.setup.is_of_table_space and is_searched and self.setup.subset is not None
 
     def fit_final(self, params: Params, on_epoch: Any = None) -> Any:
         """Train on the training and validation rows together."""

@@ -1,12 +1,15 @@
 """From a data set and a task to a search that is ready to run."""
 
+from dataclasses import replace
 from typing import Any
 
-from boltztune.search.kinds import visible_of
+from boltztune.search.autoencoders import AUTOENCODER_TRIALS
+from boltztune.search.kinds import is_autoencoder, visible_of
 from boltztune.search.objectives import Objective, make_objective
 from boltztune.search.one_search import Search
 from boltztune.search.setups import Setup, choose_space, choose_subset, choose_visible
 from boltztune.search.source import Source
+from boltztune.search.table_space import LARGE_TABLE_TRIALS
 from boltztune.search.task import Task
 
 
@@ -22,6 +25,16 @@ class RunPreparer:
         if setup is None:
             setup = self._new_setup(task)
         return Search(task, setup, self._bound_objective(task, setup.visible, setup.subset), seed)
+
+    def with_usual_budget(self, task: Task) -> Task:
+        """Give a default search fewer trials where they are long, unless it has a budget."""
+        if not task.has_open_budget or task.space is not None:
+            return task
+        if is_autoencoder(task.estimator):
+            return replace(task, n_trials=AUTOENCODER_TRIALS)
+        setup = self._new_setup(task)
+        is_large_table = setup.is_of_table_space and setup.subset is not None
+        return replace(task, n_trials=LARGE_TABLE_TRIALS) if is_large_table else task
 
     def _new_setup(self, task: Task) -> Setup:
         visible, subset = visible_of(task.estimator), None

@@ -25,6 +25,10 @@ class Setup(NamedTuple):
     subset: tuple[int, int] | None = None  # how many training and validation rows trials use
     space: Mapping[str, Any] = {}
 
+    @property
+    def is_of_table_space(self) -> bool:
+        return "l2_penalty" in self.space
+
     def to_dict(self) -> dict[str, Any]:
         return self._asdict() | {"space": describe_space(self.space)}
 

@@ -13,6 +13,7 @@ from boltztune.results.records import Params
 from boltztune.search.task import Task
 
 OBJECTIVES = ("imputation", "pseudo-likelihood")
+LARGE_TABLE_TRIALS = 16  # each takes seconds, and more gain little
 _OF_OTHER_ALGORITHMS = ("centering", "gibbs_steps", "n_chains", "solver", "l1_penalty")
 # Factors on the first guess's penalty, width and length. The best penalty varies most.
 _STARTS = ((1, 1, 1), (0.4, 2, 2), (2.5, 1, 1), (0.15, 1, 2), (1, 2, 2), (5, 0.5, 1))

@@ -32,10 +32,12 @@ class Task:
     layerwise: bool = False
     chosen: Params = field(default_factory=dict)
     is_of_first_release: bool = False  # it joins a folder which that release began
+    has_open_budget: bool = field(init=False)  # neither trials nor a timeout were given
 
     def __post_init__(self) -> None:
         n_trials = DEFAULT_TRIALS if self.n_trials is None else self.n_trials
         check_budget(n_trials, self.timeout)
+        object.__setattr__(self, "has_open_budget", (self.n_trials, self.timeout) == (None, None))
         if self.timeout is None or not self.uses_auto:
             object.__setattr__(self, "n_trials", n_trials)
         object.__setattr__(self, "estimator", clone(self.estimator).set_params(**self.chosen))
