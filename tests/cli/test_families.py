@@ -66,7 +66,8 @@ def test_a_broken_alignment_is_refused(capsys, tmp_path, text, message):
 
 def test_from_a_family_to_contacts_and_new_sequences(capsys, family, tmp_path):
     run, new, picture = tmp_path / "run", tmp_path / "new.fasta", tmp_path / "map.png"
-    found = result(capsys, "tune", family, "--objective", "likelihood", "--trials", 1, "--out", run)
+    budget = "--trials", 1, "--timeout", 3
+    found = result(capsys, "tune", family, "--objective", "likelihood", *budget, "--out", run)
     assert found["best_params"]["algorithm"] == "ptt"
     assert found["validation_score"] > found["baseline_validation"] + 0.7 * np.log(4)
 
@@ -103,9 +104,11 @@ def test_couplings_follow_their_definition():
     rbm = bt.RBM(5, visible=visible, n_iter=0, init_scale=1, random_state=0).fit(X)
     hidden, weights = rbm.transform(X), rbm.components_
     blocks = (weights.T * (hidden * (1 - hidden)).mean(0) @ weights).reshape(4, 3, 4, 3)
-    for axis in (1, 3):
-        blocks -= blocks.mean(axis, keepdims=True)
-    norms = np.sqrt(np.square(blocks).sum((1, 3))) * (1 - np.eye(4))
+    shares = X.mean(0).reshape(4, 3)
+    first, second = shares[:, :, None, None], shares[None, None]
+    blocks -= (first * blocks).sum(1, keepdims=True)
+    blocks -= (second * blocks).sum(3, keepdims=True)
+    norms = np.sqrt((3 * np.sqrt(first * second) * blocks**2).sum((1, 3))) * (1 - np.eye(4))
     expected = (norms - np.outer(norms.mean(1), norms.mean(1)) / norms.mean()) * (1 - np.eye(4))
     found = rbm.couplings(X)
     assert list(found.index) == list(found.columns) == list("abcd")

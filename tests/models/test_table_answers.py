@@ -142,6 +142,11 @@ def test_the_label_is_drawn_with_its_row_and_is_saved(label, tmp_path):
     assert abs(rows["area"].mean() - table.loc[table[label] == value, "area"].mean()) < 3
 
 
+def test_a_drawn_image_is_its_pixels_alone():
+    images = bt.tune(bt.RBM(), bt.load_dataset("digits"), n_trials=1).best_model
+    assert images.sample(2, burn_in=10).shape == (2, 64)
+
+
 def test_the_bins_give_a_columns_median():
     values = np.random.default_rng(0).exponential(size=5000)
     bins = cut_into_bins(values)

@@ -1,5 +1,6 @@
 """Trajectory tempering and the mode-aware estimates, against enumeration."""
 
+import copy
 from dataclasses import replace
 
 import numpy as np
@@ -14,6 +15,7 @@ from boltztune.engines.trajectory import Trajectory
 from boltztune.inference.annealing import Annealer
 from boltztune.machine.network import Parameters
 from boltztune.machine.units import Units
+from boltztune.training.rebalancing import bias_shift
 from tests.models import tiny
 
 SHARES = np.array([0.6, 0.3, 0.1])
@@ -76,6 +78,21 @@ def test_a_chain_moves_to_a_rising_mode_that_has_none(rise, is_lost, n_moved):
     newcomers = moved[(moved != chains).any(1)]
     assert len(newcomers) == n_moved
     assert (np.abs(newcomers - CENTRES[2]).sum(1) < 5).all()
+
+
+def test_a_mode_with_too_much_mass_gets_its_share_back(tempered):
+    X, model = clusters(1000), copy.deepcopy(tempered)
+
+    def shift():
+        samples = model.sample(4000, random_state=0)
+        return bias_shift(model.fitted_.network, X, samples)
+
+    assert shift() is None
+    hidden = model.transform(CENTRES)
+    model.intercept_hidden_ = model.intercept_hidden_ + 0.7 * (hidden[2] - hidden[:2].mean(0))
+    assert exact_shares(model)[2] > 0.35
+    model.intercept_hidden_ = model.intercept_hidden_ + shift()
+    np.testing.assert_allclose(exact_shares(model), SHARES, atol=0.06)
 
 
 def test_ptt_learns_the_shares_of_distant_modes(tempered):

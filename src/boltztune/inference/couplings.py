@@ -10,14 +10,17 @@ def couplings(rbm: Network, states: np.ndarray) -> np.ndarray:
     """Return variables × variables, from the pairwise model that is nearest at these states.
 
     To second order, −F couples the units by ``J = W diag(d) Wᵀ``, with d the mean of Var[h | v].
-    A pair's strength is the norm of its block, less the average-product correction.
+    A pair's strength is the norm of its block, less the average-product correction. A group's
+    states count by their shares, since the weights of rare ones are mostly noise.
     """
-    units, hidden = rbm.units, rbm.infer(states)[1]
+    units, (visible, hidden) = rbm.units, rbm.infer(states)
     variances = (hidden * (1 - hidden)).mean(0, dtype=np.float64)
     factors = rbm.layers[0].weights * np.sqrt(variances)
     for kind, members in units.variables:
         if kind.width > 1:  # a group's weights mean the same with any constant added
-            factors[members] -= factors[members].mean(0)
+            shares = visible[:, members].mean(0)
+            factors[members] -= shares @ factors[members]
+            factors[members] *= (kind.width * shares[:, None]) ** 0.25
     order = np.argsort(units.variable_of_unit, kind="stable")
     factors, owners = factors[order], units.variable_of_unit[order]
     starts = np.searchsorted(owners, np.arange(units.n_variables))

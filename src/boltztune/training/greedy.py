@@ -109,7 +109,11 @@ class LayerStage(Stage[Parameters]):
         super().finish()
         algorithm = self._plan.rule.algorithm
         if self._climbs and algorithm == "ptt":
-            self._equilibrium = tempered.conclude(*self._for_tempering())
+            rebalances = not self._rows.has_gaps  # gaps at their means would mislead it
+            rbm, self._equilibrium = tempered.conclude(
+                *self._for_tempering(), rebalances=rebalances
+            )
+            self._kept = self.state()._replace(hidden_bias=rbm.layers[0].hidden_bias)
         elif self._climbs and algorithm == "pl" and self.layer == 1:
             self._starts = self._starts_near_rows()
         self._climbs = False  # a stage from the cache is finished again
@@ -130,7 +134,9 @@ class LayerStage(Stage[Parameters]):
         assert isinstance(self._trainer, Climber)
         rows, seed = self._rows, derive_seed(self._plan.seed, "tempering", len(self.history))
         rbm = self._with_energy(self.state(), rows)
-        starts = rbm.infer(rows.states(rows.spread(tempered.N_STARTS)))[0]
+        weighted = rows.epoch_order(np.random.default_rng(seed), shuffle=False)
+        count = min(tempered.N_STARTS, len(weighted))
+        starts = rbm.infer(rows.states(weighted[np.arange(count) * len(weighted) // count]))[0]
         return self._trainer, rbm, starts, seed
 
     def _starts_near_rows(self) -> Starts | None:

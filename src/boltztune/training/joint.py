@@ -77,7 +77,7 @@ class TemperedJointStage(JointStage):
 
     def finish(self) -> None:
         super().finish()
-        self._equilibrium = tempered.conclude(*self._for_tempering())
+        _, self._equilibrium = tempered.conclude(*self._for_tempering())
 
     def _open(self, bottom: LayerPlan, plan: JointPlan, decays: list[float], seed: int) -> Any:
         from boltztune.engines.joint_tempered import TemperedJointTrainer  # it imports Numba

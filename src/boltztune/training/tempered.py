@@ -5,6 +5,7 @@ which looks for modes in other ways.
 """
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ from boltztune.inference.annealing import Annealer
 from boltztune.inference.equilibrium import Equilibrium
 from boltztune.machine.backends import NumpyBackend
 from boltztune.machine.network import Network
+from boltztune.training.rebalancing import bias_shift
 
 FINAL_CHAINS, LEAST_FINAL_SWEEPS, FINAL_EFFORT = 4096, 100, 0.15
 WANTED_STDERR, SECOND_EFFORT = 0.15, 5  # a last climb that errs more is repeated, more slowly
@@ -66,22 +68,32 @@ def renew(renewal: Renewal, trainer: Climber, rbm: Network, starts: np.ndarray, 
     trainer.restock(states)
 
 
-def conclude(trainer: Climber, rbm: Network, starts: np.ndarray, seed: int) -> Equilibrium | None:
-    """Return the model's log Z and samples, or None if the climb has missed some of its mass."""
+def conclude(
+    trainer: Climber, rbm: Network, starts: np.ndarray, seed: int, *, rebalances: bool = False
+) -> tuple[Network, Equilibrium | None]:
+    """Return the model with its log Z and samples; without, if the climb has missed some mass.
+
+    ``rebalances`` lets the hidden biases be corrected. ``starts`` must then stand for the rows.
+    """
     carried = trainer.carried_to(sampler_of(rbm, seed))
     work = max(FINAL_EFFORT * trainer.work, LEAST_FINAL_SWEEPS * FINAL_CHAINS)
     climb = trainer.climb(rbm.layers[0], work, FINAL_CHAINS)
-    if climb.stderr > WANTED_STDERR:
-        climb = trainer.climb(rbm.layers[0], SECOND_EFFORT * work, FINAL_CHAINS)
+    shift = bias_shift(rbm, starts, climb.states) if rebalances else None
+    if shift is not None:  # log Z then needs new chains, as the old ones would flatter their fit
+        layer = rbm.layers[0]._replace(hidden_bias=rbm.layers[0].hidden_bias + shift)
+        rbm, carried = replace(rbm, layers=[layer]), None
+    if climb.stderr > WANTED_STDERR or shift is not None:
+        effort = SECOND_EFFORT if climb.stderr > WANTED_STDERR else 1
+        climb = trainer.climb(rbm.layers[0], effort * work, FINAL_CHAINS)
     annealer = Annealer(rbm, starts, NumpyBackend(seed))
     check = annealer.run(CHECKING_CHAINS, _temperatures(work / 5, CHECKING_CHAINS))
     if check.log_z - climb.log_z > TOLERATED_SHORTFALL + 3 * math.hypot(check.stderr, climb.stderr):
-        return None
+        return rbm, None
     if carried is not None and len(carried) >= FINAL_CHAINS:
         annealer.sampler.sweep(carried, SETTLING_SWEEPS)
         if _are_alike(*map(annealer.sampler.log_weights, (carried, climb.states))):
             climb = climb._replace(states=carried)
-    return Equilibrium.of(rbm, climb, seed)
+    return rbm, Equilibrium.of(rbm, climb, seed)
 
 
 def _some_of(states: np.ndarray, count: int, backend: NumpyBackend) -> np.ndarray:
