@@ -80,11 +80,16 @@ def binary_set(name: str, options: Options) -> None:
     print(f"Best published: {PUBLISHED[name]}")
 
 
-def caltech(options: Options) -> None:
-    result, model = tune("caltech", options, "caltech101-silhouettes")
-    print_checked(
-        result["test_score"], model, bt.load_dataset("caltech101-silhouettes").test.values
-    )
+def caltech(_: Options) -> None:
+    """ptt has to hold its rate far back here, so pcd does better. Validation rows chose these."""
+    data = bt.load_dataset("caltech101-silhouettes")
+    rule = {"algorithm": "pcd", "gibbs_steps": 2, "batch_size": 50, "n_iter": 500}
+    model = bt.RBM(1000, learning_rate=0.02, weight_decay=8e-5, init_scale=0.01, **rule)
+    model.set_params(learning_rate_schedule="linear", random_state=0).fit(data.train.values)
+    for seed, n_temperatures in enumerate((2000, 10_000)):
+        effort = {"n_temperatures": n_temperatures, "n_chains": 64, "reverse": not seed}
+        found = model.log_likelihood(data.test.values, random_state=seed, **effort)
+        print(f"AIS, {n_temperatures} temperatures: {found}", flush=True)
 
 
 def clusters(n_rows: int, seed: int, shares: np.ndarray = SHARES) -> tuple[np.ndarray, np.ndarray]:
