@@ -11,11 +11,11 @@ from scipy.special import softmax
 import boltztune as bt
 from boltztune.engines.gibbs import PlainSampler
 from boltztune.engines.tempering import Ladder
-from boltztune.engines.trajectory import Trajectory
+from boltztune.engines.trajectory import Climb, Trajectory
 from boltztune.inference.annealing import Annealer
 from boltztune.machine.network import Parameters
 from boltztune.machine.units import Units
-from boltztune.training.rebalancing import bias_shift
+from boltztune.training.rebalancing import rebalanced
 from tests.models import tiny
 
 SHARES = np.array([0.6, 0.3, 0.1])
@@ -83,16 +83,21 @@ def test_a_chain_moves_to_a_rising_mode_that_has_none(rise, is_lost, n_moved):
 def test_a_mode_with_too_much_mass_gets_its_share_back(tempered):
     X, model = clusters(1000), copy.deepcopy(tempered)
 
-    def shift():
-        samples = model.sample(4000, random_state=0)
-        return bias_shift(model.fitted_.network, X, samples)
+    def correct():
+        states = np.ascontiguousarray(model.sample(4000, random_state=0), "f")
+        climb = Climb(model.log_likelihood(X, method="exact").log_z, 0, states)
+        return rebalanced(model.fitted_.network, climb, X, seed=0)
 
-    assert shift() is None
+    assert correct() is None
     hidden = model.transform(CENTRES)
     model.intercept_hidden_ = model.intercept_hidden_ + 0.7 * (hidden[2] - hidden[:2].mean(0))
     assert exact_shares(model)[2] > 0.35
-    model.intercept_hidden_ = model.intercept_hidden_ + shift()
+    network, climb = correct()
+    model.intercept_hidden_ = network.layers[0].hidden_bias
     np.testing.assert_allclose(exact_shares(model), SHARES, atol=0.06)
+    np.testing.assert_allclose(shares_of(climb.states), SHARES, atol=0.06)
+    exact = model.log_likelihood(X, method="exact").log_z
+    assert climb.log_z == pytest.approx(exact, abs=4 * climb.stderr)
 
 
 def test_ptt_learns_the_shares_of_distant_modes(tempered):

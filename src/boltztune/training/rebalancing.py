@@ -4,15 +4,38 @@ A rare mode has few chains in training, so its share can end several nats off. T
 that. Its samples, reweighted, give the likelihood of any nearby biases (Geyer and Thompson 1992).
 """
 
+import math
+from dataclasses import replace
+
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import logsumexp, softmax
 
+from boltztune.engines.population import log_mean, resampled
+from boltztune.engines.samplers import sampler_of
+from boltztune.engines.trajectory import Climb
 from boltztune.machine.network import Network
 
 PRECISION = 0.02  # of a normal prior on the shifts, per row; it keeps the samples relevant
 LEAST_GAIN = 0.05  # nats per row; less could be the samples' noise
-LONGEST_SHIFT, N_STEPS = 3, 30
+LONGEST_SHIFT, N_STEPS, SETTLING_SWEEPS = 3, 30, 10
+
+
+def rebalanced(
+    rbm: Network, climb: Climb, rows: np.ndarray, seed: int
+) -> tuple[Network, Climb] | None:
+    """Return the corrected model, with the climb carried over to it. None if it needs none."""
+    shift = bias_shift(rbm, rows, climb.states)
+    if shift is None:
+        return None
+    layer = rbm.layers[0]._replace(hidden_bias=rbm.layers[0].hidden_bias + shift)
+    corrected = replace(rbm, layers=[layer])
+    gains = rbm.free_energy([climb.states]) - corrected.free_energy([climb.states])
+    states = climb.states[resampled(gains, len(gains), np.random.default_rng(seed))]
+    sampler_of(corrected, seed).sweep(states, SETTLING_SWEEPS)
+    # The shift has fitted these samples' noise too, which flatters log Z by up to that gain.
+    stderr = math.hypot(climb.stderr, LEAST_GAIN)
+    return corrected, Climb(climb.log_z + log_mean(gains), stderr, states)
 
 
 def bias_shift(rbm: Network, rows: np.ndarray, samples: np.ndarray) -> np.ndarray | None:

@@ -5,7 +5,6 @@ which looks for modes in other ways.
 """
 
 import math
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +17,7 @@ from boltztune.inference.annealing import Annealer
 from boltztune.inference.equilibrium import Equilibrium
 from boltztune.machine.backends import NumpyBackend
 from boltztune.machine.network import Network
-from boltztune.training.rebalancing import bias_shift
+from boltztune.training.rebalancing import rebalanced
 
 FINAL_CHAINS, LEAST_FINAL_SWEEPS, FINAL_EFFORT = 4096, 100, 0.15
 WANTED_STDERR, SECOND_EFFORT = 0.15, 5  # a last climb that errs more is repeated, more slowly
@@ -78,13 +77,10 @@ def conclude(
     carried = trainer.carried_to(sampler_of(rbm, seed))
     work = max(FINAL_EFFORT * trainer.work, LEAST_FINAL_SWEEPS * FINAL_CHAINS)
     climb = trainer.climb(rbm.layers[0], work, FINAL_CHAINS)
-    shift = bias_shift(rbm, starts, climb.states) if rebalances else None
-    if shift is not None:  # log Z then needs new chains, as the old ones would flatter their fit
-        layer = rbm.layers[0]._replace(hidden_bias=rbm.layers[0].hidden_bias + shift)
-        rbm, carried = replace(rbm, layers=[layer]), None
-    if climb.stderr > WANTED_STDERR or shift is not None:
-        effort = SECOND_EFFORT if climb.stderr > WANTED_STDERR else 1
-        climb = trainer.climb(rbm.layers[0], effort * work, FINAL_CHAINS)
+    if climb.stderr > WANTED_STDERR:
+        climb = trainer.climb(rbm.layers[0], SECOND_EFFORT * work, FINAL_CHAINS)
+    if rebalances and (corrected := rebalanced(rbm, climb, starts, seed)):
+        (rbm, climb), carried = corrected, None
     annealer = Annealer(rbm, starts, NumpyBackend(seed))
     check = annealer.run(CHECKING_CHAINS, _temperatures(work / 5, CHECKING_CHAINS))
     if check.log_z - climb.log_z > TOLERATED_SHORTFALL + 3 * math.hypot(check.stderr, climb.stderr):
