@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from pandas.api.types import is_float_dtype, is_integer_dtype
-from sklearn.decomposition import PCA
 from sklearn.preprocessing import StandardScaler
 
 from boltztune.models import Rows
@@ -55,6 +54,8 @@ class ScaledPca:
         self._limits = np.where(is_bounded, [[0], [1]], [[-np.inf], [np.inf]])
         self._axes = None
         if width < n_columns:
+            from sklearn.decomposition import PCA  # slow to import
+
             solver = "covariance_eigh" if n_columns <= _MOST_COLUMNS_FOR_EXACT_PCA else "randomized"
             pca = PCA(min(width, len(sample)), copy=False, svd_solver=solver, random_state=0)
             with np.errstate(all="ignore"):  # of constant rows, the explained share is 0 / 0

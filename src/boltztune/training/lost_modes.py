@@ -12,7 +12,7 @@ from boltztune.machine.belief import AnyNetwork
 from boltztune.machine.network import Network
 from boltztune.machine.rows import Rows
 
-CHECKED_ROWS, N_SWEEPS = 64, 8
+CHECKED_ROWS, N_SWEEPS = 32, 8
 
 
 def warn_of_lost_modes(network: AnyNetwork, rows: Rows, algorithm: str) -> None:
@@ -37,11 +37,10 @@ def _least_shortfall(rbm: Network, rows: Rows) -> float:
     chosen = rows.epoch_order(backend.rng, shuffle=True)[:CHECKED_ROWS]
     means = rbm.infer(rows.states(chosen))[0]
     states = means if units.has_unbounded else units.draw(means, backend)
-    chains, seen = [states, None], [states]
+    chains = [states, None]
     for _ in range(N_SWEEPS):
         rbm.sweep(chains, backend)
-        seen.append(chains[0])
-    ceilings = -rbm.free_energy([states]) - least_log_z(rbm, np.concatenate(seen))
+    ceilings = -rbm.free_energy([states]) - least_log_z(rbm, np.concatenate([states, chains[0]]))
     independent = (
         states @ rbm.base + units.log_measure(states) - units.log_partition(rbm.base[None])
     )
