@@ -14,3 +14,8 @@ def papers_data():
     if not folder or not (Path(folder) / "semeion" / "semeion.data").exists():
         pytest.skip("set BOLTZTUNE_DATA to a folder with the papers' data sets")
     return Path(folder).resolve()
+
+
+@pytest.fixture
+def in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)

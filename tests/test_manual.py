@@ -13,16 +13,13 @@ from sklearn.datasets import load_digits
 import boltztune as bt
 from boltztune.cli.app import app
 
+pytestmark = pytest.mark.usefixtures("in_empty_folder")
+
 ROOT = Path(__file__).parents[1]
 PAGES = pytest.mark.parametrize(
     "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name
 )
 COMMANDS = typer.main.get_command(app).commands
-
-
-@pytest.fixture(autouse=True)
-def _in_an_empty_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
 
 
 def example(name):

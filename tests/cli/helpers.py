@@ -1,3 +1,4 @@
+import io
 import json
 
 import numpy as np
@@ -17,6 +18,10 @@ def command(capsys, *arguments, status=0):
 
 def result(capsys, *arguments):
     return json.loads(command(capsys, *arguments, "--json").out)
+
+
+def output(capsys, *arguments):
+    return pd.read_csv(io.StringIO(command(capsys, *arguments).out), dtype={"id": str})
 
 
 def refusal(capsys, *arguments):

@@ -1,13 +1,13 @@
 """A table's way through the commands: tune, then several fillings, given values and odd rows."""
 
-import io
-
 import numpy as np
 import pandas as pd
 import pytest
 
 import boltztune as bt
-from tests.cli.helpers import command, refusal, survey
+from tests.cli.helpers import command, output, refusal, survey
+
+pytestmark = pytest.mark.usefixtures("in_empty_folder")
 
 FULL, GAPPY = survey(600)
 TUNE = ("--trials", 1, "--jobs", 1, "--out")
@@ -20,15 +20,6 @@ def home(tmp_path_factory):
     table = bt.read_table(folder / "survey.csv", label="town")
     bt.tune(bt.RBM(), table, n_trials=1, random_state=0).best_model.save(folder / "model")
     return folder
-
-
-@pytest.fixture(autouse=True)
-def in_empty_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
-def output(capsys, *arguments):
-    return pd.read_csv(io.StringIO(command(capsys, *arguments).out), dtype={"id": str})
 
 
 def test_draws_differ_in_the_gaps_alone(capsys, home):

@@ -14,10 +14,13 @@ from PIL import Image
 import boltztune as bt
 from boltztune.files import write_table
 from boltztune.models import storage
-from tests.cli.helpers import command, refusal, result, survey
+from tests.cli.helpers import command, output, refusal, result, survey
 from tests.files.test_damage import damaged
 
-pytestmark = pytest.mark.filterwarnings("ignore:The model reconstructs")
+pytestmark = [
+    pytest.mark.filterwarnings("ignore:The model reconstructs"),
+    pytest.mark.usefixtures("in_empty_folder"),
+]
 FULL, GAPPY = survey(300)
 READERS = ["transform", "reconstruct", "impute", "score", "predict"]
 
@@ -39,15 +42,6 @@ def home(tmp_path_factory):
     trained(folder / "classifier", labelled, bt.DBNClassifier((12,), n_iter=20))
     trained(folder / "digits", bt.load_dataset("digits").train, bt.RBM(16, n_iter=3))
     return folder
-
-
-@pytest.fixture(autouse=True)
-def in_empty_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
-def output(capsys, *arguments):
-    return pd.read_csv(io.StringIO(command(capsys, *arguments).out), dtype={"id": str})
 
 
 def test_transform_is_the_models_and_keeps_identifiers(capsys, home):

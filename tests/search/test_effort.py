@@ -88,7 +88,8 @@ def test_only_autos_own_search_of_a_table_takes_a_subset(monkeypatch, capsys, se
     bt.tune(bt.RBM(), frame, n_trials=2, n_jobs=1, verbose=True, **settings)
     assert (sizes[:2], sizes[-1]) == ([n_rows, n_rows], 200)
     line = "train on 50 rows and are scored on 15; the final model trains on all 200"
-    assert (line in capsys.readouterr().err) == (n_rows == 50)
+    printed = capsys.readouterr().err
+    assert (line in printed) == (f"{line}, for fewer epochs." in printed) == (n_rows == 50)
 
 
 def test_a_large_table_gets_fewer_trials_unless_told(monkeypatch, tmp_path, without_report):

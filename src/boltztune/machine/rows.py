@@ -104,8 +104,7 @@ class Rows:
 
     def spread(self, count: int) -> np.ndarray:
         """Return up to ``count`` evenly spaced row numbers, as rows are often sorted by class."""
-        count = min(count, len(self))
-        return np.arange(count) * len(self) // count
+        return evenly_spaced(len(self), count)
 
     @cached_property
     def calibrated(self) -> Self:
@@ -184,3 +183,9 @@ class Rows:
 def _slices(n_rows: int, width: int) -> Iterator[slice]:
     step = max(64, BLOCK_VALUES // width)
     return (slice(start, start + step) for start in range(0, n_rows, step))
+
+
+def evenly_spaced(length: int, count: int) -> np.ndarray:
+    """Return up to ``count`` places among ``length``."""
+    count = min(count, length)
+    return np.arange(count) * length // count

@@ -27,9 +27,9 @@ _INVERSE_PENALTY = 0.3
 
 def with_label_model(fitted: Fitted, rows: Rows, labels: np.ndarray | None) -> Fitted:
     """Return the record with a model of the label, if its table had a column for that."""
-    name = None if fitted.encoder is None else fitted.encoder.schema_.get("label")
-    if fitted.encoder is not None and fitted.encoder.image_shape_ is not None:
-        return fitted  # a drawn image is its pixels alone
+    if fitted.encoder is None or fitted.encoder.image_shape_ is not None:
+        return fitted  # only a table's rows are drawn with their label
+    name = fitted.encoder.schema_.get("label")
     if name is None or labels is None or labels.ndim != 1 or pd.isna(labels).all():
         return fitted
     count = min(_MOST_ROWS, _MOST_VALUES // fitted.network.widest + 1)

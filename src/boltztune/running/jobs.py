@@ -101,8 +101,7 @@ class _RunningJob:
             winner, model = conclude(
                 search,
                 keeps_model=self._keeps_model,
-                with_images=self._job.is_shown,
-                with_exhibits=self._job.is_shown and self._keeps_model,
+                is_shown=self._job.is_shown,
                 on_step=self._display.step,
             )
         search.seconds += perf_counter() - started

@@ -28,7 +28,7 @@ class _Retrained(NamedTuple):
 
 
 def conclude(
-    search: Search, *, keeps_model: bool, with_images: bool, with_exhibits: bool, on_step: OnStep
+    search: Search, *, keeps_model: bool, is_shown: bool, on_step: OnStep
 ) -> tuple[Winner, Any]:
     """Train the best values afresh, and return their scores and the final model."""
     on_step("Choosing the winner")
@@ -41,7 +41,7 @@ def conclude(
     on_step("Scoring the final model")
     test_score = _test_score(search, best.final)
     exhibits = {}
-    if with_exhibits:
+    if is_shown and keeps_model:
         exhibits = exhibits_of(best.final, best.fresh, search.split, search.objective.name, on_step)
     winner = Winner(
         best.trial.number,
@@ -51,7 +51,7 @@ def conclude(
         *search.objective.baselines,
         space=describe_space(search.space.variables),
         history=history_of(best.fresh),
-        images=images_of(best.final, search.split) if with_images else None,
+        images=images_of(best.final, search.split) if is_shown else None,
         version=__version__,
         cpu=cpu_name(),
         exhibits=exhibits,

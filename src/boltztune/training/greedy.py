@@ -18,7 +18,7 @@ from boltztune.inference.reconstruction import SquaredError, squared_error
 from boltztune.inference.starts import Starts
 from boltztune.machine.belief import AnyNetwork
 from boltztune.machine.network import Network, Parameters
-from boltztune.machine.rows import Rows
+from boltztune.machine.rows import Rows, evenly_spaced
 from boltztune.machine.units import Units
 from boltztune.training import tempered
 from boltztune.training.plans import Epoch, LayerPlan
@@ -135,8 +135,8 @@ class LayerStage(Stage[Parameters]):
         rows, seed = self._rows, derive_seed(self._plan.seed, "tempering", len(self.history))
         rbm = self._with_energy(self.state(), rows)
         weighted = rows.epoch_order(np.random.default_rng(seed), shuffle=False)
-        count = min(tempered.N_STARTS, len(weighted))
-        starts = rbm.infer(rows.states(weighted[np.arange(count) * len(weighted) // count]))[0]
+        chosen = weighted[evenly_spaced(len(weighted), tempered.N_STARTS)]
+        starts = rbm.infer(rows.states(chosen))[0]
         return self._trainer, rbm, starts, seed
 
     def _starts_near_rows(self) -> Starts | None:

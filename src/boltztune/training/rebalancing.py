@@ -9,9 +9,8 @@ from dataclasses import replace
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import logsumexp, softmax
 
-from boltztune.engines.population import log_mean, resampled
+from boltztune.engines.population import log_mean, resampled, shares
 from boltztune.engines.samplers import sampler_of
 from boltztune.engines.trajectory import Climb
 from boltztune.machine.network import Network
@@ -50,8 +49,8 @@ def bias_shift(rbm: Network, rows: np.ndarray, samples: np.ndarray) -> np.ndarra
     def loss(shift: np.ndarray) -> tuple[float, np.ndarray]:
         row_gains, row_means = shifted(of_rows, shift)
         gains, means = shifted(of_samples, shift)
-        value = logsumexp(gains, b=1 / len(gains)) - row_gains.mean()
-        slope = softmax(gains) @ means - row_means.mean(0)
+        value = log_mean(gains) - row_gains.mean()
+        slope = shares(gains) @ means - row_means.mean(0)
         return value + PRECISION * shift @ shift / 2, slope + PRECISION * shift
 
     start = np.zeros(of_rows.shape[1])
