@@ -15,6 +15,7 @@ from boltztune.engines.pseudo_likelihood import PseudoLikelihoodTrainer
 from boltztune.engines.tying import Tying
 from boltztune.machine.backends import NumpyBackend, open_backend
 from boltztune.machine.network import Network
+from tests.devices import TORCH_DEVICES
 
 VISIBLE = ["binned", "bernoulli", *["categorical:c"] * 3, *["ordinal:o"] * 4, "binned"]
 
@@ -113,11 +114,11 @@ def test_the_kernels_take_the_steps_of_the_plain_trainer(n_hidden, n_rows, weigh
         assert np.linalg.norm(one - other) < 0.03 * np.linalg.norm(one - first)
 
 
-def test_pytorch_takes_them_too():
-    pytest.importorskip("torch")
+@pytest.mark.parametrize("torch_device", TORCH_DEVICES)
+def test_pytorch_takes_them_too(torch_device):
     rows = mixed_rows(60)
     start, results = random_start(rows, 4), []
-    for device in ("cpu", "torch-cpu"):
+    for device in ("cpu", torch_device):
         trainer = PseudoLikelihoodTrainer(
             start, rows.mean, rows.units, rule(likelihood_weight=1e-6), open_backend(device, 0)
         )

@@ -14,6 +14,7 @@ from boltztune.machine.backends import open_backend
 from boltztune.machine.network import Parameters
 from boltztune.machine.rows import Rows
 from boltztune.machine.units import Units
+from tests.devices import TORCH_DEVICES
 from tests.engines.oracle import MixedOracle, Oracle, keyed_draws
 
 RATE, DECAY = 0.1, 0.01
@@ -39,9 +40,8 @@ def make_case(n_visible, n_hidden, n_rows, settings, grey):
 def start_engine(engine, start, rows, oracle):
     if engine == "fused":
         return FusedTrainer(start, rows.mean, oracle.settings, oracle.seed)
-    if engine == "torch-cpu":
-        pytest.importorskip("torch", reason="PyTorch is not installed")
     backend = open_backend("cpu" if engine == "dense" else engine, 0)
+    backend.has_graphs = False  # a recorded step could not take the oracle's draws
     draws = iter(oracle.draws)
     backend.uniform = lambda shape: backend.put(next(draws).astype(np.float32).reshape(shape))
     backend.normal = backend.uniform
@@ -60,7 +60,7 @@ def assert_matches(engine, start, data, oracle, store=np.asarray):
     assert trainer.error(rows, np.arange(len(data))) == pytest.approx(error, rel=1e-4)
 
 
-ENGINES = pytest.mark.parametrize("engine", ["fused", "dense", "torch-cpu"])
+ENGINES = pytest.mark.parametrize("engine", ["fused", "dense", *TORCH_DEVICES])
 ALGORITHMS = pytest.mark.parametrize("algorithm", ["cd", "pcd", "fpcd"])
 
 
@@ -101,11 +101,9 @@ def test_every_form_of_storage(engine, store):
 
 
 @ALGORITHMS
-@pytest.mark.parametrize("device", ["cpu", "torch-cpu"])
+@pytest.mark.parametrize("device", ["cpu", *TORCH_DEVICES])
 @pytest.mark.parametrize("share_of_gaps", [0, 0.3])
 def test_every_unit_type_with_gaps(algorithm, device, share_of_gaps):
-    if device != "cpu":
-        pytest.importorskip("torch", reason="PyTorch is not installed")
     rng, settings = np.random.default_rng(0), Settings(algorithm, 2, 10, 0.5, True, 0.2)
     visible = ["gaussian", "bernoulli", *["categorical:a"] * 3, "gaussian", *["categorical:b"] * 2]
     variables = [

@@ -7,6 +7,7 @@ import pytest
 from scipy.special import logsumexp
 
 import boltztune as bt
+from tests.devices import TORCH_DEVICES
 from tests.models import tiny
 
 VISIBLE = ["bernoulli", *["categorical:a"] * 3, "gaussian", *["categorical:b"] * 2]
@@ -83,13 +84,11 @@ def test_samples_and_filled_gaps_respect_the_types(kind, hidden):
     np.testing.assert_allclose(spread[0], deviation, rtol=0.05, atol=1e-9)
 
 
-@pytest.mark.parametrize("device", ["cpu", "torch-cpu"])
+@pytest.mark.parametrize("device", ["cpu", *TORCH_DEVICES])
 @pytest.mark.parametrize(
     "model", [bt.RBM(10), bt.DBN((10, 8)), bt.DBM((10, 8), n_joint_iter=5)], ids=repr
 )
 def test_mixed_data_with_gaps_is_learnt(model, device):
-    if device != "cpu":
-        pytest.importorskip("torch", reason="PyTorch is not installed")
     X = mixed_data()
     X[::5, 4], X[1::7, 1:4] = np.nan, np.nan
     options = {"n_iter": 30, "learning_rate": 0.05, "device": device, "random_state": 0}

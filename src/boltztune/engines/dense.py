@@ -5,6 +5,7 @@ import numpy as np
 from boltztune.engines.batches import Batches
 from boltztune.engines.constants import FAST_RETENTION, OFFSET_RATE
 from boltztune.engines.protocol import Settings, any_diverged
+from boltztune.engines.stepping import Stepper
 from boltztune.engines.ties import Ties
 from boltztune.machine.backends import Array, NumpyBackend
 from boltztune.machine.network import Network, Parameters
@@ -37,24 +38,14 @@ class DenseTrainer:
         self.visible_offset = backend.put(mean.astype(np.float32))
         self.hidden_offset = zeros_like(self.current[2]) + 0.5
         self.chains = backend.put(np.zeros((0, len(start.hidden_bias)), np.float32))
-        self.batches: Batches | None = None
+        self._stepper: Stepper | None = None
         self.n_steps = 0
 
     def train(self, rows: Rows, order: np.ndarray, learning_rate: float, decay: float) -> None:
-        batches = self._batches(rows)
-        order = batches.index(order)
-        # Divergence is reported by the caller, after the epoch.
-        with np.errstate(over="ignore", invalid="ignore"):
-            for start in range(0, len(order), self.settings.batch_size):
-                index = order[start : start + self.settings.batch_size]
-                visible, missing = batches.read(index)
-                if missing is not None:
-                    visible = self._resample_gaps(visible, missing)
-                    batches.remember(index, visible)
-                self._step(visible, float(learning_rate), float(decay))
+        self._stepper_for(rows).run(self._learn_from, order, learning_rate, decay)
 
     def error(self, rows: Rows, index: np.ndarray) -> float:
-        batches = self._batches(rows)
+        batches = self._stepper_for(rows).batches
         visible, missing = batches.read(batches.index(index))
         with np.errstate(over="ignore", invalid="ignore"):
             hidden = self.network.conditional([visible], 1, self.backend)
@@ -70,10 +61,20 @@ class DenseTrainer:
     def parameters(self) -> Parameters:
         return Parameters(*map(self.backend.get, self.current))
 
-    def _batches(self, rows: Rows) -> Batches:
-        if self.batches is None or self.batches.rows is not rows:
-            self.batches = Batches(rows, self.mean, self.backend)
-        return self.batches
+    def _stepper_for(self, rows: Rows) -> Stepper:
+        if self._stepper is None or self._stepper.batches.rows is not rows:
+            batches = Batches(rows, self.mean, self.backend)
+            self._stepper = Stepper(batches, self.settings.batch_size)
+        return self._stepper
+
+    def _learn_from(self, index: Array, learning_rate: float, decay: float) -> None:
+        assert self._stepper is not None
+        batches = self._stepper.batches
+        visible, missing = batches.read(index)
+        if missing is not None:
+            visible = self._resample_gaps(visible, missing)
+            batches.remember(index, visible)
+        self._step(visible, learning_rate, decay)
 
     def _connect(self, arrays: list[Array]) -> Network:
         up, down = self.settings.up, self.settings.down

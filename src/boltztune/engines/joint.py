@@ -7,6 +7,7 @@ import numpy as np
 from boltztune.engines.batches import Batches
 from boltztune.engines.constants import OFFSET_RATE
 from boltztune.engines.protocol import any_diverged
+from boltztune.engines.stepping import Stepper
 from boltztune.engines.ties import Ties
 from boltztune.machine.backends import Array, NumpyBackend
 from boltztune.machine.network import Network, Parameters
@@ -49,26 +50,26 @@ class JointTrainer:
         shared = list(map(Parameters, self.weights, self.biases, self.biases[1:]))
         self.backend, self.network = backend, Network(rows.units.on(backend), shared)
         self.batches, self.ties = Batches(rows, rows.mean, backend), Ties(rows.units, backend)
-        self.batch_size, self.gibbs_steps, self.decays = batch_size, gibbs_steps, decays
+        self._stepper = Stepper(self.batches, batch_size)
+        self.gibbs_steps, self.decays = gibbs_steps, decays
         self.offsets: list[Array] = []
         self.chains: list[Array] = []
 
     def train(self, order: np.ndarray, learning_rate: float) -> None:
         """Take one step for each batch of the rows in ``order``."""
-        order = self.batches.index(order)
-        with np.errstate(over="ignore", invalid="ignore"):
-            for start in range(0, len(order), self.batch_size):
-                batch = self.batches.read(order[start : start + self.batch_size])
-                data = mean_field(self.network, *batch, self.backend)
-                self._move_offsets(data)
-                self._advance_chains(data)
-                self._learn(data, self.chains, learning_rate)
+        self._stepper.run(self._step, order, learning_rate)
 
     def has_diverged(self) -> bool:
         return any_diverged(*self.weights, *self.biases)
 
     def parameters(self) -> list[Parameters]:
         return [Parameters(*map(self.backend.get, layer)) for layer in self.network.layers]
+
+    def _step(self, index: Array, learning_rate: float) -> None:
+        data = mean_field(self.network, *self.batches.read(index), self.backend)
+        self._move_offsets(data)
+        self._advance_chains(data)
+        self._learn(data, self.chains, learning_rate)
 
     def _learn(self, data: list[Array], model: list[Array], learning_rate: float) -> None:
         """Move the parameters along the centred gradient between two sets of states."""
@@ -101,5 +102,8 @@ class JointTrainer:
         if not self.chains:
             pairs = zip(network.layer_units, data, strict=True)
             self.chains = [units.draw(means, self.backend) for units, means in pairs]
+        states = list(self.chains)
         for _ in range(self.gibbs_steps):
-            network.sweep(self.chains, self.backend, order=(*network.even, *network.odd))
+            network.sweep(states, self.backend, order=(*network.even, *network.odd))
+        for chain, state in zip(self.chains, states, strict=True):
+            chain[:] = state

@@ -1,5 +1,6 @@
 """The few operations that NumPy and PyTorch spell differently."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -34,7 +35,7 @@ def softplus(x: np.ndarray) -> np.ndarray:
 class NumpyBackend:
     """Arrays and a random stream in main memory."""
 
-    on_host = True
+    on_host, has_graphs = True, False
     sigmoid = staticmethod(sigmoid)
 
     def __init__(self, seed: int) -> None:
@@ -70,6 +71,10 @@ class NumpyBackend:
     def add_scaled(self, target: Array, factor: float, source: Array) -> None:
         target += factor * source
 
+    def record(self, operations: Callable[[], None]) -> Any:
+        """Return a graph whose ``replay`` performs these operations, with new random numbers."""
+        raise NotImplementedError
+
 
 HOST = NumpyBackend(0)  # for calls that draw nothing
 
@@ -81,7 +86,7 @@ class TorchBackend(NumpyBackend):
 
     def __init__(self, seed: int, device: str) -> None:
         self.generator = self.xp.Generator(device).manual_seed(seed)
-        self.device = device
+        self.device, self.has_graphs = device, device.startswith("cuda")
 
     @property
     def xp(self) -> Any:
@@ -111,8 +116,24 @@ class TorchBackend(NumpyBackend):
     def softmax(self, logits: Array) -> Array:
         return logits.softmax(-1)
 
-    def add_scaled(self, target: Array, factor: float, source: Array) -> None:
-        target.add_(source, alpha=factor)
+    def add_scaled(self, target: Array, factor: float | Array, source: Array) -> None:
+        if self.xp.is_tensor(factor):
+            target.addcmul_(source, factor)
+        else:
+            target.add_(source, alpha=factor)
+
+    def record(self, operations: Callable[[], None]) -> Any:
+        cuda = self.xp.cuda
+        graph = cuda.CUDAGraph()
+        graph.register_generator_state(self.generator)
+        # Not by cuda.graph(), which would wait for the device and empty its allocator each time.
+        with cuda.stream(cuda.Stream(self.device)):
+            graph.capture_begin(capture_error_mode="thread_local")
+            try:
+                operations()
+            finally:
+                graph.capture_end()
+        return graph
 
 
 def check_device(device: str) -> None:
