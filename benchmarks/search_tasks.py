@@ -1,40 +1,72 @@
-"""The five tasks of ``searching.py``: each a model, its rows and an objective."""
+"""The eight tasks of ``searching.py``. The search was developed on the first three alone.
 
-from functools import cache
-from typing import Any
+BOLTZTUNE_DATA must hold density/NAME.{train,valid,test}.data.gz and tables/NAME.csv.gz.
+"""
+
+import os
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
-from common import caltech, mnist_bits
-from scipy import sparse
-from sklearn.datasets import load_breast_cancer
+import table_measures
+from common import caltech, mnist_bits, semeion
 
 import boltztune as bt
-from boltztune.search.given_rows import as_table
-from boltztune.search.source import Source
 
 
-def documents() -> sparse.csr_array:
-    """1,000 short documents over 1,000 words, each mixing two of 20 topics."""
-    rng = np.random.default_rng(0)
-    topics = rng.dirichlet(np.full(1000, 0.02), 20)
-    mixtures = topics[rng.integers(20, size=(1000, 2))].mean(1)
-    return sparse.csr_array(rng.multinomial(60, mixtures) > 0, dtype=np.float32)
+class Job(NamedTuple):
+    """The arguments of ``tune``."""
+
+    estimator: Any
+    X: Any
+    y: Any = None
+    objective: str = "reconstruction"
+    validation: Any = 0.2
+    test: Any = 0.2
 
 
-@cache
-def task_named(name: str) -> tuple[Any, Source, str]:
-    if name == "breast cancer":
-        table = as_table(load_breast_cancer(as_frame=True).data, None)
-        return bt.RBM(), Source(table, 0.2, 0.2, encode=True), "imputation"
-    if name == "sparse":
-        source = Source(as_table(documents(), None), 0.2, 0.2, encode=False)
-        return bt.RBM(), source, "reconstruction"
-    train, test = caltech() if name == "Caltech" else mnist_bits()
-    if name == "Caltech":
-        train = train[np.random.default_rng(0).permutation(len(train))[:1000]]
-    source = Source(as_table(train, None), 0.2, as_table(test, None), encode=False)
-    model = bt.DBN() if name == "MNIST DBN" else bt.RBM()
-    return model, source, "likelihood" if name == "Caltech" else "reconstruction"
+def rbm(seed: int) -> Job:
+    train, test = mnist_bits(5000, seed)
+    return Job(bt.RBM(), train, test=test)
 
 
-TASKS = ("MNIST RBM", "MNIST DBN", "Caltech", "breast cancer", "sparse")
+def dbn(seed: int) -> Job:
+    train, test = caltech()
+    return Job(bt.DBN(), train, test=test)
+
+
+def autoencoder(seed: int) -> Job:
+    train, test = semeion(0.7, seed)
+    return Job(bt.DBNAutoencoder(), train, test=test)
+
+
+def table(name: str, seed: int) -> Job:
+    return Job(bt.RBM(), table_measures.read(name, seed), objective="imputation", test=0.3)
+
+
+def density(name: str) -> Job:
+    folder = Path(os.environ["BOLTZTUNE_DATA"]) / "density"
+    train, valid, test = (
+        np.loadtxt(folder / f"{name}.{part}.data.gz", np.uint8, delimiter=",")
+        for part in ("train", "valid", "test")
+    )
+    return Job(bt.RBM(), train, None, "likelihood", valid, test)
+
+
+def classifier(seed: int) -> Job:
+    data = bt.load_dataset("mnist")
+    train, test = data.train.take(np.random.default_rng(seed).permutation(60_000)[:5000]), data.test
+    X, X_test = (np.float32(part.values / 255) for part in (train, test))
+    return Job(bt.DBNClassifier(), X, train.labels, "accuracy", test=(X_test, test.labels))
+
+
+TASKS = {
+    "rbm": rbm,
+    "dna": lambda _: density("dna"),
+    "classifier": classifier,
+    "dbn": dbn,
+    "autoencoder": autoencoder,
+    "soybean": lambda seed: table("soybean", seed),
+    "credit": lambda seed: table("credit", seed),
+    "plants": lambda _: density("plants"),
+}

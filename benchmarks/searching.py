@@ -1,123 +1,162 @@
-"""``auto`` against Optuna's TPE, and every optimizer ranked, on our own models and default spaces.
+"""Whether a search pays: eight tasks, a budget of 60 s on one thread, and scores on test rows.
 
-Five tasks, 100 trials, one thread. A search's time is the CPU time of its trials and its optimizer.
-Its error is the test error of its winner, trained afresh; for a likelihood, the negative of that.
+    python benchmarks/searching.py PART [--seeds 5] [--tasks A,B] [--results FILE]
 
-    python benchmarks/searching.py versus [SEEDS]     default 10
-    python benchmarks/searching.py ranking [SEEDS]    default 2
+versus    auto beside its first guess, and beside Optuna's TPE with Hyperband (2.6 core-hours)
+longer    auto with four times the budget (2 core-hours)
+pruning   random and qihs with prune, in half the time that they take without (1.5 core-hours)
+tables    print what has been measured
 
-Results are kept in searching.jsonl, so a second call goes on where the first stopped.
+A score is an error, an error rate or a negative log-likelihood. Times include the final training
+and its scoring. The clock is the process's CPU time, so several calls may share a results file and
+a machine; each takes what no other has begun.
 """
 
+import argparse
 import json
-import sys
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import numpy as np
+import cpu_clock  # noqa: F401
 import pandas as pd
-from joblib import Parallel, delayed
-from search_tasks import TASKS, task_named
+import search_peer
+from filelock import FileLock, Timeout
+from search_tasks import TASKS
 from threadpoolctl import threadpool_limits
 
 import boltztune as bt
-from boltztune.models import compile_kernels
-from boltztune.optimizers.registry import ALIASES, OPTIMIZERS
-from boltztune.search.one_search import Search, warnings_silenced
+from boltztune.search.bench import warnings_silenced
+from boltztune.search.given_rows import as_held_out, as_table
+from boltztune.search.one_search import Search
 from boltztune.search.preparing import RunPreparer
+from boltztune.search.source import Source
 from boltztune.search.task import Task
-from boltztune.search.winner import candidates
+from boltztune.search.winner import conclude
+from boltztune.search.workers import Workers
 
-N_TRIALS = 100
-RESULTS = Path("searching.jsonl")
-TPE, TPE_WITH_STARTS = "optuna-tpe", "optuna-tpe with starts"
-RANKED = [*OPTIMIZERS, *ALIASES, "random:quaternion"]
+BUDGET = 60
+Row = dict[str, Any]
 
 
-def test_error(search: Search, n_trials: int) -> float:
-    """Return what ``tune`` would have ended with after the first ``n_trials`` trials."""
-    trials, search.trials = search.trials, search.trials[:n_trials]
+class Contest:
+    """The searches of one task and seed, which share their rows."""
+
+    def __init__(self, name: str, seed: int) -> None:
+        job, self.seed = TASKS[name](seed), seed
+        held_out = as_held_out(job.validation, "validation"), as_held_out(job.test, "test")
+        source = Source(as_table(job.X, job.y), *held_out, isinstance(job.X, pd.DataFrame))
+        self.estimator, self.preparer = job.estimator, RunPreparer(source, job.objective, seed)
+        search = self.search("auto", n_trials=1)
+        search.bench.warm_up(search.order_of(1, search.space.corners()[0]))
+
+    def search(
+        self, optimizer: str, setup: Any = None, n_trials: Any = None, **task: Any
+    ) -> Search:
+        spec = bt.OptimizerSpec.parse(optimizer)
+        task = Task(self.estimator, spec, n_trials, may_grow=True, **task)
+        return self.preparer.search(task, self.seed, setup)
+
+    def tune(self, method: str, search: Search) -> Row:
+        """Do what ``tune`` does."""
+        started, workers = time.perf_counter(), Workers(search.bench)
+        search.run(workers)
+        winner, _ = conclude(search, workers, keeps_model=True, is_shown=False, on_step=str)
+        row = _row(method, search, winner.test_score, started, len(search.trials))
+        return row | {"course": winner.exhibits["course"], "params": winner.best_params}
+
+    def final(self, method: str, search: Search, point: Any, started: float, n_trials: int) -> Row:
+        model = search.bench.fit_final(search.final_order(search.final_params(point)))
+        score = search.objective.score(model, search.split.test, thorough=True)
+        return _row(method, search, score, started, n_trials) | {"params": point}
+
+    def versus(self) -> Iterator[Row]:
+        yield self.tune("guess", self.search("auto", n_trials=1))
+        yield self.tune("auto, a third", self.search("auto", timeout=BUDGET / 3))
+        search = self.search("auto", timeout=BUDGET)
+        yield (row := self.tune("auto", search))
+        space = search_peer.space_of(search, row["course"]["stretches"])
+        for method, first in ("TPE", None), ("TPE from the guess", search.course.guess.params):
+            started = time.perf_counter()
+            point, n_trials = search_peer.best_point(search, space, BUDGET, self.seed, first)
+            yield self.final(method, search, point, started, n_trials)
+
+    def longer(self) -> Iterator[Row]:
+        yield self.tune("auto, four times", self.search("auto", timeout=4 * BUDGET))
+
+    def pruning(self) -> Iterator[Row]:
+        for optimizer in ("random", "qihs"):
+            whole = self.search(optimizer, timeout=BUDGET)
+            whole.run(Workers(whole.bench))
+            raced = self.search(optimizer, whole.setup, timeout=whole.seconds / 2, prune=True)
+            raced.run(Workers(raced.bench))
+            late = [x for x in raced.trials[1:] if x.ended > whole.seconds / 2]
+            raced.trials = raced.trials[: len(raced.trials) - len(late)]
+            row: Row = {}
+            for method, search in (optimizer, whole), (f"{optimizer}, pruned", raced):
+                point = search.ranked()[0].params
+                if point != row.get("params"):
+                    row = self.final(method, search, point, 0, 0)
+                effort = {"seconds": search.trials[-1].ended, "trials": len(search.trials)}
+                yield row | effort | {"method": method}
+
+
+def _row(method: str, search: Search, score: float, started: float, n_trials: int) -> Row:
+    loss = {"accuracy": 1 - score, "likelihood": -score}.get(search.objective.name, score)
+    seconds = time.perf_counter() - started
+    return {"method": method, "score": loss, "seconds": seconds, "trials": n_trials}
+
+
+def read(results: Path) -> list[Row]:
+    return list(map(json.loads, results.read_text().splitlines())) if results.exists() else []
+
+
+def measure(part: str, name: str, seed: int, results: Path) -> None:
+    key = {"part": part, "task": name, "seed": seed}
     try:
-        winner = candidates(search)[0]
-    finally:
-        search.trials = trials
-    model, rows = search.fit_final(search.params_at(winner.params)), search.split.test
-    if search.objective.name == "likelihood":
-        return -model.log_likelihood(rows.rows, n_chains=16, reverse=False).value
-    return search.objective.score(model, rows, thorough=True)
+        with FileLock(f"{results}.{part}-{name}-{seed}.lock", timeout=0):
+            if any(key.items() <= row.items() for row in read(results)):
+                return
+            with threadpool_limits(1), warnings_silenced():
+                rows = [key | row for row in getattr(Contest(name, seed), part)()]
+            with results.open("a") as file:
+                file.write("".join(json.dumps(row) + "\n" for row in rows))
+    except Timeout:
+        pass
 
 
-def run(name: str, seed: int, optimizer: str, time_allowed: float | None = None) -> dict[str, Any]:
-    compile_kernels()
-    model, source, objective = task_named(name)
-    spec = (
-        bt.OptimizerSpec.parse(TPE, use_starts=True) if optimizer == TPE_WITH_STARTS else optimizer
-    )
-    task = Task(model, bt.OptimizerSpec.parse(spec), N_TRIALS)
-    search = RunPreparer(source, objective, seed).search(task, seed)
-    search.check()
-    with threadpool_limits(1), warnings_silenced():
-        times, started = [], time.process_time()
-        search.run(on_trial=lambda _: times.append(time.process_time() - started))
-        row = {"task": name, "seed": seed, "optimizer": optimizer, "seconds": times[-1]}
-        row["error"] = test_error(search, N_TRIALS)
-        if time_allowed is not None:
-            row["trials in time"] = count = max(1, int(np.searchsorted(times, time_allowed)))
-            row["error in time"], row["first"] = test_error(search, count), test_error(search, 1)
-    return row
-
-
-def duel(name: str, seed: int) -> list[dict[str, Any]]:
-    tpe = run(name, seed, TPE)
-    return [tpe, run(name, seed, "auto", tpe["seconds"] / 3), run(name, seed, TPE_WITH_STARTS)]
-
-
-def gather(n_seeds: int, optimizers: list[str]) -> pd.DataFrame:
-    """Run what is missing, on all cores, and return the results."""
-    rows = list(map(json.loads, RESULTS.read_text().splitlines())) if RESULTS.exists() else []
-    done = {(row["task"], row["seed"], row["optimizer"]) for row in rows}
-    jobs = [
-        delayed(duel)(name, seed) if optimizer == "auto" else delayed(run)(name, seed, optimizer)
-        for seed in range(n_seeds)
-        for optimizer in optimizers
-        for name in TASKS
-        if (name, seed, optimizer) not in done and optimizer != TPE
+def print_tables(results: Path) -> None:
+    rows = pd.DataFrame(read(results))
+    scores = rows.pivot(index=["task", "seed"], columns="method", values="score")
+    for values in ("score", "seconds", "trials"):
+        medians = rows.pivot_table(values, "task", "method", "median")
+        print(f"Median {values}\n{medians.to_string(float_format='{:.4g}'.format)}\n")
+    pairs = [
+        *(("auto, a third", peer) for peer in ("TPE", "TPE from the guess", "guess")),
+        *(("auto", peer) for peer in ("TPE", "TPE from the guess", "guess")),
+        ("auto, four times", "auto"),
+        *((f"{name}, pruned", name) for name in ("random", "qihs")),
     ]
-    for result in Parallel(-1, return_as="generator_unordered", batch_size=1)(jobs):
-        new = result if isinstance(result, list) else [result]
-        rows += new
-        with RESULTS.open("a") as file:
-            file.writelines(json.dumps(row) + "\n" for row in new)
-    return pd.DataFrame(rows).query("seed < @n_seeds")
+    for ours, theirs in (pair for pair in pairs if set(pair) <= set(scores)):
+        both = scores[[ours, theirs]].dropna().groupby("task")
+        ratios = both[ours].median() / both[theirs].median()
+        shown = ", ".join(f"{x} {ratio:.3f} ({both.size()[x]})" for x, ratio in ratios.items())
+        print(f"{ours} / {theirs} (seeds): {shown}; median {ratios.median():.3f}")
 
 
-def versus(n_seeds: int = 10) -> None:
-    medians = gather(n_seeds, ["auto"]).groupby(["optimizer", "task"]).median()
-    auto, tpe = medians.loc["auto"], medians.loc[TPE]
-    table = {
-        "TPE seconds": tpe["seconds"],
-        "TPE error": tpe["error"],
-        "auto's trials in a third": auto["trials in time"],
-        "auto then / TPE": auto["error in time"] / tpe["error"],
-        "auto / TPE": auto["error"] / tpe["error"],
-        "auto / its first": auto["error"] / auto["first"],
-        "auto / TPE with starts": auto["error"] / medians.loc[TPE_WITH_STARTS, "error"],
-    }
-    print(pd.DataFrame(table).to_string(float_format="{:.4g}".format))
-
-
-def ranking(n_seeds: int = 2) -> None:
-    rows = gather(n_seeds, RANKED).query("optimizer in @RANKED")
-    errors = rows.pivot(index=["task", "seed"], columns="optimizer", values="error")
-    ranks, excess = errors.rank(axis=1), errors.div(errors.min(axis=1), axis=0) - 1
-    table = {
-        "mean rank": ranks.mean(),
-        "± s.e.": ranks.sem(),
-        "% above best": 100 * excess.median(),
-    }
-    print(pd.DataFrame(table).sort_values("mean rank").round(1).to_string())
+def main() -> None:
+    parser = argparse.ArgumentParser()
+    parser.add_argument("part", choices=["versus", "longer", "pruning", "tables"])
+    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--tasks", default=",".join(TASKS))
+    parser.add_argument("--results", type=Path, default=Path("searching.jsonl"))
+    options = parser.parse_args()
+    for seed in range(options.seeds * (options.part != "tables")):
+        for name in options.tasks.split(","):
+            measure(options.part, name, seed, options.results)
+    print_tables(options.results)
 
 
 if __name__ == "__main__":
-    {"versus": versus, "ranking": ranking}[sys.argv[1]](*map(int, sys.argv[2:]))
+    main()

@@ -61,6 +61,7 @@ def tune(
     validation: float | Rows | None = 0.2,
     test: float | Rows | None = None,
     layerwise: bool = False,
+    prune: bool | None = None,
     out: StrPath | None = None,
     n_jobs: int | None = -1,
     scheduler: "str | Client | None" = None,
@@ -91,22 +92,25 @@ def tune(
         ``NAME[:ENCODING][@PRESET]``, an ``OptimizerSpec``, or your own ``Optimizer``.
     n_trials : int, optional
         The number of trainings that are scored. The default is 55; without a space, 6 for an
-        autoencoder and 16 for an RBM on a large table. "auto" with a ``timeout`` goes on until
-        that time is up.
+        autoencoder and 16 for an RBM on a large table. A trial that is stopped early counts.
     timeout : float, optional
-        End the trials with the first that finishes after this many seconds.
+        End the trials with the first that finishes after this many seconds. Given alone, it is
+        the budget of "auto", which sizes the default space to it, fits the final trainings
+        within it, and ends sooner if there is nothing left to gain.
     validation, test : float, rows or (rows, labels)
         A share of ``X`` to hold out, or other rows. Trials are scored on the validation rows;
         the test rows steer nothing. With a ``Dataset``, None means what it does on the command
         line: the set's own rows, or else a share of 0.2.
     layerwise : bool
         Search one layer, fix it and move up, with the trials shared equally among the layers.
+    prune : bool, optional
+        Stop poor trials of this package's models early. The default is True for "auto" alone.
     out : path, optional
         A folder for the model, the trials and the report. The same call resumes from it.
     n_jobs : int
         Threads that share the trials of a batch; -1 for all cores. Results do not depend on it.
     scheduler : str or distributed.Client, optional
-        Run the search on one worker of a Dask cluster instead.
+        Spread the trainings over a Dask cluster instead.
     random_state : int or None
         The seed of the split, the optimizer and every training.
     verbose : bool
@@ -131,13 +135,15 @@ def tune(
         raise InputError(f"tune needs an estimator first, such as RBM(), not {estimator!r:.60}.")
     space = None if space is None else read_space(space)
     spec, seed = OptimizerSpec.parse(optimizer), as_seed(random_state)
-    task = Task(estimator, spec, n_trials, space, timeout, layerwise, chosen_parameters(estimator))
+    chosen = chosen_parameters(estimator)
+    task = Task(estimator, spec, n_trials, space, timeout, layerwise, chosen, prune, may_grow=True)
     if space is None and is_boltzmann(estimator):
         warn_of_overruled(estimator, task.chosen)
     source = _source(estimator, X, y, validation, test)
     command = _describe_call(
         "tune", estimator, "X", space=space, objective=objective, optimizer=spec.label,
-        n_trials=n_trials, timeout=timeout, layerwise=layerwise or None, random_state=seed,
+        n_trials=n_trials, timeout=timeout, layerwise=layerwise or None, prune=prune,
+        random_state=seed,
     )  # fmt: skip
     count_workers(n_jobs)  # refuse a bad value before anything is written
     with Display(verbose) as display:
@@ -170,6 +176,7 @@ def compare(
     label: str | int | None = None,
     schema: Mapping[str, Any] | StrPath | None = None,
     layerwise: bool = False,
+    prune: bool | None = None,
     device: str = "cpu",
     out: StrPath | None = None,
     n_jobs: int | None = -1,
@@ -209,7 +216,7 @@ def compare(
         Worker processes; -1 for all cores. Results do not depend on it.
     scheduler : str or distributed.Client, optional
         Run the searches on a Dask cluster instead.
-    space, objective, n_trials, timeout, layerwise, random_state, verbose
+    space, objective, n_trials, timeout, layerwise, prune, random_state, verbose
         As in ``tune``, for each search. The objective "accuracy", like any scorer of
         scikit-learn's, turns the kinds into classifiers.
 
@@ -246,6 +253,7 @@ def compare(
         "n_trials": n_trials,
         "timeout": timeout,
         "layerwise": layerwise,
+        "prune": prune,
         "device": device,
         "random_state": as_seed(random_state),
     }

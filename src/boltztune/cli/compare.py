@@ -50,6 +50,7 @@ def compare(
     space: shared.Space = None,
     objective: shared.Objective = None,
     layerwise: shared.Layerwise = False,
+    prune: shared.Prune = None,
     device: Annotated[
         str | None,
         shared.flag("--device", "DEVICE", "cpu (the default), or cuda for large models."),
@@ -87,6 +88,7 @@ def compare(
         "label": reading.label,
         "schema": reading.schema,
         "layerwise": layerwise or None,
+        "prune": prune,
         "device": device,
         "random_state": seed,
     }

@@ -54,10 +54,18 @@ Timeout = Annotated[
     flag(
         "--timeout",
         "SECONDS",
-        "End the trials after this time. Without --trials, auto uses it all.",
+        "End the trials after this time. Without --trials, it is auto's whole budget.",
     ),
 ]
 Layerwise = Annotated[bool, switch("--layerwise", "Search one layer, fix it, and move up.")]
+Prune = Annotated[
+    bool | None,
+    typer.Option(
+        "--prune/--no-prune",
+        help="Stop poor trials early. By default only auto does.",
+        show_default=False,
+    ),
+]
 Device = Annotated[str, flag("--device", "DEVICE", "cpu, or cuda for large models.")]
 Jobs = Annotated[int, flag("--jobs", "N", "Cores to use; -1 for all. Results do not depend on it.")]
 Scheduler = Annotated[

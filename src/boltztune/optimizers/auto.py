@@ -44,7 +44,7 @@ class Auto(BuiltIn):
         self._owner = np.repeat(np.arange(len(sizes)), widths)
         self._level = np.concatenate([np.arange(width) for width in widths])
         self.model = GaussianProcess(len(self._owner))
-        self._queue = self._opening()
+        self._queue, self._n_seen = self._opening(), 0
 
     def _opening(self) -> list[Params]:
         middle = self._decode(np.full((1, len(self._dimensions)), 0.5))[0]
@@ -58,29 +58,47 @@ class Auto(BuiltIn):
             points = np.where(self._n_choices > 2, points, nearby)
         return starts + self._decode(points)
 
+    def take_first(self) -> Params:
+        """Return the point that would have been proposed first, which the caller will try."""
+        return self._queue.pop(0)
+
     def _latin_hypercube(self, size: int) -> Array:
         strata, offsets = self.rng.random((2, size, len(self._dimensions)))
         return (strata.argsort(axis=0) + offsets) / max(size, 1)
 
-    def _next_batch(self) -> list[Params]:
+    def propose(self) -> list[Params]:
+        """Return a new batch. Unlike ``ask``, this need not wait for the values of the last."""
         if self._queue:
             batch, self._queue = self._queue[: self.batch_size], self._queue[self.batch_size :]
-        elif self.values.min() == self.values.max():  # a plateau, or only failures
-            batch = self._decode(self._latin_hypercube(self.batch_size))
-        else:
-            batch = self._decode(self._guided())
-        return batch
+            return batch
+        if len(set(self.values)) < 2:  # a plateau, or only failures
+            return self._decode(self._latin_hypercube(self.batch_size))
+        return self._decode(self._guided())
 
-    def replace_candidate(self, index: int, params: Params) -> None:
-        """Be told the value of ``params`` in place of that of a waiting candidate."""
-        self._pending[index] = params
+    def observe(self, batch: list[Params], values: list[float]) -> None:
+        """Learn from any points of the space, whether or not they were proposed."""
+        self._n_seen += len(batch)
+        points, scores = (
+            np.vstack([self.points, self._encode(batch)]),
+            np.append(self.values, values),
+        )
+        priority = np.arange(len(scores), dtype=float)
+        priority[scores.argsort(kind="stable")[:_ELITE]] = np.inf
+        kept = np.sort(priority.argsort(kind="stable")[-_MEMORY:])
+        self.points, self.values = points[kept], scores[kept]
+
+    def _next_batch(self) -> list[Params]:
+        return self.propose()
+
+    def _learn(self, values: list[float]) -> None:
+        self.observe(self._pending, values)
 
     def _share_spent(self) -> float:
         """Whenever the planned trials have run out, plan for as many again."""
         n_planned = self.problem.n_trials
-        while n_planned <= self.n_told:
+        while n_planned <= self._n_seen:
             n_planned *= 2
-        return self.n_told / n_planned
+        return self._n_seen / n_planned
 
     def _guided(self) -> Array:
         spent = self._share_spent()
@@ -104,14 +122,6 @@ class Auto(BuiltIn):
                 moved[:, column] = np.where(jumps, self.rng.random(shape[0]), centre[:, column])
         changed = self._free & (draws * self._free.sum() < _CHANGED)
         return self._snap(np.where(changed, moved, centre).clip(0, 1))
-
-    def _learn(self, values: list[float]) -> None:
-        points = np.vstack([self.points, self._encode(self._pending)])
-        scores = np.append(self.values, values)
-        priority = np.arange(len(scores), dtype=float)
-        priority[scores.argsort(kind="stable")[:_ELITE]] = np.inf
-        kept = np.sort(priority.argsort(kind="stable")[-_MEMORY:])
-        self.points, self.values = points[kept], scores[kept]
 
     def _snap(self, points: Array) -> Array:
         """Move integers and choices to where they will be evaluated, if they have few values."""

@@ -18,7 +18,7 @@ from boltztune._files import StrPath
 from boltztune._folder import STUDY_FILE
 from boltztune.results.records import DataSummary, Images, SearchKey, Trial
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 APPLICATION_ID = int.from_bytes(b"bolt")
 # Of what the JSON columns mean. Since 2, a search keeps its setup, and may have no limit of trials.
 REVISION = 2
@@ -108,15 +108,16 @@ class StoredStudy:
 
     def trials(self, search: int) -> list[Trial]:
         """Return a search's trials in order; ``trials_frame`` makes a table of them."""
-        rows = self._rows(
-            "SELECT number, params, score, status, seconds, error, layer "
-            "FROM trials WHERE search = ? ORDER BY number",
-            int(search),
-        )
-        return [
-            Trial(number, json.loads(params), math.nan if score is None else score, *rest)
-            for number, params, score, *rest in rows
-        ]
+        rows = self._rows("SELECT * FROM trials WHERE search = ? ORDER BY number", int(search))
+        trials = []
+        for _, *fields in rows:  # format 1 lacks the last two
+            trial: Any = Trial(*fields)
+            params, curve = json.loads(trial.params), json.loads(trial.curve or "[]")
+            score = math.nan if trial.score is None else trial.score
+            trials.append(
+                trial._replace(params=params, score=score, curve=tuple(map(tuple, curve)))
+            )
+        return trials
 
     def scores(self, search: int) -> np.ndarray:
         """Return just the score of each trial, NaN unless it is done and could have won."""

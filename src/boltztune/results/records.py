@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 Params = dict[str, Any]
-Status = Literal["done", "failed"]
+Status = Literal["done", "stopped", "failed"]
 
 _ADDED_DEFAULTS = [
     ("finetune_weight_decay", 0.0),
@@ -24,7 +24,10 @@ _ADDED_DEFAULTS = [
 
 
 class Trial(NamedTuple):
-    """One evaluation. ``score`` has the objective's own sign, and is NaN for a failure."""
+    """One evaluation. ``score`` has the objective's own sign, and is NaN for a failure.
+
+    That of a trial which was stopped early is the one at its last rung.
+    """
 
     number: int  # from 1
     params: Params
@@ -33,6 +36,8 @@ class Trial(NamedTuple):
     seconds: float
     error: str | None = None
     layer: int | None = None  # the layer being searched, in a layerwise search
+    curve: tuple[tuple[int, float | None], ...] = ()  # epochs and score: each rung, then any end
+    ended: float | None = None  # in seconds of the search
 
 
 class SearchKey(NamedTuple):

@@ -48,10 +48,12 @@ CREATE TABLE trials (
     number INTEGER NOT NULL,
     params TEXT NOT NULL,    -- JSON
     score REAL,              -- in the objective's own sign; NULL for a failure
-    status TEXT NOT NULL,    -- done or failed
+    status TEXT NOT NULL,    -- done, stopped or failed
     seconds REAL NOT NULL,
     error TEXT,
     layer INTEGER,           -- the layer being searched, in a layerwise search
+    curve TEXT,              -- JSON: [epochs, score] at each rung, and at any end
+    ended REAL,              -- in seconds of the search
     PRIMARY KEY (search, number)
 );
 
@@ -68,4 +70,11 @@ CREATE TABLE winners (
     space TEXT NOT NULL,     -- JSON: the searched variables, as in a space file
     history TEXT NOT NULL,   -- JSON: a list per column
     images BLOB              -- NPZ without pickles; for image data, in run 1
+);
+
+CREATE TABLE exhibits (
+    search INTEGER NOT NULL REFERENCES winners,
+    name TEXT NOT NULL,
+    content TEXT NOT NULL,   -- JSON
+    PRIMARY KEY (search, name)
 );

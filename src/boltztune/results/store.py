@@ -40,13 +40,13 @@ from boltztune.results.records import (
     to_json,
 )
 
-# Not in schema.sql: it comes with the first exhibit, so that older folders need no migration.
-_EXHIBITS_TABLE = """CREATE TABLE IF NOT EXISTS exhibits (
-    search INTEGER NOT NULL REFERENCES winners,
-    name TEXT NOT NULL,
-    content TEXT NOT NULL,   -- JSON
-    PRIMARY KEY (search, name)
-)"""
+_FROM_FORMAT_1 = (
+    "ALTER TABLE trials ADD COLUMN curve TEXT",
+    "ALTER TABLE trials ADD COLUMN ended REAL",
+    "CREATE TABLE IF NOT EXISTS exhibits (search INTEGER NOT NULL REFERENCES winners, "
+    "name TEXT NOT NULL, content TEXT NOT NULL, PRIMARY KEY (search, name))",
+    "PRAGMA user_version = 2",
+)
 
 
 class Store(StoredStudy):
@@ -81,6 +81,10 @@ class Store(StoredStudy):
         if has_results:
             refuse_changes(self, *self._wanted, datasets, searches)
         with self._transaction() as write:
+            if self._rows("PRAGMA user_version") == [(1,)]:
+                write.execute("BEGIN")  # Python would commit each of these by itself
+                for statement in _FROM_FORMAT_1:
+                    write.execute(statement)
             if not has_results:
                 for table in ("trials", "searches", "datasets", "invocations", "study"):
                     write.execute(f"DELETE FROM {table}")
@@ -133,7 +137,7 @@ class Store(StoredStudy):
         n_failed = sum(trial.status == "failed" for trial in trials)
         with self._transaction() as write:
             write.executemany(
-                "INSERT INTO trials VALUES (?, ?, ?, ?, ?, ?, ?, ?)", _trial_rows(search, trials)
+                f"INSERT INTO trials VALUES ({', '.join('?' * 10)})", _trial_rows(search, trials)
             )
             write.execute(
                 "UPDATE searches SET n_trials = n_trials + ?, n_failed = n_failed + ?, "
@@ -146,7 +150,6 @@ class Store(StoredStudy):
                     _winner_row(search, winner),
                 )
                 for name, content in winner.exhibits.items():
-                    write.execute(_EXHIBITS_TABLE)
                     write.execute(
                         "INSERT INTO exhibits VALUES (?, ?, ?)", (search, name, to_json(content))
                     )
@@ -213,9 +216,9 @@ class Store(StoredStudy):
 
 
 def _trial_rows(search: int, trials: Sequence[Trial]) -> Iterable[tuple[Any, ...]]:
-    for number, params, score, status, seconds, error, layer in trials:
-        cause = error and storable(error)
-        yield search, number, to_json(params), score, status, seconds, cause, layer
+    for number, params, score, status, seconds, error, layer, curve, ended in trials:
+        cause, points = error and storable(error), to_json(curve) if curve else None
+        yield search, number, to_json(params), score, status, seconds, cause, layer, points, ended
 
 
 def _winner_row(search: int, winner: Winner) -> tuple[Any, ...]:

@@ -15,11 +15,12 @@ from boltztune._files import StrPath
 from boltztune._host import count_workers
 from boltztune.results.records import Registration, SearchKey, Trial
 from boltztune.results.store import Store
-from boltztune.running.executors import Executor, InProcess, on_dask, on_processes
+from boltztune.running.cluster import on_dask
+from boltztune.running.executors import Executor, InProcess, on_processes
 from boltztune.running.jobs import Job, Listener, Progress, do_job
 from boltztune.running.progress import Display
 from boltztune.running.search_set import SearchSet
-from boltztune.search.loop import loss
+from boltztune.search.racing import loss
 from boltztune.search.setups import Setup
 from boltztune.search.task import DEFAULT_TRIALS
 
@@ -119,16 +120,17 @@ class Coordinator:
     ) -> tuple[AbstractContextManager[Executor], int | None]:
         """Return where the jobs run, and the ``n_jobs`` of each for its trials."""
         work = partial(do_job, self._searches)
+        listener = Listener(self._record, self._display)
+        if scheduler is not None and len(self.standings) == 1:  # its trials are spread instead
+            return nullcontext(InProcess(partial(work, listener=listener, scheduler=scheduler))), 1
         if scheduler is not None:
-            is_alone = len(self.standings) == 1
-            return on_dask(work, scheduler, self._display.note), n_jobs if is_alone else 1
+            return on_dask(work, scheduler, self._display.note), 1
         if self._searches.kernels_for is not None:
             self._display.compile(self._searches.kernels_for)
         n_cores = count_workers(n_jobs)
         n_processes = min(n_cores, n_searches)
         if n_processes > 1:
             return on_processes(work, n_processes), n_cores // n_processes
-        listener = Listener(self._record, self._display)
         return nullcontext(InProcess(partial(work, listener=listener))), n_cores
 
     def _work_off(self, queue: deque[Standing], workers: Executor, n_jobs: int | None) -> None:

@@ -1,30 +1,27 @@
-"""Where searches run: in this process, in worker processes, or on Dask.
+"""Where searches run: in this process or in worker processes. ``cluster`` adds Dask.
 
 An executor is given one callable, which holds the data and is sent to each worker once, and then
 many small jobs for it.
 """
 
-import logging
 import math
 import os
 import signal
 import threading
 import time
-import uuid
 from collections.abc import Callable, Iterator
 from concurrent import futures
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any, Protocol
 
 import cloudpickle
 from joblib.externals import loky
 
-from boltztune._errors import BoltztuneError, import_extra
-from boltztune.search.loop import describe_error
+from boltztune._errors import BoltztuneError
+from boltztune.search.workers import wait_for_any
 
 Work = Callable[[Any], Any]
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
-_CONNECT_SECONDS = 10
 
 
 class Executor(Protocol):
@@ -57,31 +54,41 @@ class InProcess:
         return self._work(self._job)
 
 
-class _Remote:
+class Remote:
+    def __init__(self) -> None:
+        self._running: list[futures.Future[Any]] = []
+
     def job_seconds(self, age: float) -> float:
         """Briefly at first, for an early estimate of the time left."""
         return min(max(age / 4, 2), 30)
 
+    def submit(self, job: Any) -> None:
+        self._running.append(self.start(job))
 
-class _Processes(_Remote):
+    def next_result(self) -> Any:
+        wait_for_any(self._running)
+        future = next(future for future in self._running if future.done())
+        self._running.remove(future)
+        return self.outcome(future)
+
+    def start(self, job: Any) -> futures.Future[Any]:
+        raise NotImplementedError
+
+    def outcome(self, future: futures.Future[Any]) -> Any:
+        return future.result()
+
+
+class _Processes(Remote):
     def __init__(self, pool: Any, n_workers: int) -> None:
+        super().__init__()
         self._pool, self._n_workers = pool, n_workers
-        self._running: set[futures.Future[Any]] = set()
 
     def capacity(self) -> int:
         return 2 * self._n_workers
 
-    def submit(self, job: Any) -> None:
+    def start(self, job: Any) -> futures.Future[Any]:
         with _interrupts_held():
-            self._running.add(self._pool.submit(_do_installed_work, job))
-
-    def next_result(self) -> Any:
-        # On Windows, Ctrl-C cannot interrupt a wait that has no end.
-        while not (done := futures.wait(self._running, 1, futures.FIRST_COMPLETED).done):
-            pass
-        future = done.pop()
-        self._running.remove(future)
-        return future.result()
+            return self._pool.submit(_do_installed_work, job)
 
 
 @contextmanager
@@ -133,112 +140,3 @@ def _interrupts_held() -> Iterator[None]:
         yield
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, previous)
-
-
-class _Cluster(_Remote):
-    def __init__(self, distributed: Any, client: Any, name: str) -> None:
-        self._client, self._name = client, name
-        self._completed = distributed.as_completed(loop=client.loop)
-        self.running: set[Any] = set()
-        self._n_threads, self._counted_at = 0, -float("inf")
-
-    def capacity(self) -> int:
-        if time.monotonic() > self._counted_at + 2:  # workers come and go
-            with _scheduler_needed():
-                self._n_threads = sum(self._client.nthreads().values())
-            self._counted_at = time.monotonic()
-        return 2 * max(self._n_threads, 1)
-
-    def submit(self, job: Any) -> None:
-        with _scheduler_needed():
-            # As bytes, since Dask would take a tuple apart in search of tasks.
-            packed = cloudpickle.dumps(job)
-            future = self._client.submit(_do_plugin_work, self._name, packed, pure=False)
-        self.running.add(future)
-        self._completed.add(future)
-
-    def next_result(self) -> Any:
-        with _scheduler_needed():
-            future = next(self._completed)
-            self.running.remove(future)
-            if future.status != "error":
-                return future.result()
-            error = future.exception()
-        if isinstance(error, BoltztuneError):
-            raise error
-        raise BoltztuneError(
-            f"A Dask worker failed ({describe_error(error)}). Check that the workers have "
-            "this version of boltztune and enough memory, then run the same command to resume."
-        ) from error
-
-
-@contextmanager
-def on_dask(work: Work, scheduler: Any, note: Callable[[str], None]) -> Iterator[Executor]:
-    """Use a Dask client, or connect to a scheduler's address."""
-    distributed = import_extra("distributed", extra="dask", purpose="A Dask scheduler")
-
-    # A plugin reaches every worker once, also one that joins later. Scattered data would be
-    # lost with the workers that hold it.
-    class Holder(distributed.WorkerPlugin):  # type: ignore[name-defined]
-        def __init__(self, packed: bytes) -> None:
-            self.packed = packed
-            self.work = None
-
-    with ExitStack() as stack:
-        client = scheduler
-        if isinstance(scheduler, str):
-            client = stack.enter_context(_connect(distributed, scheduler))
-        name = f"boltztune-{uuid.uuid4().hex}"
-        cluster = _Cluster(distributed, client, name)
-        with _scheduler_needed():
-            client.register_plugin(Holder(cloudpickle.dumps(work)), name=name)
-            if not client.nthreads():
-                note("The scheduler has no workers yet. Waiting for one to join.")
-        try:
-            yield cluster
-        finally:
-            if client.status == "running":
-                with suppress(Exception):  # the scheduler may be what failed
-                    client.cancel(list(cluster.running))
-                    client.unregister_worker_plugin(name)
-
-
-@contextmanager
-def _connect(distributed: Any, address: str) -> Iterator[Any]:
-    try:
-        client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise BoltztuneError(
-            f"Cannot reach a Dask scheduler at {address} ({error}). Check the address and that "
-            "`dask scheduler` runs there, then run the same command again."
-        ) from error
-    try:
-        yield client
-    finally:
-        # Closing a client that is trying to reconnect logs a traceback of no use to anyone.
-        logger = logging.getLogger("distributed.client")
-        was_disabled, logger.disabled = logger.disabled, True
-        try:
-            client.close()
-        finally:
-            logger.disabled = was_disabled
-
-
-def _do_plugin_work(name: str, job: bytes) -> Any:
-    from distributed import get_worker
-
-    holder: Any = get_worker().plugins[name]
-    if holder.work is None:
-        holder.work = cloudpickle.loads(holder.packed)
-    return holder.work(cloudpickle.loads(job))
-
-
-@contextmanager
-def _scheduler_needed() -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:  # Dask reports a lost connection by many unrelated classes
-        raise BoltztuneError(
-            f"The Dask scheduler stopped answering ({describe_error(error)}). "
-            "Once it runs again, run the same command to resume."
-        ) from error

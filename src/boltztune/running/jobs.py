@@ -8,13 +8,15 @@ from typing import Any, NamedTuple
 
 from boltztune._host import count_workers, one_blas_thread
 from boltztune.results.records import SearchKey, Trial, Winner
+from boltztune.running.cluster import spread_on_dask
 from boltztune.running.progress import Display
 from boltztune.running.search_set import SearchSet
+from boltztune.search.bench import warnings_silenced
 from boltztune.search.loop import AllTrialsFailed
-from boltztune.search.one_search import warnings_silenced
 from boltztune.search.replay import ReplayMismatch
 from boltztune.search.setups import Setup
 from boltztune.search.winner import conclude
+from boltztune.search.workers import Workers, on_threads
 
 _QUICKLY_REPLAYED = 1000  # trials; a job that must replay more runs longer in proportion
 
@@ -58,10 +60,15 @@ class Listener(NamedTuple):
     display: Display
 
 
-def do_job(searches: SearchSet, job: Job, listener: Listener | None = None) -> Progress:
-    """Do one job, and return what the listener has not been told."""
+def do_job(
+    searches: SearchSet, job: Job, listener: Listener | None = None, scheduler: Any = None
+) -> Progress:
+    """Do one job, and return what the listener has not been told.
+
+    With a ``scheduler``, its trainings are spread over that cluster.
+    """
     with one_blas_thread():
-        return _RunningJob(searches, job, listener).run()
+        return _RunningJob(searches, job, listener).run(scheduler)
 
 
 class _RunningJob:
@@ -71,35 +78,43 @@ class _RunningJob:
         self._search = searches.search(job.key, job.setup)
         self._n_reported, self._restarted = len(job.trials), False
 
-    def run(self) -> Progress:
+    def run(self, scheduler: Any) -> Progress:
+        search = self._search
+        if scheduler is None:
+            hired = on_threads(search.bench, search.count_threads(count_workers(self._job.n_jobs)))
+        else:
+            hired = spread_on_dask(search.bench, scheduler, self._display.note)
         try:
-            outcome = self._finish() if self._make_trials() else None
+            with hired as workers:
+                outcome = self._finish(workers) if self._make_trials(workers) else None
         except AllTrialsFailed as error:
             return self._progress()._replace(error=error)
         return self._progress()._replace(outcome=outcome)
 
-    def _make_trials(self) -> bool:
+    def _make_trials(self, workers: Workers) -> bool:
         search, job = self._search, self._job
         pause_after = job.pause_after * max(1, len(job.trials) / _QUICKLY_REPLAYED)
         if search.task.optimizer.is_ready_made:
             pause_after = math.inf
-        options: dict[str, Any] = {"n_threads": count_workers(job.n_jobs), "on_trial": self._report}
         try:
-            return search.run(job.trials, job.seconds, pause_after=pause_after, **options)
+            return search.run(
+                workers, job.trials, job.seconds, on_trial=self._report, pause_after=pause_after
+            )
         except ReplayMismatch:
             search.trials, search.seconds = [], 0.0
             self._n_reported, self._restarted = 0, True
         self._report()
         # No pause now: an optimizer that ignores its seed would restart for ever.
-        return search.run(**options)
+        return search.run(workers, on_trial=self._report)
 
-    def _finish(self) -> Outcome:
+    def _finish(self, workers: Workers) -> Outcome:
         search, started = self._search, perf_counter()
         if self._keeps_model:
             self._display.note("Training the best values afresh.")
         with nullcontext() if self._keeps_model else warnings_silenced():
             winner, model = conclude(
                 search,
+                workers,
                 keeps_model=self._keeps_model,
                 is_shown=self._job.is_shown,
                 on_step=self._display.step,

@@ -85,7 +85,7 @@ def train_once(
         training = trainable.start(params, seed, split.full)
         display.start(0, training.n_epochs, training.n_epochs)
         training.advance(on_epoch=lambda *_: display.advance(1, 1))
-        model = trainable.with_label(trainable.model_of(training), split.full)
+        model = trainable.with_label(trainable.ready(training.snapshot()), split.full)
         seconds = perf_counter() - started
 
         display.step("Scoring the model")

@@ -41,6 +41,7 @@ from boltztune.search.preparing import RunPreparer
 from boltztune.search.setups import Setup
 from boltztune.search.source import NO_VALIDATION, Source
 from boltztune.search.task import Task
+from boltztune.search.workers import Workers
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ class TuneResult:
     ----------
     best_model : estimator
         Trained afresh, on the training and validation rows. From the default search of a table,
-        it also holds up to four runners-up, which ``impute`` averages with it.
+        it also holds a few runners-up, which ``impute`` averages with it.
     best_params : dict
         Arguments for the estimator's constructor.
     objective, greater_is_better : str, bool
@@ -159,7 +160,7 @@ def run_tuning(
         winner, model, trials = progress.outcome
         result = _result(search, model, winner._asdict(), trials, progress.seconds, out)
         if out is not None:  # first, so that a search which counts as finished has its files
-            _write_files(result, Path(out), replace=True)
+            _write_files(result, Path(out), anew=True)
         results.append(result)
 
     with Coordinator(tuning, out, command, display) as coordinator:
@@ -179,7 +180,7 @@ def _headline(search: Search, n_done: int) -> str:
     task = search.task
     budget = f"{task.n_trials} trials"
     if task.n_trials is None and task.timeout:
-        budget = f"{format_duration(task.timeout)} of trials"
+        budget = format_duration(task.timeout) + ("" if task.grows else " of trials")
     headline = (
         f"Tuning {type(task.estimator).__name__} for {search.objective.name}: "
         f"{budget} with {task.optimizer.label}."
@@ -218,13 +219,15 @@ def _read_result(search: Search, store: Store, search_id: int) -> TuneResult:
         model = search.trainable.with_output(load(store.folder / MODEL_FILE))
     else:
         with one_blas_thread():
-            model = search.fit_final(params)
-            model = with_companions(search, model, trials, row["best_trial"], lambda _: None)
+            model = search.bench.fit_final(search.final_order(params))
+            numbers = store.exhibits(search_id).get("course", {}).get("companions", ())
+            chosen = [trials[number - 1] for number in numbers]
+            model = with_companions(search, Workers(search.bench), model, chosen)
     winner: dict[str, Any] = {"best_params": params}
     for name in SCORES:
         winner[name] = None if math.isnan(row[name]) else float(row[name])
     result = _result(search, model, winner, trials, seconds, store.folder)
-    _write_files(result, store.folder, replace=False)
+    _write_files(result, store.folder, anew=False)
     return result
 
 
@@ -236,12 +239,12 @@ def _restore(entry: Any, from_json: Any) -> Any:
     return tuple(from_json) if isinstance(from_json, list) else from_json
 
 
-def _write_files(result: TuneResult, folder: Path, *, replace: bool) -> None:
+def _write_files(result: TuneResult, folder: Path, *, anew: bool) -> None:
     with writing_to(folder):
         # Other estimators could only be pickled, and no file here runs code when read.
-        if is_boltzmann(result.best_model) and (replace or not (folder / MODEL_FILE).exists()):
+        if is_boltzmann(result.best_model) and (anew or not (folder / MODEL_FILE).exists()):
             result.best_model.save(folder / MODEL_FILE)
-        if replace or not (folder / TRIALS_FILE).exists():
+        if anew or not (folder / TRIALS_FILE).exists():
             write_table(result.trials, folder / TRIALS_FILE)
 
 

@@ -20,6 +20,7 @@ from boltztune.search.kinds import is_autoencoder
 PAPERS_FOUR = ("n_components", "learning_rate", "weight_decay", "momentum")
 
 _ROWS_PER_TRIAL = 25_000  # small data gets more epochs, up to this many rows seen
+_MOST_HIDDEN = 4096
 _GAUSSIAN_SLOWDOWN = 8  # unbounded units diverge at the rates that suit bits
 
 # In each table the first row is the best guess. The others cover optima that a local search could
@@ -83,8 +84,10 @@ def _for_objective(estimator: Any, objective: str, rows: Rows) -> dict[str, Any]
     space["n_iter"] = min(max(_ROWS_PER_TRIAL // len(rows), 10), 100)
     if is_classifier(estimator):
         space["dropout"] = Float(0, 0.5)
+        space["input_noise"] = Float(0, 0.4)
         space["finetune_learning_rate"] = Float(1e-3, 0.05, log=True)
         space["n_finetune_iter"] = 20
+        space["early_stopping"] = False  # the search has validation rows of its own
         return space
     space["algorithm"] = Choice(["cd", "fpcd"])
     if _is_deep_dbm(estimator):
@@ -101,12 +104,18 @@ def default_starts(estimator: Any, objective: str, rows: Rows) -> list[Params]:
     if objective == "reconstruction":
         table = _TO_RECONSTRUCT_WITH_A_DBM if _is_deep_dbm(estimator) else _TO_RECONSTRUCT
     slowdown = _slowdown(rows)
-    shared: Params = {"n_components": _widest(objective, rows), "dropout": 0.1}
+    shared: Params = {"n_components": _widest(objective, rows), "dropout": 0.1, "input_noise": 0.1}
     shared |= {"finetune_learning_rate": 0.01, "joint_learning_rate": 0.01 / slowdown}
     if rows.units.has_unbounded and objective != "reconstruction":
         slowdown /= 2
     starts: list[Params] = [shared | dict(zip(_COLUMNS, values, strict=True)) for values in table]
     return [start | {"learning_rate": start["learning_rate"] / slowdown} for start in starts]
+
+
+def most_hidden(estimator: Any, objective: str, rows: Rows) -> int:
+    """Return the width at which a search stops growing. Beyond it, a layer would only copy."""
+    may_copy = objective == "reconstruction" and not is_autoencoder(estimator)
+    return min(2 * rows.shape[1], _MOST_HIDDEN) if may_copy else _MOST_HIDDEN
 
 
 def warn_of_overruled(estimator: Any, chosen: Params) -> None:

@@ -14,6 +14,7 @@ from boltztune.results.records import Params
 from boltztune.search.task import Task
 
 _CHAINS = 128
+_FEW_ROWS_PER_VARIABLE = 20
 _TRIALS_IN_TIME = 10
 _STEPS_WITHOUT_TIMEOUT, _EPOCHS_WITHOUT_TIMEOUT = 1500, 6  # a trial takes whichever is more
 # A step's time on one core, as a fixed formula: the same call must make the same space anywhere.
@@ -73,11 +74,14 @@ def density_space(task: Task, rows: Rows) -> dict[str, Any]:
     } | shared
 
 
-def density_starts(task: Task, space: Mapping[str, Any]) -> list[Params]:
+def density_starts(task: Task, space: Mapping[str, Any], rows: Rows) -> list[Params]:
     """Return points to try first, in a space that ``density_space`` made."""
     widest = space["n_components"].high
     longest = getattr(space.get("n_joint_iter", space.get("n_iter")), "high", 1)
     fixed = "sgd" if "joint_learning_rate" in space else None
+    starts = list(_STARTS)
+    if rows.epoch_length < _FEW_ROWS_PER_VARIABLE * rows.units.n_variables:
+        starts.insert(0, starts.pop(1))  # which has the strongest penalty
     return [
         {
             "n_components": math.ceil(width * widest),
@@ -86,7 +90,7 @@ def density_starts(task: Task, space: Mapping[str, Any]) -> list[Params]:
             "solver": solver,
             "l1_penalty": penalty,
         }
-        for width, length, solver, rate, penalty in _STARTS
+        for width, length, solver, rate, penalty in starts
         if task.chosen.get("solver", fixed) in (None, solver)
     ]
 
@@ -96,7 +100,7 @@ def _size(task: Task, rows: Rows, depth: int) -> tuple[int, int]:
     units, steps_per_epoch = rows.calibrated.units, math.ceil(rows.epoch_length / _CHAINS)
     # A one-hot group costs about half as much as that many bits.
     per_hidden = _SECONDS_PER_WEIGHT * (units.n_units + units.n_variables) / 2
-    if task.timeout is None:
+    if task.timeout is None or task.grows:
         usual = min(max(2 * units.n_units, 16), 128)
         n_steps = max(_STEPS_WITHOUT_TIMEOUT, _EPOCHS_WITHOUT_TIMEOUT * steps_per_epoch)
         seconds = n_steps * (_SECONDS_PER_STEP + per_hidden * usual)

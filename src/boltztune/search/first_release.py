@@ -30,9 +30,8 @@ def as_released(task: Task, settings: Mapping[str, Any]) -> Task:
     if is_boltzmann(estimator) and is_left_out and chosen.get("algorithm") == "cd":
         del chosen["algorithm"]
     n_trials = task.n_trials or 55
-    return replace(
-        task, estimator=estimator, chosen=chosen, n_trials=n_trials, is_of_first_release=True
-    )
+    task = replace(task, estimator=estimator, chosen=chosen, n_trials=n_trials)
+    return replace(task, prune=bool(task.prune), is_of_first_release=True)
 
 
 def released_space(estimator: Any, objective: str, rows: Rows) -> dict[str, Any]:

@@ -1,82 +1,105 @@
 """The one trial loop: ask, evaluate, tell. Every search in the package runs through it."""
 
 import math
-import sys
-import threading
 from collections import deque
-from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from itertools import islice
+from collections.abc import Callable, Generator, Sequence
+from concurrent.futures import Future
 from time import perf_counter
-from typing import NamedTuple
 
 from boltztune._errors import BoltztuneError, InputError
 from boltztune.optimizers import Optimizer
+from boltztune.optimizers.auto import Auto
 from boltztune.results.records import Params, Trial
+from boltztune.search.racing import Bars, Race, loss
 from boltztune.search.replay import replay
+from boltztune.search.workers import Workers, wait_for_any
 
-# Trials queued per thread, so that one slow trial does not leave the other threads idle.
-_QUEUED_PER_THREAD = 16
-
-
-class Request(NamedTuple):
-    """What an evaluator is given."""
-
-    number: int
-    params: Params
-    cancelled: threading.Event  # set once the result is no longer wanted
+# Hands a trial's number, point and bars to a worker.
+Submit = Callable[[int, Params, Bars | None], Future[Trial]]
 
 
 def run_trials(
     optimizer: Optimizer,
-    evaluate: Callable[[Request], float],
+    workers: Workers,
+    submit: Submit,
     n_trials: int,
+    race: Race,
     *,
-    greater_is_better: bool = False,
     replayed: Sequence[Trial] = (),
     first_number: int = 1,
-    layer: int | None = None,
-    n_threads: int = 1,
 ) -> Generator[Trial, None, None]:
     """Yield exactly ``n_trials`` trials in the order asked; close the generator to end sooner.
 
     The first ones are taken from ``replayed`` in place of being evaluated.
     """
-    n_done, cancelled = 0, threading.Event()
-    pool = ThreadPoolExecutor(n_threads, "boltztune-trial") if n_threads > 1 else None
-
-    def attempt(candidate: tuple[int, Params]) -> Trial:
-        number, params = candidate
-        return _attempt(evaluate, Request(number, dict(params), cancelled), params, layer)
-
+    # Raced trials differ so much in length that workers would idle at the end of each batch.
+    auto = optimizer if isinstance(optimizer, Auto) else None
+    n_open = 2 if auto and race.prunes else 1
+    queue, batches = _Queue(workers, submit, race), deque[list[Params]]()
+    n_asked = n_done = 0
+    race.begin_at(first_number)
     try:
         while n_done < n_trials:
-            asked = optimizer.ask()
-            candidates = list(enumerate(asked[: n_trials - n_done], first_number + n_done))
-            batch = replay(replayed[n_done : n_done + len(candidates)], asked, optimizer)
-            yield from batch
-            new = candidates[len(batch) :]
-            if pool and len(new) > 1:
-                trials = _map_in_order(pool, attempt, new, _QUEUED_PER_THREAD * n_threads)
-            else:
-                trials = map(attempt, new)
-            for trial in trials:
-                batch.append(trial)
+            while len(batches) < n_open and n_asked < n_trials:
+                batches.append(auto.propose() if auto else optimizer.ask())
+                for params in batches[-1][: n_trials - n_asked]:
+                    if n_asked >= len(replayed):
+                        queue.add(first_number + n_asked, params)
+                    n_asked += 1
+            asked, points, losses = batches.popleft(), [], []
+            for params in asked[: n_trials - n_done]:
+                if n_done < len(replayed):
+                    trial = replay(replayed[n_done], params, auto.problem.space if auto else None)
+                else:
+                    trial = race.judged(queue.next_trial()._replace(params=params))
+                points.append(trial.params)
+                losses.append(race.enter(trial))
+                n_done += 1
                 yield trial
-            n_done += len(batch)
-            if len(batch) == len(asked):
-                optimizer.tell([loss(trial, greater_is_better) for trial in batch])
+            if auto:
+                auto.observe(points, losses)
+            elif len(losses) == len(asked):
+                optimizer.tell(losses)
     finally:
-        cancelled.set()
-        if pool:  # Running trials are waited for after a timeout, but not after Ctrl-C.
-            pool.shutdown(wait=isinstance(sys.exception(), GeneratorExit), cancel_futures=True)
+        workers.cancel()
 
 
-def loss(trial: Trial, greater_is_better: bool) -> float:
-    """Return the value that optimizers minimise."""
-    if trial.status == "failed":
-        return math.inf
-    return -trial.score if greater_is_better else trial.score
+class _Queue:
+    """Starts trials only as workers come free, so that each knows the latest bars."""
+
+    def __init__(self, workers: Workers, submit: Submit, race: Race) -> None:
+        self._workers, self._submit, self._race = workers, submit, race
+        self._waiting: deque[tuple[int, Params]] = deque()
+        self._started: deque[Future[Trial]] = deque()
+        self._busy: list[Future[Trial]] = []
+
+    def add(self, number: int, params: Params) -> None:
+        self._waiting.append((number, params))
+
+    def next_trial(self) -> Trial:
+        while not (self._started and self._started[0].done()):
+            self._busy = [future for future in self._busy if not future.done()]
+            for _ in range(min(self._workers.capacity() - len(self._busy), len(self._waiting))):
+                number, params = self._waiting.popleft()
+                self._busy.append(self._submit(number, dict(params), self._race.bars(number)))
+                self._started.append(self._busy[-1])
+            if self._busy:
+                wait_for_any(self._busy)
+        return self._workers.result(self._started.popleft())
+
+
+def attempt(evaluate: Callable[[], float], number: int) -> Trial:
+    """Time an evaluation, and turn any way in which it goes wrong into a failed trial."""
+    started = perf_counter()
+    try:
+        score = float(evaluate())
+        error = None if math.isfinite(score) else f"the objective returned {score}"
+    except Exception as cause:
+        error = describe_error(cause)
+    seconds = perf_counter() - started
+    if error is not None:
+        return Trial(number, {}, math.nan, "failed", seconds, error)
+    return Trial(number, {}, score, "done", seconds)
 
 
 class AllTrialsFailed(InputError):
@@ -98,33 +121,3 @@ def describe_error(error: BaseException) -> str:
     """Return an exception as one line."""
     text = " ".join(str(error).split())
     return text if isinstance(error, BoltztuneError) else f"{type(error).__name__}: {text}"
-
-
-def _attempt(
-    evaluate: Callable[[Request], float], request: Request, params: Params, layer: int | None
-) -> Trial:
-    started = perf_counter()
-    try:
-        score = float(evaluate(request))
-        error = None if math.isfinite(score) else f"the objective returned {score}"
-    except Exception as cause:
-        error = describe_error(cause)
-    seconds = perf_counter() - started
-    if error is not None:
-        return Trial(request.number, params, math.nan, "failed", seconds, error, layer)
-    return Trial(request.number, params, score, "done", seconds, None, layer)
-
-
-def _map_in_order(
-    pool: ThreadPoolExecutor,
-    attempt: Callable[[tuple[int, Params]], Trial],
-    candidates: list[tuple[int, Params]],
-    window: int,
-) -> Iterator[Trial]:
-    """Like ``pool.map``, which would queue a batch of a million trials all at once."""
-    waiting = iter(candidates)
-    queued: deque[Future[Trial]] = deque(pool.submit(attempt, c) for c in islice(waiting, window))
-    while queued:
-        trial = queued.popleft().result()
-        queued.extend(pool.submit(attempt, candidate) for candidate in islice(waiting, 1))
-        yield trial

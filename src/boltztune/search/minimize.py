@@ -1,8 +1,10 @@
 """``minimize``: the optimizers on any function."""
 
 from collections.abc import Callable, Mapping
+from concurrent.futures import Future
 from contextlib import closing, nullcontext
 from dataclasses import dataclass, field
+from functools import partial
 from time import perf_counter
 from typing import Any
 
@@ -14,10 +16,12 @@ from boltztune._seeds import as_seed, derive_seed
 from boltztune._types import Seed
 from boltztune.optimizers import OptimizerLike, OptimizerSpec, Problem
 from boltztune.results.reading import trials_frame
-from boltztune.results.records import Params
+from boltztune.results.records import Params, Trial
 from boltztune.search.arguments import check_budget, split_space
 from boltztune.search.guard import build_optimizer
-from boltztune.search.loop import Request, rank, run_trials
+from boltztune.search.loop import attempt, rank, run_trials
+from boltztune.search.racing import Race
+from boltztune.search.workers import on_threads
 
 
 @dataclass(frozen=True)
@@ -98,22 +102,18 @@ def minimize(
     problem = Problem(variables, n_trials, derive_seed(as_seed(random_state), "optimizer"))
     n_threads = count_workers(n_jobs)
 
-    def evaluate(request: Request) -> float:
-        return f(request.params | fixed)
+    optimizing = build_optimizer(OptimizerSpec.parse(optimizer), problem)
+    started, trials = perf_counter(), []
+    with one_blas_thread() if n_threads > 1 else nullcontext(), on_threads(f, n_threads) as workers:
 
-    started = perf_counter()
-    loop = run_trials(
-        build_optimizer(OptimizerSpec.parse(optimizer), problem),
-        evaluate,
-        n_trials,
-        n_threads=n_threads,
-    )
-    trials = []
-    with closing(loop), one_blas_thread() if n_threads > 1 else nullcontext():
-        for trial in loop:
-            trials.append(trial)
-            if timeout is not None and perf_counter() - started >= timeout:
-                break
+        def submit(number: int, point: Params, _: Any) -> Future[Trial]:
+            return workers.submit(lambda f: attempt(partial(f, point | fixed), number))
+
+        with closing(run_trials(optimizing, workers, submit, n_trials, Race(False))) as loop:
+            for trial in loop:
+                trials.append(trial)
+                if timeout is not None and perf_counter() - started >= timeout:
+                    break
     best = rank(trials, greater_is_better=False)[0]
     return MinimizeResult(
         best_params=best.params | fixed,

@@ -23,6 +23,7 @@ from boltztune.tables import Table
 from boltztune.tables.names import listing
 
 _ROWS_TO_FILL, _MOST_ROWS_TO_FILL = 2500, 10_000
+_FEW_VALIDATION_ROWS = 1000
 
 
 class Objective:
@@ -62,6 +63,29 @@ class Objective:
     def rescore(self, model: Any) -> float:
         """Take a closer look at a finalist."""
         return self.score(model, self.split.valid, thorough=True)
+
+    def gain(self, old: float, new: float) -> float:
+        """Return how much better a score is, as a share of what the old one leaves to be gained."""
+        change = new - old if self.greater_is_better else old - new
+        return change / (self._shortfall(old) or abs(change) or 1)
+
+    def noise(self, score: float) -> float:
+        """Return the gain that chance alone may bring, where it is large and can be known."""
+        return 0
+
+    def _shortfall(self, score: float) -> float:
+        return abs(score)
+
+    @property
+    def n_other_folds(self) -> int:
+        """How many other sets of validation rows there are, if one is too few to judge by."""
+        n_valid = len(self.split.valid.rows)
+        is_small = self.split.is_random and n_valid < _FEW_VALIDATION_ROWS
+        return len(self.split.full.rows) // n_valid - 1 if is_small else 0
+
+    def on(self, split: Split) -> "Objective":
+        """Return the same measure on other rows."""
+        return type(self)(split, self._estimator)
 
     @cached_property
     def baselines(self) -> tuple[float | None, float | None]:
@@ -213,6 +237,13 @@ class Accuracy(Objective):
     def _baseline(self, train: Part, scored: Part) -> float:
         return self._share_right(self._class_sizes(train).index[0], scored)
 
+    def noise(self, score: float) -> float:
+        n_wrong = (1 - score) * self._labelled(self.split.valid).sum()
+        return float(n_wrong**-0.5) if n_wrong > 0 else 0
+
+    def _shortfall(self, score: float) -> float:
+        return 1 - score
+
     def _share_right(self, predicted: Any, part: Any) -> float:
         labelled = self._labelled(part)
         answers = np.broadcast_to(np.asarray(predicted, object), labelled.shape)
@@ -229,6 +260,7 @@ class Scorer(Objective):
     """A scikit-learn scorer: ``scorer(model, X, y)`` or ``scorer(model, X)``; greater is better."""
 
     may_read_history = True
+    n_other_folds = 0  # it takes the rows as the user gave them, which only the scored ones keep
 
     def __init__(
         self, split: Split, estimator: Any, scorer: Callable[..., float], name: str

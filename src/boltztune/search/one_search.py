@@ -1,30 +1,38 @@
 """The trials of one search of a model's hyperparameters, jointly or layer by layer."""
 
 import math
-import warnings
-from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures import CancelledError
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future
+from contextlib import closing
+from dataclasses import replace
 from functools import partial
 from time import perf_counter
 from typing import Any
 
-from boltztune._errors import BoltztuneWarning, InputError
+from boltztune._errors import InputError
 from boltztune._limits import limit
 from boltztune._seeds import derive_seed
-from boltztune.optimizers import Problem
+from boltztune.optimizers import Optimizer, Problem
 from boltztune.results.records import Params, Registration, SearchKey, Trial
 from boltztune.search import density_space
-from boltztune.search.defaults import default_starts
+from boltztune.search.bench import Bench, Order, warnings_silenced
+from boltztune.search.course import Course, RunTrials, Stall, Trials
+from boltztune.search.defaults import default_starts, most_hidden
 from boltztune.search.guard import build_optimizer
 from boltztune.search.kinds import is_autoencoder
-from boltztune.search.loop import Request, rank, run_trials
+from boltztune.search.loop import rank, run_trials
 from boltztune.search.objectives import Objective
+from boltztune.search.racing import Bars, Race
 from boltztune.search.setups import Setup
+from boltztune.search.sizes import Sizes
 from boltztune.search.spaces import SearchSpace
 from boltztune.search.table_space import epochs_for_all, table_starts
 from boltztune.search.task import DEFAULT_TRIALS, Task
 from boltztune.search.trainable import Trainable
+from boltztune.search.workers import Workers
+
+USUAL_COMPANIONS = 4
+_AUTO_BATCH, _BATCHES_OF_A_LONG_RACE = 4, 25
 
 
 class Search:
@@ -39,6 +47,10 @@ class Search:
         else:
             self.space = SearchSpace(task.estimator, task.space)
         self.stages = self.space.stages(task.layerwise)
+        self.bench = Bench(self.trainable, objective)
+        self.variables = self.space.variables  # as searched, which may be at a larger size
+        self.course: Course | None = None
+        self.stall = Stall(objective)
         self.trials: list[Trial] = []
         self.seconds = 0.0
         self._lower_winners: list[Trial] = []  # of the stages that are over
@@ -101,30 +113,33 @@ class Search:
             for corner in self.space.corners():
                 self.trainable.check(self.space.params(corner), self.split.train)
 
+    def count_threads(self, n_offered: int) -> int:
+        """Where trials hold the GIL, threads would only wait for each other."""
+        widest = self.space.params(self.space.corners()[-1])
+        return n_offered if self.trainable.releases_gil(widest) else 1
+
     def run(
         self,
+        workers: Workers,
         earlier: Sequence[Trial] = (),
         seconds: float = 0.0,
         *,
-        n_threads: int = 1,
         on_trial: Callable[[Trial], None] | None = None,
         pause_after: float = math.inf,
     ) -> bool:
         """Replay the ``earlier`` trials, which took ``seconds``, and go on.
 
-        Return True once the trials are over, and False if they paused.
+        ``workers`` hold ``bench``. Return True once the trials are over, and False if they paused.
         """
         self.trials, self.seconds, self._lower_winners = [], seconds, []
-        if not self.trainable.releases_gil(self.space.params(self.space.corners()[-1])):
-            n_threads = 1  # threads would only wait for each other
         with warnings_silenced():
             for index, (layer, _) in enumerate(self.stages):
                 replayed = [trial for trial in earlier if trial.layer == layer]
                 time_limit = (self.task.timeout or math.inf) * (index + 1) / len(self.stages)
                 if len(self.trials) + len(replayed) < len(earlier):  # a later stage has begun
                     time_limit = 0
-                with closing(self._stage(index, replayed, n_threads)) as loop:
-                    for trial in self._new_trials(loop, len(replayed), time_limit):
+                with closing(self._stage(index, workers, replayed)) as loop:
+                    for trial in self._new_trials(loop, layer, len(replayed), time_limit):
                         if on_trial:
                             on_trial(trial)
                         if self.seconds < time_limit and self.seconds - seconds >= pause_after:
@@ -132,6 +147,27 @@ class Search:
                 if index < len(self.stages) - 1:
                     self._lower_winners.append(self.ranked(index)[0])
         return True
+
+    @property
+    def guess(self) -> Trial | None:
+        """The trial of auto's first guess, if there was one and it was completed."""
+        has_guess = self.task.uses_auto and self.trainable.is_boltzmann and len(self.stages) == 1
+        first = self.course.guess if self.course else self.trials[0]
+        return first if has_guess and first and first.status == "done" else None
+
+    @property
+    def has_companions(self) -> bool:
+        """With a subset there are so many rows that chance matters little."""
+        setup = self.setup
+        return self.objective.name == "imputation" and setup.is_of_table_space and not setup.subset
+
+    @property
+    def cost_of_final(self) -> float:
+        """The time of a training on all rows, over that of a trial."""
+        if not self.trainable.is_boltzmann:
+            return 1
+        ratio = len(self.split.full.rows) / len(self.split.train.rows)
+        return math.sqrt(ratio) if self._shortens_final else ratio
 
     def ranked(self, stage: int = -1) -> list[Trial]:
         """Return a stage's completed trials, best first."""
@@ -145,18 +181,19 @@ class Search:
             point = trial.params | point
         return self.space.params(point, depth)
 
-    def fit_trial(
-        self, number: int, point: Params, depth: int | None = None, on_epoch: Any = None
-    ) -> Any:
-        """Train a trial's model, of the lowest ``depth`` layers if that is given."""
+    def order_of(self, number: int, point: Params, depth: int | None = None) -> Order:
+        """Return a trial's training, of the lowest ``depth`` layers if that is given."""
         params = self.params_at(point, depth)
-        options = {"on_epoch": on_epoch, "records_error": self.objective.may_read_history}
-        seed: Any = derive_seed(self.seed, "trial", number)
-        if len(self.stages) > 1:
-            n_layers = len(params["n_components"])
-            seed = tuple(self._layer_seed(number, index) for index in range(n_layers))
-            options["cache"] = self.trainable.cache
-        return self.trainable.fit(params, seed, self.split.train, **options)
+        if len(self.stages) == 1:
+            return Order(params, derive_seed(self.seed, "trial", number))
+        layers = range(len(params["n_components"]))
+        return Order(params, tuple(self._layer_seed(number, index) for index in layers))
+
+    def fresh_order(self, point: Params) -> Order:
+        return Order(self.params_at(point), derive_seed(self.seed, "fresh"))
+
+    def final_order(self, params: Params) -> Order:
+        return Order(params, derive_seed(self.seed, "final"))
 
     def final_params(self, point: Params) -> Params:
         """Return the model's arguments for all rows, where ``point`` was tried on a subset."""
@@ -171,12 +208,6 @@ class Search:
         is_searched = "n_iter" in self.space.variables
         return self.setup.is_of_table_space and is_searched and self.setup.subset is not None
 
-    def fit_final(self, params: Params, on_epoch: Any = None) -> Any:
-        """Train on the training and validation rows together."""
-        seed = derive_seed(self.seed, "final")
-        model = self.trainable.fit(params, seed, self.split.full, on_epoch=on_epoch)
-        return self.trainable.with_label(model, self.split.full)
-
     def _layer_seed(self, number: int, index: int) -> int:
         """A layer that is fixed keeps its winning trial's seed, and so comes from the cache."""
         for winner in self._lower_winners:
@@ -185,60 +216,90 @@ class Search:
         return derive_seed(self.seed, "trial", number, index)
 
     def _new_trials(
-        self, loop: Iterator[Trial], n_replayed: int, time_limit: float
+        self, loop: Iterator[Trial], layer: int | None, n_replayed: int, time_limit: float
     ) -> Iterator[Trial]:
         """Collect a stage's trials until its time is up. Only new ones are timed and yielded."""
         clock = perf_counter()
         for count, trial in enumerate(loop, 1):
-            self.trials.append(trial)
             previous, clock = clock, perf_counter()
             if count > n_replayed:
                 self.seconds += clock - previous
+                trial = trial._replace(layer=layer, ended=self.seconds)
+            self.trials.append(trial)
+            if count > n_replayed:
                 yield trial
             if count >= n_replayed and self.seconds >= time_limit:
                 return
 
-    def _stage(
-        self, index: int, replayed: Sequence[Trial], n_threads: int
-    ) -> Generator[Trial, None, None]:
+    def _stage(self, index: int, workers: Workers, replayed: Sequence[Trial]) -> Trials:
         layer, variables = self.stages[index]
         # Without a number of trials, auto plans for the usual one, and then plans further.
         share, extra = divmod(self.task.n_trials or DEFAULT_TRIALS, len(self.stages))
-        n_planned = max(share + (index < extra), 1)
-        starts = []
-        if self.trainable.is_boltzmann:
-            points = default_starts(self.task.estimator, self.objective.name, self.split.train.rows)
-            if self.task.space is None and density_space.suits(self.task, self.objective.name):
-                points = density_space.density_starts(self.task, self.setup.space)
-            if "l2_penalty" in variables:
-                points = table_starts(self.split.train.rows)
-            starts = self.space.starts(points, variables)
-        problem = Problem(variables, n_planned, derive_seed(self.seed, "optimizer", index), starts)
+        n_planned, n_before = max(share + (index < extra), 1), len(self.trials)
         depth = None if index == len(self.stages) - 1 else layer
-        return run_trials(
-            build_optimizer(self.task.optimizer, problem),
-            partial(self._evaluate, depth=depth, on_threads=n_threads > 1),
-            limit("trials") if self.task.n_trials is None else n_planned,
-            greater_is_better=self.objective.greater_is_better,
-            replayed=replayed,
-            first_number=len(self.trials) + 1,
-            layer=layer,
-            n_threads=n_threads,
-        )
 
-    def _evaluate(self, request: Request, depth: int | None, on_threads: bool) -> float:
-        def stop_if_cancelled(*_: Any) -> None:  # Ctrl-C reaches the main thread only
-            if request.cancelled.is_set():
-                raise CancelledError
+        def submit(number: int, point: Params, bars: Bars | None) -> Future[Trial]:
+            return workers.submit(Bench.trial, number, self.order_of(number, point, depth), bars)
 
-        on_epoch = stop_if_cancelled if on_threads else None
-        model = self.fit_trial(request.number, request.params, depth, on_epoch)
-        return self.objective.score(model, self.split.valid)
+        def run(optimizer: Optimizer, n_trials: int | None, race: Race) -> Trials:
+            left, first = replayed[len(self.trials) - n_before :], len(self.trials) + 1
+            loop = partial(run_trials, replayed=left, first_number=first)
+            return loop(optimizer, workers, submit, n_trials or limit("trials"), race)
 
+        seed = derive_seed(self.seed, "optimizer", index)
+        problem = Problem(variables, n_planned, seed, self._starts(variables))
+        if self.task.grows:
+            return self._timed_course(problem, workers, run)
+        race = Race(self.objective.greater_is_better, self.task.prunes)
+        if self.task.n_trials is None:
+            return self._until_stalled(run(self._optimizer(problem, workers), None, race))
+        return run(self._optimizer(problem, workers), n_planned, race)
 
-@contextmanager
-def warnings_silenced() -> Iterator[None]:
-    """Most trials are poor, and nobody needs to be warned of each."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", BoltztuneWarning)
-        yield
+    def _starts(self, variables: Any) -> list[Params]:
+        if not self.trainable.is_boltzmann:
+            return []
+        points = default_starts(self.task.estimator, self.objective.name, self.split.train.rows)
+        if self.task.space is None and density_space.suits(self.task, self.objective.name):
+            points = density_space.density_starts(
+                self.task, self.setup.space, self.split.train.rows
+            )
+        if "l2_penalty" in variables:
+            points = table_starts(self.split.train.rows)
+        return self.space.starts(points, variables)
+
+    def _optimizer(self, problem: Problem, workers: Workers) -> Any:
+        """auto's batches bound how many workers it can use. Only a timeout lets them adapt."""
+        spec = self.task.optimizer
+        if self.task.uses_auto and self.task.prunes:
+            n_trials = self.task.n_trials
+            wanted = workers.count() if n_trials is None else n_trials // _BATCHES_OF_A_LONG_RACE
+            spec = replace(spec, params={"batch_size": max(wanted, _AUTO_BATCH)} | spec.params)
+        return build_optimizer(spec, problem)
+
+    def _until_stalled(self, trials: Trials) -> Trials:
+        self.stall = Stall(self.objective)
+        with closing(trials):
+            for trial in trials:
+                yield trial
+                self.stall.add(trial)
+                if self.stall:
+                    return
+
+    def _timed_course(self, problem: Problem, workers: Workers, run: RunTrials) -> Trials:
+        assert self.task.timeout is not None
+        widest = most_hidden(self.task.estimator, self.objective.name, self.split.train.rows)
+        is_coder = is_autoencoder(self.task.estimator)
+        copies = self.objective.name == "reconstruction" and not is_coder
+        sizes = Sizes(self.space, widest, is_autoencoder=is_coder, width_first=copies)
+        self.course = course = Course(sizes, self.objective, self.task.timeout)
+        self.stall, guess = course.stall, self._optimizer(problem, workers).take_first()
+        order = self.order_of(0, guess)
+        for future in [workers.submit(Bench.warm_up, order) for _ in range(workers.count())]:
+            workers.result(future)
+        yield from course.grow(guess, run, self.task.prunes)
+        problem = course.problem(problem.starts, problem.seed, workers.count())
+        self.variables, auto = dict(problem.space), self._optimizer(problem, workers)
+        auto.take_first()
+        n_finals = 1 + USUAL_COMPANIONS * self.has_companions / workers.count()
+        race = Race(self.objective.greater_is_better, self.task.prunes)
+        yield from course.race(auto, run, race, self.trials, 2 + n_finals * self.cost_of_final)

@@ -1,10 +1,9 @@
 """Resuming a search: its stored trials stand in for the candidates that the optimizer asks for."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
-from boltztune.optimizers import Choice, Dimension, Optimizer
-from boltztune.optimizers.auto import Auto
+from boltztune.optimizers import Choice, Dimension
 from boltztune.optimizers.space import is_number
 from boltztune.results.records import Params, Trial, as_stored, to_json
 
@@ -13,20 +12,16 @@ class ReplayMismatch(Exception):
     """The optimizer no longer asks for the candidates that were stored."""
 
 
-def replay(trials: Sequence[Trial], asked: Sequence[Params], optimizer: Optimizer) -> list[Trial]:
-    """Match stored trials with the first candidates, and give them back the space's own objects.
+def replay(trial: Trial, asked: Params, space: Mapping[str, Dimension] | None) -> Trial:
+    """Match a stored trial with a candidate, and give it back the space's own objects.
 
-    ``auto`` changes between releases, but can learn from any point in its space.
+    ``auto`` changes between releases, but can learn from any point in its ``space``.
     """
-    matched = []
-    for index, (trial, params) in enumerate(zip(trials, asked, strict=False)):
-        if as_stored(trial.params) != as_stored(params):  # a choice may be an array, or any object
-            if not isinstance(optimizer, Auto):
-                raise ReplayMismatch
-            params = _point_in(optimizer.problem.space, trial.params)
-            optimizer.replace_candidate(index, params)
-        matched.append(trial._replace(params=params))
-    return matched
+    if as_stored(trial.params) == as_stored(asked):  # a choice may be an array, or any object
+        return trial._replace(params=asked)
+    if space is None:
+        raise ReplayMismatch
+    return trial._replace(params=_point_in(space, trial.params))
 
 
 def _point_in(space: Mapping[str, Dimension], params: Params) -> Params:

@@ -144,7 +144,8 @@ class Source:
         test = None
         if isinstance(test_rows, Table):
             test = _prepare([test_rows], estimator, encoder)._replace(raw=test_rows.values)
-        return Split(train, valid, full, test, encoder, image_shape, seed, visible)
+        is_random = isinstance(given_valid, float)
+        return Split(train, valid, full, test, encoder, image_shape, seed, visible, is_random)
 
 
 def _prepare(tables: Sequence[Table], estimator: Any, encoder: TableEncoder | None) -> Part:

@@ -44,6 +44,7 @@ class Split:
     image_shape: tuple[int, ...] | None
     seed: int
     visible: str = "auto"  # the rule by which the encoder chose the units
+    is_random: bool = False  # ``full`` begins with the validation rows, a random share of it
 
     @property
     def model_params(self) -> dict[str, Any]:
@@ -56,8 +57,15 @@ class Split:
         has_columns = self.encoder is not None or isinstance(self.valid.raw, pd.DataFrame)
         return has_columns and self.image_shape is None and not sparse.issparse(self.valid.raw)
 
+    def fold(self, number: int) -> "Split":
+        """Return the split in which a later stretch of the rows is for validation."""
+        is_scored = np.arange(len(self.full.rows)) // len(self.valid.rows) == number
+        train, valid = (self.full.take(np.flatnonzero(x)) for x in (~is_scored, is_scored))
+        return replace(self, train=train, valid=valid)
+
     def subset(self, n_train: int, n_valid: int) -> "Split":
         """Return the same split with only so many rows for the trials."""
         rng = np.random.default_rng(derive_seed(self.seed, "subset"))
         scored = np.sort(rng.permutation(len(self.valid.rows))[:n_valid])
-        return replace(self, train=self.train.take(slice(n_train)), valid=self.valid.take(scored))
+        train, valid = self.train.take(slice(n_train)), self.valid.take(scored)
+        return replace(self, train=train, valid=valid, is_random=False)

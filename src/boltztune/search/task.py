@@ -6,9 +6,11 @@ from typing import Any
 
 from sklearn.base import clone
 
+from boltztune._errors import InputError
 from boltztune.optimizers import OptimizerSpec
 from boltztune.results.records import Params
 from boltztune.search.arguments import check_budget
+from boltztune.search.kinds import is_boltzmann
 from boltztune.search.spaces import describe_space
 
 DEFAULT_TRIALS = 55
@@ -31,12 +33,16 @@ class Task:
     timeout: float | None = None
     layerwise: bool = False
     chosen: Params = field(default_factory=dict)
+    prune: bool | None = None  # None leaves it to the optimizer
     is_of_first_release: bool = False  # it joins a folder which that release began
+    may_grow: bool = False  # beyond the default space, which the searches of a study must share
     has_open_budget: bool = field(init=False)  # neither trials nor a timeout were given
 
     def __post_init__(self) -> None:
         n_trials = DEFAULT_TRIALS if self.n_trials is None else self.n_trials
         check_budget(n_trials, self.timeout)
+        if self.prune not in (None, True, False):
+            raise InputError(f"prune is {self.prune!r}. Give True or False, or leave it out.")
         object.__setattr__(self, "has_open_budget", (self.n_trials, self.timeout) == (None, None))
         if self.timeout is None or not self.uses_auto:
             object.__setattr__(self, "n_trials", n_trials)
@@ -45,6 +51,17 @@ class Task:
     @property
     def uses_auto(self) -> bool:
         return self.optimizer.is_built_in and self.optimizer.name == "auto"
+
+    @property
+    def grows(self) -> bool:
+        """Whether the size of the models follows the timeout."""
+        return self.may_grow and self.n_trials is None and self.space is None and not self.layerwise
+
+    @property
+    def prunes(self) -> bool:
+        """Other estimators train in one go, and so have no rungs."""
+        wanted = self.uses_auto if self.prune is None else bool(self.prune)
+        return wanted and is_boltzmann(self.estimator)
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -56,4 +73,4 @@ class Task:
             "trials": self.n_trials,
             "timeout": self.timeout,
             "layerwise": self.layerwise,
-        }
+        } | ({"prune": True} if self.prunes else {})

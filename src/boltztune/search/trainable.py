@@ -12,7 +12,9 @@ from boltztune.models.label_model import with_label_model
 from boltztune.models.planning import check_parameters
 from boltztune.results.records import Params
 from boltztune.search.kinds import is_boltzmann
+from boltztune.search.racing import Rung, rungs_of
 from boltztune.search.splits import Part, Split
+from boltztune.training.plans import StackPlan
 from boltztune.training.run import OnEpoch
 
 _WEIGHTS_FOR_THREADS = 50_000  # with fewer, a step in NumPy is mostly Python, which holds the GIL
@@ -58,9 +60,16 @@ class Trainable(ABC):
         """Tell whether trials can gain from threads."""
         return True
 
-    def model_of(self, training: Training) -> Any:
-        """Return the model as trained so far, ready for the user's own rows."""
-        return training.snapshot()
+    def rungs(self, params: Params, *, top_only: bool) -> list[Rung]:
+        """Return where a training can be judged before its end."""
+        return []
+
+    def n_epochs(self, params: Params) -> int:
+        return 1
+
+    def ready(self, snapshot: Any) -> Any:
+        """Return a training's snapshot, ready for the user's own rows."""
+        return snapshot
 
     def with_label(self, model: Any, part: Part) -> Any:
         """Return a model that is to be kept, able to draw the label of ``part`` if there is one."""
@@ -71,11 +80,11 @@ class Trainable(ABC):
     ) -> Any:
         training = self.start(params, seed, part, **options)
         training.advance(on_epoch=on_epoch)
-        return self.model_of(training)
+        return self.ready(training.snapshot())
 
-    def fit_with_curves(self, params: Params, seed: int) -> Any:
+    def fit_with_curves(self, params: Params, seed: Any, on_epoch: OnEpoch) -> Any:
         """Train on the training rows, taking the measures of each epoch if there are any."""
-        return self.fit(params, seed, self._split.train)
+        return self.fit(params, seed, self._split.train, on_epoch)
 
     def with_output(self, model: Any) -> Any:
         """Repeat the estimator's ``set_output``, which is neither a parameter nor saved."""
@@ -107,22 +116,33 @@ class _Boltzmann(Trainable):
         is_large = rows.units.n_units * bottom.n_hidden >= _WEIGHTS_FOR_THREADS
         return is_large or uses_kernels(rows, bottom.rule, bottom.engine, bottom.device)
 
-    def model_of(self, training: Training) -> Any:
-        model = training.snapshot()
+    def rungs(self, params: Params, *, top_only: bool) -> list[Rung]:
+        return rungs_of(*self._lengths(params), top_only=top_only)
+
+    def n_epochs(self, params: Params) -> int:
+        plan, n_fine_tuning = self._lengths(params)
+        return plan.n_epochs + (n_fine_tuning or 0)
+
+    def _lengths(self, params: Params) -> tuple[StackPlan, int | None]:
+        model = self._build(params, 0)
+        plan = check_parameters(model, self._split.train.rows)
+        return plan, getattr(model, "n_finetune_iter", None)
+
+    def ready(self, snapshot: Any) -> Any:
         if self._split.encoder is not None:
-            model.encoder_ = self._split.encoder
-        return model
+            snapshot.encoder_ = self._split.encoder
+        return snapshot
 
     def with_label(self, model: Any, part: Part) -> Any:
         model.fitted_ = with_label_model(model.fitted_, part.rows, part.labels)
         return model
 
-    def fit_with_curves(self, params: Params, seed: int) -> Any:
+    def fit_with_curves(self, params: Params, seed: Any, on_epoch: OnEpoch) -> Any:
         split = self._split
         # Given validation rows, early stopping would use them, and flatter their score.
         stops_early = (self._params | params)["early_stopping"] or is_classifier(self._estimator)
         watched = None if split.valid is split.train or stops_early else split.valid.rows
-        return self.fit(params | {"monitor": True}, seed, split.train, X_valid=watched)
+        return self.fit(params | {"monitor": True}, seed, split.train, on_epoch, X_valid=watched)
 
     def _build(self, params: Params, seed: Any) -> Any:
         # clone() and set_params() would cost a tenth of a small trial.

@@ -1,21 +1,25 @@
 """The end of a search: choosing among its trials, and training and scoring the winner afresh."""
 
-import math
 import warnings
 from contextlib import suppress
+from time import perf_counter
 from typing import Any, NamedTuple
 
 from boltztune._errors import BoltztuneWarning
 from boltztune._host import cpu_name
-from boltztune._seeds import derive_seed
 from boltztune._version import __version__
 from boltztune.results.records import Trial, Winner
-from boltztune.search.companions import with_companions
+from boltztune.search.bench import Bench, warnings_silenced
+from boltztune.search.companions import choose_companions, with_companions
+from boltztune.search.duel import Duel, hold_duel
 from boltztune.search.exhibits import OnStep, exhibits_of, history_of, images_of
 from boltztune.search.loop import AllTrialsFailed, describe_error, rank
-from boltztune.search.one_search import Search, warnings_silenced
+from boltztune.search.one_search import USUAL_COMPANIONS, Search
 from boltztune.search.spaces import describe_space
+from boltztune.search.stretching import Stretched, stretch
+from boltztune.search.workers import Workers, WorkersLost
 
+_USABLE_SHARE = 0.96  # of a timeout; the test rows and the report take the rest
 _SPARE_WINNERS = 4  # next in line, should the best values diverge under a new seed
 _TOLERATED_NATS, _TOLERATED_SHARE = 0.1, 0.01  # by which a new training may fall short of its trial
 
@@ -28,28 +32,51 @@ class _Retrained(NamedTuple):
 
 
 def conclude(
-    search: Search, *, keeps_model: bool, is_shown: bool, on_step: OnStep
+    search: Search, workers: Workers, *, keeps_model: bool, is_shown: bool, on_step: OnStep
 ) -> tuple[Winner, Any]:
     """Train the best values afresh, and return their scores and the final model."""
+    started = perf_counter()
+
+    def time_left() -> float:
+        spent = search.seconds + perf_counter() - started
+        return _USABLE_SHARE * (search.task.timeout or 0) - spent
+
     on_step("Choosing the winner")
-    best = _first_to_retrain(search, candidates(search), on_step)
+    with warnings_silenced():
+        trials, duel = _after_duel(search, workers, candidates(search, workers))
+        stretched = Stretched(trials[0], None, [])
+        if search.course:
+            on_step("Training the best values at a larger size")
+            each = search.cost_of_final * trials[0].seconds / workers.count()
+            kept_back = search.has_companions * USUAL_COMPANIONS * each
+            stretched = stretch(search, workers, trials[0], lambda: time_left() - kept_back)
+    on_step("Training the final model")
+    turns = [(stretched.trial, stretched.fresh)] if stretched.fresh is not None else []
+    best = _first_to_retrain(search, workers, turns + [(trial, None) for trial in trials])
     if search.algorithm == "ptt" and search.objective.name == "likelihood":
         best = _unless_gone_astray(search, best, on_step)
+    companions = []
     if keeps_model:  # a study compares the winners alone
-        final = with_companions(search, best.final, search.trials, best.trial.number, on_step)
-        best = best._replace(final=final)
+        on_step("Training the companions")
+        seconds = time_left() * workers.count() if search.course else None
+        companions = choose_companions(search, best.trial.number, seconds)
+        with warnings_silenced():
+            chosen = [search.trials[number - 1] for number in companions]
+            best = best._replace(final=with_companions(search, workers, best.final, chosen))
     on_step("Scoring the final model")
     test_score = _test_score(search, best.final)
     exhibits = {}
     if is_shown and keeps_model:
         exhibits = exhibits_of(best.final, best.fresh, search.split, search.objective.name, on_step)
+    if keeps_model:
+        exhibits["course"] = _describe_course(search, duel, stretched, companions)
     winner = Winner(
         best.trial.number,
         search.final_params(best.trial.params),
         best.validation_score,
         test_score,
         *search.objective.baselines,
-        space=describe_space(search.space.variables),
+        space=describe_space(search.variables),
         history=history_of(best.fresh),
         images=images_of(best.final, search.split) if is_shown else None,
         version=__version__,
@@ -59,57 +86,81 @@ def conclude(
     return winner, best.final
 
 
-def candidates(search: Search) -> list[Trial]:
+def candidates(search: Search, workers: Workers) -> list[Trial]:
     """Return the winner and its spares, after a thorough look at the finalists."""
     objective, ranked = search.objective, search.ranked()
     # A trial by ptt is long, and has been scored by two estimators already.
     finalists = ranked[: 1 if search.algorithm == "ptt" else objective.n_finalists]
     if len(finalists) > 1:
         finalists += [trial for trial in _early_leaders(ranked) if trial not in finalists]
-        with warnings_silenced():
-            rescored = [
-                trial._replace(
-                    score=objective.rescore(search.fit_trial(trial.number, trial.params))
-                )
-                for trial in finalists
-            ]
+        orders = [search.order_of(trial.number, trial.params) for trial in finalists]
+        scores = [workers.submit(Bench.rescore, order) for order in orders]
+        rescored = [
+            trial._replace(score=workers.result(score))
+            for trial, score in zip(finalists, scores, strict=True)
+        ]
         finalists = rank(rescored, objective.greater_is_better)
     chosen = {trial.number for trial in finalists}
     spares = [trial for trial in ranked if trial.number not in chosen]
     return finalists + spares[:_SPARE_WINNERS]
 
 
-def _first_to_retrain(search: Search, trials: list[Trial], on_step: OnStep) -> _Retrained:
-    for trial in trials[:-1]:
+def _after_duel(
+    search: Search, workers: Workers, trials: list[Trial]
+) -> tuple[list[Trial], Duel | None]:
+    guess = search.guess
+    if guess is None or guess.number == trials[0].number:
+        return trials, None
+    duel = hold_duel(search, workers, guess, trials[0])
+    others = [trial for trial in trials if trial.number != guess.number]
+    return trials if duel.challenger_wins else [guess, *others], duel
+
+
+def _describe_course(
+    search: Search, duel: Duel | None, stretched: Stretched, companions: list[int]
+) -> dict[str, Any]:
+    """Return what the report tells of how the winner was found."""
+    course, guess = search.course, search.guess
+    return {
+        "guess": guess and guess.number,
+        "grown": course and course.factors,
+        "is_exhausted": stretched.is_exhausted,
+        "has_stalled": bool(search.stall),
+        "duel": duel and duel._asdict(),
+        "stretches": [x._asdict() for x in stretched.stretches],
+        "companions": companions,
+    }
+
+
+def _first_to_retrain(
+    search: Search, workers: Workers, turns: list[tuple[Trial, Any]]
+) -> _Retrained:
+    for count, (trial, fresh) in enumerate(turns, 1):
         try:
-            return _retrain(search, trial, on_step)
+            return _retrain(search, workers, trial, fresh)
+        except WorkersLost:
+            raise
         except Exception as error:
+            if count == len(turns):
+                message = f"The best trials failed when they were trained again: {error}"
+                raise AllTrialsFailed(message) from error
             message = f"Trial {trial.number} failed when it was trained again ({error})."
             warnings.warn(f"{message} The next best stands in.", BoltztuneWarning, stacklevel=2)
-    try:
-        return _retrain(search, trials[-1], on_step)
-    except Exception as error:
-        message = f"The best trials failed when they were trained again: {error}"
-        raise AllTrialsFailed(message) from error
+    raise AssertionError("there is always a trial")
 
 
-def _retrain(search: Search, trial: Trial, on_step: OnStep) -> _Retrained:
-    split, params = search.split, search.params_at(trial.params)
-    on_step("Training the best values afresh")
-    fresh = search.trainable.fit_with_curves(params, derive_seed(search.seed, "fresh"))
-    on_step("Scoring the best values")
-    score = search.objective.score(fresh, split.valid, thorough=True)
-    if not math.isfinite(score):
-        raise ArithmeticError(f"the objective returned {score}")
-    if split.full is split.train:
-        return _Retrained(trial, score, fresh, fresh)
-
-    def on_epoch(layer: int, epoch: int, _: Any) -> None:
-        on_step(f"Training the final model, epoch {epoch}")
-
-    on_step("Training the final model")
-    final = search.fit_final(search.final_params(trial.params), on_epoch)
-    return _Retrained(trial, score, fresh, final)
+def _retrain(search: Search, workers: Workers, trial: Trial, fresh: Any) -> _Retrained:
+    """``fresh`` is the model of a fresh training, if there has been one."""
+    if fresh is None:
+        afresh = workers.submit(Bench.fit_fresh, search.fresh_order(trial.params), True)
+    else:
+        afresh = workers.submit(Bench.scored, fresh, True)
+    on_all = None
+    if search.split.full is not search.split.train:
+        order = search.final_order(search.final_params(trial.params))
+        on_all = workers.submit(Bench.fit_final, order)
+    model, score = workers.result(afresh)
+    return _Retrained(trial, score, model, workers.result(on_all) if on_all else model)
 
 
 def _unless_gone_astray(search: Search, best: _Retrained, on_step: OnStep) -> _Retrained:
@@ -123,7 +174,7 @@ def _unless_gone_astray(search: Search, best: _Retrained, on_step: OnStep) -> _R
             return best
     if best.validation_score < least:
         on_step("Training the best trial again")
-        own = search.fit_trial(trial.number, trial.params)
+        own = search.bench.fit(search.order_of(trial.number, trial.params))
         best = _Retrained(trial, objective.score(own, split.valid, thorough=True), own, own)
     warnings.warn(
         "The final training ended worse than its trial. A model with the same values, which has "

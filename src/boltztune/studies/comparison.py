@@ -39,6 +39,7 @@ def comparison(
     n_trials: int | None,
     timeout: float | None,
     layerwise: bool,
+    prune: bool | None,
     validation: Any,
     test: Any,
     device: str,
@@ -56,7 +57,7 @@ def comparison(
         if kind == "autoencoder":  # so that a folder refuses another code
             chosen["n_components"] = model.n_components
             own_space = space if space is None or code is None else with_code(space, model)
-        task = Task(model, optimizer, n_trials, own_space, timeout, layerwise, chosen)
+        task = Task(model, optimizer, n_trials, own_space, timeout, layerwise, chosen, prune)
         cells[Cell(dataset, kind, depth, algorithm, label)] = task
     usual_trials = n_trials or DEFAULT_TRIALS
     check_limit("trials", len(cells) * check_count(runs, "runs") * usual_trials, "The study")

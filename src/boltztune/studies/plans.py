@@ -28,6 +28,7 @@ _KEYS: dict[str, tuple[str, Any]] = {
     "objective": ("objective", str),
     "space": ("space", dict | str),
     "layerwise": ("layerwise", bool),
+    "prune": ("prune", bool),
     "valid": ("validation", int | float | str),
     "test": ("test", int | float | str),
     "device": ("device", str),

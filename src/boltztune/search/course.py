@@ -1,0 +1,128 @@
+"""How ``auto`` spends a timeout that was given alone.
+
+It first doubles its guess in each direction for as long as that pays and trials stay short. Then it
+races other values at that size, and leaves the rest of the time to ``winner``. Each decision rests
+on the stored times of the trials, so that a resumed search retraces it.
+"""
+
+from collections.abc import Callable, Generator, Iterable, Sequence
+from contextlib import closing
+
+from boltztune.optimizers import Optimizer, Problem
+from boltztune.optimizers.auto import Auto
+from boltztune.results.records import Params, Trial
+from boltztune.search.objectives import Objective
+from boltztune.search.racing import Race
+from boltztune.search.sizes import Growth, Sizes
+
+Trials = Generator[Trial, None, None]
+RunTrials = Callable[[Optimizer, int | None, Race], Trials]
+
+_LEAST_GAIN = 0.001  # as a share of the loss; less is not worth more time
+_FEWEST_TRIALS_TO_STALL = 60
+# Shares of the timeout.
+_LONGEST_TRIAL = 1 / 25
+_RACING_AT_LEAST, _RACING_AT_MOST = 0.3, 0.7
+
+
+class Stall:
+    """Tells when the later half of the trials has gained nothing on the first."""
+
+    def __init__(self, objective: Objective) -> None:
+        self._objective = objective
+        self._leaders: list[Trial | None] = []
+
+    @property
+    def leader(self) -> Trial | None:
+        return self._leaders[-1] if self._leaders else None
+
+    def add(self, trial: Trial) -> None:
+        leads = trial.status == "done" and (
+            self.leader is None or self._objective.gain(self.leader.score, trial.score) > 0
+        )
+        self._leaders.append(trial if leads else self.leader)
+
+    def __bool__(self) -> bool:
+        if len(self._leaders) < _FEWEST_TRIALS_TO_STALL:
+            return False
+        earlier, latest = self._leaders[len(self._leaders) // 2 - 1], self.leader
+        if earlier is None or latest is None:
+            return latest is None
+        return self._objective.gain(earlier.score, latest.score) < _LEAST_GAIN
+
+
+class Course:
+    def __init__(self, sizes: Sizes, objective: Objective, timeout: float) -> None:
+        self.sizes, self._objective, self._timeout = sizes, objective, timeout
+        self.factors = dict.fromkeys(sizes.directions, 1.0)
+        self.growth = Growth(sizes, objective)
+        self.guess: Trial | None = None  # the first, at the size that it has grown to
+        self.stall = Stall(objective)
+
+    def grow(self, guess: Params, run: RunTrials, prunes: bool) -> Trials:
+        def try_once(factors: dict[str, float]) -> Generator[Trial, None, Trial]:
+            # A race of its own gives it scores at the rungs, and no rivals.
+            race = Race(self._objective.greater_is_better, prunes)
+            (trial,) = run(_OnePoint(self.sizes.point(guess, factors)), 1, race)
+            yield trial
+            return trial
+
+        best = self.guess = yield from try_once(self.factors)
+        while (
+            best.status == "done"
+            and self.growth.is_open(best.params)
+            and 2 * best.seconds <= _LONGEST_TRIAL * self._timeout
+        ):
+            step = self.growth.doubling()
+            doubled = {x: factor * step.get(x, 1) for x, factor in self.factors.items()}
+            trial = yield from try_once(doubled)
+            gain = self._objective.gain(best.score, trial.score) if trial.status == "done" else None
+            if self.growth.keeps(step, best.score, gain):
+                best, self.guess, self.factors = trial, trial, doubled
+
+    def problem(self, starts: Iterable[Params], seed: int, n_workers: int) -> Problem:
+        """Return what is left to search once the guess has grown."""
+        assert self.guess is not None
+        n_whole = self._racing_share * self._timeout * n_workers / max(self.guess.seconds, 1e-3)
+        points = [self.sizes.point(start, self.factors) for start in starts]
+        return Problem(
+            self.sizes.variables(self.factors), round(min(3 * n_whole, 500)) + 8, seed, points
+        )
+
+    def race(
+        self, auto: Auto, run: RunTrials, race: Race, made: Sequence[Trial], n_to_conclude: float
+    ) -> Trials:
+        """``made`` gains each trial as it is yielded. The end takes ``n_to_conclude`` trainings."""
+        assert self.guess is not None
+        auto.observe([self.guess.params], [race.enter(self.guess)])
+        self.stall.add(self.guess)
+
+        def is_over() -> bool:
+            spent, leader = (made[-1].ended or 0) / self._timeout, self.stall.leader
+            needed = n_to_conclude * leader.seconds / self._timeout if leader else 0
+            deadline = min(self._racing_share, max(1 - needed, _RACING_AT_LEAST))
+            return spent >= deadline or bool(self.stall)
+
+        if is_over():
+            return
+        with closing(run(auto, None, race)) as trials:
+            for trial in trials:
+                yield trial
+                self.stall.add(trial)
+                if is_over():
+                    return
+
+    @property
+    def _racing_share(self) -> float:
+        return _RACING_AT_LEAST if self.growth.gains else _RACING_AT_MOST
+
+
+class _OnePoint:
+    def __init__(self, point: Params) -> None:
+        self._point = point
+
+    def ask(self) -> list[Params]:
+        return [self._point]
+
+    def tell(self, values: Sequence[float]) -> None:
+        """There is nothing to learn."""

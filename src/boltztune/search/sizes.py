@@ -1,0 +1,112 @@
+"""Making the models of a default space longer, wider, or better mixed."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from boltztune.optimizers import Choice, Dimension, Int
+from boltztune.results.records import Params
+from boltztune.search.objectives import Objective
+from boltztune.search.spaces import SearchSpace
+
+Factors = Mapping[str, float]  # by direction; one that is left out has 1
+
+_LEAST_GAIN = 0.002  # as a share of the loss
+_FAIR_SHARE = 0.25  # of the best direction's gain; the time for a lesser one is better spent there
+_DIRECTIONS = {
+    "n_finetune_iter": "length",
+    "n_joint_iter": "length",
+    "n_iter": "length",
+    "n_components": "width",
+    "gibbs_steps": "sweeps",
+}
+
+
+class Sizes:
+    """The entries of a space that trade time for quality. A code keeps its width."""
+
+    def __init__(
+        self, space: SearchSpace, widest: int, *, is_autoencoder: bool, width_first: bool
+    ) -> None:
+        self._space, self._widest, self._direction = space, widest, {}
+        for name in (*space.variables, *space.fixed):
+            parameter = name.rpartition("__")[2]
+            is_pretraining = is_autoencoder and parameter == "n_iter"  # more of it gains nothing
+            is_code = parameter == "n_components" and name in space.fixed
+            if parameter in _DIRECTIONS and not (is_pretraining or is_code):
+                self._direction[name] = _DIRECTIONS[parameter]
+        present = set(self._direction.values())
+        self.directions = [x for x in dict.fromkeys(_DIRECTIONS.values()) if x in present]
+        self.directions.sort(key=lambda x: not (width_first and x == "width"))
+
+    def point(self, point: Params, factors: Factors) -> Params:
+        """Return a point with these sizes. It also holds those that the space fixes."""
+        fixed = {name: x for name, x in self._space.fixed.items() if name in self._direction}
+        return {name: self._scaled(name, x, factors) for name, x in (fixed | point).items()}
+
+    def variables(self, factors: Factors) -> dict[str, Dimension]:
+        entries = self.point(self._space.variables, factors)
+        return {name: x if isinstance(x, Dimension) else Int(x, x) for name, x in entries.items()}
+
+    def cost_exponent(self, direction: str) -> float:
+        """A stack's upper layers grow with the square of the width."""
+        return 1.6 if direction == "width" and self._space.depth > 1 else 1
+
+    def _scaled(self, name: str, entry: Any, factors: Factors) -> Any:
+        direction = self._direction.get(name)
+        if direction is None:
+            return entry
+        if isinstance(entry, Choice):
+            return Choice(sorted({self._scaled(name, x, factors) for x in entry.choices}))
+        if isinstance(entry, Int):
+            low, high = (self._scaled(name, x, factors) for x in (entry.low, entry.high))
+            return Int(low, high, entry.log)
+        size = round(entry * factors.get(direction, 1))
+        return min(size, max(self._widest, entry)) if direction == "width" else size
+
+
+class Growth:
+    """Which directions pay. ``gains`` has each one's last gain, or None if it is untried."""
+
+    def __init__(
+        self, sizes: Sizes, objective: Objective, gains: Mapping[str, float | None] | None = None
+    ) -> None:
+        self._sizes, self._objective = sizes, objective
+        self.gains = dict(gains or dict.fromkeys(sizes.directions))
+
+    @property
+    def has_untried(self) -> bool:
+        return None in self.gains.values()
+
+    def is_open(self, point: Params) -> bool:
+        """Give up the directions in which the point is at its limit. Tell whether any is left."""
+        grows = {x: self._sizes.point(point, {x: 2}) != point for x in self.gains}
+        self.gains = {x: gain for x, gain in self.gains.items() if grows[x]}
+        return bool(self.gains)
+
+    def doubling(self) -> dict[str, float]:
+        """Double the first direction that is untried, or else the one that gained most."""
+        return {max(self.gains, key=lambda x: self.gains[x] or math.inf): 2}
+
+    def spending(self, factor: float) -> dict[str, float]:
+        """Share a factor on the time among the directions, by what each last gained."""
+        known = {x: gain for x, gain in self.gains.items() if gain} or self.doubling()
+        return {
+            direction: factor ** (gain / sum(known.values()) / self._sizes.cost_exponent(direction))
+            for direction, gain in known.items()
+        }
+
+    def keeps(self, factors: Factors, score: float, gain: float | None) -> bool:
+        """Learn what these factors gained on ``score``, and tell whether to go on from there."""
+        noise = self._objective.noise(score)
+        if (
+            gain is not None and gain > -noise and noise
+        ):  # too close to call, and larger is likelier
+            gain = max(gain, _LEAST_GAIN)
+        if gain is None or gain < _LEAST_GAIN:
+            self.gains = {x: old for x, old in self.gains.items() if x not in factors}
+            return False
+        if len(factors) > 1:
+            return True
+        self.gains |= dict.fromkeys(factors, gain)
+        return noise > 0 or gain >= _FAIR_SHARE * max(x or 0 for x in self.gains.values())
