@@ -17,6 +17,7 @@ from boltztune.cli.console import notify, say, switch
 from boltztune.cli.couplings import couplings
 from boltztune.cli.inspection import inspect
 from boltztune.cli.report import report
+from boltztune.cli.start_up import quick_start
 from boltztune.cli.train import train
 from boltztune.cli.tune import tune
 from boltztune.cli.using import impute, predict, reconstruct, sample, score, transform
@@ -81,7 +82,8 @@ def main() -> None:
         # A redirected table is a file, and must not lose what the locale's encoding lacks.
         encoding = sys.stdout.encoding if sys.stdout.isatty() else "utf-8"
         sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
-    sys.exit(run())
+    with quick_start():
+        sys.exit(run())
 
 
 def _stopped(status: str | int | None) -> int:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pooch
+import sklearn
 
 from boltztune._errors import BoltztuneError, InputError
 from boltztune._files import StrPath
@@ -141,6 +141,8 @@ def fetch(name: str, filename: str) -> Path:
     """Return the path of a file whose checksum is right. A cached file needs no write access."""
     source = PUBLISHERS[name]
     checksum = source.files[filename]
+    import pooch  # slow to import
+
     cache = os.environ.get("BOLTZTUNE_DATA") or pooch.os_cache("boltztune")
     path = Path(cache).expanduser() / name / filename
     if path.is_file() and pooch.file_hash(str(path)) == checksum:
@@ -175,10 +177,10 @@ def _images(name: str, pixels: np.ndarray, labels: np.ndarray, side: int) -> Tab
 
 
 def _digits(name: str) -> Dataset:
-    from sklearn.datasets import load_digits
-
-    pixels, labels = load_digits(return_X_y=True)
-    return Dataset(_images(name, pixels, labels, 8))
+    """Read the file behind ``load_digits``, whose package takes long to import."""
+    path = Path(sklearn.__file__).parent / "datasets" / "data" / "digits.csv.gz"
+    rows = pd.read_csv(path, header=None).to_numpy()
+    return Dataset(_images(name, rows[:, :-1], rows[:, -1], 8))
 
 
 def _semeion(name: str) -> Dataset:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from pandas.api.types import is_float_dtype, is_integer_dtype
-from sklearn.preprocessing import StandardScaler
+from sklearn.utils.extmath import randomized_svd
 
 from boltztune.models import Rows
 from boltztune.search.splits import Split
@@ -35,6 +35,13 @@ def pca_errors(model: Any, split: Split, on_step: Callable[[str], None]) -> dict
     return content
 
 
+def _principal_axes(centred: np.ndarray, count: int) -> np.ndarray:
+    """scikit-learn's PCA takes longer to import than a small search takes to run."""
+    if centred.shape[1] > _MOST_COLUMNS_FOR_EXACT_PCA:
+        return randomized_svd(centred, count, random_state=0)[2]
+    return np.linalg.eigh(centred.T @ centred).eigenvectors.T[::-1][:count]
+
+
 class ScaledPca:
     """Columns within 0 to 1 are clipped to that. Others are standardised, as our models do it.
 
@@ -46,20 +53,15 @@ class ScaledPca:
         n_columns = train.shape[1]
         sample = train.dense(train.spread(max(_MOST_PCA_VALUES // n_columns, 2)))
         is_bounded = ~((sample < 0) | (sample > 1)).any(0)
-        with np.errstate(invalid="ignore"):  # a column may be all gaps
-            scaler = StandardScaler().fit(sample)
-        self._mean, variances = np.nan_to_num([scaler.mean_, scaler.var_])
-        self.scale = np.where(is_bounded, 1, scaler.scale_)
+        known = np.ma.masked_invalid(sample)
+        self._mean, variances = (f(0, np.float64).filled(0) for f in (known.mean, known.var))
+        is_constant = (known.min(0) == known.max(0)).filled(True)
+        self.scale = np.where(is_bounded | is_constant, 1, np.sqrt(variances))
         self.largest_share = float((variances * ~is_bounded).max() / (variances.sum() or 1))
         self._limits = np.where(is_bounded, [[0], [1]], [[-np.inf], [np.inf]])
         self._axes = None
         if width < n_columns:
-            from sklearn.decomposition import PCA  # slow to import
-
-            solver = "covariance_eigh" if n_columns <= _MOST_COLUMNS_FOR_EXACT_PCA else "randomized"
-            pca = PCA(min(width, len(sample)), copy=False, svd_solver=solver, random_state=0)
-            with np.errstate(all="ignore"):  # of constant rows, the explained share is 0 / 0
-                self._axes = pca.fit(self._standardised(sample)).components_
+            self._axes = _principal_axes(self._standardised(sample), min(width, len(sample)))
 
     def rebuild(self, rows: Rows) -> np.ndarray:
         if self._axes is None:

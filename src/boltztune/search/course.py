@@ -19,9 +19,10 @@ Trials = Generator[Trial, None, None]
 RunTrials = Callable[[Optimizer, int | None, Race], Trials]
 
 _LEAST_GAIN = 0.001  # as a share of the loss; less is not worth more time
+_GREAT_GAIN = 0.1  # from a doubling; other values are then better raced at the larger size
 _FEWEST_TRIALS_TO_STALL = 60
 # Shares of the timeout.
-_LONGEST_TRIAL = 1 / 25
+_LONGEST_TRIAL, _LONGEST_IF_IT_PAYS = 1 / 25, 1 / 12
 _RACING_AT_LEAST, _RACING_AT_MOST = 0.3, 0.7
 
 
@@ -68,17 +69,23 @@ class Course:
             return trial
 
         best = self.guess = yield from try_once(self.factors)
-        while (
-            best.status == "done"
-            and self.growth.is_open(best.params)
-            and 2 * best.seconds <= _LONGEST_TRIAL * self._timeout
-        ):
+        while best.status == "done" and self.growth.is_open(best.params):
             step = self.growth.doubling()
+            (last_gain,) = (self.growth.gains[direction] for direction in step)
+            if not self._has_time_for(2 * best.seconds, last_gain):
+                return
             doubled = {x: factor * step.get(x, 1) for x, factor in self.factors.items()}
             trial = yield from try_once(doubled)
             gain = self._objective.gain(best.score, trial.score) if trial.status == "done" else None
-            if self.growth.keeps(step, best.score, gain):
+            if self.growth.keeps(step, best.score, gain) and self._has_time_for(
+                2 * best.seconds, gain
+            ):
                 best, self.guess, self.factors = trial, trial, doubled
+
+    def _has_time_for(self, seconds: float, gain: float | None) -> bool:
+        """A direction that is untried may be one that pays."""
+        may_pay = gain is None or gain >= _GREAT_GAIN
+        return seconds <= (_LONGEST_IF_IT_PAYS if may_pay else _LONGEST_TRIAL) * self._timeout
 
     def problem(self, starts: Iterable[Params], seed: int, n_workers: int) -> Problem:
         """Return what is left to search once the guess has grown."""

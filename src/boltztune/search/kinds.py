@@ -5,8 +5,6 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from sklearn.metrics import get_scorer_names
-from sklearn.pipeline import Pipeline
 
 from boltztune._errors import InputError
 from boltztune._limits import check_count
@@ -23,6 +21,7 @@ KINDS: dict[str, tuple[Any, ...]] = {
 }
 ALGORITHMS = ("cd", "pcd", "fpcd", "ptt", "pl")
 _ENCODER_RULES = ("auto", "binned")
+_WITHOUT_LABELS = ("reconstruction", "imputation", "likelihood", "pseudo-likelihood")
 _MAX_LAYERS = 100
 _STACKS = (DBN, DBM, DBNClassifier, DBMClassifier, DBNAutoencoder)
 
@@ -53,11 +52,19 @@ def visible_of(estimator: Any) -> str:
 
 def last_step(estimator: Any) -> Any:
     """Return the end of a pipeline, and any other estimator as it is."""
+    if is_boltzmann(estimator):
+        return estimator
+    from sklearn.pipeline import Pipeline  # slow to import
+
     return last_step(estimator[-1]) if isinstance(estimator, Pipeline) else estimator
 
 
 def needs_classifier(objective: Any) -> bool:
     """Tell whether an objective is one of scikit-learn's, which all score predictions."""
+    if objective is None or objective in _WITHOUT_LABELS:
+        return False
+    from sklearn.metrics import get_scorer_names  # slow to import
+
     return objective in get_scorer_names() or hasattr(objective, "_score_func")
 
 

@@ -10,14 +10,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.base import ClassifierMixin, is_classifier, is_regressor
-from sklearn.dummy import DummyClassifier, DummyRegressor
-from sklearn.metrics import get_scorer, get_scorer_names
 
 from boltztune._errors import BoltztuneWarning, InputError
 from boltztune._seeds import derive_seed
 from boltztune.models import Likelihood, independent_model
 from boltztune.search.hidden_cells import HiddenCells
-from boltztune.search.kinds import is_autoencoder, is_boltzmann, last_step
+from boltztune.search.kinds import is_autoencoder, is_boltzmann, last_step, needs_classifier
 from boltztune.search.splits import Part, Split
 from boltztune.tables import Table
 from boltztune.tables.names import listing
@@ -275,7 +273,7 @@ class Scorer(Objective):
                 f"The objective {self.name} must take (model, X) or (model, X, y), and return a "
                 "score, where greater is better. For a metric, use sklearn.metrics.make_scorer."
             )
-        if self.name in get_scorer_names() and (
+        if needs_classifier(self.name) and (
             self.split.valid.labels is None or not hasattr(estimator, "predict")
         ):
             raise InputError(
@@ -296,6 +294,8 @@ class Scorer(Objective):
         return None if part.raw is None else Table(part.raw).take(kept).values, labels
 
     def _baseline(self, train: Part, scored: Part) -> float | None:
+        from sklearn.dummy import DummyClassifier, DummyRegressor  # slow to import
+
         try:
             if is_classifier(self._estimator) or is_regressor(self._estimator):
                 dummy = DummyClassifier() if is_classifier(self._estimator) else DummyRegressor()
@@ -324,7 +324,9 @@ def make_objective(objective: Any, estimator: Any, split: Split) -> Objective:
     has_many_labels = getattr(split.train.labels, "ndim", 1) > 1 and objective == "accuracy"
     if objective in list(OBJECTIVES) and not has_many_labels:
         return OBJECTIVES[objective](split, estimator)
-    if objective in get_scorer_names():
+    if needs_classifier(objective):
+        from sklearn.metrics import get_scorer
+
         return Scorer(split, estimator, get_scorer(objective), objective)
     raise InputError(
         f"Unknown objective {objective!r}. Valid are: {', '.join(OBJECTIVES)}; "

@@ -290,7 +290,7 @@ class Search:
         widest = most_hidden(self.task.estimator, self.objective.name, self.split.train.rows)
         is_coder = is_autoencoder(self.task.estimator)
         copies = self.objective.name == "reconstruction" and not is_coder
-        sizes = Sizes(self.space, widest, is_autoencoder=is_coder, width_first=copies)
+        sizes = Sizes(self.space, widest, is_autoencoder=is_coder, reconstructs=copies)
         self.course = course = Course(sizes, self.objective, self.task.timeout)
         self.stall, guess = course.stall, self._optimizer(problem, workers).take_first()
         order = self.order_of(0, guess)

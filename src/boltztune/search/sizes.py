@@ -11,8 +11,11 @@ from boltztune.search.spaces import SearchSpace
 
 Factors = Mapping[str, float]  # by direction; one that is left out has 1
 
-_LEAST_GAIN = 0.002  # as a share of the loss
+_LEAST_GAIN, _GOOD_GAIN = 0.002, 0.02  # as shares of the loss
 _FAIR_SHARE = 0.25  # of the best direction's gain; the time for a lesser one is better spent there
+_SLOWDOWN = (
+    0.75  # a step moves a reconstruction through all hidden units, so more need a lower rate
+)
 _DIRECTIONS = {
     "n_finetune_iter": "length",
     "n_joint_iter": "length",
@@ -26,7 +29,7 @@ class Sizes:
     """The entries of a space that trade time for quality. A code keeps its width."""
 
     def __init__(
-        self, space: SearchSpace, widest: int, *, is_autoencoder: bool, width_first: bool
+        self, space: SearchSpace, widest: int, *, is_autoencoder: bool, reconstructs: bool
     ) -> None:
         self._space, self._widest, self._direction = space, widest, {}
         for name in (*space.variables, *space.fixed):
@@ -35,14 +38,20 @@ class Sizes:
             is_code = parameter == "n_components" and name in space.fixed
             if parameter in _DIRECTIONS and not (is_pretraining or is_code):
                 self._direction[name] = _DIRECTIONS[parameter]
+        self._rates = [x for x in space.variables if reconstructs and x.endswith("learning_rate")]
         present = set(self._direction.values())
         self.directions = [x for x in dict.fromkeys(_DIRECTIONS.values()) if x in present]
-        self.directions.sort(key=lambda x: not (width_first and x == "width"))
+        self.directions.sort(key=lambda x: not (reconstructs and x == "width"))
 
     def point(self, point: Params, factors: Factors) -> Params:
         """Return a point with these sizes. It also holds those that the space fixes."""
         fixed = {name: x for name, x in self._space.fixed.items() if name in self._direction}
-        return {name: self._scaled(name, x, factors) for name, x in (fixed | point).items()}
+        scaled = {name: self._scaled(name, x, factors) for name, x in (fixed | point).items()}
+        for name in self._rates:
+            width = name.replace("learning_rate", "n_components")
+            if isinstance(point.get(name), float) and isinstance(point.get(width), int):
+                scaled[name] *= (point[width] / scaled[width]) ** _SLOWDOWN
+        return scaled
 
     def variables(self, factors: Factors) -> dict[str, Dimension]:
         entries = self.point(self._space.variables, factors)
@@ -75,8 +84,8 @@ class Growth:
         self.gains = dict(gains or dict.fromkeys(sizes.directions))
 
     @property
-    def has_untried(self) -> bool:
-        return None in self.gains.values()
+    def knows_a_way(self) -> bool:
+        return any((gain or 0) >= _GOOD_GAIN for gain in self.gains.values())
 
     def is_open(self, point: Params) -> bool:
         """Give up the directions in which the point is at its limit. Tell whether any is left."""

@@ -11,7 +11,7 @@ from boltztune.search.sizes import Growth
 from boltztune.search.workers import Workers, WorkersLost
 
 # Factors on a training's time.
-_WORTH_A_STEP, _WORTH_TWO_STEPS, _LONGEST_STEP = 1.4, 3.7, 6
+_WORTH_A_STEP, _WORTH_TWO_STEPS, _LONGEST_STEP = 1.4, 3.7, 10
 
 
 class Stretch(NamedTuple):
@@ -40,7 +40,7 @@ def stretch(
         affordable = time_left() / (best.trial.seconds * (1 + search.cost_of_final))
         if affordable < _WORTH_A_STEP:
             return best
-        if affordable >= _WORTH_TWO_STEPS and (growth.has_untried or affordable > _LONGEST_STEP):
+        if affordable > (_LONGEST_STEP if growth.knows_a_way else _WORTH_TWO_STEPS):
             factors = growth.doubling()
         else:
             factors = growth.spending(affordable)

@@ -8,7 +8,7 @@ import math
 from dataclasses import replace
 
 import numpy as np
-from scipy.optimize import minimize
+from scipy import optimize
 
 from boltztune.engines.population import log_mean, resampled, shares
 from boltztune.engines.samplers import sampler_of
@@ -55,5 +55,5 @@ def bias_shift(rbm: Network, rows: np.ndarray, samples: np.ndarray) -> np.ndarra
 
     start = np.zeros(of_rows.shape[1])
     bounds = [(-LONGEST_SHIFT, LONGEST_SHIFT)] * len(start)
-    found = minimize(loss, start, jac=True, bounds=bounds, options={"maxiter": N_STEPS})
+    found = optimize.minimize(loss, start, jac=True, bounds=bounds, options={"maxiter": N_STEPS})
     return found.x.astype(np.float32) if -found.fun > LEAST_GAIN else None

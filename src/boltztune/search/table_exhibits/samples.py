@@ -9,8 +9,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.stats import rankdata
-from sklearn.model_selection import PredefinedSplit, cross_val_predict
+from scipy import stats
 from threadpoolctl import threadpool_limits
 
 from boltztune.search.table_exhibits.cells import LeftOut, TableView
@@ -76,7 +75,7 @@ def detection_auc(real: np.ndarray, other: np.ndarray) -> list[float]:
         other = np.where(np.isnan(real), np.nan, other)
     rows, is_other = np.concatenate([real, other]), np.arange(2 * len(real)) >= len(real)
     # The trees can bin no column that a fold leaves empty. A gap ranks below every value.
-    rows = np.nan_to_num(rankdata(rows, "dense", axis=0, nan_policy="omit"))
+    rows = np.nan_to_num(stats.rankdata(rows, "dense", axis=0, nan_policy="omit"))
     trees = HistGradientBoostingClassifier(
         learning_rate=0.25,
         max_iter=30,
@@ -85,6 +84,8 @@ def detection_auc(real: np.ndarray, other: np.ndarray) -> list[float]:
         random_state=0,
     )
     # Two rows with the same gaps share a fold, or each would mislead the trees about the other.
+    from sklearn.model_selection import PredefinedSplit, cross_val_predict  # slow to import
+
     folds = PredefinedSplit(np.tile(np.arange(len(real)) % 3, 2))
     with threadpool_limits(1, "openmp"):
         scores = cross_val_predict(trees, rows, is_other, cv=folds, method="decision_function")
