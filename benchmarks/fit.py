@@ -5,6 +5,7 @@ learning rate that is best on validation rows. Usage: python benchmarks/fit.py [
 """
 
 import sys
+import warnings
 from statistics import geometric_mean
 
 import numpy as np
@@ -42,6 +43,7 @@ def race(name: str, data: Split, hidden: int, batch: int, algorithms: list[str])
 
 
 def main() -> None:
+    warnings.simplefilter("ignore", bt.BoltztuneWarning)  # of modes that so short a pcd loses
     compile_kernels()
     sets, every = three_sets(), ["cd", "pcd", "fpcd"]
     print(f"BLAS: {blas_kernels()}")

@@ -31,6 +31,17 @@ def entry_point(function: Callable[..., Any]) -> Any:
         return njit(nogil=True, **_OPTIONS)(function)
 
 
+def with_fixed_types(entry: Any) -> Callable[..., Any]:
+    """Skip Numba's look at the arguments after the first call. Their types must never change."""
+
+    def call(*arguments: Any) -> Any:
+        for compiled in entry.overloads.values():
+            return compiled.entry_point(*arguments)
+        return entry(*arguments)
+
+    return call
+
+
 def is_cached(entry: Any) -> bool:
     """Tell whether an entry point is compiled already, in this process or on disk."""
     folder = entry.stats.cache_path

@@ -281,6 +281,27 @@ def peek(_: Any, array: Any, offset: Any) -> Typed:
 
 
 @intrinsic
+def poke(_: Any, array: Any, offset: Any, value: Any) -> Typed:
+    """Set one element, by its flat offset."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        builder.store(values[2], _address(context, builder, array, *values[:2]))
+
+    return types.void(array, types.intp, array.dtype), generate
+
+
+@intrinsic
+def peek_word(_: Any, array: Any, offset: Any) -> Typed:
+    """The 64 bits from an element on, in one load."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address = _address(context, builder, array, *values)
+        return builder.load(builder.bitcast(address, _I64.as_pointer()), align=1)
+
+    return types.int64(array, types.intp), generate
+
+
+@intrinsic
 def prefetch(_: Any, array: Any, offset: Any) -> Typed:
     """Ask for an element's cache line. Past the end of the array, this does nothing."""
 

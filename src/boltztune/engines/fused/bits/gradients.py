@@ -1,10 +1,12 @@
 """From the states of the units to the factors of the gradient; see ``layout.Work``."""
 
+from typing import Any
+
 import numpy as np
 
 from boltztune.engines.constants import FAST_RETENTION, OFFSET_RATE
 from boltztune.engines.fused.bits.layout import TILE, TILE_REGISTERS, Rule, Work
-from boltztune.engines.fused.compiling import kernel
+from boltztune.engines.fused.compiling import inlined, kernel
 from boltztune.engines.fused.simd import (
     LANES,
     as_bits,
@@ -80,20 +82,35 @@ def centre_bias(
     for row in range(n_rows):
         sums = zeros(1)
         for block in range(blocks):
-            part = zeros(1)
-            for unit in range(0, width, LANES):
-                offset = load(other_offset, block * width + unit, 1)
-                part = fma(load(other, (block * rows + row) * width + unit, 1), offset, part)
-            sums = sums + part
+            top = (block * rows + row) * width
+            if width == TILE:  # a loop of known length is unrolled
+                sums = sums + _products(other, top, other_offset, block * TILE, TILE)
+            else:
+                sums = sums + _products(other, top, other_offset, block * width, width)
         row_sums[row] = -factor * total(sums)
     blocks, rows, width = own.shape
     for block in range(blocks):
-        for unit in range(0, width, LANES):
+        whole_tiles = width // TILE * TILE  # in these, several sums are under way at once
+        for unit in range(0, whole_tiles, TILE):
+            wide = load(gradient, block * width + unit, TILE_REGISTERS)
+            for row in range(n_rows):
+                line = load(own, (block * rows + row) * width + unit, TILE_REGISTERS)
+                wide = fma(line, peek(row_sums, row), wide)
+            store(gradient, block * width + unit, wide)
+        for unit in range(whole_tiles, width, LANES):
             sums = load(gradient, block * width + unit, 1)
             for row in range(n_rows):
                 values = load(own, (block * rows + row) * width + unit, 1)
                 sums = fma(values, peek(row_sums, row), sums)
             store(gradient, block * width + unit, sums)
+
+
+@inlined
+def _products(a: np.ndarray, from_a: int, b: np.ndarray, from_b: int, length: int) -> Any:
+    sums = zeros(1)
+    for unit in range(0, length, LANES):
+        sums = fma(load(a, from_a + unit, 1), load(b, from_b + unit, 1), sums)
+    return sums
 
 
 @kernel

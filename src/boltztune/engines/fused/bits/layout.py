@@ -57,10 +57,12 @@ class Work(NamedTuple):
     row_masks: np.ndarray  # (tile, row): which of a row's values are not zero
     column_masks: np.ndarray  # (row // 32, visible): which of a column's values are not zero
     row_sums: np.ndarray  # (row,)
+    row_keys: np.ndarray  # (chain,): of the visible units' draws
     active: np.ndarray  # (strip, chain, width): offsets in `transposed` of the units that are on
     n_active: np.ndarray  # (strip, chain)
     transposed: np.ndarray  # (width, PART): one part of one strip of the weights
     logits: np.ndarray  # (chain, PART), and room for one tile
+    last_tile: np.ndarray  # 1 for its real units, 0 for padding
     reference: np.ndarray
     visible_offset: np.ndarray
     hidden_offset: np.ndarray
@@ -141,10 +143,12 @@ def make_work(model: Group, n_hidden: int, batch_size: int, mean: np.ndarray, ru
         row_masks=np.zeros((tiles, rows), np.int64),
         column_masks=np.zeros((2 * -(-rows // 64), padded), np.uint32),
         row_sums=np.zeros(rows, np.float32),
+        row_keys=np.zeros(batch_size, np.uint64),
         active=np.zeros((strips, batch_size, width), np.uint16),
         n_active=np.zeros((strips, batch_size), np.int64),
         transposed=aligned_zeros(width + 1, PART),
         logits=aligned_zeros(batch_size, TILE),
+        last_tile=aligned_zeros(TILE),
         reference=aligned_zeros(padded),
         visible_offset=aligned_zeros(padded),
         hidden_offset=aligned_zeros(strips * width),
@@ -152,6 +156,7 @@ def make_work(model: Group, n_hidden: int, batch_size: int, mean: np.ndarray, ru
         hidden_gradient=aligned_zeros(strips * width),
         counters=np.zeros(2, np.int64),
     )
+    work.last_tile[: len(mean) % TILE] = 1
     work.reference[: len(mean)] = mean > 0.5
     work.left[:, -1] = work.reference.reshape(tiles, TILE)
     work.row_masks[:, -1] = np.packbits(work.reference > 0, bitorder="little").view("<i8")

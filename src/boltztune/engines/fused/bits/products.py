@@ -25,6 +25,7 @@ from boltztune.engines.fused.simd import (
     load,
     lowest_bit,
     peek,
+    peek_word,
     prefetch,
     store,
     transpose,
@@ -177,10 +178,11 @@ def downward(weights: np.ndarray, work: Work, first: int, batch: int) -> None:
             entry = (strip * chains + row) * width
             last = entry + peek(work.n_active, strip * chains + row)
             while entry < last:
-                a = load(lines, peek(work.active, entry), PART_REGISTERS)
-                a = a + load(lines, peek(work.active, entry + 1), PART_REGISTERS)
-                a = a + load(lines, peek(work.active, entry + 2), PART_REGISTERS)
-                sums = sums + (a + load(lines, peek(work.active, entry + 3), PART_REGISTERS))
+                four = peek_word(work.active, entry)  # loads are what this loop waits for
+                a = load(lines, four & 0xFFFF, PART_REGISTERS)
+                a = a + load(lines, four >> 16 & 0xFFFF, PART_REGISTERS)
+                a = a + load(lines, four >> 32 & 0xFFFF, PART_REGISTERS)
+                sums = sums + (a + load(lines, four >> 48, PART_REGISTERS))
                 entry += 4
             store(work.logits, row * PART, sums)
 
@@ -195,7 +197,13 @@ def downward_means(weights: np.ndarray, work: Work, first: int, batch: int) -> N
             sums = zeros(PART_REGISTERS)
             if strip:
                 sums = load(work.logits, row * PART, PART_REGISTERS)
-            for unit in range(width):
-                line = load(work.transposed, unit * PART, PART_REGISTERS)
-                sums = fma(line, peek(work.right, (strip * rows + row) * width + unit), sums)
+            top, lines = (strip * rows + row) * width, work.transposed
+            for unit in range(0, width, 4):  # in fours, so that the sums need not wait
+                at = unit * PART
+                a = load(lines, at, PART_REGISTERS) * peek(work.right, top + unit)
+                a = fma(load(lines, at + PART, PART_REGISTERS), peek(work.right, top + unit + 1), a)
+                at += 2 * PART
+                a = fma(load(lines, at, PART_REGISTERS), peek(work.right, top + unit + 2), a)
+                a = fma(load(lines, at + PART, PART_REGISTERS), peek(work.right, top + unit + 3), a)
+                sums = sums + a
             store(work.logits, row * PART, sums)

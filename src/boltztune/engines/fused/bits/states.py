@@ -26,6 +26,7 @@ from boltztune.engines.fused.simd import (
     lowest_bit,
     nonzero_mask,
     peek,
+    poke,
     prefetch,
     store,
     zeros,
@@ -47,6 +48,9 @@ def read_batch(data: np.ndarray, scale: float, index: np.ndarray, work: Work) ->
         for tile in range(len(work.left)):
             if tile < whole_tiles:
                 values = load(data, start + tile * TILE, TILE_REGISTERS)
+            elif start + (tile + 1) * TILE <= data.size:  # the next row's values are masked out
+                values = load(data, start + tile * TILE, TILE_REGISTERS)
+                values = values * load(work.last_tile, 0, TILE_REGISTERS)
             else:  # a whole load would run past the end of the data
                 store(work.logits, 0, zeros(TILE_REGISTERS))
                 for unit in range(rest):
@@ -101,6 +105,7 @@ def sample_hidden(work: Work, key: Any, first: int, last: int, shift: int) -> No
         row_key = mix(key, chain)
         for strip in range(strips):
             count, source = 0, (strip * rows + chain + shift) * width
+            listed = (strip * work.active.shape[1] + chain) * width
             for word in range(0, width, 64):
                 mask = 0
                 for unit in range(word, min(word + 64, width), LANES):
@@ -108,11 +113,11 @@ def sample_hidden(work: Work, key: Any, first: int, last: int, shift: int) -> No
                     states = is_less(draws, load(work.right, source + unit, 1))
                     mask |= nonzero_mask(states) << (unit - word)
                 while mask:
-                    work.active[strip, chain, count] = (word + lowest_bit(mask)) * PART
+                    poke(work.active, listed + count, (word + lowest_bit(mask)) * PART)
                     mask &= mask - 1
                     count += 1
             while count % 4:
-                work.active[strip, chain, count] = width * PART
+                poke(work.active, listed + count, width * PART)
                 count += 1
             work.n_active[strip, chain] = count
 
@@ -123,6 +128,8 @@ def sample_visible(
 ) -> None:
     """Draw the chains' visible units into rows ``batch:2 * batch`` of ``left``."""
     tiles, rows, _ = work.left.shape
+    for row in range(batch):
+        work.row_keys[row] = mix(key, row)
     for tile in range(tiles):
         for part in range(0, TILE, PART):
             first = tile * TILE + part
@@ -134,10 +141,11 @@ def sample_visible(
                 at = (tile * rows + row) * TILE + part
                 bias = load(model.visible_bias, first, PART_REGISTERS)
                 logits = fma(load(work.logits, row * PART, PART_REGISTERS), rule.down, bias)
-                bits = draw_bits(logits, uniform(mix(key, row), units))
+                bits = draw_bits(logits, uniform(peek(work.row_keys, row), units))
                 deviations = bits - load(work.reference, first, PART_REGISTERS)
                 if relative:
                     deviations = deviations - load(work.left, at, PART_REGISTERS)
                 store(work.left, at + batch * TILE, deviations)
-                earlier = work.row_masks[tile, batch + row] if part else 0
-                work.row_masks[tile, batch + row] = earlier | nonzero_mask(deviations) << part
+                place = tile * rows + batch + row
+                earlier = peek(work.row_masks, place) if part else 0
+                poke(work.row_masks, place, earlier | nonzero_mask(deviations) << part)

@@ -4,6 +4,7 @@ import numpy as np
 
 from boltztune.engines.fused.bits import layout
 from boltztune.engines.fused.bits.step import State, run_batches
+from boltztune.engines.fused.compiling import with_fixed_types
 from boltztune.engines.fused.memory import read_only
 from boltztune.engines.protocol import Settings, any_diverged
 from boltztune.machine.network import Parameters
@@ -15,6 +16,9 @@ VALUES_PER_CALL = 2**21  # bounds the dense copy of sparse rows
 
 _NO_BYTES = read_only(np.zeros((0, 0), np.uint8))
 _NO_FLOATS = read_only(np.zeros((0, 0), np.float32))
+
+
+_run_batches = with_fixed_types(run_batches)
 
 
 class FusedTrainer:
@@ -45,7 +49,9 @@ class FusedTrainer:
         return self._run(rows, index, 0.0, 0.0, learn=False) / (len(index) * self.shape[0])
 
     def has_diverged(self) -> bool:
-        return any_diverged(self.state.model.weights)
+        weights = self.state.model.weights.ravel()
+        with np.errstate(all="ignore"):  # the norm takes one pass, and the extremes two
+            return any_diverged(np.sqrt(weights @ weights))
 
     def parameters(self) -> Parameters:
         return layout.unpack(self.state.model, *self.shape)
@@ -72,5 +78,5 @@ class FusedTrainer:
                 index = np.arange(len(index))
             data = read_only(data)
             arrays = (data, _NO_FLOATS) if data.dtype == np.uint8 else (_NO_BYTES, data)
-            error += run_batches(self.state, *arrays, scale, index, rate, decay, relative, learn)
+            error += _run_batches(self.state, *arrays, scale, index, rate, decay, relative, learn)
         return error
