@@ -12,7 +12,7 @@ from boltztune.machine.network import Parameters
 from boltztune.machine.rows import Rows
 
 DEFAULT_CHAINS = 200  # of ptt
-_DIVERGED = 1e9  # a Gaussian model's outputs overflow long before its parameters do
+DIVERGED = 1e9  # a Gaussian model's outputs overflow long before its parameters do
 
 
 @dataclass(frozen=True)
@@ -79,4 +79,4 @@ class Climber(Trainer, Protocol):
 
 def any_diverged(*arrays: Array) -> bool:
     """Tell whether some parameter is NaN, or too large to be of use."""
-    return not all(array.min() > -_DIVERGED and array.max() < _DIVERGED for array in arrays)
+    return not all(array.min() > -DIVERGED and array.max() < DIVERGED for array in arrays)

@@ -14,7 +14,10 @@ from boltztune.reports.blocks import Gallery, Key, Picture
 from boltztune.reports.wording import plural
 from boltztune.results.records import Images, Trial
 
-TRIAL_MARKS = "A triangle is a score beyond the scale, and a red cross a failure."
+TRIAL_MARKS = (
+    "A grey dot is the last score of a trial that stopped early, a triangle a score beyond the "
+    "scale, and a red cross a failure."
+)
 _MOST_VARIABLES = 36
 _STAGES = {0: "Joint training", -1: "Fine-tuning"}  # by their layer in a history
 
@@ -33,6 +36,7 @@ def effects(
 ) -> Gallery:
     """Plot the score against each variable. ``space`` is empty until a search has finished."""
     names = list(dict.fromkeys(name for trial in trials for name in trial.params))
+    names = [x for x in names if len({str(trial.params.get(x)) for trial in trials}) > 1] or names
     pictures = []
     for name in names[:_MOST_VARIABLES]:
         tried = [trial for trial in trials if name in trial.params]

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from boltztune.reports import exhibits, galleries, plots, wording
+from boltztune.reports import course, exhibits, galleries, plots, wording
 from boltztune.reports.blocks import (
     Block,
     Cell,
@@ -154,6 +154,9 @@ class SearchReport:
     def _search_blocks(self) -> Iterator[Block]:
         if not self.trials:
             return
+        if self.is_finished:
+            told = self.exhibits.get("course", {})
+            yield course.account(self.trials, told, self.search["objective"], self.sign)
         uri = plots.progress(
             np.array([trial.score for trial in self.trials]),
             galleries.states_of(self.trials, self.winner),
@@ -166,6 +169,8 @@ class SearchReport:
             note += " Layers were searched in turn, and only trials of the last can win."
         picture = Picture(f"Validation {self.measure}", uri)
         yield Gallery("Best so far", [picture], f"{note} {galleries.TRIAL_MARKS}")
+        yield from course.trial_curves(self.trials, self.winner, self.measure, self.sign)
+        yield from course.what_mattered(self.trials, self.sign)
         yield galleries.effects(
             self.trials,
             self.study.space(self.id),
@@ -188,5 +193,7 @@ class SearchReport:
 def _range_text(variable: dict[str, Any]) -> str:
     if "choices" in variable:
         return " or ".join(map(value_text, variable["choices"]))
+    if variable["low"] == variable["high"]:
+        return f"at {value_text(variable['low'])}"
     scale = ", log scale" if variable.get("log") else ""
     return f"{value_text(variable['low'])} to {value_text(variable['high'])}{scale}"

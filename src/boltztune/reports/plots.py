@@ -109,6 +109,24 @@ def effect(
     return finish(axes)
 
 
+def races(curves: Mapping[Key, Sequence[Any]], sign: int) -> str:
+    """Plot each list of (epochs, score) as a line. Outliers are cut off."""
+    axes = new_axes("plots", "epoch")
+    for key, trials in curves.items():
+        if trials:
+            # One line with breaks is drawn far faster than many.
+            x, y = np.concatenate([[*points, (np.nan, np.nan)] for points in trials]).T
+            width, opacity = (1.8, 1) if len(trials) == 1 else (0.8, 0.6)
+            axes.plot(x, y, "o-", color=key.colour, lw=width, markersize=2.5, alpha=opacity)
+    losses = sign * np.array([y for trials in curves.values() for x in trials for _, y in x])
+    best, edge = losses.min(), _edge(losses)
+    if edge > best:
+        axes.set_ylim(
+            sorted(sign * (x + side * (edge - best) / 20) for x, side in ((best, -1), (edge, 1)))
+        )
+    return finish(axes)
+
+
 def dots(places: np.ndarray, colours: Sequence[str]) -> str:
     axes = new_axes("map")
     axes.grid(visible=False)
@@ -143,8 +161,7 @@ def _scatter(axes: Axes, x: np.ndarray, scores: np.ndarray, states: np.ndarray, 
     """Draw trials. Failures and outliers sit at the bad edge, so that the rest stays readable."""
     losses, edge = sign * scores, 0.0
     if np.isfinite(losses).any():
-        best, quartile, worst = np.nanquantile(losses, [0, 0.75, 1])
-        edge = min(best + 3 * (quartile - best), worst) if quartile > best else worst
+        edge = _edge(losses)
     else:
         axes.set_yticks([])
     beyond, y = losses > edge, sign * np.fmin(losses, edge)
@@ -152,6 +169,7 @@ def _scatter(axes: Axes, x: np.ndarray, scores: np.ndarray, states: np.ndarray, 
     for chosen, colour, marker in (
         (beyond, GREY, "^" if sign > 0 else "v"),
         (states == "failed", RED, "X"),
+        ((states == "stopped") & ~beyond, GREY, "o"),
         ((states == "done") & ~beyond, BLUE, "o"),
     ):
         if chosen.any():
@@ -159,6 +177,11 @@ def _scatter(axes: Axes, x: np.ndarray, scores: np.ndarray, states: np.ndarray, 
             dots.set_rasterized(len(x) > _MOST_VECTOR_POINTS)
     if (won := states == "winner").any():
         axes.scatter(x[won], y[won], 45, ORANGE, marker="D", edgecolors="white", linewidths=0.8)
+
+
+def _edge(losses: np.ndarray) -> float:
+    best, quartile, worst = np.nanquantile(losses, [0, 0.75, 1])
+    return min(best + 3 * (quartile - best), worst) if quartile > best else worst
 
 
 def _mark_baseline(axes: Axes, baseline: float) -> None:

@@ -20,17 +20,18 @@ RunTrials = Callable[[Optimizer, int | None, Race], Trials]
 
 _LEAST_GAIN = 0.001  # as a share of the loss; less is not worth more time
 _GREAT_GAIN = 0.1  # from a doubling; other values are then better raced at the larger size
-_FEWEST_TRIALS_TO_STALL = 60
+_FEWEST_TRIALS_TO_STALL, _ENOUGH_TRIALS = 60, 400
 # Shares of the timeout.
 _LONGEST_TRIAL, _LONGEST_IF_IT_PAYS = 1 / 25, 1 / 12
+_PATIENCE = 0.15  # for which trials go on without a gain, unless there have been enough
 _RACING_AT_LEAST, _RACING_AT_MOST = 0.3, 0.7
 
 
 class Stall:
     """Tells when the later half of the trials has gained nothing on the first."""
 
-    def __init__(self, objective: Objective) -> None:
-        self._objective = objective
+    def __init__(self, objective: Objective, timeout: float) -> None:
+        self._objective, self._patience, self._seconds = objective, _PATIENCE * timeout, 0.0
         self._leaders: list[Trial | None] = []
 
     @property
@@ -41,10 +42,12 @@ class Stall:
         leads = trial.status == "done" and (
             self.leader is None or self._objective.gain(self.leader.score, trial.score) > 0
         )
+        self._seconds += trial.seconds
         self._leaders.append(trial if leads else self.leader)
 
     def __bool__(self) -> bool:
-        if len(self._leaders) < _FEWEST_TRIALS_TO_STALL:
+        is_early = self._seconds < self._patience
+        if len(self._leaders) < (_ENOUGH_TRIALS if is_early else _FEWEST_TRIALS_TO_STALL):
             return False
         earlier, latest = self._leaders[len(self._leaders) // 2 - 1], self.leader
         if earlier is None or latest is None:
@@ -58,7 +61,7 @@ class Course:
         self.factors = dict.fromkeys(sizes.directions, 1.0)
         self.growth = Growth(sizes, objective)
         self.guess: Trial | None = None  # the first, at the size that it has grown to
-        self.stall = Stall(objective)
+        self.stall = Stall(objective, timeout)
 
     def grow(self, guess: Params, run: RunTrials, prunes: bool) -> Trials:
         def try_once(factors: dict[str, float]) -> Generator[Trial, None, Trial]:

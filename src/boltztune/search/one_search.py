@@ -50,7 +50,7 @@ class Search:
         self.bench = Bench(self.trainable, objective)
         self.variables = self.space.variables  # as searched, which may be at a larger size
         self.course: Course | None = None
-        self.stall = Stall(objective)
+        self.stall = Stall(objective, task.timeout or 0)
         self.trials: list[Trial] = []
         self.seconds = 0.0
         self._lower_winners: list[Trial] = []  # of the stages that are over
@@ -277,7 +277,7 @@ class Search:
         return build_optimizer(spec, problem)
 
     def _until_stalled(self, trials: Trials) -> Trials:
-        self.stall = Stall(self.objective)
+        self.stall = Stall(self.objective, self.task.timeout or 0)
         with closing(trials):
             for trial in trials:
                 yield trial

@@ -19,7 +19,6 @@ from boltztune.training.plans import StackPlan
 Bars = tuple[float, ...]  # by rung, the worst loss that may pass; later rungs have no bar
 
 _SHARES_OF_A_STAGE = (1 / 9, 1 / 3)
-_SHARES_THAT_PASS = (1 / 3, 1 / 9)  # of all trials so far; the last holds for further rungs too
 
 
 class Rung(NamedTuple):
@@ -72,8 +71,7 @@ class Race:
         n_rivals = number - self._n_before
         bars = []
         for rung in range(max(self._losses, default=-1) + 1):
-            share = _SHARES_THAT_PASS[min(rung, len(_SHARES_THAT_PASS) - 1)]
-            n_passing, losses = math.ceil(share * n_rivals), self._losses[rung]
+            n_passing, losses = _count_passing(rung, n_rivals), self._losses[rung]
             bar = losses[n_passing - 1] if len(losses) >= n_passing else math.inf
             # Those ahead may have gone on to overfit, so whoever beats their end passes too.
             bars.append(max(bar, self._least))
@@ -103,6 +101,12 @@ class Race:
             return own
         # It is taken to end as far behind the leader as it is behind the best at its rung.
         return self._least + self._sign * trial.score - self._losses[len(trial.curve) - 1][0]
+
+
+def _count_passing(rung: int, n_rivals: int) -> int:
+    """A third, and then a ninth. Later trials are mostly good, so these shares fall."""
+    at_first = min(n_rivals / 3, math.sqrt(n_rivals))
+    return math.ceil(at_first / 3 if rung else at_first)
 
 
 def _at_rungs(trial: Trial) -> tuple[tuple[int, float | None], ...]:

@@ -124,8 +124,7 @@ def _describe_course(
     return {
         "guess": guess and guess.number,
         "grown": course and course.factors,
-        "is_exhausted": stretched.is_exhausted,
-        "has_stalled": bool(search.stall),
+        "ended_early": bool(search.stall) and (course is None or stretched.is_exhausted),
         "duel": duel and duel._asdict(),
         "stretches": [x._asdict() for x in stretched.stretches],
         "companions": companions,

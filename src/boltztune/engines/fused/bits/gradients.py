@@ -61,7 +61,7 @@ def finish_left(work: Work, rule: Rule, batch: int, relative: bool) -> None:
         store(work.left, top + (2 * batch + 1) * TILE, difference * (-1 if rule.centering else 0))
         for word in range(len(work.column_masks)):
             marks = as_bits(zeros(TILE_REGISTERS))
-            for row in range(32 * word, min(32 * word + 32, 2 * batch + 2)):
+            for row in range(32 * word, min(32 * word + 32, 2 * batch)):
                 values = load(work.left, top + row * TILE, TILE_REGISTERS)
                 marks = mark_nonzero(marks, values, 1 << (row & 31))
             store(work.column_masks, word * tiles * TILE + position, marks)

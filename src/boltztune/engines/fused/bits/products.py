@@ -112,9 +112,12 @@ def _build_update(registers: int) -> Kernel:
         A row of the gradient never reaches memory. fpcd keeps weights plus fast weights.
         """
         strips, padded, _ = weights.shape
-        rows, words = right.shape[1], (2 * batch + 65) // 64
+        rows, words = right.shape[1], (2 * batch + 63) // 64
         slow_rate, fast_rate = np.float32(rate / batch), np.float32(rule.fast_rate / batch)
         for strip in range(strips):
+            # Centering's two rows count for nearly every unit, and so stay in registers.
+            differences = load(right, (strip * rows + 2 * batch) * width, registers)
+            offsets = load(right, (strip * rows + 2 * batch + 1) * width, registers)
             for unit in range(rule.n_visible):
                 column = (unit >> 6) * rows * TILE + (unit & 63)
                 at = (strip * padded + unit) * width
@@ -131,6 +134,8 @@ def _build_update(registers: int) -> Kernel:
                         mask &= mask - 1
                         line = load(right, (strip * rows + row) * width, registers)
                         gradient = fma(line, peek(left, column + row * TILE), gradient)
+                gradient = fma(differences, peek(left, column + 2 * batch * TILE), gradient)
+                gradient = fma(offsets, peek(left, column + (2 * batch + 1) * TILE), gradient)
                 # Weights are loaded anew after each store: there is no register to keep them in.
                 if rule.fast:
                     fast = load(chain_weights, at, registers) - load(weights, at, registers)

@@ -6,7 +6,7 @@ from boltztune.engines.fused.bits import layout
 from boltztune.engines.fused.bits.step import State, run_batches
 from boltztune.engines.fused.compiling import with_fixed_types
 from boltztune.engines.fused.memory import read_only
-from boltztune.engines.protocol import Settings, any_diverged
+from boltztune.engines.protocol import DIVERGED, Settings
 from boltztune.machine.network import Parameters
 from boltztune.machine.rows import Rows
 
@@ -51,7 +51,7 @@ class FusedTrainer:
     def has_diverged(self) -> bool:
         weights = self.state.model.weights.ravel()
         with np.errstate(all="ignore"):  # the norm takes one pass, and the extremes two
-            return any_diverged(np.sqrt(weights @ weights))
+            return not float(weights @ weights) < DIVERGED**2
 
     def parameters(self) -> Parameters:
         return layout.unpack(self.state.model, *self.shape)
