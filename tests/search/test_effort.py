@@ -49,7 +49,9 @@ def test_so_it_does_in_a_study_and_on_the_command_line(bits, tmp_path, capsys):
     study = bt.compare(bits, optimizers="auto,hs", runs=1, timeout=60, verbose=True, **QUICK)
     assert study.results["n_trials"].tolist() == [60, 55]
     np.save(tmp_path / "bits.npy", bits[:40])
-    flags = ["--objective", "reconstruction", "--timeout", 60, "--out", tmp_path / "out"]
+    (tmp_path / "space.toml").write_text("learning_rate = { low = 0.1, high = 1.0 }")
+    flags = ["--space", tmp_path / "space.toml", "--timeout", 60, "--out", tmp_path / "out"]
+    flags += ["--objective", "reconstruction"]
     assert result(capsys, "tune", tmp_path / "bits.npy", *flags)["n_trials"] == 60
 
 
@@ -79,9 +81,9 @@ def test_only_autos_own_search_of_a_table_takes_a_subset(monkeypatch, capsys, se
     monkeypatch.setattr(setups, "_MOST_VALIDATION_ROWS", 15)
     sizes, fit = [], Trainable.fit
 
-    def counting_fit(self, params, seed, part, **options):
+    def counting_fit(self, params, seed, part, *more, **options):
         sizes.append(len(part.rows))
-        return fit(self, params, seed, part, **options)
+        return fit(self, params, seed, part, *more, **options)
 
     monkeypatch.setattr(Trainable, "fit", counting_fit)
     frame = pd.DataFrame(np.where(noisy_prototypes(200, 6)[0], "y", "n"), columns=list("abcdef"))

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import boltztune as bt
-from boltztune.search.one_search import Search
+from boltztune.search.bench import Bench
 from boltztune.search.trainable import _Boltzmann
 
 
@@ -89,7 +89,7 @@ def tune_ptt():
 
 @pytest.mark.parametrize("is_fresh_spoiled", [False, True])
 def test_a_final_training_that_went_astray_is_replaced(monkeypatch, is_fresh_spoiled):
-    monkeypatch.setattr(Search, "fit_final", spoiled(Search.fit_final))
+    monkeypatch.setattr(Bench, "fit_final", spoiled(Bench.fit_final))
     if is_fresh_spoiled:
         monkeypatch.setattr(_Boltzmann, "fit_with_curves", spoiled(_Boltzmann.fit_with_curves))
     with pytest.warns(bt.BoltztuneWarning, match="ended worse than its trial"):

@@ -9,8 +9,10 @@ from pandas.testing import assert_frame_equal
 
 import boltztune as bt
 from boltztune.optimizers.registry import ALIASES, OPTIMIZERS
-from boltztune.search.loop import run_trials
+from boltztune.search.loop import attempt, run_trials
+from boltztune.search.racing import Race
 from boltztune.search.replay import ReplayMismatch
+from boltztune.search.workers import Workers
 from tests.search.helpers import timeless
 
 UNIT = {"x": bt.Float(0, 1)}
@@ -137,14 +139,18 @@ def test_a_users_optimizer_is_held_to_the_space():
 def test_replay_evaluates_only_what_is_missing():
     evaluated = []
 
-    def evaluate(request):
-        evaluated.append(request.number)
-        return bowl(request.params)
+    def run(optimizer, replayed=()):
+        def submit(number, point, bars):
+            evaluated.append(number)
+            return workers.submit(lambda f: attempt(lambda: f(point), number))
 
-    whole = list(run_trials(build("pso"), evaluate, 20))
+        workers = Workers(bowl)
+        return list(run_trials(optimizer, workers, submit, 20, Race(False), replayed=replayed))
+
+    whole = run(build("pso"))
     evaluated.clear()
-    resumed = list(run_trials(build("pso"), evaluate, 20, replayed=whole[:7]))
+    resumed = run(build("pso"), whole[:7])
     assert evaluated == list(range(8, 21))
     assert [trial[:4] for trial in resumed] == [trial[:4] for trial in whole]
     with pytest.raises(ReplayMismatch):
-        list(run_trials(build("pso", seed=1), evaluate, 20, replayed=whole[:7]))
+        run(build("pso", seed=1), whole[:7])

@@ -62,7 +62,7 @@ def test_every_stage_of_a_tune_is_named(bits, tmp_path, monkeypatch, without_rep
     bt.tune(bt.RBM(), bits, space=SMALL_SPACE, n_trials=2, test=0.2, out=tmp_path, verbose=True)
     assert steps[0] == "Preparing the rows"
     assert [step for step in steps if step][-4:] == [
-        "Training the final model, epoch 8",
+        "Training the final model",
         "Scoring the final model",
         "Comparing with PCA",
         "Writing the report",

@@ -27,7 +27,7 @@ class Interrupting:
 
 
 def tune(X, out, estimator=None, **settings):
-    settings = {"space": SMALL_SPACE, "n_trials": 20, "n_jobs": 1} | settings
+    settings = {"space": SMALL_SPACE, "n_trials": 20, "n_jobs": 1, "prune": False} | settings
     return bt.tune(bt.RBM() if estimator is None else estimator, X, out=out, **settings)
 
 
@@ -133,7 +133,7 @@ def test_newer_foreign_and_damaged_files_are_refused(bits, tmp_path):
     tune(bits, tmp_path, n_trials=2)
     path = tmp_path / "study.sqlite"
     whole = path.read_bytes()
-    edit(tmp_path, "PRAGMA user_version = 2")
+    edit(tmp_path, "PRAGMA user_version = 3")
     for content, message in [
         (path.read_bytes(), "Upgrade boltztune"),
         (b"", "not a boltztune study"),

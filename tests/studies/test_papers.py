@@ -81,7 +81,9 @@ def test_the_protocols_differ_as_documented(stand_ins, protocol, rates, step, en
     assert np.array_equal(search.split.test.rows.dense(), pixels.reshape(7, -1) > 127)
     assert len(search.split.train.rows) == 3
     assert search.split.valid is search.split.train
-    model = search.fit_final({"n_components": (3, 3), "learning_rate": 0.3})
+    model = search.bench.fit_final(
+        search.final_order({"n_components": (3, 3), "learning_rate": 0.3})
+    )
     assert np.allclose(model.history_["learning_rate"], 2 * rates)
 
 

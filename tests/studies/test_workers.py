@@ -158,13 +158,21 @@ def test_a_tune_killed_at_trial_7_of_20_resumes(bits, tmp_path):
         "import itertools, os, numpy, boltztune as bt\n"
         "calls = itertools.count(1)\n"
         "score = lambda model, X: os.kill(os.getpid(), 9) if next(calls) == 7 else model.score(X)\n"
-        "bt.tune(bt.RBM(), numpy.load('bits.npy'), objective=score, n_trials=20, n_jobs=1, out='a')"
+        "bt.tune(bt.RBM(), numpy.load('bits.npy'), objective=score, n_trials=20, n_jobs=1, out='a',"
+        " prune=False)"
     )
     with running("-c", script, cwd=tmp_path) as process:
         assert process.wait(120) == -signal.SIGKILL
     assert n_stored(tmp_path / "a") == 6
     for name in "ab":
-        bt.tune(bt.RBM(), bits, objective=lambda m, X: m.score(X), n_trials=20, out=tmp_path / name)
+        bt.tune(
+            bt.RBM(),
+            bits,
+            objective=lambda m, X: m.score(X),
+            n_trials=20,
+            out=tmp_path / name,
+            prune=False,
+        )
     resumed, whole = (timeless(pd.read_csv(tmp_path / name / "trials.csv")) for name in "ab")
     assert_frame_equal(resumed, whole)
 
@@ -186,7 +194,7 @@ def test_a_full_disk_is_explained_and_the_folder_resumes(plan, unbroken, tmp_pat
 
 def test_an_unreachable_scheduler_is_explained(plan, unbroken, tmp_path, monkeypatch):
     pytest.importorskip("distributed")
-    monkeypatch.setattr("boltztune.running.executors._CONNECT_SECONDS", 0.5)
+    monkeypatch.setattr("boltztune.running.cluster._CONNECT_SECONDS", 0.5)
     with socket.socket() as deaf:  # holds the port, and accepts nothing
         deaf.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"
@@ -220,6 +228,20 @@ def test_dask_gives_the_same_results_though_a_worker_is_killed(plan, unbroken, b
             "_api._write_report = print\n"
             "bt.compare(**bt.read_plan(sys.argv[1]), out='out', scheduler=sys.argv[2])"
         )
+        settings = {"space": SMALL_SPACE, "n_trials": 40}
+
+        def scorer(model, X):  # the first worker to score ten times dies in the middle of a trial
+            if os.getpid() == home:
+                return model.score(X)
+            worker = distributed.get_worker()
+            worker.n_scored = getattr(worker, "n_scored", 0) + 1
+            (tmp_path / f"worked-{os.getpid()}").touch()
+            if worker.n_scored == 10:
+                with suppress(FileExistsError):
+                    (tmp_path / "died").touch(exist_ok=False)
+                    os._exit(1)
+            return model.score(X)
+
         with running("-c", script, plan, client.scheduler.address, cwd=tmp_path) as study:
             wait_for(lambda: study.poll() is not None or n_stored(out) >= 100)
             wait_for(lambda: all(client.processing().values()))
@@ -228,8 +250,14 @@ def test_dask_gives_the_same_results_though_a_worker_is_killed(plan, unbroken, b
         assert n_stored(out) == unbroken["n_trials"].sum()
         assert_frame_equal(resume(plan, out), unbroken)
 
-        settings = {"space": SMALL_SPACE, "n_trials": 9}
-        there, here = (bt.tune(bt.RBM(), bits, scheduler=x, **settings) for x in (client, None))
+        start("dask", "worker", "--nthreads", 1, "--no-nanny", *loopback)
+        client.wait_for_workers(2, timeout=120)
+        home = os.getpid()
+        there = bt.tune(bt.RBM(), bits, scheduler=client, objective=scorer, **settings)
+        here = bt.tune(bt.RBM(), bits, objective=scorer, **settings)
+        assert (tmp_path / "died").exists()
+        assert len(list(tmp_path.glob("worked-*"))) == 2
+        assert (there.trials["status"] == "stopped").sum() > 10
         assert_frame_equal(timeless(there.trials), timeless(here.trials))
         assert np.array_equal(there.best_model.components_, here.best_model.components_)
         plugins = client.run(lambda dask_worker: list(dask_worker.plugins))

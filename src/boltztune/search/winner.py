@@ -57,9 +57,10 @@ def conclude(
         best = _unless_gone_astray(search, best, on_step)
     companions = []
     if keeps_model:  # a study compares the winners alone
-        on_step("Training the companions")
         seconds = time_left() * workers.count() if search.course else None
         companions = choose_companions(search, best.trial.number, seconds)
+    if companions:
+        on_step("Training the companions")
         with warnings_silenced():
             chosen = [search.trials[number - 1] for number in companions]
             best = best._replace(final=with_companions(search, workers, best.final, chosen))
