@@ -1,4 +1,6 @@
-"""The eight tasks of ``searching.py``. The search was developed on the first three alone.
+"""The eight tasks of ``searching.py``. The search was developed on the first three.
+
+Single runs of the next two prompted corrections too, so the last three are the cleanest test.
 
 BOLTZTUNE_DATA must hold density/NAME.{train,valid,test}.data.gz and tables/NAME.csv.gz.
 """

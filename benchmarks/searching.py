@@ -1,6 +1,6 @@
 """Whether a search pays: eight tasks, a budget of 60 s on one thread, and scores on test rows.
 
-    python benchmarks/searching.py PART [--seeds 5] [--tasks A,B] [--results FILE]
+    python benchmarks/searching.py PART... [--seeds 5] [--tasks A,B] [--results FILE]
 
 versus    auto beside its first guess, and beside Optuna's TPE with Hyperband (2.6 core-hours)
 longer    auto with four times the budget (2 core-hours)
@@ -16,6 +16,7 @@ import argparse
 import json
 import time
 from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +28,7 @@ from search_tasks import TASKS
 from threadpoolctl import threadpool_limits
 
 import boltztune as bt
+from boltztune._host import cpu_name
 from boltztune.search.bench import warnings_silenced
 from boltztune.search.given_rows import as_held_out, as_table
 from boltztune.search.one_search import Search
@@ -119,7 +121,8 @@ def measure(part: str, name: str, seed: int, results: Path) -> None:
             if any(key.items() <= row.items() for row in read(results)):
                 return
             with threadpool_limits(1), warnings_silenced():
-                rows = [key | row for row in getattr(Contest(name, seed), part)()]
+                contest = Contest(name, seed)
+                rows = [key | row | {"cpu": cpu_name()} for row in getattr(contest, part)()]
             with results.open("a") as file:
                 file.write("".join(json.dumps(row) + "\n" for row in rows))
     except Timeout:
@@ -147,14 +150,14 @@ def print_tables(results: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser()
-    parser.add_argument("part", choices=["versus", "longer", "pruning", "tables"])
+    parser.add_argument("parts", nargs="+", choices=["versus", "longer", "pruning", "tables"])
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--tasks", default=",".join(TASKS))
     parser.add_argument("--results", type=Path, default=Path("searching.jsonl"))
     options = parser.parse_args()
-    for seed in range(options.seeds * (options.part != "tables")):
-        for name in options.tasks.split(","):
-            measure(options.part, name, seed, options.results)
+    parts = [part for part in options.parts if part != "tables"]
+    for seed, name, part in product(range(options.seeds), options.tasks.split(","), parts):
+        measure(part, name, seed, options.results)
     print_tables(options.results)
 
 

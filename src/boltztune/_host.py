@@ -55,6 +55,26 @@ class _BlasLimit:
 one_blas_thread = _BlasLimit()
 
 
+_this_thread = threading.local()
+
+
+def allot_threads(n_threads: int) -> None:
+    """Let the kernels that this thread calls use so many, whatever the limit of BLAS."""
+    _this_thread.allotted = n_threads
+
+
+def kernel_threads() -> int:
+    """Kernels heed the limit of BLAS, as ``OMP_NUM_THREADS``, threadpoolctl or a search sets it."""
+    pools = _thread_pools().select(user_api="blas").lib_controllers
+    usual = min([_count_cores(), *(pool.num_threads for pool in pools)])
+    return getattr(_this_thread, "allotted", usual)
+
+
+@cache
+def _count_cores() -> int:
+    return count_workers(-1)
+
+
 @cache
 def _thread_pools() -> ThreadpoolController:
     return ThreadpoolController()  # scanning the loaded libraries takes milliseconds

@@ -68,7 +68,7 @@ def test_the_chains_do_not_depend_on_the_number_of_cores(monkeypatch):
     monkeypatch.setattr(fused, "WORK_PER_THREAD", 1)
     results = []
     for n_cores in (1, 3):
-        monkeypatch.setattr(fused, "_count_cores", lambda n_cores=n_cores: n_cores)
+        monkeypatch.setattr(fused, "kernel_threads", lambda n_cores=n_cores: n_cores)
         (fast, _), draw = samplers(MIXED, 20)
         results.append(draw(201))
         fast.sweep(results[-1], 3)

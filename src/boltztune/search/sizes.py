@@ -12,10 +12,9 @@ from boltztune.search.spaces import SearchSpace
 Factors = Mapping[str, float]  # by direction; one that is left out has 1
 
 _LEAST_GAIN, _GOOD_GAIN = 0.002, 0.02  # as shares of the loss
-_FAIR_SHARE = 0.25  # of the best direction's gain; the time for a lesser one is better spent there
-_SLOWDOWN = (
-    0.75  # a step moves a reconstruction through all hidden units, so more need a lower rate
-)
+_FAIR_SHARE = 0.5  # of the best direction's gain; the time for a lesser one is better spent there
+# A step moves a reconstruction through all hidden units, so more of them need a lower rate.
+_SLOWDOWN = 0.75
 _DIRECTIONS = {
     "n_finetune_iter": "length",
     "n_joint_iter": "length",
@@ -58,8 +57,10 @@ class Sizes:
         return {name: x if isinstance(x, Dimension) else Int(x, x) for name, x in entries.items()}
 
     def cost_exponent(self, direction: str) -> float:
-        """A stack's upper layers grow with the square of the width."""
-        return 1.6 if direction == "width" and self._space.depth > 1 else 1
+        """Wide layers outgrow the caches, and a stack's upper ones grow with the square."""
+        if direction != "width":
+            return 1
+        return 2 if self._space.depth > 1 else 1.3
 
     def _scaled(self, name: str, entry: Any, factors: Factors) -> Any:
         direction = self._direction.get(name)

@@ -7,7 +7,10 @@ from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
+from sklearn import config_context, get_config
+
 from boltztune._errors import BoltztuneError
+from boltztune._host import allot_threads
 
 Result = TypeVar("Result")
 _this_thread = threading.local()
@@ -59,12 +62,14 @@ class _Threads(Workers):
         return self._n_threads + 1  # so that none waits while a result is being stored
 
     def submit(self, function: Callable[..., Result], *arguments: Any) -> Future[Result]:
-        def call(cancelled: threading.Event) -> Result:
+        def call(cancelled: threading.Event, configuration: dict[str, Any]) -> Result:
             _this_thread.cancelled = cancelled
             stop_if_cancelled()
-            return function(self._subject, *arguments)
+            allot_threads(self._n_threads)
+            with config_context(**configuration):  # scikit-learn keeps one for each thread
+                return function(self._subject, *arguments)
 
-        return self._pool.submit(call, self._cancelled)
+        return self._pool.submit(call, self._cancelled, get_config())
 
     def cancel(self) -> None:
         self._cancelled.set()

@@ -1,11 +1,10 @@
 """The Python side of the chains. Shapes are checked here, since the kernels check nothing."""
 
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
 
 import numpy as np
 
-from boltztune._host import count_workers
+from boltztune._host import kernel_threads
 from boltztune.engines.fused.chains import layout
 from boltztune.engines.fused.chains.layout import ALWAYS_OFF, padded, padded_rows
 from boltztune.engines.fused.chains.learning import add_two_outer_products, copy_transposed
@@ -22,11 +21,10 @@ _LEAST_WORK = 2**13  # a sweep of a tiny machine costs as much as this many weig
 _NO_PATH = Path(
     aligned_zeros(0, 0), aligned_zeros(0, 0), np.zeros(0, np.int64), np.zeros(0, np.float32)
 )
-_count_cores = cache(lambda: count_workers(-1))
 
 
 class FusedSampler:
-    """See ``gibbs.Sampler``. Long jobs use all cores, and their results do not depend on that."""
+    """See ``gibbs.Sampler``. Long jobs use threads, and their results do not depend on that."""
 
     def __init__(self, units: Units, n_hidden: int, typical: np.ndarray, seed: int) -> None:
         self._shape = n_visible, _ = units.n_units, n_hidden
@@ -96,8 +94,8 @@ class FusedSampler:
         if not fits or states.shape[1] != self._shape[0]:
             raise ValueError(f"States of shape {states.shape} do not fit this machine.")
         work = len(states) * max(self._hidden.weights.size, _LEAST_WORK)
-        n_threads = min(_count_cores(), work * n_sweeps // WORK_PER_THREAD, len(states) // 8)
-        n_threads = 1 if job == GATHER else max(n_threads, 1)
+        useful = min(work * n_sweeps // WORK_PER_THREAD, len(states) // 8)
+        n_threads = 1 if job == GATHER or useful < 2 else min(useful, kernel_threads())
         while len(self._blocks) < n_threads:
             self._blocks.append(tuple(layout.empty_block(*self._shape, self._kinds)))
         log_weights, seed = np.zeros(len(states)), int(self._rng.integers(2**63))
