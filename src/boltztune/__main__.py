@@ -1,4 +1,17 @@
-from boltztune.cli.app import main
+"""The program's entry. Importing the commands takes long enough for a Ctrl-C to fall into it."""
+
+import sys
+
+
+def main() -> None:
+    try:
+        from boltztune.cli import app
+
+        app.main()
+    except KeyboardInterrupt:
+        print("Interrupted.", file=sys.stderr)
+        sys.exit(130)
+
 
 if __name__ == "__main__":
     main()

@@ -34,6 +34,7 @@ from boltztune.studies.grid import read_datasets, read_held_out, read_optimizers
 from boltztune.studies.outcome import StudyResult, run_study
 from boltztune.studies.study import Study
 from boltztune.tables import Dataset, Table, TableEncoder
+from boltztune.tables.matching import from_arrow
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -377,7 +378,7 @@ def _needs_encoder(estimator: Any, X: Any) -> bool:
         return False
     if chosen_parameters(estimator).keys() & {"visible", "out_of_range"}:
         return False
-    if isinstance(X, pd.DataFrame):
+    if isinstance(X := from_arrow(X), pd.DataFrame):
         return TableEncoder.is_needed(X)
     return isinstance(X, Table)
 

@@ -2,8 +2,8 @@
 
 import os
 import shutil
-import tempfile
 import tomllib
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -23,6 +23,18 @@ def read_toml(path: StrPath) -> dict[str, Any]:
         raise InputError(f"{path}: this is not valid TOML in UTF-8 ({error}).") from None
 
 
+def check_writable(folder: Path) -> None:
+    """Try a folder, or the nearest one above it that exists. Permissions do not tell it all."""
+    existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    try:
+        (trial := existing / f".boltztune-{uuid.uuid4().hex}").mkdir()
+    except OSError as error:
+        raise InputError(
+            f"{folder}: cannot write there ({error.strerror}). Choose another place with --out."
+        ) from None
+    trial.rmdir()
+
+
 @contextmanager
 def atomic_path(path: StrPath) -> Iterator[Path]:
     """Yield a scratch path, which replaces ``path`` if the block succeeds.
@@ -31,7 +43,8 @@ def atomic_path(path: StrPath) -> Iterator[Path]:
     """
     target = Path(path).resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
-    folder = Path(tempfile.mkdtemp(prefix=".boltztune-", dir=target.parent))
+    # On Windows, a file from a folder of mkdtemp's could be opened by its owner alone.
+    (folder := target.parent / f".boltztune-{uuid.uuid4().hex}").mkdir()
     try:
         yield (scratch := folder / Path(path).name)
         with scratch.open("rb+") as written:

@@ -12,6 +12,7 @@ DEFAULT_LIMITS = {
     "rows": 100_000_000,
     "columns": 1_000_000,
     "categories": 1_000,
+    "nesting": 32,
     "unpacked_bytes": 4 * 2**30,
     "weights": 500_000_000,
     "epochs": 1_000_000,
@@ -33,8 +34,9 @@ def limit(name: str) -> int:
 def check_limit(name: str, amount: int, place: str) -> None:
     """Refuse an ``amount`` above the limit. ``place`` is the file or setting that asks for it."""
     if amount > limit(name):
+        what = "levels of nesting" if name == "nesting" else name.replace("_", " ")
         raise InputError(
-            f"{place}: {amount:,} {name.replace('_', ' ')} is above the limit of {limit(name):,}. "
+            f"{place}: {amount:,} {what} is above the limit of {limit(name):,}. "
             f"If that is intended, raise the environment variable {_variable(name)}."
         )
 

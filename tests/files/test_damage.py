@@ -7,6 +7,7 @@ import tracemalloc
 import zipfile
 
 import numpy as np
+import pandas as pd
 import pytest
 from PIL import Image
 
@@ -14,15 +15,16 @@ from boltztune import InputError
 from boltztune.files import read_table
 from boltztune.tables import TableEncoder
 from tests.files.forms import WRITERS
+from tests.files.typed_forms import FRAME_WRITERS, PACKAGE_WRITERS, write_mat73
 
 X = np.random.default_rng(0).normal(size=(7, 3)).astype(np.float32)
 Y = np.array([1, 2, 3, 1, 2, 3, 1])
 TEXT = {"a.csv", "a.txt", "a.svm", "a.opf"}
 
 
-def damaged(data, count):
+def damaged(data, count, seed=0):
     """Yield copies with bytes changed, words set to extremes, and stretches cut out or doubled."""
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(seed)
     for _ in range(count):
         at = int(rng.integers(len(data) if rng.random() < 0.5 else min(len(data), 256)))
         end = at + int(rng.integers(1, 9))
@@ -61,6 +63,22 @@ def sample(request, tmp_path):
 def test_corruption_is_read_or_refused_in_one_line(sample):
     path, data = sample
     messages = [refusal(path, copy) for copy in damaged(data, 150)]
+    assert any(messages)
+    assert not any("\n" in message for message in messages if message)
+
+
+FRAME = pd.DataFrame(X.astype(float), columns=list("abc")).assign(d=list("xyzxyzx"))
+NAMED = FRAME_WRITERS | PACKAGE_WRITERS | {"new.mat": lambda path, _: write_mat73(path, X=X, y=Y)}
+READ_APART = {"a.sav", "a.zsav", "a.xpt", "new.mat"}
+
+
+@pytest.mark.filterwarnings("ignore:invalid value")
+@pytest.mark.parametrize("name", NAMED)
+def test_corruption_of_named_columns_is_read_or_refused_in_one_line(tmp_path, name):
+    NAMED[name](tmp_path / name, FRAME)
+    data = (tmp_path / name).read_bytes()
+    copies = [data[: len(data) // 2 + 1], *damaged(data, 3 if name in READ_APART else 100)]
+    messages = [refusal(tmp_path / name, copy) for copy in copies]
     assert any(messages)
     assert not any("\n" in message for message in messages if message)
 

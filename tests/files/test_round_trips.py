@@ -1,6 +1,7 @@
 """A table written in any form reads back the same."""
 
 import csv
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -10,9 +11,12 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 from PIL import Image
 
+from boltztune import InputError
 from boltztune.files import read_table, write_table
+from boltztune.files.readers import delimited, numbers
 from boltztune.tables import TableEncoder
 from tests.files.forms import WITH_LABELS, WRITERS, dense
+from tests.files.typed_forms import FRAME_WRITERS, PACKAGE_WRITERS
 
 QUICK = settings(
     max_examples=25,
@@ -98,6 +102,71 @@ def test_our_own_outputs(tmp_path, name, frame):
     write_table(frame, tmp_path / name)
     values = read_table(tmp_path / name).values
     assert (list(values), rows(values)) == (list(frame), rows(frame))
+
+
+@pytest.mark.parametrize("name", FRAME_WRITERS)
+@QUICK
+@given(frame=tables())
+def test_named_columns(tmp_path, name, frame):
+    FRAME_WRITERS[name](tmp_path / name, frame)
+    values = read_table(tmp_path / name).values
+    assert (list(values), rows(values)) == (list(frame), rows(frame))
+
+
+@pytest.mark.parametrize("name", PACKAGE_WRITERS)
+@settings(QUICK, max_examples=4)
+@given(frame=tables())
+def test_statistical_packages(tmp_path, name, frame):
+    frame = frame.set_axis([f"v{at}" for at in range(frame.shape[1])], axis="columns")
+    PACKAGE_WRITERS[name](tmp_path / name, frame)
+    values = read_table(tmp_path / name).values.replace("", None)
+    assert (list(values), rows(values)) == (list(frame), rows(frame))
+
+
+CELLS = ["1", "-2", "007", "1.5", "1.234", "2,5", "1,234", "1e3", "+4", ".5", "5.", "nan", "inf"]
+CELLS += [
+    "",
+    " ",
+    "NA",
+    "-",
+    " 3",
+    "3 ",
+    "a",
+    '"a"',
+    '"7"',
+    '""',
+    '"',
+    'a"b',
+    "0x1F",
+    "1_0",
+    "1" * 17,
+]
+
+
+@settings(QUICK, max_examples=600)
+@given(
+    lines=st.lists(
+        st.lists(st.sampled_from(CELLS), min_size=2, max_size=2), min_size=1, max_size=4
+    ),
+    sep=st.sampled_from(",;\t "),
+    end=st.sampled_from(["\n", "\r\n", "\r"]),
+    decimal=st.sampled_from([None, ",", "."]),
+)
+def test_the_fast_paths_agree_with_the_general_ones(tmp_path, lines, sep, end, decimal):
+    def outcome():
+        try:
+            table = read_table(tmp_path / "a.csv", delimiter=sep, decimal=decimal, keep_cells=True)
+        except InputError as error:
+            return str(error)
+        return rows(table.values), list(table.values.dtypes), rows(table.layout.cells), table.notes
+
+    (tmp_path / "a.csv").write_bytes(end.join(map(sep.join, [["a", "b"], *lines, []])).encode())
+    fast = outcome()
+    with (
+        mock.patch.object(delimited, "_split_at_once", return_value=None),
+        mock.patch.object(numbers, "_plain_numbers", return_value=None),
+    ):
+        assert outcome() == fast
 
 
 @QUICK

@@ -52,6 +52,7 @@ SAME_AS_CLEAN = {
     "no last newline": CLEAN.rstrip(),
     "ctrl-z": CLEAN + "\x1a",
     "tabs": CLEAN.replace(",", "\t"),
+    "double colons": CLEAN.replace(",", "::"),
     "bars": CLEAN.replace(",", "|"),
     "decimal commas": SEMICOLONS.replace(".", ","),
     "quoted decimal commas": each_line(
@@ -73,6 +74,7 @@ SAME_AS_CLEAN = {
     "group names": "body,body,home\n" + CLEAN,
     "empty rows": CLEAN.replace("\n51", "\n\n,,\n51") + ",,\n\n",
     "totals": CLEAN + "158,5.175,Total\n",
+    "code fence": f"```csv\n{CLEAN}```\n",
     "joined files": CLEAN.replace("28,", "age,height,city\n28,"),
     "pandas index": pd.DataFrame(EXPECTED).to_csv(),
     "pandas index twice": pd.DataFrame(EXPECTED).reset_index(names="Unnamed: 0").to_csv(),
@@ -151,12 +153,6 @@ def test_values(read, text, expected):
             {"decimal": "comma"},
             {"a": [1234], "b": [2]},
         ),
-        (
-            ("a\n" + "ж" * 6).encode("cp1251"),
-            "--encoding",
-            {"encoding": "cp1251"},
-            {"a": ["ж" * 6]},
-        ),
         ("a,b\n", "no data rows.*--no-header", {"header": False}, {0: ["a"], 1: ["b"]}),
         (
             "x,2.5,1.5\n1,2,3\n",
@@ -183,7 +179,7 @@ def test_a_flag_settles_what_is_ambiguous(read, content, message, options, expec
         (CLEAN * 9 + "1,\0,a\n", "line 46: a zero byte"),
         ("", "empty"),
         ("\n,,\n", "no rows"),
-        ('[{"a": 1}]', "JSON"),
+        ('[{"a": 1},\n{"a" 2}]', "line 2: not valid JSON"),
         ("<!DOCTYPE html><html>", "web page"),
         (bytes(range(256)), "neither text nor"),
     ],
@@ -191,6 +187,21 @@ def test_a_flag_settles_what_is_ambiguous(read, content, message, options, expec
 def test_refusal_names_the_place_and_the_cause(read, content, message):
     with pytest.raises(InputError, match=f"table.csv.*{message}"):
         read(content)
+
+
+def test_a_guessed_encoding_is_named_with_a_word_and_can_be_overruled(read):
+    russian = "a\nМосква\n".encode("cp1251")
+    assert "cp1252, as in 'Ìîñêâà'" in read(russian).notes[0]
+    assert cells(read(russian, encoding="cp1251")) == {"a": ["Москва"]}
+    stray = CLEAN.encode() + b"1,2,\xe9\n"
+    assert "'ZÃ¼rich'" in read(stray).notes[0] and "--encoding" in read(stray).notes[0]
+    with pytest.raises(InputError, match="line 6: a byte that is not utf-8"):
+        read(stray, encoding="utf-8")
+
+
+@pytest.mark.parametrize("cell", ["€", "−2", "→★", "😀", "Ã", "Москва", "東京"])
+def test_sound_utf8_is_never_taken_for_another_encoding(read, cell):
+    assert cells(read(f"a,b\n1,x{cell}\n"))["b"] == [f"x{cell}"]
 
 
 @pytest.mark.parametrize("label", ["city", " CITY", 2, "2", -1, "-1"])

@@ -70,6 +70,8 @@ def run(arguments: Sequence[str] | None = None) -> int:
         except Exception as error:
             if os.environ.get("BOLTZTUNE_DEBUG"):
                 raise
+            if _follows_ctrl_c(error):
+                return _stopped(130)
             notify(f"Error: {_describe(error)}")
             return 2 if isinstance(error, InputError) else 1
     return 0
@@ -82,8 +84,18 @@ def main() -> None:
         # A redirected table is a file, and must not lose what the locale's encoding lacks.
         encoding = sys.stdout.encoding if sys.stdout.isatty() else "utf-8"
         sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
+    if not os.environ.get("BOLTZTUNE_DEBUG"):
+        # After a failure that has been explained, a library's half-written file fails once more.
+        sys.unraisablehook = lambda _: None
     with quick_start():
         sys.exit(run())
+
+
+def _follows_ctrl_c(error: BaseException | None) -> bool:
+    """A compiled module that is interrupted as it loads raises an error of its own."""
+    while error is not None and not isinstance(error, KeyboardInterrupt):
+        error = error.__cause__ or error.__context__
+    return error is not None
 
 
 def _stopped(status: str | int | None) -> int:

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from boltztune._errors import InputError
+from boltztune._files import check_writable
 from boltztune._folder import MODEL_FILE
 from boltztune._text import printable
 from boltztune._types import OnProgress
@@ -57,7 +58,8 @@ class ModelJob:
         self.out, self._as_json = out, as_json
         self._inputs = [model / MODEL_FILE if model.is_dir() else model, *inputs]
         self.draws = may_draw and out is not None and out.suffix.lower() == ".png"
-        protect_inputs([out], self._inputs)
+        if out is not None:
+            self._check_output(out)
         self._suffix = ".csv" if out is None or self.draws else table_suffix(out)
         if inputs and _is_model(Path(str(inputs[0]))) and not _is_model(model):
             raise InputError(f"{inputs[0]} is a model. Name the model first, and then the data.")
@@ -76,8 +78,12 @@ class ModelJob:
         """The generative model; of a classifier, the stack as it was before fine-tuning."""
         return self.model.stack_ if isinstance(self.model, Classifier) else self.model
 
-    def check_second_output(self, path: Path) -> None:
+    def _check_output(self, path: Path) -> None:
         protect_inputs([path], self._inputs)
+        check_writable(path.resolve().parent)
+
+    def check_second_output(self, path: Path) -> None:
+        self._check_output(path)
         table_suffix(path)
         if self.out is not None and path.resolve() == self.out.resolve():
             raise InputError(f"{path} is named for two outputs. Choose another name for one.")

@@ -49,6 +49,7 @@ class Reading:
         _flag("--header/--no-header", metavar="", help="Whether the first row holds names."),
     ] = None
     skip_rows: Annotated[int | None, _flag(metavar="N", help="Lines above the table.")] = None
+    skip_footer: Annotated[int | None, _flag(metavar="N", help="Rows below the table.")] = None
     delimiter: Annotated[
         str | None, _flag(metavar="CHAR", help="What parts the cells: a character, tab or space.")
     ] = None
@@ -60,13 +61,11 @@ class Reading:
     ] = None
     key: Annotated[
         str | None,
-        _flag("--key", "--sheet", metavar="NAME", help="The sheet, or the NPZ or MAT array."),
+        _flag("--key", "--sheet", metavar="NAME", help="The sheet, table or array to read."),
     ] = None
     format: Annotated[
         str | None,
-        _flag(
-            metavar="NAME", help="text, xlsx, parquet, npy, npz, mat, idx, svmlight, libopf, fasta."
-        ),
+        _flag(metavar="NAME", help="Such as text, xlsx, json, arff or svmlight."),
     ] = None
     first_index: Annotated[
         int | None, _flag(metavar="0|1", help="The number of an svmlight file's first column.")

@@ -16,7 +16,7 @@ from boltztune.files.options import ReadOptions
 from boltztune.files.reading import finished, read_table, resolved
 from boltztune.tables.table import Dataset, Table
 
-_TIMEOUT_SECONDS = 30
+_TIMEOUT_SECONDS, _RETRIES = 30, 2
 
 
 @dataclass(frozen=True)
@@ -151,13 +151,12 @@ def fetch(name: str, filename: str) -> Path:
     for mirror in source.mirrors:
         try:
             # Pooch downloads to a scratch file, and moves it into place only if the sum matches.
-            pooch.retrieve(
-                mirror + filename,
-                known_hash=f"sha256:{checksum}",
-                fname=filename,
-                path=path.parent,
-                downloader=pooch.HTTPDownloader(timeout=_TIMEOUT_SECONDS),
+            registry = {filename: f"sha256:{checksum}"}
+            pooch.create(path.parent, mirror, registry=registry, retry_if_failed=_RETRIES).fetch(
+                filename, downloader=pooch.HTTPDownloader(timeout=_TIMEOUT_SECONDS)
             )
+            # A scratch file is its owner's alone, and a cache may be shared.
+            path.chmod(path.parent.stat().st_mode & 0o666)
         except ValueError:
             cause = "the download has the wrong checksum"
         except OSError as error:

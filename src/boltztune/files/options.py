@@ -1,6 +1,7 @@
 """The choices that settle how a file is read."""
 
 import codecs
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -26,6 +27,7 @@ class ReadOptions:
     encoding: str | None = None
     header: bool | None = None
     skip_rows: int | None = None
+    skip_footer: int | None = None
     missing: Sequence[str] | None = None
     not_missing: Sequence[str] | None = None
     key: str | None = None
@@ -39,9 +41,9 @@ class ReadOptions:
     def __post_init__(self) -> None:
         if self.delimiter is not None:
             self.delimiter = _DELIMITER_NAMES.get(self.delimiter.lower(), self.delimiter)
-            if len(self.delimiter) != 1 or self.delimiter in '"\r\n':
+            if not re.fullmatch(r'[^"\r\n]|[^"\\\w\s]{2,3}', self.delimiter):
                 raise InputError(
-                    f"--delimiter is {self.delimiter!r}. Give one character, or tab or space."
+                    f"--delimiter is {self.delimiter!r}. Give a character, ::, tab or space."
                 )
         if self.decimal is not None:
             if self.decimal not in _DECIMAL_NAMES:
@@ -54,8 +56,9 @@ class ReadOptions:
                 raise InputError(
                     f"--encoding {self.encoding!r} is unknown. Try utf-8, utf-16 or cp1252."
                 ) from None
-        if self.skip_rows is not None and self.skip_rows < 0:
-            raise InputError(f"--skip-rows is {self.skip_rows}. Give 0 or more.")
+        for flag, count in ("--skip-rows", self.skip_rows), ("--skip-footer", self.skip_footer):
+            if count is not None and count < 0:
+                raise InputError(f"{flag} is {count}. Give 0 or more.")
         if self.first_index not in (None, 0, 1):
             raise InputError(f"--first-index is {self.first_index}. Give 0 or 1.")
         self.missing, self.not_missing = _as_texts(self.missing), _as_texts(self.not_missing)

@@ -12,7 +12,7 @@ from boltztune._errors import InputError
 from boltztune._files import StrPath
 from boltztune._limits import check_limit
 from boltztune.files.options import ReadOptions
-from boltztune.files.readers.formats import READERS, find_format
+from boltztune.files.readers.formats import FORMATS, find_format
 from boltztune.files.readers.images import IMAGE_SUFFIXES, read_images
 from boltztune.files.readers.source import InputFile
 from boltztune.tables.cells import as_text, whole_if_possible
@@ -33,8 +33,8 @@ from boltztune.tables.table import Table
 def read_table(path: StrPath, label: str | int | None = None, **options: Any) -> Table:
     """Read a file, or a folder of images. The result's ``notes`` say how it was understood.
 
-    Formats: delimited text, xlsx, Parquet, NPY, NPZ, MAT, IDX, svmlight, LibOPF and FASTA, each
-    also packed with gzip, bzip2, xz or zip. What is not given is found out from the content.
+    Text, spreadsheets, web pages, JSON, ARFF, Arrow's and statistical packages' files, arrays and
+    alignments are read, also if packed. What is not given is found out from the content.
 
     Parameters
     ----------
@@ -44,20 +44,21 @@ def read_table(path: StrPath, label: str | int | None = None, **options: Any) ->
         The label's column: a name, or a position from 0 (-1 is the last).
     schema : path or mapping
         Column types and other decisions, as ``boltztune inspect --write-schema`` writes them.
-    format : {"text", "xlsx", "parquet", "npy", "npz", "mat", "idx", "svmlight", "libopf"}
-        Or "fasta". Overrules what the content and the ending suggest.
+    format : str
+        Overrules what the content and the ending suggest: text, xlsx, xls, html, json, jsonl, arff,
+        parquet, feather, stata, spss, sas, npy, npz, mat, idx, svmlight, libopf or fasta.
     delimiter, decimal, encoding : str
         For text: the character between cells, "." or ",", and a name such as "cp1251".
     header : bool
         Whether the first row holds the columns' names.
-    skip_rows : int
-        The number of lines above the table.
+    skip_rows, skip_footer : int
+        The number of lines above the table, and of rows below it.
     missing : list of str
         Further spellings of a gap, such as "-999".
     not_missing : list of str
         Usual spellings of a gap that are values here, such as "NA" for Namibia.
     key : str
-        The sheet of a workbook, or the array of an NPZ or MAT file.
+        The sheet of a workbook, the table of a web page or of JSON, or the array of NPZ or MAT.
     first_index : {0, 1}
         The number of an svmlight file's first column.
     image_shape : tuple or str
@@ -112,13 +113,12 @@ def resolved(options: ReadOptions) -> ReadOptions:
 
 
 def _read(path: Path, options: ReadOptions) -> Table:
-    if options.format not in (None, *READERS):
-        raise InputError(f"--format is {options.format!r}. Choose from {', '.join(READERS)}.")
+    if options.format not in (None, *FORMATS):
+        raise InputError(f"--format is {options.format!r}. Choose from {', '.join(FORMATS)}.")
     if path.is_dir() or (path.suffix.lower() in IMAGE_SUFFIXES and path.exists()):
         return replace(read_images(path, options), name=path.resolve().name)
     source = InputFile.open(path)
-    reader = READERS[options.format or find_format(source, options)]
-    table = reader(source, options)
+    table = FORMATS[options.format or find_format(source, options)].read(source, options)
     return replace(table, name=path.name, notes=list(dict.fromkeys(source.notes)))
 
 
@@ -143,7 +143,8 @@ def finished(table: Table, options: ReadOptions, place: str) -> Table:
     check_units({**like.units, **given.get("units", {})}, table.schema.get("units", {}), place)
     schema = {**table.schema, **given}
     if "columns" in table.schema:
-        schema["columns"] = {**table.schema["columns"], **given.get("columns", {})}
+        declared = {x: kind for x, kind in table.schema["columns"].items() if x != table.label_name}
+        schema["columns"] = {**declared, **given.get("columns", {})}
     if options.threshold is not None:
         schema["threshold"] = options.threshold
     if options.missing:

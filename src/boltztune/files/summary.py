@@ -1,20 +1,20 @@
 """How a table is understood, as plain values for ``boltztune inspect``."""
 
-import warnings
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
-from boltztune._errors import BoltztuneWarning
-from boltztune._files import StrPath
+from boltztune._files import StrPath, check_writable
 from boltztune.files.datasets import load_data
 from boltztune.files.writing import protect_inputs
 from boltztune.tables import schema
-from boltztune.tables.columns import Column, cleaned
+from boltztune.tables.columns import Column
 from boltztune.tables.encoder import TableEncoder
+from boltztune.tables.refining import chosen_ordinal, ordinal_if_evident
+from boltztune.tables.schema import chosen_orders, chosen_types
 from boltztune.tables.table import Table
 
 
@@ -47,9 +47,11 @@ def inspect(
     """
     given = options.get("schema")
     protect_inputs([write_schema], [data, None if isinstance(given, Mapping) else given])
+    if write_schema is not None:
+        check_writable(Path(write_schema).parent)
     table = load_data(data, **options).train
     encoder = table.encoder().fit(table.values)
-    binned = _binned_columns(table, encoder)
+    binned = _with_orders(table, encoder)
     if write_schema is not None:
         decisions = encoder.schema_
         for name, column in zip(encoder.names_, binned, strict=True):
@@ -59,17 +61,22 @@ def inspect(
     return _summarise(table, encoder, binned)
 
 
-def _binned_columns(table: Table, encoder: TableEncoder) -> list[Column]:
-    """Return the columns as they are typed for binned units, where that may matter."""
-    if not any(column.is_group for column in encoder.columns_):
-        return encoder.columns_
-    with warnings.catch_warnings(action="ignore", category=BoltztuneWarning):  # said once already
-        return table.encoder(binned=True).fit(table.values).columns_
+def _with_orders(table: Table, encoder: TableEncoder) -> list[Column]:
+    """Return the columns with their categories ordered as for binned units."""
+    names, columns = encoder.names_, list(encoder.columns_)
+    chosen, orders = (find(table.schema, names) for find in (chosen_types, chosen_orders))
+    dtypes = list(getattr(table.values, "dtypes", [None] * len(names)))
+    for at, (name, column) in enumerate(zip(names, columns, strict=True)):
+        if at not in chosen:
+            columns[at] = ordinal_if_evident(column, name, dtypes[at])
+        elif chosen[at] == "ordinal" and column.is_group:
+            columns[at] = chosen_ordinal(column, name, dtypes[at], orders.get(at))
+    return columns
 
 
 def _summarise(table: Table, encoder: TableEncoder, binned: Sequence[Column]) -> dict[str, Any]:
     """Describe a table and the encoder fitted on it. Features are the columns that are used."""
-    gaps = _count_gaps(table.values, encoder.not_missing_)
+    gaps = np.array(encoder.gap_counts_)
     columns = [
         {"name": name, "type": column.type, "n_missing": int(count), **_details(column, finer)}
         for name, column, finer, count in zip(
@@ -102,13 +109,3 @@ def _details(column: Column, binned: Column) -> dict[str, Any]:
     elif column.width and not column.values:
         details |= {"low": column.low, "high": column.high}
     return details
-
-
-def _count_gaps(values: Any, not_missing: Sequence[str]) -> np.ndarray:
-    if isinstance(values, pd.DataFrame):
-        return np.array([cleaned(cells, not_missing).isna().sum() for _, cells in values.items()])
-    if sparse.issparse(values):
-        return np.bincount(values.indices[np.isnan(values.data)], minlength=values.shape[1])
-    if values.dtype.kind != "f":
-        return np.zeros(values.shape[1], dtype=np.int64)
-    return np.isnan(values).sum(axis=0)

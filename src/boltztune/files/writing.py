@@ -13,7 +13,8 @@ from boltztune._files import StrPath, atomic_path
 from boltztune.files.fasta_writing import write_fasta
 from boltztune.files.readers import fasta
 from boltztune.files.readers.source import PACKED_SUFFIXES
-from boltztune.tables.cells import as_text, is_number, without_unit
+from boltztune.tables.amounts import without_unit
+from boltztune.tables.cells import as_text, is_number
 from boltztune.tables.columns import holds_numbers
 from boltztune.tables.names import made_unique
 
@@ -21,7 +22,8 @@ TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".data", ".dat")
 _SUFFIXES = (*TEXT_SUFFIXES, ".xlsx", ".parquet", ".npy", *fasta.SUFFIXES)
 # A bare + or - is a common answer, and no formula.
 _FORMULA = re.compile(r"'*\s*(?:[=@]|[+-]+[^+-])")
-_EXCEL_SHAPE = (2**20 - 1, 2**14)
+_EXCEL_SHAPE, _EXCEL_CELL = (2**20 - 1, 2**14), 2**15 - 1
+_NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 def protect_inputs(outputs: Iterable[StrPath | None], inputs: Iterable[StrPath | None]) -> None:
@@ -116,7 +118,7 @@ def write_text(
 
 def _write_xlsx(frame: pd.DataFrame, scratch: Path, header: bool, path: StrPath) -> None:
     from openpyxl import Workbook
-    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
+    from openpyxl.cell.cell import WriteOnlyCell
 
     if np.greater(frame.shape, _EXCEL_SHAPE).any():
         raise InputError(f"{path}: the table is larger than a sheet. Write .csv or .parquet.")
@@ -128,9 +130,15 @@ def _write_xlsx(frame: pd.DataFrame, scratch: Path, header: bool, path: StrPath)
             value = str(value)
         elif isinstance(value, bytes) or (pd.api.types.is_integer(value) and abs(value) >= 1e15):
             value = as_text(value)  # a sheet keeps 15 digits of a number
+        elif isinstance(value, float | np.floating) and np.isinf(value):
+            value = str(value)  # a sheet has no such number
         if not isinstance(value, str):
             return None if pd.isna(value) else value
-        cell = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub("\ufffd", value))
+        if len(value) > _EXCEL_CELL:
+            raise InputError(
+                f"{path}: a text is longer than a sheet's cell. Write .csv or .parquet."
+            )
+        cell = WriteOnlyCell(sheet, _NOT_IN_XML.sub("\ufffd", value))
         cell.data_type = "s"  # Otherwise a leading = makes it a formula.
         return cell
 

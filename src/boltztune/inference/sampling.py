@@ -5,6 +5,7 @@ from itertools import islice
 import numpy as np
 from joblib import Parallel, delayed
 
+from boltztune._host import kernel_threads
 from boltztune._seeds import derive_seed
 from boltztune.engines.population import resampled
 from boltztune.engines.samplers import sampler_of
@@ -133,4 +134,4 @@ def _sweep_cells(
         return filler.redraw(own, np.tile(free, (len(own), 1)), n_sweeps, derive_seed(seed, first))
 
     jobs = map(delayed(move), range(0, len(states), CHAINS_PER_THREAD))
-    return np.concatenate(Parallel(-1, backend="threading")(jobs))
+    return np.concatenate(Parallel(kernel_threads(), backend="threading")(jobs))

@@ -29,6 +29,7 @@ from boltztune.optimizers.protocol import Params
 
 __all__ = ["Sampler"]
 
+_PATIENCE = 8  # later trials that may end before an untold one is given up
 # Shared by all samplers, so that each can still be pickled.
 _LOCK = threading.RLock()
 
@@ -38,7 +39,8 @@ class Sampler(BaseSampler):
 
     Optuna reveals the variables only as trials run. So the first trial is random, and the optimizer
     starts afresh whenever a trial brings a new variable. Failed and pruned trials count as the
-    worst. Trials that run while the optimizer waits for the rest of its batch are random too.
+    worst. Trials that run while the optimizer waits for the rest of its batch are random too,
+    as is what an enqueued trial leaves open. A trial that is never told counts as failed in time.
 
     Parameters
     ----------
@@ -98,7 +100,11 @@ class Sampler(BaseSampler):
         # Answering here, one variable at a time, also serves conditional and changing ranges.
         with _LOCK:
             if trial.number not in self._candidates:
-                self._candidates[trial.number] = self._next_candidate(trial.number)
+                # The score of a trial with values of the user's says nothing of a candidate.
+                is_enqueued = trial.system_attrs.get("fixed_params")
+                self._candidates[trial.number] = (
+                    {} if is_enqueued else self._next_candidate(trial.number)
+                )
             candidate, dimension = self._candidates[trial.number], _dimension(param_distribution)
             if param_name not in candidate:
                 seed = derive_seed(self._seed, "trial", trial.number, param_name)
@@ -158,6 +164,7 @@ class _Search:
     def __init__(self, optimizer: Optimizer) -> None:
         self._optimizer = optimizer
         self._batch: list[Params] = []
+        self._n_overtaking = 0  # trials that began after the whole batch, and have ended
         self._losses: dict[int, float | None] = {}  # by trial number, in the order handed out
 
     def hand_out(self, number: int) -> Params:
@@ -168,13 +175,16 @@ class _Search:
         return self._batch[len(self._losses) - 1]
 
     def report(self, number: int, loss: float) -> None:
-        if number not in self._losses:
-            return
-        self._losses[number] = loss
+        if number in self._losses:
+            self._losses[number] = loss
+        elif len(self._losses) == len(self._batch) > 0 and number > max(self._losses):
+            self._n_overtaking += 1
+        if self._n_overtaking > _PATIENCE:
+            self._losses = {x: math.inf if y is None else y for x, y in self._losses.items()}
         losses = [value for value in self._losses.values() if value is not None]
-        if len(losses) == len(self._batch):
+        if losses and len(losses) == len(self._batch):
             self._optimizer.tell(losses)
-            self._batch, self._losses = [], {}
+            self._batch, self._losses, self._n_overtaking = [], {}, 0
 
 
 def _is_stepped(distribution: BaseDistribution) -> bool:

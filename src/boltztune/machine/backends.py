@@ -136,13 +136,20 @@ class TorchBackend(NumpyBackend):
         return graph
 
 
+def check_device_name(device: str) -> None:
+    kind, colon, number = str(device).partition(":")
+    if device not in ("cpu", "torch-cpu") and (
+        kind != "cuda" or (colon and not number.isdecimal())
+    ):
+        raise InputError(f'device is {device!r}. Use "cpu", "cuda", "cuda:N" or "torch-cpu".')
+
+
 def check_device(device: str) -> None:
     """Refuse a device that this machine cannot train on."""
+    check_device_name(device)
     if device == "cpu":
         return
-    kind, colon, number = str(device).partition(":")
-    if device != "torch-cpu" and (kind != "cuda" or (colon and not number.isdecimal())):
-        raise InputError(f'device is {device!r}. Use "cpu", "cuda", "cuda:N" or "torch-cpu".')
+    kind, _, number = device.partition(":")
     torch = import_extra("torch", extra="gpu", purpose=f"Training on {device} (a GPU path)")
     if kind == "cuda" and int(number or 0) >= (count := torch.cuda.device_count()):
         raise InputError(

@@ -11,6 +11,7 @@ from boltztune._errors import InputError
 from boltztune._limits import check_limit
 from boltztune.machine.rows import Rows
 from boltztune.machine.units import Units
+from boltztune.tables.matching import from_arrow
 
 COPY_LIMIT = 2**26  # larger inputs are converted piece by piece while training, not copied
 ROUNDING = 1e-6  # MinMaxScaler's output can exceed 1 by a rounding error
@@ -20,7 +21,7 @@ def to_rows(
     X: Any, visible: Any, out_of_range: str, *, scale: float = 1.0, precise: bool = False
 ) -> Rows:
     """Validate ``X * scale`` for these visible units. With ``precise``, states are float64."""
-    values = as_matrix(X)
+    values = as_matrix(X := from_arrow(X))
     check_limit("rows", values.shape[0], "X")
     check_limit("columns", values.shape[1], "X")
     units = visible if isinstance(visible, Units) else Units.named(visible, values.shape[1])

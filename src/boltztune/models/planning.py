@@ -12,7 +12,7 @@ from boltztune._errors import InputError
 from boltztune._limits import check_limit
 from boltztune._seeds import as_seed, derive_seed
 from boltztune.engines.protocol import DEFAULT_CHAINS, Settings
-from boltztune.machine.backends import check_device
+from boltztune.machine.backends import check_device_name
 from boltztune.machine.rows import Rows
 from boltztune.machine.units import Units
 from boltztune.models.settings import (
@@ -55,7 +55,7 @@ def without_empty_layers(model: Any) -> Any:
 def plan_stack(model: Any, rows: Rows, *, streaming: bool = False) -> StackPlan:
     """Plan the generative stages. With ``streaming``, more rows will come than these."""
     check_values(**{name: vars(model)[name] for name in SHARED_PARAMETERS if name in vars(model)})
-    check_device(model.device)
+    check_device_name(model.device)  # it is looked for by whoever trains
     depth = 1 if model.architecture == "rbm" else depth_of(model)
     if depth == 0:
         raise InputError("n_components is empty. Give the size of each layer, such as (100, 50).")

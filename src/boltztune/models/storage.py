@@ -25,6 +25,7 @@ from boltztune.tables import TableEncoder
 
 FORMAT = "boltztune-model"
 FORMAT_VERSION = 2
+_LONGEST_HISTORY = 100_000  # records in the header, which may not exceed 100 MB
 _LABEL = "label."  # before the names of the label model's tensors
 
 Model = TypeVar("Model")
@@ -45,7 +46,11 @@ def write_model(model: ModelFile, path: StrPath) -> None:
     if not all(np.isfinite(array).all() for array in tensors.values()):
         raise InputError(f"{path}: the model holds NaN or infinity and was not saved. Refit it.")
     heading = {"class": model.class_name, "parameters": model.parameters}
-    description = json.dumps(heading | _describe(model.fitted), default=_as_json)
+    fields = heading | _describe(model.fitted)
+    if len(fields["history"]) > _LONGEST_HISTORY:
+        history = json.dumps(fields.pop("history"), default=_as_json)
+        tensors["history"] = np.frombuffer(history.encode(), np.uint8)
+    description = json.dumps(fields, default=_as_json)
     metadata = {
         "format": FORMAT,
         "format_version": str(FORMAT_VERSION),
@@ -54,7 +59,15 @@ def write_model(model: ModelFile, path: StrPath) -> None:
         "sha256": _checksum(description, tensors),
     }
     with atomic_path(path) as scratch:
-        scratch.write_bytes(safetensors.numpy.save(tensors, metadata))
+        scratch.write_bytes(_with_sorted_header(safetensors.numpy.save(tensors, metadata)))
+
+
+def _with_sorted_header(data: bytes) -> bytes:
+    """The library writes the metadata in a random order, and a seed should give the same bytes."""
+    end = 8 + int.from_bytes(data[:8], "little")
+    header = json.dumps(json.loads(data[8:end]), sort_keys=True, separators=(",", ":")).encode()
+    header += b" " * (-len(header) % 8)
+    return len(header).to_bytes(8, "little") + header + data[end:]
 
 
 def read_model(file: Path, build: Callable[[ModelFile], Model]) -> Model:
@@ -70,6 +83,8 @@ def read_model(file: Path, build: Callable[[ModelFile], Model]) -> Model:
         if metadata["sha256"] != _checksum(metadata["model"], tensors):
             raise ValueError("its checksum does not match")
         description = json.loads(metadata["model"])
+        if "history" in tensors:
+            description["history"] = json.loads(tensors["history"].tobytes())
         if metadata["format_version"] == "1":
             tensors |= _calibration_of_format_1(description, tensors)
         return build(_restore(description, tensors))

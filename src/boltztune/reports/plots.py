@@ -122,7 +122,7 @@ def races(curves: Mapping[Key, Sequence[Any]], sign: int) -> str:
     best, edge = losses.min(), _edge(losses)
     if edge > best:
         axes.set_ylim(
-            sorted(sign * (x + side * (edge - best) / 20) for x, side in ((best, -1), (edge, 1)))
+            *sorted(sign * (x + side * (edge - best) / 20) for x, side in ((best, -1), (edge, 1)))
         )
     return finish(axes)
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from boltztune._errors import InputError
-from boltztune._files import StrPath, atomic_path
+from boltztune._files import StrPath, atomic_path, check_writable
 from boltztune._folder import REPORT_FILE, TABLES_FOLDER
 from boltztune.files import write_table
 from boltztune.reports import formats, plots
@@ -46,6 +46,7 @@ def write_report(folder: StrPath, out: StrPath | None = None) -> Path:
         for path in (target / TABLES_FOLDER, target, *target.parents):
             if path.is_file():
                 raise InputError(f"{path}: a file is in the way. Choose another folder with --out.")
+        check_writable(target)
         report = _reporter(study).build()
         report = report._replace(sections=[*_not_empty(report.sections), provenance(study)])
     _write_text(target / REPORT_FILE, formats.to_html(report))

@@ -39,7 +39,7 @@ def _compare_data(folder: StoredStudy, datasets: Sequence[DataSummary]) -> None:
     for data in datasets:
         if data.name not in known and folder.mode != "tune":  # a study can gain data sets
             continue
-        if data.name not in known or known[data.name].checksum != data.checksum:
+        if data.name not in known or not data.is_among([known[data.name].checksum]):
             raise _Difference(
                 f"it was made with other data than {data.name}, or with other flags for "
                 "reading it, such as --label or --missing"

@@ -8,7 +8,7 @@ from pathlib import Path
 import filelock
 
 from boltztune._errors import BoltztuneError, InputError
-from boltztune._files import StrPath
+from boltztune._files import StrPath, check_writable
 from boltztune._folder import STUDY_FILE
 
 
@@ -36,6 +36,7 @@ def lock_folder(folder: Path) -> filelock.BaseFileLock:
     """The system drops this lock when the process ends, however it ends."""
     if any(path.is_file() for path in (folder, *folder.parents)):
         raise InputError(f"{folder}: a file is in the way. Give a folder for the results (--out).")
+    check_writable(folder)
     lock = filelock.FileLock(folder / ".lock", timeout=0)
     with writing_to(folder):
         folder.mkdir(parents=True, exist_ok=True)

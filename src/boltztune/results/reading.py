@@ -79,7 +79,10 @@ class StoredStudy:
     def data_summaries(self) -> list[DataSummary]:
         """Return the data sets as they were registered."""
         rows = self._rows("SELECT * FROM datasets ORDER BY rowid")
-        return [DataSummary._make([*fields, json.loads(settings)]) for *fields, settings in rows]
+        return [
+            DataSummary(*fields)._replace(settings=json.loads(settings))
+            for *fields, settings in rows
+        ]
 
     def has_results(self) -> bool:
         """Tell whether any trial has given a score."""
@@ -160,7 +163,8 @@ class StoredStudy:
             )
         # SQLite takes no host, so that of a Windows share has to be part of the path.
         uri = re.sub("^file://(?!/)", "file:////", self.path.resolve().as_uri())
-        return sqlite3.connect(f"{uri}?mode=ro", uri=True, timeout=60)
+        # A write that a kill cut short has to be undone. A protected file is opened all the same.
+        return sqlite3.connect(f"{uri}?mode=rw", uri=True, timeout=60)
 
     def _read_header(self) -> tuple[str, dict[str, Any]]:
         if self._rows("PRAGMA application_id") != [(APPLICATION_ID,)]:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -78,6 +78,10 @@ class DataSummary(NamedTuple):
     n_validation: int
     n_test: int
     settings: Mapping[str, Any] = {}
+    first_checksum: str = ""  # as the first release had it, where that may differ; not stored
+
+    def is_among(self, checksums: Container[str]) -> str | None:
+        return next((x for x in (self.checksum, self.first_checksum) if x in checksums), None)
 
 
 class SearchState(NamedTuple):

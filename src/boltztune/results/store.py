@@ -5,7 +5,7 @@ import json
 import sqlite3
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from datetime import UTC, datetime
 from importlib import resources
 from pathlib import Path
@@ -63,12 +63,6 @@ class Store(StoredStudy):
             raise
 
     def close(self) -> None:
-        if self._is_writing:
-            # Leave one self-contained file. If a reader or a full disk prevents it, the
-            # write-ahead log stays beside it, and nothing is lost.
-            with suppress(sqlite3.Error):
-                self._connection.execute("PRAGMA busy_timeout = 1000")
-                self._connection.execute("PRAGMA journal_mode = DELETE")
         super().close()
         self._lock.release()
 
@@ -100,7 +94,7 @@ class Store(StoredStudy):
             )
             write.executemany(
                 "INSERT OR IGNORE INTO datasets VALUES (?, ?, ?, ?, ?, ?, ?)",
-                ((*data[:-1], to_json(data.settings)) for data in datasets),
+                ((*data[:6], to_json(data.settings)) for data in datasets),
             )
             write.executemany(
                 f"INSERT OR IGNORE INTO searches ({KEY_COLUMNS}, seed, budget, objective, "
@@ -202,8 +196,8 @@ class Store(StoredStudy):
     def _transaction(self) -> Iterator[sqlite3.Connection]:
         with self._translate_errors():
             if not self._is_writing:
-                # With a write-ahead log a commit waits for no disk, yet survives a kill.
-                self._connection.execute("PRAGMA journal_mode = WAL")
+                # Not the write-ahead log, whose shared memory fails on a network file system.
+                self._connection.execute("PRAGMA journal_mode = DELETE")
                 self._connection.execute("PRAGMA synchronous = NORMAL")
                 self._is_writing = True
             with self._connection:

@@ -13,10 +13,11 @@ import cloudpickle
 
 from boltztune._errors import BoltztuneError, import_extra
 from boltztune._host import one_blas_thread
+from boltztune._version import __version__
 from boltztune.running.executors import Remote, Work
 from boltztune.search.bench import warnings_silenced
 from boltztune.search.loop import describe_error
-from boltztune.search.workers import Result, Workers, WorkersLost, wait_for_any
+from boltztune.search.workers import Result, Workers, WorkersLost, configured, wait_for_any
 
 _CONNECT_SECONDS = 10
 
@@ -88,7 +89,7 @@ class _Spread(Workers):
 
 @contextmanager
 def spread_on_dask(subject: Any, scheduler: Any, note: Callable[[str], None]) -> Iterator[Workers]:
-    with on_dask(partial(_call, subject), scheduler, note) as cluster:
+    with on_dask(configured(partial(_call, subject)), scheduler, note) as cluster:
         yield _Spread(cluster)
 
 
@@ -97,7 +98,7 @@ def _call(subject: Any, job: tuple[Callable[..., Any], tuple[Any, ...]]) -> tupl
     try:
         with one_blas_thread(), warnings_silenced():
             return job[0](subject, *job[1]), None
-    except MemoryError:
+    except (MemoryError, WorkersLost):
         raise
     except Exception as error:
         return None, error
@@ -113,7 +114,7 @@ def on_dask(work: Work, scheduler: Any, note: Callable[[str], None]) -> Iterator
     class Holder(distributed.WorkerPlugin):  # type: ignore[name-defined]
         def __init__(self, packed: bytes) -> None:
             self.packed = packed
-            self.work = None
+            self.work, self.version = None, __version__
 
     with ExitStack() as stack:
         client = scheduler
@@ -159,6 +160,11 @@ def _do_plugin_work(name: str, job: bytes) -> Any:
     from distributed import get_worker
 
     holder: Any = get_worker().plugins[name]
+    if holder.version != __version__:
+        raise WorkersLost(
+            f"A Dask worker has boltztune {__version__}, and this is {holder.version}. "
+            "Install the same version on all, then run the same command to resume."
+        )
     if holder.work is None:
         holder.work = cloudpickle.loads(holder.packed)
     return holder.work(cloudpickle.loads(job))

@@ -13,6 +13,7 @@ from typing import Any, Self
 from boltztune._errors import BoltztuneWarning
 from boltztune._files import StrPath
 from boltztune._host import count_workers
+from boltztune.machine.backends import check_device
 from boltztune.results.records import Registration, SearchKey, Trial
 from boltztune.results.store import Store
 from boltztune.running.cluster import on_dask
@@ -23,6 +24,7 @@ from boltztune.running.search_set import SearchSet
 from boltztune.search.racing import loss
 from boltztune.search.setups import Setup
 from boltztune.search.task import DEFAULT_TRIALS
+from boltztune.search.workers import configured
 
 
 @dataclass
@@ -66,11 +68,19 @@ class Coordinator:
     """
 
     def __init__(
-        self, searches: SearchSet, out: StrPath | None, command: str, display: Display
+        self,
+        searches: SearchSet,
+        out: StrPath | None,
+        scheduler: Any,
+        command: str,
+        display: Display,
     ) -> None:
         self._searches, self._out, self._command, self._display = searches, out, command, display
         self.standings = {plan.key: Standing(plan) for plan in searches.registrations()}
         self.store: Store | None = None
+        self._scheduler = scheduler
+        for device in searches.devices if scheduler is None else ():
+            check_device(device)
 
     def __enter__(self) -> Self:
         if self._out is not None:
@@ -94,7 +104,7 @@ class Coordinator:
         for note in (*self._searches.notes(), headline):
             self._display.note(note)
 
-    def run(self, n_jobs: int | None, scheduler: Any, on_end: Callable[[Progress], None]) -> None:
+    def run(self, n_jobs: int | None, on_end: Callable[[Progress], None]) -> None:
         """Run the unfinished searches. ``on_end`` sees each end before it is recorded."""
         self._on_end = on_end
         # Run by run, so that an unfinished study is already a fair one. Within a run the order
@@ -105,7 +115,7 @@ class Coordinator:
         for search in queue:
             if search.status == "failed":  # its cause may have been mended
                 self._restart(search)
-        executor, n_threads = self._executor(len(queue), n_jobs, scheduler)
+        executor, n_threads = self._executor(len(queue), n_jobs)
         with executor as workers:
             self._start_display()
             self._work_off(queue, workers, n_threads)
@@ -116,10 +126,10 @@ class Coordinator:
         self.standings = {plan.key: Standing(plan, *states[plan.key]) for plan in plans}
 
     def _executor(
-        self, n_searches: int, n_jobs: int | None, scheduler: Any
+        self, n_searches: int, n_jobs: int | None
     ) -> tuple[AbstractContextManager[Executor], int | None]:
         """Return where the jobs run, and the ``n_jobs`` of each for its trials."""
-        work = partial(do_job, self._searches)
+        work, scheduler = configured(partial(do_job, self._searches)), self._scheduler
         listener = Listener(self._record, self._display)
         if scheduler is not None and len(self.standings) == 1:  # its trials are spread instead
             return nullcontext(InProcess(partial(work, listener=listener, scheduler=scheduler))), 1
@@ -127,7 +137,9 @@ class Coordinator:
             return on_dask(work, scheduler, self._display.note), 1
         if self._searches.kernels_for is not None:
             self._display.compile(self._searches.kernels_for)
-        n_cores = count_workers(n_jobs)
+        # Workers would each take a GPU's memory, and then wait for one another.
+        uses_gpu = any(device.startswith("cuda") for device in self._searches.devices)
+        n_cores = 1 if uses_gpu else count_workers(n_jobs)
         n_processes = min(n_cores, n_searches)
         if n_processes > 1:
             return on_processes(work, n_processes), n_cores // n_processes

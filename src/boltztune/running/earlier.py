@@ -36,7 +36,7 @@ class EarlierWork(NamedTuple):
     def setup_for(self, task: Task, data: DataSummary) -> Setup | None:
         """Return the stored setup, unless it was made for another task or other data."""
         is_same_task = as_stored(task.settings).items() <= self.settings.items()
-        return self.setup if is_same_task and data.checksum in self.names_by_checksum else None
+        return self.setup if is_same_task and data.is_among(self.names_by_checksum) else None
 
     def restate(self, task: Task) -> Task:
         """Return the task with the meaning that its defaults had when the folder was begun."""

@@ -21,7 +21,12 @@ from boltztune._errors import BoltztuneError
 from boltztune.search.workers import wait_for_any
 
 Work = Callable[[Any], Any]
-_THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+_THREAD_VARIABLES = (
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "VECLIB_MAXIMUM_THREADS",
+)
 
 
 class Executor(Protocol):

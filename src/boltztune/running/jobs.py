@@ -19,6 +19,7 @@ from boltztune.search.winner import conclude
 from boltztune.search.workers import Workers, on_threads
 
 _QUICKLY_REPLAYED = 1000  # trials; a job that must replay more runs longer in proportion
+_SECONDS_BETWEEN_WRITES = 0.5  # of a study, whose trials may be quicker than a disk
 
 
 class Job(NamedTuple):
@@ -77,6 +78,7 @@ class _RunningJob:
         self._display = listener.display if listener else Display(verbose=False)
         self._search = searches.search(job.key, job.setup)
         self._n_reported, self._restarted = len(job.trials), False
+        self._reported_at = -math.inf
 
     def run(self, scheduler: Any) -> Progress:
         search = self._search
@@ -125,8 +127,10 @@ class _RunningJob:
         return Outcome(winner, model, search.trials) if self._keeps_model else Outcome(winner)
 
     def _report(self, *_: Trial) -> None:
-        if self._listener:
+        is_due = self._keeps_model or perf_counter() > self._reported_at + _SECONDS_BETWEEN_WRITES
+        if self._listener and is_due:
             self._listener.record(self._progress())
+            self._reported_at = perf_counter()
 
     def _progress(self) -> Progress:
         search = self._search

@@ -7,9 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from boltztune._errors import InputError
+from boltztune._files import check_writable
 from boltztune._folder import HISTORY_FILE, MODEL_FILE, STUDY_FILE, TRAINING_OUTPUTS, TRIALS_FILE
 from boltztune._seeds import derive_seed
 from boltztune.files import write_table
+from boltztune.machine.backends import check_device
 from boltztune.results.folders import writing_to
 from boltztune.results.reading import trials_frame
 from boltztune.results.records import Params, Trial
@@ -75,8 +77,8 @@ def train_once(
         measure.check(estimator, space.depth)
         trainable = Trainable.of(estimator, split)
         trainable.check(params, split.full)
-        with writing_to(out):
-            out.mkdir(parents=True, exist_ok=True)
+        check_device(estimator.device)
+        check_writable(out)
         for note in split.encoder.notes_ if split.encoder else ():
             display.note(note)
 

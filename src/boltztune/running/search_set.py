@@ -16,6 +16,10 @@ class SearchSet(Protocol):
     keeps_models: bool  # whether a finished search hands back its model, and may warn of it
     kernels_for: str | None  # the algorithm whose kernels are worth compiling before the start
 
+    @property
+    def devices(self) -> set[str]:
+        """Where the models train."""
+
     def registrations(self) -> list[Registration]:
         """Check the searches, and describe each."""
 

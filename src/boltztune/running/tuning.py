@@ -112,7 +112,8 @@ class Tuning:
         name, self._datasets, setup = source.table.name, [], None
         if out is not None:
             data = source.summary()
-            name = earlier.names_by_checksum.get(data.checksum, data.name)  # a file may be renamed
+            known = earlier.names_by_checksum  # a file may be renamed
+            name = known.get(data.is_among(known) or "", data.name)
             self._datasets.append(data._replace(name=name))
             setup = earlier.setup_for(task, data)
         self._search = search = preparer.search(task, derive_seed(seed, "search"), setup)
@@ -122,6 +123,7 @@ class Tuning:
         self.key = SearchKey(name, *model, task.optimizer.label, run=1)
         shared = {"seed": seed, "objective": search.objective.name}
         self.settings: Mapping[str, Any] = shared | task.settings
+        self.devices = {task.device}
         self.kernels_for = search.algorithm if is_boltzmann(task.estimator) else None
 
     def registrations(self) -> list[Registration]:
@@ -163,14 +165,14 @@ def run_tuning(
             _write_files(result, Path(out), anew=True)
         results.append(result)
 
-    with Coordinator(tuning, out, command, display) as coordinator:
+    with Coordinator(tuning, out, scheduler, command, display) as coordinator:
         standing = coordinator.standings[tuning.key]
         if coordinator.store and standing.status == "finished":
             display.note(f"{out} holds this search already. Reading its result.")
             display.step("Reading the result")
             return _read_result(search, coordinator.store, standing.id)
         coordinator.announce(_headline(search, standing.n_trials))
-        coordinator.run(n_jobs, scheduler, keep_result)
+        coordinator.run(n_jobs, keep_result)
     (result,) = results
     warn_if_poor(search.objective, result.validation_score, result.baseline_validation)
     return result

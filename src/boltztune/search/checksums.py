@@ -1,6 +1,8 @@
 """Checksums of rows, by which a folder recognises its data. They must never change."""
 
 import hashlib
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +14,25 @@ from boltztune.tables import Table
 
 def checksum(*tables: Table) -> str:
     """Return the SHA-256 of the tables' values, labels and weights."""
+    return _checksum([replace(table, values=_with_one_time_unit(table.values)) for table in tables])
+
+
+def first_checksum(*tables: Table) -> str:
+    """The first release hashed times in whatever unit they had."""
+    has_times = any(_with_one_time_unit(table.values) is not table.values for table in tables)
+    return _checksum(tables) if has_times else ""
+
+
+def _with_one_time_unit(values: Any) -> Any:
+    dtypes = values.dtypes if isinstance(values, pd.DataFrame) else ()
+    for at, dtype in enumerate(dtypes):
+        if dtype.kind in "Mm" and not isinstance(dtype, pd.ArrowDtype):
+            values = values.copy(deep=False)
+            values.isetitem(at, values.iloc[:, at].dt.as_unit("us"))
+    return values
+
+
+def _checksum(tables: Sequence[Table]) -> str:
     digest = hashlib.sha256()
     for table in tables:
         for values in (table.values, table.labels, table.weights):
@@ -36,6 +57,10 @@ def _add(values: Any, digest: Any) -> None:
     else:
         frame = pd.DataFrame(values)
         digest.update(ascii(list(frame.columns)).encode())
-        arrays = [pd.util.hash_pandas_object(frame, index=False).to_numpy()]
+        try:
+            hashes = pd.util.hash_pandas_object(frame, index=False)
+        except (TypeError, NotImplementedError):  # cells that hold lists
+            hashes = pd.util.hash_pandas_object(frame.astype(object).map(str), index=False)
+        arrays = [hashes.to_numpy()]
     for array in arrays:
         digest.update(np.ascontiguousarray(array).data)

@@ -11,6 +11,7 @@ from scipy import sparse
 
 from boltztune._errors import InputError
 from boltztune.tables import Table
+from boltztune.tables.matching import from_arrow
 
 
 class PlainTable(Table):
@@ -46,7 +47,7 @@ def _as_values(X: Any, name: str) -> Any:
         X = X.tocsr()
     elif isinstance(X, pd.Series):
         X = X.to_numpy()
-    elif hasattr(X, "to_pandas"):
+    elif hasattr(X := from_arrow(X), "to_pandas"):
         X = X.to_pandas()
     elif not isinstance(X, pd.DataFrame):
         X = np.asarray(X)

@@ -12,7 +12,7 @@ from boltztune.optimizers.auto import Auto
 from boltztune.results.records import Params, Trial
 from boltztune.search.racing import Bars, Race, loss
 from boltztune.search.replay import replay
-from boltztune.search.workers import Workers, wait_for_any
+from boltztune.search.workers import Workers, WorkersLost, wait_for_any
 
 # Hands a trial's number, point and bars to a worker.
 Submit = Callable[[int, Params, Bars | None], Future[Trial]]
@@ -95,6 +95,12 @@ def attempt(evaluate: Callable[[], float], number: int) -> Trial:
         score = float(evaluate())
         error = None if math.isfinite(score) else f"the objective returned {score}"
     except Exception as cause:
+        # That depends on the machine and its other work, and a resumed search would differ.
+        if isinstance(cause, MemoryError) or type(cause).__name__ == "OutOfMemoryError":
+            raise WorkersLost(
+                f"Trial {number} ran out of memory. Run the same command with fewer --jobs to "
+                "resume, or search smaller models."
+            ) from cause
         error = describe_error(cause)
     seconds = perf_counter() - started
     if error is not None:

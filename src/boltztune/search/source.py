@@ -14,7 +14,7 @@ from sklearn.base import clone, is_classifier
 from boltztune._errors import InputError
 from boltztune.models.inputs import with_weights
 from boltztune.results.records import DataSummary, storable
-from boltztune.search.checksums import checksum, have_same_values
+from boltztune.search.checksums import checksum, first_checksum, have_same_values
 from boltztune.search.given_rows import PlainTable, as_held_out
 from boltztune.search.kinds import is_boltzmann
 from boltztune.search.splits import Part, Split
@@ -110,7 +110,8 @@ class Source:
             tables.append(self.test)
             n_test, settings["test"] = len(self.test), "given rows"
         sizes = self._n_features, n_train, n_valid, n_test
-        return DataSummary(storable(self.table.name), checksum(*tables), *sizes, settings)
+        name, first = storable(self.table.name), first_checksum(*tables)
+        return DataSummary(name, checksum(*tables), *sizes, settings, first)
 
     def split(self, estimator: Any, seed: int, visible: str = "auto") -> Split:
         """Divide the rows. The same seed gives the same division for any optimizer and kind.

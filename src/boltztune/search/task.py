@@ -53,6 +53,10 @@ class Task:
         return self.optimizer.is_built_in and self.optimizer.name == "auto"
 
     @property
+    def device(self) -> str:
+        return self.estimator.device if is_boltzmann(self.estimator) else "cpu"
+
+    @property
     def grows(self) -> bool:
         """Whether the size of the models follows the timeout."""
         return self.may_grow and self.n_trials is None and self.space is None and not self.layerwise

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from concurrent import futures
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, TypeVar
 
 from sklearn import config_context, get_config
@@ -62,14 +63,13 @@ class _Threads(Workers):
         return self._n_threads + 1  # so that none waits while a result is being stored
 
     def submit(self, function: Callable[..., Result], *arguments: Any) -> Future[Result]:
-        def call(cancelled: threading.Event, configuration: dict[str, Any]) -> Result:
+        def call(cancelled: threading.Event) -> Result:
             _this_thread.cancelled = cancelled
             stop_if_cancelled()
             allot_threads(self._n_threads)
-            with config_context(**configuration):  # scikit-learn keeps one for each thread
-                return function(self._subject, *arguments)
+            return function(self._subject, *arguments)
 
-        return self._pool.submit(call, self._cancelled, get_config())
+        return self._pool.submit(configured(call), self._cancelled)
 
     def cancel(self) -> None:
         self._cancelled.set()
@@ -89,6 +89,16 @@ def on_threads(subject: Any, n_threads: int) -> Iterator[Workers]:
     finally:  # Running calls are waited for, but not after Ctrl-C.
         workers.cancel()
         pool.shutdown(wait=is_orderly, cancel_futures=True)
+
+
+def configured(function: Callable[..., Result]) -> Callable[..., Result]:
+    """Take scikit-learn's configuration along, of which each thread and process has its own."""
+    return partial(_call_with, get_config(), function)
+
+
+def _call_with(configuration: Any, function: Any, /, *arguments: Any, **keywords: Any) -> Any:
+    with config_context(**configuration):
+        return function(*arguments, **keywords)
 
 
 def stop_if_cancelled(*_: Any) -> None:

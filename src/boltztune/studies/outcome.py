@@ -78,9 +78,10 @@ def run_study(
         if progress.error:
             errors.append(f"Search ({progress.key}): {progress.error}")
 
-    with Coordinator(study.joining(EarlierWork.of(out)), out, command, display) as coordinator:
+    study = study.joining(EarlierWork.of(out))
+    with Coordinator(study, out, scheduler, command, display) as coordinator:
         coordinator.announce(_headline(coordinator))
-        coordinator.run(n_jobs, scheduler, note_error)
+        coordinator.run(n_jobs, note_error)
         if len(errors) == len(coordinator.standings):
             raise AllTrialsFailed(errors[0])
         if errors:

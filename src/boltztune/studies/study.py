@@ -46,6 +46,10 @@ class Study:
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_latest": {}}
 
+    @property
+    def devices(self) -> set[str]:
+        return {task.device for task in self.cells.values()}
+
     def joining(self, earlier: EarlierWork) -> "Study":
         """Return the study whose searches are like those that a folder holds already."""
         cells = {cell: earlier.restate(task) for cell, task in self.cells.items()}

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from boltztune.tables.cells import whole_if_possible
+from boltztune.tables.cells import as_text, is_bound, whole_if_possible
 from boltztune.tables.columns import cleaned, truth
 from boltztune.tables.encoded import Encoded
 from boltztune.tables.encoder import TableEncoder
@@ -73,6 +73,8 @@ def in_place(
     for name, (_, column, _), gaps in zip(used, encoded.spans, encoded.gaps.T, strict=True):
         if gaps_only and verbatim and whole[name].dtype == object:
             if gaps.any():
+                gaps = gaps.copy()  # a bound says more than a guess that may contradict it
+                gaps[gaps] = [not is_bound(as_text(cell)) for cell in whole[name][gaps]]
                 decimal = layout.decimal if layout else None
                 cells = with_gaps_filled(
                     whole[name].array, gaps, fresh[name].to_numpy()[gaps], decimal

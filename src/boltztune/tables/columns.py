@@ -11,15 +11,9 @@ import pandas as pd
 import pyarrow as pa
 
 from boltztune._errors import InputError
-from boltztune.tables.cells import (
-    as_text,
-    distinct_texts,
-    interpret,
-    loose_text,
-    parse_number,
-    parse_numbers,
-    without_unit,
-)
+from boltztune.tables.amounts import without_unit
+from boltztune.tables.cells import as_text, distinct_texts, loose_text, parse_number
+from boltztune.tables.interpreting import interpret, parse_numbers
 from boltztune.tables.names import quoted
 
 LEFT_OUT = ("identifier", "date", "ignore")
@@ -60,6 +54,10 @@ class Column:
     def is_constant(self) -> bool:
         """Whether training had one value only."""
         return self.width == 1 if self.is_group else self.low == self.high
+
+    @property
+    def has_words(self) -> bool:
+        return any(isinstance(value, str) for value in self.values)
 
     @property
     def scale(self) -> float:
@@ -203,25 +201,35 @@ def holds_numbers(cells: pd.Series) -> bool:
     return isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "biuf"
 
 
-def cleaned(cells: pd.Series, not_missing: Collection[str]) -> pd.Series:
+def cleaned(
+    cells: pd.Series, not_missing: Collection[str], *, expects_numbers: bool = False
+) -> pd.Series:
     """Return a column as NumPy numbers or as stripped text, with every kind of gap as null."""
     if holds_numbers(cells) or cells.dtype.kind in "Mm":
         return cells
+    if (values := nullable_numbers(cells)) is None:
+        codes, texts = distinct_texts(cells)
+        values = interpret(texts, not_missing=not_missing, expects_numbers=expects_numbers)[0][
+            codes
+        ]
+    return pd.Series(values, index=cells.index, name=cells.name, dtype=values.dtype)
+
+
+def nullable_numbers(cells: pd.Series) -> np.ndarray | None:
+    """Return numbers of another library's dtype as floats, unless they are too long for that."""
     if cells.dtype.kind == "c":
         raise InputError(f"Column {quoted(cells.name)} holds complex numbers. Split them in two.")
     has_long_keys = cells.dtype.kind in "iu" and (cells.abs() >= 2**53).any()
     if cells.dtype.kind in "iuf" and not has_long_keys:
-        values = cells.to_numpy(dtype=np.float64, na_value=np.nan)
-    else:
-        values, _ = interpret(*distinct_texts(cells), lambda _: ".", not_missing=not_missing)
-    return pd.Series(values, index=cells.index, name=cells.name, dtype=values.dtype)
+        return cells.to_numpy(dtype=np.float64, na_value=np.nan)
+    return None
 
 
 def text_as_numbers(cells: pd.Series) -> tuple[np.ndarray, np.ndarray]:
     """Return a cleaned text column's numbers, and a mask of the cells that are not numbers."""
     known = cells.notna().to_numpy()
     codes, texts = distinct_texts(cells[known])
-    numbers = parse_numbers(texts, lambda _: ".", any_unit=True)
+    numbers = parse_numbers(texts, any_unit=True)
     values, failed = np.full(len(cells), np.nan), np.zeros(len(cells), dtype=bool)
     values[known], failed[known] = numbers.values[codes], numbers.failed[codes]
     return values, failed

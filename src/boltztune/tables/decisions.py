@@ -1,7 +1,8 @@
 """Deciding on a table as a whole: which columns are pixels, and which may be a label."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -10,19 +11,23 @@ from scipy import sparse
 
 from boltztune._errors import InputError
 from boltztune.tables import names as naming
-from boltztune.tables.columns import (
-    BIT,
-    Column,
-    as_numbers,
-    cleaned,
-    holds_numbers,
-)
-from boltztune.tables.guessing import column_of_type, counts_rows, guess_column
+from boltztune.tables.columns import BIT, Column, as_numbers
+from boltztune.tables.guessing import column_of_type, guess_column
+from boltztune.tables.logs import LOG_OF_RATINGS, is_log_of_ratings
+from boltztune.tables.matching import count_gaps
 from boltztune.tables.names import listing, quoted
-from boltztune.tables.pixels import Survey, guess_image_shape, looks_like_pixels, pixel_column
+from boltztune.tables.pixels import (
+    Survey,
+    guess_image_shape,
+    is_square,
+    looks_like_pixels,
+    pixel_column,
+)
 from boltztune.tables.refining import chosen_ordinal, refined
 from boltztune.tables.remarks import ONLY_GAPS, remarks, warn_of_na_codes
+from boltztune.tables.rules import counts_rows
 from boltztune.tables.schema import chosen_orders, chosen_types
+from boltztune.tables.tally import Tally
 
 
 @dataclass
@@ -32,6 +37,7 @@ class Decisions:
     columns: list[Column]
     image_shape: tuple[int, ...] | None = None
     notes: list[str] = field(default_factory=list)
+    tallies: Sequence[Tally] = ()  # unless a matrix was judged as a whole
 
 
 def decide(
@@ -46,30 +52,30 @@ def decide(
         table = pd.DataFrame(table, columns=names, copy=False)
 
     not_missing = schema.get("not_missing", ())
-    raw = [cells for _, cells in table.items()]
-    clean = [cleaned(cells, not_missing) for cells in raw]
+    tallies = [Tally(cells, not_missing) for _, cells in table.items()]
     if "NA" not in not_missing:
-        warn_of_na_codes(raw, clean)
-    columns = [
-        _decide_column(raw[position], cells, chosen.get(position), binned=binned)
-        for position, cells in enumerate(clean)
-    ]
-    label = None if has_label else _likely_label(clean, columns)
-    guessed_shape = _recognise_block(clean, columns, chosen, label, asked=_asks_for_pixels(schema))
-    image_shape = schema.get("image_shape") or guessed_shape
-    _keep_constants_real(clean, columns, chosen)
+        warn_of_na_codes(tallies)
+    columns = [_decide_column(x, chosen.get(at), binned=binned) for at, x in enumerate(tallies)]
     notes = []
+    if not chosen.keys() >= {0, 1} and is_log_of_ratings(tallies):
+        notes.append(LOG_OF_RATINGS.format(*map(quoted, names[:3])))
+        columns[:2] = [columns[at] if at in chosen else Column("identifier") for at in (0, 1)]
+    label = None if has_label or notes else _likely_label(tallies, columns)
+    asked = _asks_for_pixels(schema)
+    guessed_shape = _recognise_block(tallies, columns, chosen, label, asked=asked)
+    image_shape = schema.get("image_shape") or guessed_shape
+    _keep_constants_real(tallies, columns, chosen)
     if image_shape is None:
         if binned:
-            notes += _refine(raw, clean, columns, chosen, chosen_orders(schema, names))
-        columns = list(map(_narrowed_if_constant, columns, clean))
-    notes = remarks(clean, columns, chosen) + notes
+            notes += _refine(tallies, columns, chosen, chosen_orders(schema, names))
+        columns = list(map(_narrowed_if_constant, columns, tallies))
+    notes = remarks(tallies, columns, chosen) + notes
     if label is not None and label not in chosen:
         notes.append(
             f"Column {quoted(names[label])} looks like a label, but is used as a feature. "
             f"To set it apart, pass --label {quoted(names[label])}."
         )
-    return Decisions(columns, image_shape, notes)
+    return Decisions(columns, image_shape, notes, tallies)
 
 
 def _asks_for_pixels(schema: Mapping[str, Any]) -> bool:
@@ -91,7 +97,7 @@ def _decide_matrix(
         return None
     survey = Survey.of(matrix)
     asked = _asks_for_pixels(schema) or "pixel" in types
-    columns = _decide_whole(matrix, survey, names, asked=asked)
+    columns = _decide_whole(lambda: matrix, survey, names, asked=asked)
     image_shape = schema.get("image_shape")
     if columns is not None and types <= {"pixel"}:
         image_shape = image_shape or guess_image_shape(matrix, columns[0])
@@ -102,7 +108,7 @@ def _decide_matrix(
     if image_shape is not None:
         return Decisions(columns, image_shape)
 
-    empty = _empty_columns(matrix)
+    empty = np.equal(count_gaps(matrix), matrix.shape[0])
     for position, column in enumerate(columns):
         low, high = float(survey.lows[position]), float(survey.highs[position])
         is_open = binned and position not in chosen
@@ -111,7 +117,7 @@ def _decide_matrix(
         elif is_open and column.type == "fraction" and sparse.issparse(matrix):
             columns[position] = Column("real", low=low, high=high)
         elif is_open and column.type == "fraction":
-            columns[position] = column_of_type(pd.Series(matrix[:, position]), "real")
+            columns[position] = column_of_type(Tally(pd.Series(matrix[:, position])), "real")
         elif low == high and _may_be_constant(column, low):
             columns[position] = replace(column, low=low, high=high)
     left_out = [names[at] for at in np.flatnonzero(empty).tolist() if not columns[at].width]
@@ -124,44 +130,32 @@ def _may_be_constant(column: Column, value: float) -> bool:
     return column.type == "fraction" and 0 <= value <= 1
 
 
-def _empty_columns(matrix: Any) -> np.ndarray:
-    if sparse.issparse(matrix):
-        gaps = matrix.indices[np.isnan(matrix.data)]
-        return np.asarray(np.bincount(gaps, minlength=matrix.shape[1]) == matrix.shape[0])
-    return np.isnan(np.fmax.reduce(matrix, axis=0))
-
-
-def _decide_column(raw: pd.Series, cells: pd.Series, kind: str | None, *, binned: bool) -> Column:
-    if kind is None:
-        declared = isinstance(raw.dtype, pd.CategoricalDtype)
-        column = guess_column(cells, declared=declared, skips_many=binned)
-    else:
-        column = column_of_type(cells, kind)
+def _decide_column(tally: Tally, kind: str | None, *, binned: bool) -> Column:
+    column = guess_column(tally, skips_many=binned) if kind is None else column_of_type(tally, kind)
     # With gaps, booleans have been cleaned to text.
-    if column.type == "bit" and pd.api.types.infer_dtype(raw) == "boolean":
+    is_spelled = column.type == "bit" and column.values == ("False", "True")
+    if is_spelled and pd.api.types.infer_dtype(tally.cells) == "boolean":
         return Column("bit", (False, True))
     return column
 
 
 def _refine(
-    raw: list[pd.Series],
-    clean: list[pd.Series],
+    tallies: list[Tally],
     columns: list[Column],
     chosen: Mapping[int, str],
     orders: Mapping[int, Sequence[Any]],
 ) -> list[str]:
     """Retype amounts and ordered categories for binned units, and say which were a guess."""
     amounts, ordered = [], []
-    for position, (cells, column) in enumerate(zip(clean, columns, strict=True)):
-        dtype = raw[position].dtype
-        if position not in chosen:
-            columns[position] = refined(column, cells, dtype)
-            if column.is_group and columns[position].type == "real":
-                amounts.append(cells.name)
-            elif columns[position].type == "ordinal":
-                ordered.append(cells.name)
-        elif chosen[position] == "ordinal" and column.is_group:
-            columns[position] = chosen_ordinal(column, cells.name, dtype, orders.get(position))
+    for at, (tally, column) in enumerate(zip(tallies, columns, strict=True)):
+        if at not in chosen:
+            columns[at] = refined(column, tally)
+            if column.is_group and columns[at].type == "real":
+                amounts.append(tally.name)
+            elif columns[at].type == "ordinal":
+                ordered.append(tally.name)
+        elif chosen[at] == "ordinal" and column.is_group:
+            columns[at] = chosen_ordinal(column, tally.name, tally.dtype, orders.get(at))
     notes = []
     if amounts:
         notes.append(
@@ -173,15 +167,14 @@ def _refine(
     return notes
 
 
-def _narrowed_if_constant(column: Column, cells: pd.Series) -> Column:
+def _narrowed_if_constant(column: Column, tally: Tally) -> Column:
     """Give a bit or a fraction that never varied that one value as its range."""
     if column.type not in ("bit", "fraction"):
         return column
-    if column.type == "fraction" and not holds_numbers(cells):
+    distinct = tally.values
+    if tally.kind != "numbers" and column.type == "fraction":
         return column
-    distinct = pd.unique(cells.to_numpy())
-    distinct = distinct[pd.notna(distinct)]
-    if column.type == "bit":
+    if column.type == "bit" and (tally.kind == "words" or len(distinct) == 1):
         distinct = np.unique(column.find(pd.Series(distinct, dtype=object)))
     if len(distinct) != 1 or not 0 <= distinct[0] <= 1:
         return column
@@ -189,18 +182,18 @@ def _narrowed_if_constant(column: Column, cells: pd.Series) -> Column:
 
 
 def _decide_whole(
-    matrix: Any, survey: Survey, names: Sequence[Any], *, asked: bool
+    matrix: Callable[[], Any], survey: Survey, names: Sequence[Any], *, asked: bool
 ) -> list[Column] | None:
     """Return the columns if the matrix as a whole is bits, fractions or pixels."""
     if survey.low < 0:
         return None
     if survey.high <= 1 and survey.is_whole:
         return [BIT] * len(names)
-    if asked or looks_like_pixels(survey, names):
+    if asked or looks_like_pixels(survey, names, matrix):
         return [pixel_column(survey)] * len(names)
     if survey.high > 1:
         return None
-    if guess_image_shape(matrix, BIT):
+    if guess_image_shape(matrix(), BIT):
         return [pixel_column(survey)] * len(names)
     return [BIT if whole else Column("fraction") for whole in survey.whole_columns]
 
@@ -231,7 +224,7 @@ def _decide_sparse(
 
 
 def _recognise_block(
-    clean: list[pd.Series],
+    tallies: list[Tally],
     columns: list[Column],
     chosen: Mapping[int, str],
     label: int | None,
@@ -245,62 +238,66 @@ def _recognise_block(
     else:
         block = [
             position
-            for position, cells in enumerate(clean)
+            for position, tally in enumerate(tallies)
             if position not in chosen
             and position != label
-            and holds_numbers(cells)
-            and (columns[position].width or not _named_or_empty(cells))
+            and tally.kind == "numbers"
+            and (columns[position].width or not _named_or_empty(tally))
         ]
     if not block:
         return None
-    with np.errstate(over="ignore"):  # A number beyond float32 is refused when it is encoded.
-        parts = [as_numbers(clean[position]).astype(np.float32) for position in block]
-    matrix = np.array(parts).T
-    names = [clean[position].name for position in block]
-    whole = _decide_whole(matrix, Survey.of(matrix), names, asked=asked)
+
+    @cache
+    def matrix() -> np.ndarray:
+        with np.errstate(over="ignore"):  # A number beyond float32 is refused when it is encoded.
+            return np.array([as_numbers(tallies[at].clean()) for at in block], np.float32).T
+
+    own = [tallies[position] for position in block]
+    survey = Survey.of(matrix()) if asked else Survey.of_tallies(own)
+    whole = _decide_whole(matrix, survey, [tally.name for tally in own], asked=asked)
     if whole is None:
         if "pixel" in chosen.values():
             raise InputError(
                 'A pixel is negative. Give such columns the type "real" in the schema.'
             )
         return None
-    alone = not any(column.width for column in np.delete(np.array(columns, dtype=object), block))
+    alone = not any(columns[at].width for at in set(range(len(columns))) - set(block))
     if whole[0].type == "pixel" or (alone and not all(column == BIT for column in whole)):
         for position, column in zip(block, whole, strict=True):
             columns[position] = column
     for position in block:
         if columns[position].type == "pixel" and whole[0] == BIT:
             columns[position] = Column("pixel")
-    return guess_image_shape(matrix, whole[0]) if alone else None
+    return guess_image_shape(matrix(), whole[0]) if alone and is_square(len(block)) else None
 
 
-def _named_or_empty(cells: pd.Series) -> bool:
+def _named_or_empty(tally: Tally) -> bool:
     """Tell whether a left-out column is surely no pixel, which can pass for a key in few rows."""
-    high = cells.max()
-    return naming.suggests_identifier(cells.name) or not high <= 255 or counts_rows(cells)
+    is_out_of_range = not tally.n_known or tally.high > 255
+    return naming.suggests_identifier(tally.name) or is_out_of_range or counts_rows(tally)
 
 
 def _keep_constants_real(
-    clean: list[pd.Series], columns: list[Column], chosen: Mapping[int, str]
+    tallies: list[Tally], columns: list[Column], chosen: Mapping[int, str]
 ) -> None:
     """Among measurements, a column of zeros is a measurement that has not varied yet."""
-    bits = [position for position, column in enumerate(columns) if column == BIT]
+    bits = [position for position, column in enumerate(columns) if column is BIT]
     if any(column.type == "real" for column in columns) and all(
-        clean[position].nunique() == 1 and clean[position].dtype != bool for position in bits
+        tallies[position].n_distinct == 1 for position in bits
     ):
         for position in set(bits) - set(chosen):
-            columns[position] = column_of_type(clean[position], "real")
+            columns[position] = column_of_type(tallies[position], "real")
 
 
-def _likely_label(clean: list[pd.Series], columns: list[Column]) -> int | None:
+def _likely_label(tallies: list[Tally], columns: list[Column]) -> int | None:
     """Return a column named like a label, or a lone categorical one at either end."""
     used = [position for position, column in enumerate(columns) if column.width]
     if len(used) < 2:
         return None
     for position in used:
-        cells = clean[position]
+        tally = tallies[position]
         discrete = columns[position].type != "real" or columns[position].decimals == 0
-        if discrete and naming.suggests_label(cells.name) and cells.nunique() > 1:
+        if discrete and tally.n_distinct > 1 and naming.suggests_label(tally.name):
             return position
     for end in (used[-1], used[0]):
         if columns[end].type != "categorical" or len(used) < 4:

@@ -8,17 +8,18 @@ import pandas as pd
 
 from boltztune.tables.cells import as_text
 from boltztune.tables.columns import Column
+from boltztune.tables.tally import Tally
 
 
-def dtypes_to_keep(table: Iterable[pd.Series], columns: Sequence[Column]) -> dict[Any, Any]:
+def dtypes_to_keep(tallies: Iterable[Tally], columns: Sequence[Column]) -> dict[Any, Any]:
     """Return the used columns' dtypes by name."""
     kept = {}
-    for cells, column in zip(table, columns, strict=True):
+    for tally, column in zip(tallies, columns, strict=True):
         is_whole = column.decimals == 0 or set(map(type, column.values)) == {int}
         # NumPy's integers hold no gaps, so these were floats by need and not by choice.
-        is_forced = cells.dtype == np.float64 and is_whole and np.isnan(cells.to_numpy()).any()
+        is_forced = tally.n_gaps and is_whole and tally.dtype == np.float64
         if column.width and not is_forced:
-            kept[cells.name] = cells.dtype
+            kept[tally.name] = tally.dtype
     return kept
 
 

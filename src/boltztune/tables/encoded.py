@@ -1,7 +1,7 @@
 """One table as a fitted encoder sees it: matched and cleaned once, for all that a call needs."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -29,7 +29,8 @@ class Matched:
 
     def __init__(self, fitted: FittedColumns, X: TableLike) -> None:
         self._fitted = fitted
-        self._X: Any = X
+        self._own_library = partial(matching.in_library_of, X)
+        self._X = X = matching.from_arrow(X)
         self.spans = fitted.spans
         table = matching.as_table(X)
         if getattr(X, "ndim", 2) > 2:
@@ -58,7 +59,10 @@ class Matched:
     @cached_property
     def _cells(self) -> list[pd.Series]:
         not_missing = self._fitted.settings.get("not_missing", ())
-        return [cleaned(cells, not_missing) for cells in self._raw]
+        return [
+            cleaned(cells, not_missing, expects_numbers=not span.column.has_words)
+            for cells, span in zip(self._raw, self.spans, strict=True)
+        ]
 
     @property
     def _block(self) -> Any:
@@ -108,7 +112,7 @@ class Matched:
                 fresh = span.column.decode(units[:, span.units][gaps], tidy=True, rounded=rounded)
                 columns[at] = with_gaps_filled(columns[at], gaps, fresh)
         if isinstance(self._X, pd.DataFrame):
-            return _frame_of(columns, self._X.index, self._X.columns)
+            return self._own_library(_frame_of(columns, self._X.index, self._X.columns))
         shape = frame.shape if sparse.issparse(self._X) else np.asarray(self._X).shape
         return _frame_of(columns, None, frame.columns).to_numpy(copy=True).reshape(shape)
 
@@ -135,7 +139,7 @@ class Matched:
         values = [column.decode(units[:, span], tidy=True) for _, column, span in self.spans]
         dtypes = self._X.dtypes.iloc[self._positions]
         typed = [in_dtype(cells, dtype) for cells, dtype in zip(values, dtypes, strict=True)]
-        return _frame_of(typed, self._X.index, self._X.columns[self._positions])
+        return self._own_library(_frame_of(typed, self._X.index, self._X.columns[self._positions]))
 
 
 class Encoded(Matched):

@@ -59,6 +59,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         The images' shape, as given or recognised.
     notes_ : list of str
         Decisions that the user should hear of.
+    gap_counts_ : list of int
+        The gaps in each column of the training rows. A model file does not keep them.
     schema_ : dict
         Every decision, in the form that ``schema`` takes.
 
@@ -134,6 +136,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         >>> bt.TableEncoder().fit([[0, 70.5], [1, 82.0]]).schema_["columns"]
         {'0': 'bit', '1': 'real'}
         """
+        X = matching.from_arrow(X)
         if not isinstance(self.binned, bool | np.bool_):
             raise InputError(f"binned is {self.binned!r}. Give True or False.")
         settings = self._settings_for(X)
@@ -152,14 +155,14 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         as_frame = isinstance(table, pd.DataFrame)
         dtypes = {}
         if as_frame:
-            raw = [cells for _, cells in table.items()]
-            units = matching.units_in(raw, columns)
+            units = matching.units_in((x.cells for x in decisions.tallies), columns)
             if units:
                 settings["units"] = units
             if isinstance(X, pd.DataFrame):
-                dtypes = dtypes_to_keep(raw, columns)
+                dtypes = dtypes_to_keep(decisions.tallies, columns)
         self._adopt(FittedColumns(names, columns, settings, as_frame, dtypes, bool(self.binned)))
         self.notes_ = self._pixel_notes() + decisions.notes
+        self.gap_counts_ = [x.n_gaps for x in decisions.tallies] or matching.count_gaps(table)
         return self
 
     def _settings_for(self, X: TableLike) -> dict[str, Any]:
@@ -199,8 +202,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         threshold = self._fitted.settings.get("threshold")
         pixel = next((column for column in self.columns_ if column.type == "pixel"), None)
         brightest = pixel.high if pixel else 0
-        only_bits = all(span.column.type == "bit" for span in self.spans)
-        if threshold is not None and not only_bits and threshold >= brightest:
+        is_too_high = threshold is not None and threshold >= brightest
+        if is_too_high and not all(span.column.type == "bit" for span in self.spans):
             raise InputError(
                 f"No pixel lies above the threshold of {threshold:g}. Lower --threshold, or drop "
                 "it if the table is not pixels, which are never negative."

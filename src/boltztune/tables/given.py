@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 from boltztune._errors import BoltztuneWarning, InputError
-from boltztune.tables.cells import GAPS, as_text, parse_number, parse_numbers, whole_if_possible
+from boltztune.tables.cells import GAPS, as_text, parse_number, whole_if_possible
 from boltztune.tables.columns import Column
 from boltztune.tables.fitted import FittedColumns, Span
+from boltztune.tables.interpreting import Marks, parse_numbers
 from boltztune.tables.matching import check_units
 from boltztune.tables.names import find_names, listing, quoted
 from boltztune.tables.writeback import in_dtype, numpy_dtype
@@ -122,9 +123,7 @@ def _category(span: Span, value: Any) -> Any:
 def _number(span: Span, value: Any, settings: Mapping[str, Any]) -> int | float:
     mark = settings.get("decimal", ".") if isinstance(value, str) else "."
     # A point is a decimal mark on a command line, whatever the training file had.
-    numbers = parse_numbers(
-        [as_text(value)], lambda text: mark if "," in text else ".", any_unit=True
-    )
+    numbers = parse_numbers([as_text(value)], Marks(with_comma=mark), any_unit=True)
     if not abs(numbers.values[0]) <= _LARGEST:
         raise _refusal(span, value, "is not a number")
     if numbers.unit:

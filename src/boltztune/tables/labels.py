@@ -16,7 +16,7 @@ def classes_of(labels: np.ndarray) -> list[Any]:
     """Return the distinct labels, each text in its commonest spelling."""
     known = pd.Series(labels).dropna()
     is_text = pd.api.types.infer_dtype(known) == "string"
-    return categories(known) if is_text else known.unique().tolist()
+    return categories(known.value_counts().index) if is_text else known.unique().tolist()
 
 
 def respelled(labels: np.ndarray, classes: Iterable[Any]) -> np.ndarray:

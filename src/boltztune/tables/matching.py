@@ -7,25 +7,44 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from scipy import sparse
 
 from boltztune._errors import BoltztuneWarning, InputError
 from boltztune._limits import check_limit
-from boltztune.tables.cells import GAPS, distinct_texts, parse_number, parse_numbers
+from boltztune.tables.amounts import are_one_unit
+from boltztune.tables.cells import GAPS, distinct_texts, parse_number
 from boltztune.tables.columns import Column
+from boltztune.tables.interpreting import parse_numbers
 from boltztune.tables.names import find_names, listing, made_unique, quoted
 from boltztune.tables.shapes import shape_text
 
 
+def from_arrow(X: Any) -> Any:
+    """Return a table of Arrow, Polars or the like as a DataFrame, and anything else as it is."""
+    is_table = hasattr(X, "__arrow_c_stream__") and hasattr(X, "columns")
+    if isinstance(X, pd.DataFrame) or not (is_table or isinstance(X, pa.RecordBatch)):
+        return X
+    table = X.to_arrow() if hasattr(X, "to_arrow") else pa.table(X)
+    # Whole numbers with gaps stay whole, since a long key would not survive as a float.
+    return table.to_pandas(use_threads=False, integer_object_nulls=True)
+
+
+def in_library_of(X: Any, frame: pd.DataFrame) -> Any:
+    """Return a result for a table of Arrow or Polars as such a table."""
+    if isinstance(X, pa.Table | pa.RecordBatch):
+        return type(X).from_pandas(frame, preserve_index=False)
+    return type(X)(frame) if hasattr(X, "to_arrow") and hasattr(X, "iter_rows") else frame
+
+
 def as_table(X: Any) -> Any:
     """Return a DataFrame with unique names, a numeric matrix or a CSR matrix."""
+    X = from_arrow(X)
     if sparse.issparse(X):
         X = X.tocsr()
         if not X.has_canonical_format:
             X = X.copy()
             X.sum_duplicates()
-    elif hasattr(X, "iter_rows") and not isinstance(X, pd.DataFrame):  # a Polars frame
-        X = pd.DataFrame(X.to_dict(as_series=False))
     elif not isinstance(X, pd.DataFrame):
         X = _as_array(X)
     if X.ndim != 2 or 0 in X.shape:
@@ -37,8 +56,9 @@ def as_table(X: Any) -> Any:
     check_limit("columns", X.shape[1], "The table")
     if isinstance(X, pd.DataFrame):
         is_numbered = pd.api.types.infer_dtype(X.columns) == "integer" and X.columns.is_unique
-        names = [int(name) for name in X] if is_numbered else made_unique(list(map(str, X)))
-        return X if names == list(X) else X.set_axis(names, axis="columns")
+        own = X.columns.tolist()
+        names = list(map(int, own)) if is_numbered else made_unique(list(map(str, own)))
+        return X if names == own else X.set_axis(names, axis="columns")
     return X if X.dtype.kind in "biuf" else pd.DataFrame(X)
 
 
@@ -78,9 +98,21 @@ def with_gaps(values: Any, missing: Sequence[str]) -> Any:
     return np.where(gaps, np.nan, values) if gaps.any() else values
 
 
+def count_gaps(matrix: Any) -> list[int]:
+    """Count the NaN in each column of an array or a CSR matrix."""
+    if sparse.issparse(matrix):
+        columns = matrix.indices[np.isnan(matrix.data)]
+        return np.bincount(columns, minlength=matrix.shape[1]).tolist()
+    if matrix.dtype.kind != "f" or not np.isnan(matrix.min()):
+        return [0] * matrix.shape[1]
+    return np.isnan(matrix).sum(axis=0).tolist()
+
+
 def names_of(table: Any) -> list[Any]:
     """Return the columns' names, or else their positions."""
-    return list(table.columns if isinstance(table, pd.DataFrame) else range(table.shape[1]))
+    return (
+        table.columns.tolist() if isinstance(table, pd.DataFrame) else list(range(table.shape[1]))
+    )
 
 
 def are_positions(names: Sequence[Any]) -> bool:
@@ -94,7 +126,7 @@ def units_in(table: Iterable[pd.Series], columns: Sequence[Column]) -> dict[str,
     for cells, column in zip(table, columns, strict=True):
         if column.type == "real" and cells.dtype.kind == "O":
             texts = [text for text in distinct_texts(cells)[1] if text not in GAPS]
-            units[str(cells.name)] = parse_numbers(texts, lambda _: ".", any_unit=True).unit
+            units[str(cells.name)] = parse_numbers(texts, any_unit=True).unit
     return {name: unit for name, unit in units.items() if unit}
 
 
@@ -102,7 +134,7 @@ def check_units(expected: Mapping[str, str], found: Mapping[str, str], place: st
     """Refuse a column that names another unit than it did in training."""
     names = list(found)
     for unit, at in zip(expected.values(), find_names(list(expected), names), strict=True):
-        if at is not None and found[names[at]].casefold() != unit.casefold():
+        if at is not None and not are_one_unit(found[names[at]].casefold(), unit.casefold()):
             raise InputError(
                 f"{place}: column {quoted(names[at])} is in {found[names[at]]}, but training had "
                 f"{unit}. Convert the values."

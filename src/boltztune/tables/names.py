@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
+from functools import lru_cache
 from typing import Any
 
 _LABEL_WORDS = {"label", "labels", "class", "classes", "target", "outcome", "species", "digit"}
@@ -14,9 +15,20 @@ _CODE_WORDS = (
     | {"race", "ethnicity", "religion", "occupation", "marital", "sex", "gender", "colour", "color"}
     | {"brand", "store", "department", "method"}
 )
-_DATE_WORDS = {"date", "datetime", "timestamp", "dob"}
+_DATE_WORDS = {"date", "datetime", "timestamp", "dob", "datum", "fecha"}
+# The end of a name, without its spaces.
+_NUMBERING = re.compile(
+    r"(\b(no|nr|num|n[º°o]|cp|cap|cep|npa|pin|tel|fax|ssn|sku|ean|upc|isbn|iban|fips|ref|cell)"
+    r"|zip|zip5|plz|postleitzahl|postal|code|codigo|código|number|nummer|numero|número|numéro"
+    r"|[^aeiou]nr|phone|mobile?|handy|telefoo?n[eo]?|téléphone|teléfono|account|konto|serial"
+    r"|customer|client|kunde|user|item|invoice|#)\d?$"
+    r"|^(n[º°]|nr|num[eé]ro|número|c[oó]digo|code)\b"
+)
+_PIXEL_STEM = re.compile(r"(pixel|pix|px|p|img|image|im|gr[ae]y|[rgb]|rc|xy)x?")
+_NEUTRAL_STEM = re.compile(r"[acfvx]?|att|attr|attribute|col|column|feat|feature|var|dim|unnamed")
 
 
+@lru_cache(maxsize=8, typed=True)  # several rules ask in turn
 def _words(name: object) -> list[str]:
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", str(name))
     return re.findall(r"[^\W_]+", spaced.casefold())
@@ -44,7 +56,23 @@ def suggests_code(name: object) -> bool:
 
 def suggests_date(name: object) -> bool:
     words = _words(name)
-    return words[-1:] == ["at"] or not _DATE_WORDS.isdisjoint(words)
+    is_a_sum = words[-2:] == ["to", "date"]
+    return not is_a_sum and (words[-1:] == ["at"] or not _DATE_WORDS.isdisjoint(words))
+
+
+def suggests_numbering(name: object) -> bool:
+    """As of postcodes, telephones and customers. The number *of* something is a count."""
+    words = _words(name)
+    text = " ".join(words) + "#" * str(name).endswith("#")
+    return {"of", "per"}.isdisjoint(words) and _NUMBERING.search(text) is not None
+
+
+def may_name_pixels(names: Sequence[Any]) -> bool | None:
+    """Return None for names that say nothing, such as x1, x2, ..."""
+    stems = {re.sub(r"[\d\W_]+", "", str(name)).casefold() for name in names}
+    if all(map(_PIXEL_STEM.fullmatch, stems)) or all("pixel" in stem for stem in stems):
+        return True
+    return None if all(map(_NEUTRAL_STEM.fullmatch, stems)) else False
 
 
 def are_numbered(names: Sequence[Any]) -> bool:

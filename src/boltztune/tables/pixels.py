@@ -1,15 +1,16 @@
 """Recognising pixels and images, from the table as a whole."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from boltztune.tables.columns import Column
-from boltztune.tables.names import are_numbered
+from boltztune.tables.columns import BIT, Column
+from boltztune.tables.names import are_numbered, may_name_pixels
+from boltztune.tables.tally import Tally
 
 _BLOCK_CELLS = 2**22
 _SMALLEST_GUESS = 64
@@ -47,6 +48,11 @@ class Survey:
         lows, highs = np.nan_to_num(np.array([lows, highs], dtype=np.float64))
         return cls(lows, highs, whole)
 
+    @classmethod
+    def of_tallies(cls, tallies: Sequence[Tally]) -> "Survey":
+        lows, highs, whole = np.array([(x.low, x.high, x.is_whole) for x in tallies]).T
+        return cls(lows, highs, whole.astype(bool))
+
     @property
     def low(self) -> float:
         return float(self.lows.min())
@@ -60,19 +66,31 @@ class Survey:
         return bool(self.whole_columns.all())
 
 
-def looks_like_pixels(survey: Survey, names: Sequence[Any]) -> bool:
-    """Tell whether the columns are grey levels on one scale, and not counts or answers."""
+def looks_like_pixels(survey: Survey, names: Sequence[Any], matrix: Callable[[], Any]) -> bool:
+    """Tell whether the columns are grey levels on one scale, and not amounts or answers."""
+    if not _share_a_scale(survey, names):
+        return False
+    by_name = may_name_pixels(names)
+    if by_name is None:
+        are_ratings = (survey.lows >= 1) & (survey.highs <= 10)
+        is_small = len(names) < _SMALLEST_GUESS and not is_square(len(names))
+        return are_ratings.mean() < 0.25 and not (is_small and isinstance(names[0], str))
+    # Names such as sales_01 are outweighed only by values that form pictures.
+    return by_name or guess_image_shape(matrix(), BIT) is not None
+
+
+def _share_a_scale(survey: Survey, names: Sequence[Any]) -> bool:
     if not 15 <= survey.high <= 255:
         return False
     # Resizing leaves grey levels with decimals, but then only a square's worth is believed.
-    if not survey.is_whole and (survey.high < 250 or _side(len(names)) is None):
+    if not survey.is_whole and (survey.high < 250 or not is_square(len(names))):
         return False
     reaching_top = float(np.mean(survey.highs >= 0.75 * survey.high))
     if len(names) < _SMALLEST_GUESS:
         return survey.high > 127 and len(names) >= 9 and are_numbered(names) and reaching_top > 0.5
     if survey.high > 127:
         return reaching_top > 0.1
-    return _side(len(names)) is not None and are_numbered(names) and reaching_top > 0.25
+    return is_square(len(names)) and are_numbered(names) and reaching_top > 0.25
 
 
 def pixel_column(survey: Survey) -> Column:
@@ -100,6 +118,10 @@ def guess_image_shape(matrix: Any, column: Column) -> tuple[int, int] | None:
 
     far = change(side // 2, side // 2)
     return (side, side) if change(1, 0) < 0.75 * far and change(0, 1) < far else None
+
+
+def is_square(n_columns: int) -> bool:
+    return _side(n_columns) is not None
 
 
 def _side(n_columns: int) -> int | None:

@@ -12,28 +12,26 @@ from boltztune.tables.columns import Column
 from boltztune.tables.guessing import column_of_type
 from boltztune.tables.names import listing, quoted, suggests_code
 from boltztune.tables.ordering import evident_order
+from boltztune.tables.tally import Tally
 
 
-def refined(column: Column, cells: pd.Series, dtype: Any) -> Column:
-    """Retype a guessed column if it holds amounts or ordered categories.
+def refined(column: Column, tally: Tally) -> Column:
+    """Retype a guessed column if it holds amounts or ordered categories."""
+    ordered = ordinal_if_evident(column, tally.name, tally.dtype)
+    are_counts = ordered.type == "categorical" and column.width > 2 and not column.has_words
+    is_declared = isinstance(tally.dtype, pd.CategoricalDtype)
+    if are_counts and not (is_declared or _are_codes(tally.name, column.values)):
+        return column_of_type(tally, "real")
+    return column_of_type(tally, "real") if column.type == "fraction" else ordered
 
-    ``cells`` are cleaned, and ``dtype`` is what they had before.
-    """
-    if column.type == "fraction":
-        return column_of_type(cells, "real")
+
+def ordinal_if_evident(column: Column, name: Any, dtype: Any) -> Column:
     if column.type != "categorical":
         return column
-    is_declared = isinstance(dtype, pd.CategoricalDtype)
-    if is_declared and dtype.ordered:
-        return as_ordinal(column, cells.name, dtype.categories)
-    if column.width <= 2:
-        return column
-    if isinstance(column.values[0], str):
-        order = evident_order(column.values)
-        return column if order is None else Column("ordinal", tuple(order))
-    if is_declared or _are_codes(cells.name, column.values):
-        return column
-    return column_of_type(cells, "real")
+    if isinstance(dtype, pd.CategoricalDtype) and dtype.ordered:
+        return as_ordinal(column, name, dtype.categories)
+    order = evident_order(column.values) if column.width > 2 and column.has_words else None
+    return column if order is None else Column("ordinal", tuple(order))
 
 
 def chosen_ordinal(column: Column, name: Any, dtype: Any, order: Sequence[Any] | None) -> Column:

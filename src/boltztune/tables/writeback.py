@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 from pandas.api.extensions import ExtensionArray
 
-from boltztune.tables.cells import as_text, distinct_texts, parse_number, spelled_like
+from boltztune.tables.cells import as_text, distinct_texts, parse_number
 from boltztune.tables.columns import truth
+from boltztune.tables.interpreting import spelled_like
 
 _CELLS_FOR_TYPE = 100
 _CELLS_FOR_UNIT = 1000

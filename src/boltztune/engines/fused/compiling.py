@@ -2,10 +2,13 @@
 
 import hashlib
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from numba import njit
+
+from boltztune.engines.fused.caching import CheckedCache
 
 # Kernels allocate nothing, so they need no reference counts; Python never calls the inner ones.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
@@ -25,10 +28,10 @@ def entry_point(function: Callable[..., Any]) -> Any:
     """Compile a kernel that Python calls: without the GIL, and cached on disk if possible."""
     # Numba's cache notices changes in the function's own file only. Its key includes this name.
     function.__qualname__ += f"_{_source_digest(function)}"
-    try:
-        return njit(cache=True, nogil=True, **_OPTIONS)(function)
-    except RuntimeError:  # no folder is writable
-        return njit(nogil=True, **_OPTIONS)(function)
+    entry = njit(nogil=True, **_OPTIONS)(function)
+    with suppress(RuntimeError):  # no folder is writable
+        entry._cache = CheckedCache(function)  # as ``cache=True`` sets Numba's own
+    return entry
 
 
 def with_fixed_types(entry: Any) -> Callable[..., Any]:

@@ -1,28 +1,42 @@
-"""Delimited text: finding the delimiter, and splitting lines with Python's csv module."""
+"""Delimited text: finding the delimiter, and splitting the lines."""
 
 import csv
 import re
 from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import chain, islice
 from typing import Any
 
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv as arrow_csv
+
 from boltztune._limits import check_limit, limit
 from boltztune.files.options import ReadOptions
-from boltztune.files.readers.grid import grid_table, read_grid
+from boltztune.files.readers.grid import Columns, read_grid
+from boltztune.files.readers.grid_typing import grid_table
 from boltztune.files.readers.headings import Row, usual_length
 from boltztune.files.readers.source import InputFile
 from boltztune.tables.cells import GAPS, is_number
 from boltztune.tables.table import Table
 
 # In order of precedence: a file with semicolons or tabs may well have commas in its numbers.
-_NAMES = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
-_ONE_COLUMN = "\x1f"
-_SAMPLE_CHARACTERS = 2**20
+_NAMES = {
+    "\t": "tabs",
+    ";": "semicolons",
+    "|": "bars",
+    "::": "double colons",
+    ",": "commas",
+    " ": "spaces",
+}
+_ONE_COLUMN, _LONG_DELIMITER = "\x1f", "\x1e"
+_SAMPLE_CHARACTERS = 2**18
+_LINE_END = re.compile(rb"\r\n?|\n")
 
 
 def read_delimited(source: InputFile, options: ReadOptions) -> Table:
     """Read text whose cells are parted by commas, semicolons, tabs, bars or spaces."""
-    lines = _bounded(source, source.lines(source.find_encoding(options.encoding)))
+    lines = _bounded(source, source.lines(options.encoding))
     # Skipped lines become blank ones, which keeps the line numbers right.
     head = ["\n" for _ in islice(lines, options.skip_rows or 0)]
     sample = _sample(lines)
@@ -32,21 +46,74 @@ def read_delimited(source: InputFile, options: ReadOptions) -> Table:
     delimiter = options.delimiter or (announced[1] if announced else _find_delimiter(sample))
     if delimiter != _ONE_COLUMN:
         source.notes.append(f"Text separated by {_NAMES.get(delimiter, repr(delimiter))}.")
-    grid = read_grid(source, _rows(source, chain(head, sample, lines), delimiter), options)
-    return grid_table(source, grid, options, "," if delimiter == _ONE_COLUMN else delimiter)
+    rows = _rows(source, chain(head, sample, lines), delimiter)
+    bulk = partial(_split_at_once, source.utf8(options.encoding), delimiter)
+    is_usual = len(delimiter) == 1 and delimiter != _ONE_COLUMN
+    return grid_table(
+        source, read_grid(source, rows, options, bulk), options, delimiter if is_usual else ","
+    )
+
+
+def _split_at_once(text: bytes, delimiter: str, first_line: int, width: int) -> Columns | None:
+    """The fast twin of ``_rows``, for a text in which each line is one tidy row."""
+    mark = delimiter.encode()
+    if len(mark) != 1:
+        return None
+    start, end = 0, len(text)
+    for _ in range(first_line - 1):
+        start = _LINE_END.search(text, start).end()  # type: ignore[union-attr]
+    while text[end - 1] in b"\r\n":
+        end -= 1
+    # Searching for one byte is much quicker than for several.
+    oddities = [b"\x1a", "\ufeff".encode(), b"```", *([b"\t"] if mark == b" " else [])]
+    if any(text.find(odd[:1], start) >= 0 <= text.find(odd, start) for odd in oddities):
+        return None
+    names = list(map(str, range(width)))
+    try:
+        table = arrow_csv.read_csv(
+            pa.BufferReader(pa.py_buffer(text)[start:end]),
+            arrow_csv.ReadOptions(column_names=names, block_size=2**24 + 2**12 * width),
+            arrow_csv.ParseOptions(delimiter=delimiter, quote_char=False, ignore_empty_lines=False),
+            arrow_csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.string()), check_utf8=False
+            ),
+        )
+    except (pa.ArrowInvalid, ValueError):
+        return None
+    columns: Any = table.columns
+    if mark == b" ":  # where an empty cell is only a further space
+        if any(pc.any(pc.equal(column, "")).as_py() for column in columns):
+            return None
+    elif text.find(b" ", start) >= 0:
+        columns = [pc.ascii_ltrim(column, " ") for column in columns]
+    if text.find(b'"', start) >= 0:
+        columns = list(map(_unquoted, columns))
+    return None if any(column is None for column in columns) else columns
+
+
+def _unquoted(cells: pa.ChunkedArray) -> pa.ChunkedArray | None:
+    """Return None unless all quotes stand in pairs around whole cells."""
+    n_quotes = pc.sum(pc.count_substring(cells, '"')).as_py()
+    if not n_quotes:
+        return cells
+    are_quoted = pc.and_(
+        pc.starts_with(cells, '"'), pc.ends_with(pc.utf8_slice_codeunits(cells, 1), '"')
+    )
+    return pc.ascii_trim(cells, '"') if 2 * pc.sum(are_quoted).as_py() == n_quotes else None
 
 
 def _bounded(source: InputFile, lines: Iterable[str]) -> Iterator[str]:
     """Refuse a line with too many cells before it is split into as many objects."""
-    most = limit("columns")
+    most, is_quoted = limit("columns"), False
     for line in lines:
         if len(line) > most:
             cells = max(line.count(mark) for mark in "\t;|,") or len(line.split(None, most))
             check_limit("columns", cells, str(source.path))
         # MS-DOS ends a file with Ctrl-Z, and joined files have byte-order marks within.
         line = line.lstrip("\ufeff").rstrip("\x1a")
-        # Text copied from a web page may bring its code fence along.
-        yield "\n" if line.startswith("```") else line
+        # Text copied from a web page may bring its code fence along, outside any cell.
+        yield "\n" if line.startswith("```") and not is_quoted else line
+        is_quoted ^= line.count('"') % 2 == 1
 
 
 def _sample(lines: Iterator[str]) -> list[str]:
@@ -60,6 +127,9 @@ def _sample(lines: Iterator[str]) -> list[str]:
 
 
 def _reader(lines: Iterable[str], delimiter: str, *, strict: bool) -> Any:
+    if len(delimiter) > 1:
+        lines = (line.replace(delimiter, _LONG_DELIMITER) for line in lines)
+        return _reader(lines, _LONG_DELIMITER, strict=strict)
     if delimiter == " ":
         lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
     else:
@@ -76,6 +146,8 @@ def _find_delimiter(sample: list[str]) -> str:
         return _ONE_COLUMN
     scores = {}
     for delimiter in _NAMES:
+        if not any(delimiter in line or (delimiter == " " and "\t" in line) for line in lines):
+            continue
         try:
             rows = [row for row in _reader(lines, delimiter, strict=False) if row]
         except csv.Error:
@@ -119,6 +191,8 @@ def _rows(source: InputFile, lines: Iterable[str], delimiter: str) -> Iterator[R
     line = 1
     try:
         for cells in reader:
+            if len(delimiter) > 1:
+                cells = [cell.replace(_LONG_DELIMITER, delimiter) for cell in cells]
             yield Row(line, cells)
             line = reader.line_num + 1
     except csv.Error as error:

@@ -50,7 +50,7 @@ def read_fasta(source: InputFile, options: ReadOptions) -> Table:
 
 def _aligned(source: InputFile, options: ReadOptions) -> tuple[list[str], list[str]]:
     records: list[tuple[int, str, list[str]]] = []
-    for number, line in enumerate(source.lines(source.find_encoding(options.encoding)), 1):
+    for number, line in enumerate(source.lines(options.encoding), 1):
         text = line.strip()
         if text.startswith(">"):
             records.append((number, text.lstrip(">").strip(), []))

@@ -3,66 +3,99 @@
 import re
 import zipfile
 from collections.abc import Callable
-from dataclasses import replace
+from typing import NamedTuple
 
 from boltztune.files.options import ReadOptions
-from boltztune.files.readers import arrays, delimited, fasta, libopf, sheets, svmlight
+from boltztune.files.readers import (
+    arff,
+    arrays,
+    delimited,
+    excel,
+    fasta,
+    frames,
+    libopf,
+    matlab,
+    packages,
+    records,
+    svmlight,
+    web,
+)
 from boltztune.files.readers.source import InputFile, parsing
 from boltztune.tables.table import Table
 
-READERS: dict[str, Callable[[InputFile, ReadOptions], Table]] = {
-    "text": delimited.read_delimited,
-    "xlsx": sheets.read_xlsx,
-    "parquet": sheets.read_parquet,
-    "npy": arrays.read_npy,
-    "npz": arrays.read_npz,
-    "mat": arrays.read_mat,
-    "idx": arrays.read_idx,
-    "svmlight": svmlight.read_svmlight,
-    "libopf": libopf.read_libopf,
-    "fasta": fasta.read_fasta,
+
+class Format(NamedTuple):
+    """``magic`` matches the first bytes of such a file, and ``opening`` the first of its text."""
+
+    read: Callable[[InputFile, ReadOptions], Table]
+    suffixes: str = ""
+    magic: bytes = b""
+    opening: bytes = b""
+
+
+FORMATS = {
+    "text": Format(delimited.read_delimited, ".csv .tsv"),
+    "xlsx": Format(excel.read_xlsx),
+    "xls": Format(excel.read_xls, magic=rb"\xd0\xcf\x11\xe0|\x09[\x00\x02\x04\x08][\x04-\x10]\x00"),
+    "html": Format(
+        web.read_html,
+        ".html .htm",
+        opening=rb"<(!doctype|!--|\?xml|(html|head|body|meta|style|table|div|h\d|p)[\s>])",
+    ),
+    "json": Format(records.read_json, opening=rb'\[\s*[\[{]|\{\s*"|\[[-\d.,\s]*\]\s*(\[|$)'),
+    "jsonl": Format(records.read_json, ".jsonl .ndjson"),
+    "arff": Format(arff.read_arff, opening=rb"(%[^\r\n]*[\r\n]\s*)*+@relation\s"),
+    "parquet": Format(frames.read_parquet, magic=rb"PAR1\x15"),
+    "feather": Format(frames.read_feather, ".arrow .arrows", rb"ARROW1\0\0|FEA1\0|\xff{4}..\0\0"),
+    "stata": Format(packages.read_stata, ".dta", rb"<stata_dta>|[\x66-\x73][\x01\x02]\x01"),
+    "spss": Format(packages.read_spss, ".sav .zsav .por", rb"\$FL[23]"),
+    "sas": Format(
+        packages.read_sas, ".sas7bdat .xpt", rb"HEADER RECORD\*{7}LIB|\0{12}\xc2\xea\x81\x60"
+    ),
+    "npy": Format(arrays.read_npy, magic=rb"\x93NUMPY"),
+    "npz": Format(arrays.read_npz),
+    "mat": Format(arrays.read_mat, magic=rb"MATLAB \d\.\d MAT|# Created by Octave"),
+    "idx": Format(arrays.read_idx, magic=rb"\0\0[\x08\x09\x0b-\x0e]."),
+    "svmlight": Format(svmlight.read_svmlight, ".svm .libsvm"),
+    "libopf": Format(libopf.read_libopf, ".opf"),
+    "fasta": Format(fasta.read_fasta, " ".join(fasta.SUFFIXES)),
 }
-_MAGIC = {rb"\x93NUMPY": "npy", rb"PAR1\x15": "parquet", rb"MATLAB \d\.\d MAT": "mat"}
-_SUFFIXES = {f".{name}": name for name in READERS} | {
-    ".csv": "text",
-    ".tsv": "text",
-    ".opf": "libopf",
-    ".svm": "svmlight",
-    ".libsvm": "svmlight",
-    **dict.fromkeys(fasta.SUFFIXES, "fasta"),
-}
+_SUFFIXES = {x: name for name, own in FORMATS.items() for x in (f".{name}", *own.suffixes.split())}
 _NOT_READ = {
-    rb"\xd0\xcf\x11\xe0": "an old or password-protected Excel file",
     rb"\x89HDF": "an HDF5 file",
     rb"\x80[\x02-\x05]": "a pickle, which could run code",
     rb"SQLite format": "a database",
     rb"%PDF": "a PDF",
-    rb"(?i)\s*<(!doctype|html>|html |\?xml)": "a web page or XML, perhaps from a failed download",
+    rb"RD[XA][23]\n|X\n\0\0\0[\x02\x03]": "a file of R's own",
     rb"version https://git-lfs": "a Git LFS pointer, not the data",
-    rb'\s*(\[\s*[\[{]|\{\s*")': "JSON",
-    rb"(?i)(%[^\n]*\n|\r?\n)*@relation\s": "ARFF",
 }
+_OPENING_BYTES = 2**16
 
 
 def find_format(source: InputFile, options: ReadOptions) -> str:
     data = source.data
-    for magic, name in _MAGIC.items():
-        if re.match(magic, data):
+    if libopf.is_binary_libopf(data):
+        return "libopf"
+    for name, own in FORMATS.items():
+        if own.magic and re.match(own.magic, data, re.S):
             return name
     if data.startswith(b"PK\x03\x04"):
         return _zipped_format(source)
-    if libopf.is_binary_libopf(data):
-        return "libopf"
-    if len(data) > 3 and data[:2] == b"\0\0" and data[2] in arrays.IDX_TYPES:
-        return "idx"
     for magic, what in _NOT_READ.items():
-        if re.match(magic, data[:65536]):
+        if re.match(magic, data):
             raise source.error(f"this is {what}. Save the table as CSV, xlsx, Parquet or NPY.")
-    if source.suffix in _SUFFIXES:
-        return _SUFFIXES[source.suffix]
     if source.suffix == ".dat" and data[6:8] == b"\0\0":  # The upper half of its count of classes.
         return "libopf"
-    return _text_format(source, options)
+    named = _SUFFIXES.get(source.suffix)
+    # Programs write text under the endings of spreadsheets, and MATLAB does with -ascii.
+    if named in ("xls", "xlsx") or (named == "mat" and not matlab.is_binary(data)):
+        return _text_format(source, options, None) if _may_be_text(data) else named
+    is_binary = named is not None and (FORMATS[named].magic or named in ("npz", "libopf"))
+    return named if named and is_binary else _text_format(source, options, named)
+
+
+def _may_be_text(data: bytes) -> bool:
+    return b"\n" in data[:_OPENING_BYTES] or data.lstrip()[:1] == b"<"
 
 
 def _zipped_format(source: InputFile) -> str:
@@ -75,12 +108,16 @@ def _zipped_format(source: InputFile) -> str:
     raise source.error("a zip archive, but neither xlsx nor NPZ. Unpack it, or save it as CSV.")
 
 
-def _text_format(source: InputFile, options: ReadOptions) -> str:
-    if options.delimiter is not None or options.header is not None:
+def _text_format(source: InputFile, options: ReadOptions, named: str | None) -> str:
+    if options.delimiter is not None and named in (None, "text"):
         return "text"
-    # The reader makes its own notes on the encoding.
-    text = source.lines(replace(source, notes=[]).find_encoding(options.encoding))
-    lines = [line for line in text.readlines(2**20) if line.strip()]
+    opening = source.utf8(options.encoding)[:_OPENING_BYTES].lstrip()
+    for name, own in FORMATS.items():
+        if own.opening and re.match(own.opening, opening, re.I):
+            return name
+    if named is not None or options.header is not None:
+        return named or "text"
+    lines = [line for line in source.lines(options.encoding).readlines(2**20) if line.strip()]
     if fasta.is_fasta(lines):
         return "fasta"
     if svmlight.is_svmlight(lines[:50]):

@@ -1,29 +1,30 @@
-"""From rows of text cells, of a delimited file or a spreadsheet, to a table of typed columns."""
+"""From rows of text cells, of a delimited file or a spreadsheet, to the columns of its data."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import chain, islice
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from boltztune._errors import InputError
 from boltztune.files.options import ReadOptions
+from boltztune.files.readers.footings import MOST_NOTES, count_notes, summary_rows
 from boltztune.files.readers.headings import Row, Top, find_top
 from boltztune.files.readers.source import InputFile
-from boltztune.tables.cells import GAPS, decimal_marks, interpret, na_may_be_a_code, unescaped
-from boltztune.tables.names import listing, made_unique, quoted
-from boltztune.tables.table import Layout, Table
+from boltztune.tables.cells import decimal_marks, unescaped
+from boltztune.tables.names import listing, made_unique
 
-_SAMPLE_ROWS = 200
+Columns = list[pa.ChunkedArray]
+# Splits all lines from a given one on into so many columns at once, or declines with None.
+Bulk = Callable[[int, int], Columns | None]
+
+_SAMPLE_ROWS, _SAMPLE_CELLS = 200, 2**18
 _CHUNK_CELLS = 2**21
-_TOTALS = re.compile(r"(grand )?totals?:?|sum:?", re.I)
 _COMMENT_SIGN = re.compile(r"^# (?!of )")  # NumPy's savetxt writes one; "# of rooms" is a name
-_INDEX_NAME = re.compile(r"|Unnamed: \d+(\.\d+)?")
 
 
 @dataclass
@@ -36,7 +37,9 @@ class Grid:
     header: list[str] | None
 
 
-def read_grid(source: InputFile, rows: Iterable[Row], options: ReadOptions) -> Grid:
+def read_grid(
+    source: InputFile, rows: Iterable[Row], options: ReadOptions, bulk: Bulk | None = None
+) -> Grid:
     """Find the table among the rows, and check that they all have its width."""
     skipped = options.skip_rows or 0
     empty_lines: list[int] = []
@@ -46,7 +49,7 @@ def read_grid(source: InputFile, rows: Iterable[Row], options: ReadOptions) -> G
         source.check_shape(1, len(row.cells))
         sample.append(row)
         if len(sample) == _SAMPLE_ROWS or (
-            len(sample) > 8 and len(sample) * len(row.cells) > _CHUNK_CELLS
+            len(sample) > 8 and len(sample) * len(row.cells) > _SAMPLE_CELLS
         ):
             break
     if not sample:
@@ -55,17 +58,60 @@ def read_grid(source: InputFile, rows: Iterable[Row], options: ReadOptions) -> G
     top = find_top(source, stripped, options)
     _note_top(source, stripped, top)
     header = None if top.header is None else _header_cells(source, stripped, top)
-    data = _checked(source, chain(sample[top.start :], rest), top, header)
-    if header is not None and _is_unlike_data(header, stripped[top.start :]):
-        data = _without_repeats(source, data, header)
-    columns, lines = _transposed(source, data, top.width)
-    if not len(lines):
+    if top.start == len(sample):
         raise source.error("a header but no data rows. If that row is data, pass --no-header.")
+    first, misfits = sample[top.start].line, dict[int, InputError]()
+    repeatable = header if header and _is_unlike_data(header, stripped[top.start :]) else None
+    columns = bulk(first, top.width) if bulk else None
+    if columns is not None and not _has_odd_rows(columns, repeatable):
+        source.check_shape(len(columns[0]), top.width)
+        lines = np.arange(first, first + len(columns[0]))
+    else:
+        data = _checked(source, chain(sample[top.start :], rest), top, header, misfits)
+        data = _without_repeats(source, data, repeatable) if repeatable else data
+        columns, lines = _transposed(source, data, top.width)
+    columns, lines = _without_footing(source, columns, lines, empty_lines, options.skip_footer)
+    if misfits and min(misfits) <= lines[-1]:
+        raise misfits[min(misfits)]
     if within := [line for line in empty_lines if lines[0] < line < lines[-1]]:
         source.notes.append(
             f"Skipped as empty: line {listing(within, 3)}. To keep such a row, write NA in it."
         )
     return _named(source, columns, lines, header, options)
+
+
+def _has_odd_rows(columns: Columns, header: list[str] | None) -> bool:
+    """Tell whether a row may be empty or repeat the header."""
+    for texts in ([""] * len(columns), header or ()):
+        alike = np.full(len(columns[0]), bool(texts))
+        for column, text in zip(columns, texts, strict=False):
+            alike &= pc.equal(pc.utf8_trim_whitespace(column), text).to_numpy()
+            if not alike.any():
+                break
+        if alike.any():
+            return True
+    return False
+
+
+def _without_footing(
+    source: InputFile, columns: Columns, lines: np.ndarray, empty: list[int], count: int | None
+) -> tuple[Columns, np.ndarray]:
+    if len(lines) <= (count or 0):
+        raise source.error("no data rows are left. Check the file, and --skip-footer if given.")
+    start, end, advice = 0, len(lines) - (count or 0), "--skip-footer 0 keeps every row."
+    if count is None:
+        end -= count_notes(columns, set(np.searchsorted(lines, empty).tolist()))
+        if end < len(lines):
+            shown = next(text for column in columns if (text := column[end].as_py().strip()))
+            source.notes.append(
+                f"Left out as notes, from line {lines[end]} on: {listing([shown])}. {advice}"
+            )
+        if summaries := summary_rows([column[:end] for column in columns[:_SAMPLE_ROWS]]):
+            source.notes.append(f"Left out as totals: line {listing(lines[summaries])}. {advice}")
+            start, end = (1, end) if summaries == [0] else (0, summaries[0])
+    if end - start == len(lines):
+        return columns, lines
+    return [column[start:end] for column in columns], lines[start:end]
 
 
 def _filled(rows: Iterable[Row], empty_lines: list[int]) -> Iterator[Row]:
@@ -118,11 +164,19 @@ def _header_cells(source: InputFile, rows: Sequence[Row], top: Top) -> list[str]
 
 
 def _checked(
-    source: InputFile, rows: Iterable[Row], top: Top, header: list[str] | None
+    source: InputFile,
+    rows: Iterable[Row],
+    top: Top,
+    header: list[str] | None,
+    misfits: dict[int, InputError],
 ) -> Iterator[Row]:
-    """Yield the data rows at full width."""
+    """Yield the rows at full width. Those that do not fit may still be notes at the end."""
     span = max(top.span, Row(0, header or []).extent)
+    n_since = 0
     for line, cells in rows:
+        n_since += bool(misfits)
+        if n_since > MOST_NOTES:
+            raise misfits[min(misfits)]
         if len(cells) != top.width:
             if len(cells) < span or any(map(str.strip, cells[top.width :])):
                 has = f"the header has {span} columns" if header else f"other rows have {span}"
@@ -131,7 +185,7 @@ def _checked(
                     if len(cells) < span
                     else "Put quotes around text that contains the delimiter."
                 )
-                raise source.error(f"{len(cells)} values, but {has}. {advice}", line)
+                misfits[line] = source.error(f"{len(cells)} values, but {has}. {advice}", line)
             cells = (cells + [""] * top.width)[: top.width]
         yield Row(line, cells)
 
@@ -177,10 +231,7 @@ def _named(
     header: list[str] | None,
     options: ReadOptions,
 ) -> Grid:
-    """Name the columns, and drop a totals row and what trailing separators leave behind."""
-    if _ends_in_totals(columns):
-        source.notes.append(f"Line {lines[-1]} holds totals and is skipped.")
-        columns, lines = [column[:-1] for column in columns], lines[:-1]
+    """Name the columns, and drop what trailing separators leave behind."""
     places = list(range(len(columns)))
     if header is None:
         while len(places) > max(1, len(options.like.names)) and _is_blank(columns[places[-1]]):
@@ -212,98 +263,3 @@ def _names(source: InputFile, header: list[str]) -> list[Any]:
 
 def _is_blank(column: pa.ChunkedArray) -> bool:
     return not any(cell.strip() for cell in pc.unique(column).to_pylist())
-
-
-def _ends_in_totals(columns: Sequence[pa.ChunkedArray]) -> bool:
-    if len(columns[0]) < 3:
-        return False
-    last = [column[-1].as_py().strip() for column in columns[:_SAMPLE_ROWS]]
-    words = [at for at, cell in enumerate(last) if cell not in GAPS and not decimal_marks(cell)]
-    if len(words) != 1 or not _TOTALS.fullmatch(last[words[0]]) or sum(map(bool, last)) < 2:
-        return False
-    return bool(pc.sum(pc.equal(columns[words[0]], columns[words[0]][-1])).as_py() == 1)
-
-
-class _DecimalMark:
-    """Settles a column such as 1,234 by the flag, the other columns, training, or the delimiter."""
-
-    def __init__(self, source: InputFile, grid: Grid, options: ReadOptions, delimiter: str | None):
-        self._source, self._grid, self._delimiter = source, grid, delimiter
-        self._given, self._earlier = options.decimal, options.like.decimal
-
-    @cached_property
-    def _evident(self) -> set[str]:
-        samples = (column[:1000].to_pylist() for column in self._grid.columns.values())
-        texts = {cell.strip() for sample in samples for cell in sample}
-        return {marks[0] for marks in map(decimal_marks, texts) if len(marks) == 1}
-
-    def settle(self, name: Any, example: str) -> str:
-        if self._given:
-            return self._given
-        if "," not in example and self._delimiter in (",", None):
-            return "."
-        if len(self._evident) == 1:
-            return next(iter(self._evident))
-        if self._earlier:
-            return self._earlier
-        if "," not in example and self._delimiter != ";":
-            return "."
-        at = pc.index(pc.match_substring(self._grid.columns[name], example), True).as_py()
-        raise self._source.error(
-            f"in column {quoted(name)}, {example} may have decimals or a thousands separator. "
-            "Name the decimal mark: --decimal point or --decimal comma.",
-            int(self._grid.lines[at]),
-        )
-
-
-def grid_table(source: InputFile, grid: Grid, options: ReadOptions, delimiter: str | None) -> Table:
-    """Type the columns, and set apart the row names that pandas or R wrote."""
-    mark = _DecimalMark(source, grid, options, delimiter)
-    typed, marks, units = {}, set(), {}
-    for name, column in grid.columns.items():
-        coded = column.combine_chunks().dictionary_encode()
-        texts = [text.strip() for text in coded.dictionary.to_pylist()]
-        typed[name], numbers = interpret(
-            coded.indices.to_numpy(),
-            texts,
-            lambda example, name=name: mark.settle(name, example),  # type: ignore[misc]
-            options.missing or (),
-            options.not_missing or (),
-        )
-        is_settled = "NA" in [*(options.missing or ()), *(options.not_missing or ())]
-        if numbers is None and not is_settled and na_may_be_a_code(texts):
-            source.notes.append(
-                f"NA is read as a gap in column {quoted(name)}. If it is a code like the others, "
-                "pass --not-missing NA."
-            )
-        if numbers is not None:
-            marks.add(numbers.decimal)
-            if numbers.unit:
-                units[str(name)] = numbers.unit
-    if "," in marks:
-        source.notes.append("Numbers have a decimal comma.")
-    source.notes += [f"Column {quoted(name)} is in {unit}." for name, unit in units.items()]
-
-    row_names = None
-    for name, own in zip(list(typed)[:-1], grid.header or [], strict=False):
-        if not _INDEX_NAME.fullmatch(own):
-            break
-        cells = pd.Series(typed[name], name=name)
-        if not (cells.is_unique or cells.dtype.kind == "i") or cells.dtype.kind == "f":
-            break
-        source.notes.append("An unnamed first column is an index, not a feature.")
-        row_names = cells.rename("index") if row_names is None else row_names
-        del typed[name]
-
-    layout = None
-    if options.keep_cells:
-        text = {
-            name: column.to_numpy(zero_copy_only=False) for name, column in grid.columns.items()
-        }
-        decimal = options.decimal or ("," if "," in marks else ".")
-        layout = Layout(pd.DataFrame(text, dtype=object), grid.header, delimiter, decimal)
-    schema: dict[str, Any] = {"units": units} if units else {}
-    if "," in marks:
-        schema["decimal"] = ","
-    values = pd.DataFrame(typed, copy=False)
-    return Table(values, row_names=row_names, schema=schema, layout=layout)

@@ -11,13 +11,30 @@ import numpy as np
 
 from boltztune.files.options import ReadOptions
 from boltztune.files.readers.source import InputFile
-from boltztune.tables.cells import GAPS, decimal_marks, is_number, parse_number
-from boltztune.tables.guessing import is_date
+from boltztune.tables.amounts import as_amount, is_money
+from boltztune.tables.cells import (
+    GAPS,
+    GAPS_AMONG_NUMBERS,
+    decimal_marks,
+    is_bound,
+    is_number,
+    parse_number,
+)
+from boltztune.tables.dates import is_date
 from boltztune.tables.matching import are_positions
 from boltztune.tables.names import find_names
 
 _MOST_TITLE_ROWS = 30
-_COLUMNS_TO_JUDGE = 200
+_COLUMNS_TO_JUDGE, _MOST_HEADER_ROWS = 200, 5
+_NO_VALUE = GAPS_AMONG_NUMBERS - {"none"} | {
+    "nd",
+    "bdl",
+    "<lod",
+    "<loq",
+    "missing",
+    "unknown",
+    "k.a.",
+}
 
 
 class Row(NamedTuple):
@@ -84,27 +101,29 @@ def find_top(source: InputFile, rows: Sequence[Row], options: ReadOptions) -> To
     if len(rows) - first == 2:
         # With one data row, the header has the casting vote.
         width, span = len(rows[first].cells), rows[first].extent
-    if options.skip_rows is None and _is_second_heading(rows, first + 1):
-        upper, lower = (len(set(row.cells) - {""}) for row in rows[first : first + 2])
-        # Group names above a header repeat or leave gaps, and so do units below it.
-        return Top(first + 2, first + 1 if lower > upper else first, width, span)
-    return Top(first + 1, first, width, span)
+    start, most = first + 1, first + (_MOST_HEADER_ROWS if options.skip_rows is None else 1)
+    while start < most and _is_further_heading(rows, start, options):
+        start += 1
+    # Group names above a header repeat or leave gaps, and so do units below it.
+    header = max(range(first, start), key=lambda at: len(set(rows[at].cells) - {""}))
+    return Top(start, header, width, span)
 
 
 def _holds_expected_names(row: Row, options: ReadOptions) -> bool:
     """A row with the label's name, or all of an earlier file's names, needs no more evidence."""
     label = options.label
-    if isinstance(label, str) and _kind(label) == "text" and label in row.cells:
+    if isinstance(label, str) and kind_of(label) == "text" and label in row.cells:
         return True
     names = options.like.names
     return not are_positions(names) and set(map(str, names)) <= set(row.cells)
 
 
 def _after_blank_line(rows: Sequence[Row]) -> int:
-    """Return the index of a header that a blank line sets off from short lines of text."""
+    """Return the index of a header that a blank line sets off from lines of text."""
     for at in range(1, min(_MOST_TITLE_ROWS, len(rows) - 1)):
         above = rows[at - 1]
-        if above.filled > 2 or _kind(next(filter(None, above.cells))) != "text":
+        kinds = [kind_of(cell) for cell in above.cells[:_COLUMNS_TO_JUDGE] if cell]
+        if kinds[:1] != ["text"] or (len(kinds) > 2 and "number" in kinds):
             break
         votes = _votes(rows, at)
         is_full = rows[at].filled >= max(row.filled for row in rows[at : at + 5]) - 1
@@ -120,7 +139,7 @@ def _after_titles(rows: Sequence[Row], span: int, width: int) -> int:
     def may_be_title(row: Row) -> bool:
         thin = row.filled <= body / 2 and (row.filled == 1 or body > 4)
         misfit = len(row.cells) < span or row.extent > width
-        return (thin or misfit) and _kind(next(filter(None, row.cells))) == "text"
+        return (thin or misfit) and kind_of(next(filter(None, row.cells))) == "text"
 
     count = 0
     while count < min(_MOST_TITLE_ROWS, len(rows) - 1) and may_be_title(rows[count]):
@@ -149,7 +168,7 @@ def _is_header(rows: Sequence[Row], at: int) -> bool | None:
 def _may_be_data(rows: Sequence[Row], at: int) -> bool:
     """Numbers that name columns, such as years, items or wavelengths, are whole or in order."""
     votes = _votes(rows, at)
-    numeric = filter(is_number, rows[at].cells)
+    numeric = filter(is_number, rows[at].cells[: 10 * _COLUMNS_TO_JUDGE])
     numbers = [parse_number(cell, decimal_marks(cell)[0]) for cell in numeric]
     if len(numbers) <= votes["name"] + votes["novel"] or not votes["name"]:
         return False
@@ -157,23 +176,33 @@ def _may_be_data(rows: Sequence[Row], at: int) -> bool:
         return False
     in_order = sorted(set(numbers)) in (numbers, numbers[::-1])
     whole = len(set(numbers)) == len(numbers) and all(number.is_integer() for number in numbers)
-    return _kind(rows[at].cells[0]) == "number" or not (whole or (in_order and len(numbers) > 3))
+    return kind_of(rows[at].cells[0]) == "number" or not (whole or (in_order and len(numbers) > 3))
 
 
-def _is_second_heading(rows: Sequence[Row], at: int) -> bool:
-    if at + 1 >= len(rows):
+def _is_further_heading(rows: Sequence[Row], at: int, options: ReadOptions) -> bool:
+    """Units stand over numbers. A survey's questions and their ids stand over any answers."""
+    if at + 1 >= len(rows) or not set(options.missing or ()).isdisjoint(rows[at].cells):
         return False
-    votes = _votes(rows, at)
-    return votes["name"] >= 2 and not votes["value"]
+    votes, cells = _votes(rows, at), rows[at].cells
+    if cells[0].startswith('{"ImportId"') or rows[at + 1].cells[0].startswith('{"ImportId"'):
+        return True
+    ask = sum(cell.endswith("?") and " " in cell for cell in cells) >= max(2, len(cells) / 2)
+    return not votes["value"] and votes["name"] + ask * votes["novel"] >= 2
 
 
 @lru_cache(maxsize=4096)
-def _kind(cell: str) -> str:
-    if cell in GAPS:
+def kind_of(cell: str) -> str:
+    """Return "gap", "text", or "number", which includes amounts such as 12 kg, bounds and dates."""
+    if cell in GAPS or cell.casefold() in _NO_VALUE:
         return "gap"
-    # An amount with its unit, such as 12 kg or $5, is as much a value as a bare number.
-    bare = re.sub(r"^[$€£¥] ?(?=[\d-])|(?<=\d) ?[%$€£¥]$|(?<=\d) [^\W\d]{1,3}$", "", cell)
-    return "number" if is_number(bare) or is_date(cell) else "text"
+    if is_number(cell) or is_bound(cell) or is_date(cell):
+        return "number"
+    amount = as_amount(cell)
+    # A name may begin with a number too, as 3rd and 2020 total do.
+    has_unit = amount and (
+        is_money(amount.unit) or amount.unit == "%" or re.fullmatch(r" \w{1,3}", amount.after)
+    )
+    return "number" if has_unit else "text"
 
 
 def _votes(rows: Sequence[Row], at: int) -> Counter[str]:
@@ -184,8 +213,9 @@ def _votes(rows: Sequence[Row], at: int) -> Counter[str]:
     occurrences = Counter(cells)
     for column, cell in enumerate(cells[:_COLUMNS_TO_JUDGE]):
         below = [row[column] for row in body if column < len(row) and row[column] not in GAPS]
-        kind = _kind(cell)
-        if kind == "number" and len(below) > 2 and all(_kind(other) == "text" for other in below):
+        below = [other for other in below if other not in _NO_VALUE or other == cell]
+        kind = kind_of(cell)
+        if kind == "number" and len(below) > 2 and all(kind_of(other) == "text" for other in below):
             votes["novel"] += 1
         elif kind == "number":
             votes["value"] += 1
@@ -194,18 +224,23 @@ def _votes(rows: Sequence[Row], at: int) -> Counter[str]:
             votes["value"] += cell == "?"
         elif below.count(cell) > sum(row == cells for row in body[1:]):
             votes["value"] += 1
-        elif below and sum(_kind(other) == "number" for other in below) >= 0.8 * len(below):
+        elif below and _are_mostly_numbers(below):
             votes["name"] += 1
         elif len(set(below)) <= len(below) / 2 and below:
             votes["novel"] += 1
     return votes
 
 
+def _are_mostly_numbers(cells: Sequence[str]) -> bool:
+    some = cells[:: len(cells) // 40 + 1]
+    return sum(kind_of(cell) == "number" for cell in some) >= 0.8 * len(some)
+
+
 def _counts_columns(rows: Sequence[Row], at: int) -> bool:
     """Recognise 0, 1, 2, ..., which pandas writes for unnamed columns, and a run of years."""
 
     def run(row: Row) -> range | None:
-        cells = [cell for cell in row.cells if _kind(cell) == "number"]
+        cells = [cell for cell in row.cells[:_COLUMNS_TO_JUDGE] if kind_of(cell) == "number"]
         if len(cells) < 2 or not all(re.fullmatch("[0-9]{1,7}", cell) for cell in cells):
             return None
         numbers = range(int(cells[0]), int(cells[0]) + len(cells))
@@ -224,7 +259,7 @@ def _counts_columns(rows: Sequence[Row], at: int) -> bool:
         # Answers such as rankings may run 1, 2, 3, ... too, but then the last number recurs.
         return numbers[0] != 1 or not any(str(numbers[-1]) in row.cells for row in body[:5])
     # A short run may be data by chance, unless the values below are of another sort.
-    places = [place for place, cell in enumerate(rows[at].cells) if _kind(cell) == "number"]
+    places = [place for place, cell in enumerate(rows[at].cells) if kind_of(cell) == "number"]
     below = {row.cells[place] for row in body for place in places if place < len(row.cells)} - GAPS
     whole = all(re.fullmatch(r"-?[0-9]+", cell) for cell in below)
     return (

@@ -109,7 +109,8 @@ def _open(path: Path) -> tuple[Image.Image, int]:
         warnings.simplefilter("error", Image.DecompressionBombWarning)
         with Image.open(path, formats=_FORMATS) as stored:
             stored.verify()  # Loading alone skips a PNG's checksums.
-        with Image.open(path, formats=_FORMATS) as stored:
+        # Given a path, Pillow maps a grey TIFF into memory with its sides already swapped.
+        with path.open("rb") as file, Image.open(file, formats=_FORMATS) as stored:
             picture = ImageOps.exif_transpose(stored) or stored.copy()
             # A camera's further frames are previews.
             n_pages = 1 if stored.format == "MPO" else getattr(stored, "n_frames", 1)

@@ -7,6 +7,7 @@ variables, which are all that a table needs.
 
 import io
 import math
+import re
 import struct
 import warnings
 import zlib
@@ -16,6 +17,7 @@ from typing import Any
 import numpy as np
 
 from boltztune._limits import check_limit
+from boltztune.files.readers.apart import read_apart
 from boltztune.files.readers.source import InputFile, parsing
 
 _HEADER_BYTES = 128
@@ -25,6 +27,15 @@ _NUMBER_TYPES = {*_INTEGER_TYPES, 7, 9}
 _TEXT_TYPES = {16, 17, 18}
 _CHARACTERS, _SPARSE, _LAST_NUMERIC_CLASS = 4, 5, 15
 _COMPLEX_FLAG = 0x800
+_OCTAVE_MATRIX = re.compile(
+    r"# name: (\w+)\n# type: (?:bool |float |u?int\d+ )?matrix\n"
+    r"(?:(# rows: \d+\n# columns: \d+)|# ndims: \d+\n(.*))\n([^#]*)"
+)
+
+
+def is_binary(data: bytes) -> bool:
+    """Version 4 has no mark, but begins with a small number."""
+    return 0 in data[:4] or data[124:_HEADER_BYTES] in (b"\x00\x01IM", b"\x01\x00MI")
 
 
 def load_matlab(source: InputFile) -> dict[str, Any]:
@@ -33,7 +44,9 @@ def load_matlab(source: InputFile) -> dict[str, Any]:
 
     header = source.data[:_HEADER_BYTES]
     if header.startswith(b"MATLAB 7.3"):
-        raise source.error("MATLAB's HDF5 format is not read. Save it with: save(..., '-v7').")
+        return read_apart(source, "MAT 7.3", "h5py")
+    if header.startswith(b"# "):
+        return _load_octave(source)
     with parsing(source.path, "MAT"), warnings.catch_warnings():
         warnings.simplefilter("ignore")
         if header[124:] in (b"\x00\x01IM", b"\x01\x00MI") and 0 not in header[:4]:
@@ -45,6 +58,17 @@ def load_matlab(source: InputFile) -> dict[str, Any]:
             raise ValueError("unknown first bytes")
         arrays = loadmat(io.BytesIO(data))
     return {name: array for name, array in arrays.items() if not name.startswith("__")}
+
+
+def _load_octave(source: InputFile) -> dict[str, Any]:
+    """Octave's text has a matrix row by row, or else its shape and then each column in turn."""
+    arrays = {}
+    with parsing(source.path, "Octave"):
+        for name, sides, shape, values in _OCTAVE_MATRIX.findall(source.lines(None).read()):
+            numbers = np.array(values.replace("NA", "NaN").split(), np.float64)
+            lengths = list(map(int, re.findall(r"\d+", sides or shape)))
+            arrays[name] = numbers.reshape(lengths, order="C" if sides else "F")
+    return arrays
 
 
 def _elements(data: memoryview, order: str) -> Iterator[tuple[int, memoryview]]:

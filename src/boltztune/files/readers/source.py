@@ -1,7 +1,6 @@
 """A file's bytes: unpacked within the size limit, and decoded as people save text."""
 
 import bz2
-import codecs
 import gzip
 import io
 import lzma
@@ -13,8 +12,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any
 
+import charset_normalizer
+
 from boltztune._errors import BoltztuneError, InputError
-from boltztune._limits import check_limit
+from boltztune._limits import check_limit, limit
+from boltztune.tables.names import quoted
 
 _OPENERS: dict[bytes, Callable[..., Any]] = {
     b"\x1f\x8b\x08": gzip.open,
@@ -23,13 +25,10 @@ _OPENERS: dict[bytes, Callable[..., Any]] = {
 }
 PACKED_SUFFIXES = (".gz", ".bz2", ".xz", ".zip")
 _CHUNK_BYTES = 2**24
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-)
+# By preference. Tables hold too little language to tell more apart, and symbols are no bad sign.
+_ENCODINGS = {"utf_8": 0, "cp1252": 1, "utf_16": 2, "utf_16_le": 2, "utf_16_be": 2, "utf_32": 2}
+_MOST_MESS = 2.0
+_NO_TEXT = "neither text nor a known binary format. Save it as CSV, or name its --format."
 
 
 @dataclass
@@ -40,6 +39,7 @@ class InputFile:
     data: bytes
     suffix: str
     notes: list[str] = field(default_factory=list)
+    _utf8: bytes | None = None
 
     @classmethod
     def open(cls, path: Path) -> "InputFile":
@@ -71,6 +71,11 @@ class InputFile:
         check_limit("rows", n_rows, str(self.path))
         check_limit("columns", n_columns, str(self.path))
 
+    def check_cells(self, n_rows: int, n_columns: int) -> None:
+        """For a format in which a small file can stand for a large table."""
+        self.check_shape(n_rows, n_columns)
+        check_limit("unpacked_bytes", 8 * n_rows * n_columns, str(self.path))
+
     def check_size(self, claimed: int, offset: int) -> None:
         """Compare a header's claim with the bytes that follow it, before allocating anything."""
         held = len(self.data) - offset
@@ -80,61 +85,52 @@ class InputFile:
                 "The file is cut off or damaged: copy it again."
             )
 
-    def lines(self, encoding: str) -> IO[str]:
+    def lines(self, encoding: str | None) -> IO[str]:
         """Return the text with every kind of line end as a newline."""
-        # Counting is quick, where parsing up to the limit would take minutes.
-        check_limit("rows", max(map(self.data.count, (b"\n", b"\r"))) - 1, str(self.path))
-        return io.TextIOWrapper(self.stream(), encoding)
+        return io.TextIOWrapper(io.BytesIO(self.utf8(encoding)), "utf-8")
 
-    def find_encoding(self, given: str | None) -> str:
-        """Return an encoding in which the whole file decodes."""
-        encoding = given or _marked_encoding(self.data)
-        if encoding is None:
-            self._check_is_text()
-        for candidate in [encoding] if encoding else ["utf-8", "cp1252"]:
-            if candidate == "cp1252" and not encoding and _is_another_script(self.data):
-                break
-            try:
-                self.data.decode(candidate)
-            except UnicodeError:
-                continue
-            if candidate == "cp1252" and not encoding:
-                self.notes.append("Read as Windows-1252. If letters look wrong, pass --encoding.")
-            return "utf-8-sig" if codecs.lookup(candidate).name == "utf-8" else candidate
-        raise self.error(
-            f"the text is not {encoding or 'UTF-8 or Windows-1252'}, or it is cut off. "
-            "Name its encoding with --encoding, such as cp1251, gbk or shift-jis."
-        )
+    def utf8(self, encoding: str | None) -> bytes:
+        if self._utf8 is None:
+            # Counting is quick, where parsing up to the limit would take minutes.
+            if len(self.data) > limit("rows"):
+                check_limit("rows", max(map(self.data.count, (b"\n", b"\r"))) - 1, str(self.path))
+            self._utf8 = self._checked(self._decoded(encoding).removeprefix("\ufeff").encode())
+        return self._utf8
 
-    def _check_is_text(self) -> None:
-        head = self.data[:65536]
-        if len(re.findall(rb"[\x00-\x08\x0e-\x19]", head)) > len(head) / 100:
+    def _decoded(self, encoding: str | None) -> str:
+        try:
+            if encoding is not None:
+                return self.data.decode(encoding)
+        except UnicodeDecodeError as error:
+            line = self.data[: error.start].decode(str(encoding), "replace").count("\n") + 1
             raise self.error(
-                "neither text nor a known binary format. Save it as CSV, xlsx, Parquet or NPY, "
-                "or name its format with --format."
+                f"a byte that is not {encoding}. Correct it, or name another --encoding.", line
+            ) from None
+        matches = charset_normalizer.from_bytes(
+            self.data, cp_isolation=[*_ENCODINGS], threshold=_MOST_MESS, preemptive_behaviour=False
+        )
+        # Its own favourite may be cp1252 for sound UTF-8 that is full of symbols.
+        match = min(matches, key=lambda x: (not x.bom, _ENCODINGS[x.encoding], x), default=None)
+        if match is None:
+            raise self.error(f"{_NO_TEXT} If it is text, name its --encoding, such as cp1251.")
+        if match.encoding != "utf_8" and not match.bom:
+            odd = re.search(r"\w{0,20}[^\x00-\x7f][^\s,;|]{0,20}", str(match))
+            self.notes.append(
+                f"Read as {match.encoding}{f', as in {quoted(odd[0])}' if odd else ''}. If letters "
+                "look wrong, name the --encoding, such as utf-8, cp1251, gbk or shift-jis."
             )
-        if (at := self.data.find(b"\0")) >= 0:
-            line = self.data.count(b"\n", 0, at) + 1
+        return str(match)
+
+    def _checked(self, text: bytes) -> bytes:
+        head = text[:65536]
+        if len(re.findall(rb"[\x00-\x08\x0e-\x19]", head)) > len(head) / 100:
+            raise self.error(_NO_TEXT)
+        if (at := text.find(b"\0")) >= 0:
+            line = text.count(b"\n", 0, at) + 1
             raise self.error(
                 "a zero byte, a sign of damage. Delete it, or copy the file again.", line
             )
-
-
-def _marked_encoding(data: bytes) -> str | None:
-    for mark, encoding in _BYTE_ORDER_MARKS:
-        if data.startswith(mark):
-            return encoding
-    # In UTF-16 without a mark, a table's digits and separators leave every second byte zero.
-    even, odd = data[0:4096:2], data[1:4096:2]
-    for low, high, encoding in ((even, odd, "utf-16-le"), (odd, even, "utf-16-be")):
-        if high.count(0) > len(high) / 2 and low.count(0) <= len(low) / 50:
-            return encoding
-    return None
-
-
-def _is_another_script(data: bytes) -> bool:
-    """Western words seldom have five accented letters in a row; other scripts do at once."""
-    return re.search(rb"[\x80-\xff]{5}", data) is not None
+        return text
 
 
 def _unpack(packed: IO[bytes], path: Path) -> bytes:
@@ -156,6 +152,9 @@ def parsing(path: Path, kind: str) -> Iterator[None]:
     try:
         yield
     except (BoltztuneError, MemoryError):
+        raise
+    except RecursionError:
+        check_limit("nesting", limit("nesting") + 1, str(path))
         raise
     except Exception as error:
         cause = " ".join(str(error).split())[:120] or type(error).__name__

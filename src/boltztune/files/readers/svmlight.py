@@ -9,16 +9,22 @@ from scipy import sparse
 
 from boltztune.files.options import ReadOptions
 from boltztune.files.readers.source import InputFile, parsing
+from boltztune.tables.cells import as_text
 from boltztune.tables.table import Table
 
 _NUMBER = r"[-+]?(?:[\d.]+(?:e[-+]?\d+)?|nan)"
-_START = re.compile(rf"\s*{_NUMBER}(?:\s+qid:\d+)?(?:\s+\d+:{_NUMBER}(?:\s|$)|\s*$)", re.I)
+_START = re.compile(
+    rf"\s*{_NUMBER}(?:,{_NUMBER})*(?:\s+qid:\d+)?(?:\s+\d+:{_NUMBER}(?:\s|$)|\s*$)", re.I
+)
 
 
 def is_svmlight(lines: Sequence[str]) -> bool:
     """Recognise lines of a label followed by index:value pairs."""
     uncommented = (line.partition("#")[0].strip() for line in lines)
     rows = [row for row in uncommented if row]
+    # Where rows have several labels, one may also have none.
+    if any("," in row.split()[0] for row in rows):
+        rows = [f"0 {row}" if ":" in row.split()[0] else row for row in rows]
     pairs_only = all(":" in field for row in rows for field in row.split()[1:])
     return any(":" in row for row in rows) and pairs_only and all(map(_START.match, rows))
 
@@ -27,12 +33,19 @@ def read_svmlight(source: InputFile, options: ReadOptions) -> Table:
     """Read labels and a CSR matrix, which is never made dense."""
     from sklearn.datasets import load_svmlight_file
 
-    text = source.lines(source.find_encoding(options.encoding)).read()
+    text = source.lines(options.encoding).read()
+    has_several = re.search(r"^[^\s#:]*,|^[ \t]*\d+:", text, re.M) is not None
     with parsing(source.path, "svmlight"):
-        matrix, labels = load_svmlight_file(io.BytesIO(text.encode()), zero_based=True)
+        matrix, labels = load_svmlight_file(
+            io.BytesIO(text.encode()), zero_based=True, multilabel=has_several
+        )
+    if has_several:
+        labels = np.array([",".join(map(as_text, own)) or None for own in labels], dtype=object)
+        source.notes.append("Rows have several labels. Each combination counts as one class.")
     has_zero = bool((matrix.indices == 0).any())
+    is_declared = re.search(r"^#.*indices are zero-based", text[:4096], re.M) is not None
     # A file need not use index 0, so a later one has to count as the training file did.
-    choices = (options.first_index, options.like.first_index, 0 if has_zero else 1)
+    choices = (options.first_index, options.like.first_index, 0 if has_zero or is_declared else 1)
     first = next(choice for choice in choices if choice is not None)
     if first == 1 and has_zero:
         raise source.error(

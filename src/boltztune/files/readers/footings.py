@@ -1,0 +1,123 @@
+"""Finding what stands with a table's rows but is no data: totals, and notes below them."""
+
+import re
+from collections.abc import Collection, Sequence
+from functools import cache
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from boltztune.files.readers.headings import kind_of
+from boltztune.files.readers.numbers import read_column
+from boltztune.tables.amounts import without_unit
+from boltztune.tables.cells import decimal_marks, parse_number
+
+MOST_NOTES = 30
+_MOST_SUMMARIES, _COLUMNS_TO_JUDGE, _ROWS_TO_COMPARE = 3, 20, 200
+_NOTE = re.compile(r"[*#©†‡]|[(\[]\w+( \w+)*[)\]]|[^\W\d][\w ()]{2,30}[:\uff1a]|https?://")
+# Sums are known by their arithmetic. These words also cover means, and sums of rounded numbers.
+_SUMMARY = re.compile(
+    r"(grand |sub-?)?(totals?|totale|totaal|sum|summe|gesamt\w*|insgesamt|suma|somme|razem|итого"
+    r"|всего|合计|合計|average|avg|mean|median|mittelwert|durchschnitt|moyenne|promedio):?",
+    re.I,
+)
+
+
+def count_notes(columns: Sequence[pa.ChunkedArray], after_blank: Collection[int]) -> int:
+    """Count the rows at the end that are notes. ``after_blank`` are rows below an empty line."""
+    n_rows, count = len(columns[0]), 0
+    columns = columns[:_COLUMNS_TO_JUDGE]
+    for at in range(n_rows - 1, max(n_rows - 1 - MOST_NOTES, 0), -1):
+        cells = _row(columns, at)
+        filled = [place for place, cell in enumerate(cells) if kind_of(cell) != "gap"]
+        if not filled or kind_of(first := cells[filled[0]]) != "text":
+            break
+        above = [_cells(columns[place], at) for place in filled]
+        has_numbers = any(kind_of(cells[place]) == "number" for place in filled)
+        is_misplaced = any(
+            kind_of(cells[place]) == "text" and _are_numbers(others)
+            for place, others in zip(filled, above, strict=True)
+        )
+        is_thin = len(filled) <= max(len(cells) / 2, 1) or first.endswith(":")
+        if first in above[0] or (has_numbers and not first.endswith(":")):
+            break
+        if not (is_thin or is_misplaced):
+            break
+        usual = above[0][: len(above[0]) // 2 + 1]
+        is_marked = _NOTE.match(first) and not any(map(_NOTE.match, usual))
+        is_prose = " " in first and (is_misplaced or len(first) > 2 * max(map(len, usual)))
+        is_apart = at in after_blank and len(cells) > 1
+        if is_marked or is_apart or (is_prose and filled == [0] and len(cells) > 1):
+            count = n_rows - at
+    return count
+
+
+def summary_rows(columns: Sequence[pa.ChunkedArray]) -> list[int]:
+    """Return the last rows, or the first, if they sum up the others."""
+    n_rows = len(columns[0])
+    columns = columns[:_COLUMNS_TO_JUDGE]
+
+    @cache
+    def numbers(place: int, body: range) -> np.ndarray:
+        values, _ = read_column(columns[place][body.start : body.stop])
+        return (
+            np.nan_to_num(values.astype(float), posinf=0, neginf=0).clip(-1e100, 1e100)
+            if values.dtype != object
+            else np.zeros(0)
+        )
+
+    def sums_up(at: int, body: range) -> bool:
+        cells = _row(columns, at)
+        places = [place for place, cell in enumerate(cells) if decimal_marks(without_unit(cell))]
+        words = [x for x, cell in enumerate(cells) if x not in places and kind_of(cell) != "gap"]
+        if not places or not all(_occurs_once(columns[place], at) for place in words):
+            return False
+        if len(words) == 1 and _SUMMARY.fullmatch(cells[words[0]]):
+            return True
+        # Long columns are read only where the cell outweighs their first rows.
+        some = body[:_ROWS_TO_COMPARE]
+        likely = [x for x in places if _outweighs(cells[x], numbers(x, some))]
+        if 2 * len(likely) < len(places) or len(words) > 2:
+            return False
+        sums = [x for x in likely if _is_sum(cells[x], numbers(x, body))]
+        n_terms = sum(np.count_nonzero(numbers(place, body)) - 1 for place in sums)
+        return 2 * len(sums) >= len(places) and int(n_terms) >= (3 if words else 6)
+
+    for first in range(max(n_rows - _MOST_SUMMARIES, 2), n_rows):
+        if all(sums_up(at, range(first)) for at in range(first, n_rows)):
+            return list(range(first, n_rows))
+    return [0] if n_rows > 2 and sums_up(0, range(1, n_rows)) else []
+
+
+def _row(columns: Sequence[pa.ChunkedArray], at: int) -> list[str]:
+    return [column[at].as_py().strip() for column in columns]
+
+
+def _cells(column: pa.ChunkedArray, end: int) -> list[str]:
+    return [cell.strip() for cell in column[: min(end, _ROWS_TO_COMPARE)].to_pylist()]
+
+
+def _are_numbers(cells: Sequence[str]) -> bool:
+    kinds = list(map(kind_of, cells))
+    return kinds.count("number") > kinds.count("text")
+
+
+def _occurs_once(column: pa.ChunkedArray, at: int) -> bool:
+    return bool(pc.sum(pc.equal(column, column[at])).as_py() == 1)
+
+
+def _readings(cell: str) -> list[float]:
+    bare = without_unit(cell)
+    return [parse_number(bare, mark) for mark in decimal_marks(bare)]
+
+
+def _outweighs(cell: str, terms: np.ndarray) -> bool:
+    return len(terms) > 0 and max(map(abs, _readings(cell))) > np.median(np.abs(terms))
+
+
+def _is_sum(cell: str, terms: np.ndarray) -> bool:
+    """Terms with decimals may have been rounded after they were added."""
+    unit = next((10.0**-n for n in range(7) if (terms.round(n) == terms).all()), 1e-6)
+    slack = 1e-9 * np.abs(terms).sum() + (unit < 1) * unit * np.sqrt(len(terms))
+    return any(abs(total - terms.sum()) <= slack for total in _readings(cell))
