@@ -46,7 +46,7 @@ def main() -> None:
         for kind in sys.argv[1:] or ("decimals", "counts", "mixed"):
             for shape in SHAPES:
                 write(path, kind, *shape)
-                times = best_times(jobs, 2)
+                times = best_times(jobs[:2], 3) + best_times(jobs[2:], 1)
                 pairs = (f"{a:9.2f}{b:8.2f}{b / a:7.1f}" for a, b in (times[:2], times[2:]))
                 print(f"{kind:10}{shape[0]:9,} × {shape[1]:<8,}{''.join(pairs)}", flush=True)
 

@@ -7,6 +7,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import numpy as np
 import pytest
 from scipy.io import loadmat
+from sklearn.datasets import load_digits
 
 from boltztune import BoltztuneError, InputError
 from boltztune.files import datasets, load_data, load_dataset
@@ -18,7 +19,8 @@ class Mirror(BaseHTTPRequestHandler):
     def do_GET(self):
         kind = self.path.split("/")[1]
         self.server.asked.append(kind)
-        self.send_response(404 if kind == "absent" else 200)
+        kind = "good" if self.server.asked.count("busy") > 1 else kind
+        self.send_response({"absent": 404, "busy": 503}.get(kind, 200))
         self.send_header("Content-Length", str(len(CONTENT)))
         self.end_headers()
         self.wfile.write({"cut": CONTENT[:100], "wrong": CONTENT[::-1]}.get(kind, CONTENT))
@@ -34,6 +36,7 @@ def publish(tmp_path, monkeypatch):
     server.asked = []
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
     monkeypatch.setenv("BOLTZTUNE_DATA", str(tmp_path))
+    monkeypatch.setattr("time.sleep", lambda _: None)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
 
     def publish(*kinds):
@@ -51,7 +54,14 @@ def test_the_next_mirror_is_tried_and_the_file_is_cached(publish):
     asked = publish("absent", "wrong", "good")
     for _ in range(2):
         assert datasets.fetch("toy", "toy.data").read_bytes() == CONTENT
-    assert asked == ["absent", "wrong", "good"]
+    assert asked == ["absent"] * 3 + ["wrong"] * 3 + ["good"]
+
+
+def test_a_busy_server_is_asked_again_and_others_may_read_the_file(publish, tmp_path):
+    asked = publish("busy")
+    (tmp_path / "usual").touch()
+    assert datasets.fetch("toy", "toy.data").stat().st_mode == (tmp_path / "usual").stat().st_mode
+    assert asked == ["busy"] * 2
 
 
 @pytest.mark.parametrize("kind", ["cut", "wrong", "absent"])
@@ -78,6 +88,11 @@ def test_digits_are_grey_images():
     encoder = table.encoder().fit(table.values)
     assert (encoder.image_shape_, encoder.visible_) == ((8, 8), "bernoulli")
     np.testing.assert_array_equal(encoder.transform(table.values), table.values / 16)
+
+
+def test_digits_are_those_of_scikit_learn():
+    theirs, ours = load_digits(), load_dataset("digits").train
+    assert np.array_equal(ours.values, theirs.data) and np.array_equal(ours.labels, theirs.target)
 
 
 def test_unknown_name():

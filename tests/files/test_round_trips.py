@@ -151,8 +151,9 @@ CELLS += [
     sep=st.sampled_from(",;\t "),
     end=st.sampled_from(["\n", "\r\n", "\r"]),
     decimal=st.sampled_from([None, ",", "."]),
+    n_plain=st.sampled_from([0, 0, 0, 100]),
 )
-def test_the_fast_paths_agree_with_the_general_ones(tmp_path, lines, sep, end, decimal):
+def test_the_fast_paths_agree_with_the_general_ones(tmp_path, lines, sep, end, decimal, n_plain):
     def outcome():
         try:
             table = read_table(tmp_path / "a.csv", delimiter=sep, decimal=decimal, keep_cells=True)
@@ -160,11 +161,13 @@ def test_the_fast_paths_agree_with_the_general_ones(tmp_path, lines, sep, end, d
             return str(error)
         return rows(table.values), list(table.values.dtypes), rows(table.layout.cells), table.notes
 
-    (tmp_path / "a.csv").write_bytes(end.join(map(sep.join, [["a", "b"], *lines, []])).encode())
+    (tmp_path / "a.csv").write_bytes(
+        end.join(map(sep.join, [["a", "b"], *[["1", "2"]] * n_plain, *lines, []])).encode()
+    )
     fast = outcome()
     with (
         mock.patch.object(delimited, "_split_at_once", return_value=None),
-        mock.patch.object(numbers, "_plain_numbers", return_value=None),
+        mock.patch.object(numbers, "_all_plain", return_value=[]),
     ):
         assert outcome() == fast
 

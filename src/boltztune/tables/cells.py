@@ -102,11 +102,13 @@ def as_text(value: object) -> str:
 
 def distinct_texts(column: pd.Series) -> tuple[np.ndarray, list[str]]:
     """Return codes and texts such that ``texts[codes]`` is the column as text."""
+    if isinstance(column.dtype, pd.StringDtype) and column.dtype.storage == "pyarrow":
+        coded = column.array.__arrow_array__().combine_chunks().dictionary_encode("encode")
+        texts = coded.dictionary.to_numpy(zero_copy_only=False).tolist()
+        return coded.indices.to_numpy(), [text.strip() if text else "" for text in texts]
     try:
         codes, values = pd.factorize(column.array, use_na_sentinel=False)
     except (TypeError, NotImplementedError):  # Cells that hold lists cannot be hashed.
         return distinct_texts(column.astype(object).map(str, na_action="ignore"))
-    if isinstance(column.dtype, pd.StringDtype):
-        return codes, [text.strip() if isinstance(text, str) else "" for text in values.tolist()]
     pairs = zip(values, pd.isna(values), strict=True)
     return codes, ["" if is_null else as_text(value) for value, is_null in pairs]

@@ -171,10 +171,10 @@ def _narrowed_if_constant(column: Column, tally: Tally) -> Column:
     """Give a bit or a fraction that never varied that one value as its range."""
     if column.type not in ("bit", "fraction"):
         return column
-    distinct = tally.values
-    if tally.kind != "numbers" and column.type == "fraction":
+    if tally.low != tally.high or (tally.kind != "numbers" and column.type == "fraction"):
         return column
-    if column.type == "bit" and (tally.kind == "words" or len(distinct) == 1):
+    distinct = tally.values
+    if column.type == "bit":
         distinct = np.unique(column.find(pd.Series(distinct, dtype=object)))
     if len(distinct) != 1 or not 0 <= distinct[0] <= 1:
         return column
@@ -297,7 +297,7 @@ def _likely_label(tallies: list[Tally], columns: list[Column]) -> int | None:
     for position in used:
         tally = tallies[position]
         discrete = columns[position].type != "real" or columns[position].decimals == 0
-        if discrete and tally.n_distinct > 1 and naming.suggests_label(tally.name):
+        if discrete and naming.suggests_label(tally.name) and tally.n_distinct > 1:
             return position
     for end in (used[-1], used[0]):
         if columns[end].type != "categorical" or len(used) < 4:

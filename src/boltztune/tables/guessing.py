@@ -62,7 +62,7 @@ def column_of_type(tally: Tally, kind: str) -> Column:
         tally = Tally(tally.cells.astype(object).map(str, na_action="ignore"))
     if kind == "real":
         is_read = tally.kind == "numbers"
-        return _real(tally.values if is_read else np.unique(as_numbers(tally.clean())))
+        return _real(tally.numbers if is_read else as_numbers(tally.clean()))
     if kind == "bit" and rules.is_a_usual_pair(tally):
         return _spelled_bit(tally)
     values = _distinct_values(tally)
@@ -77,7 +77,7 @@ def column_of_type(tally: Tally, kind: str) -> Column:
 
 def _spelled_bit(tally: Tally) -> Column:
     """Return one of the usual pairs, spelled as the user does."""
-    if tally.values.dtype == bool:
+    if tally.numbers.dtype == bool:
         return Column("bit", (False, True))
     if tally.kind == "numbers":
         return BIT if tally.low >= 0 else Column("bit", (-1, 1))
@@ -113,18 +113,18 @@ def categories(commonest_first: Iterable[Any]) -> list[str]:
     return sorted(spellings.values())
 
 
-def _real(ascending: np.ndarray) -> Column:
-    finite = ascending.astype(np.float64, copy=False)
-    if not -_LARGEST <= finite[0] <= finite[-1] <= _LARGEST:
-        finite = finite[np.abs(finite) <= _LARGEST]
-    if not finite.size:
-        return Column("real")
-    low, high = float(finite[0]), float(finite[-1])
-    if ascending.dtype.kind != "f":
+def _real(numbers: np.ndarray) -> Column:
+    low, high = float(numbers.min()), float(numbers.max())
+    if not -_LARGEST <= low <= high <= _LARGEST:
+        finite = numbers[np.abs(numbers) <= _LARGEST]
+        return _real(finite) if finite.size else Column("real")
+    if numbers.dtype.kind != "f" or (low.is_integer() and (numbers == np.rint(numbers)).all()):
         return Column("real", (), low, high, 0)
+    finite = numbers.astype(np.float64, copy=False)
     # A float32 of 0.54 has two decimals too, though as a float64 it is 0.54000002.
-    precision = np.float32 if (finite.astype(np.float32) == finite).all() else np.float64
     some = finite[:: len(finite) // 4 + 1, None]
+    is_single = all((x.astype(np.float32) == x).all() for x in (some, finite))
+    precision = np.float32 if is_single else np.float64
     suits_some = (np.rint(some * _POWERS_OF_TEN) / _POWERS_OF_TEN).astype(precision) == some
     for decimals in suits_some.all(axis=0).nonzero()[0].tolist():
         # With enough digits any float is exact, so many decimals count only in short numbers.

@@ -22,8 +22,7 @@ from boltztune.tables.cells import (
 )
 
 # As a float, 007 would lose its zeros and a 16-digit key its last digits.
-CODE = r"^(?:0\d+|\d{16,})$"
-_CODE = re.compile(CODE, re.M)
+_CODE = re.compile(r"^(?:0\d+|\d{16,})$", re.M)
 _SMALL_COUNT = 20
 _CHEAP = 10  # only a price below this, as of a litre of fuel, may have three decimals
 

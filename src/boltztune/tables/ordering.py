@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -60,6 +61,11 @@ class _Range(NamedTuple):
 
 def evident_order(texts: Sequence[str]) -> list[str] | None:
     """Return the texts from least to most, if each has a place of its own in one order."""
+    return _evident_order(tuple(texts))
+
+
+@lru_cache(maxsize=256)  # a survey's columns share their answers
+def _evident_order(texts: tuple[str, ...]) -> list[str] | None:
     return _by_scale(texts) or _by_range(texts)
 
 

@@ -35,11 +35,11 @@ def is_declared_time(column: Tally) -> bool:
 
 
 def is_a_usual_pair(column: Tally) -> bool:
+    if column.kind == "numbers":
+        is_small = column.is_whole and -1 <= column.low <= column.high <= 1
+        return is_small and (column.low >= 0 or 0 not in column.values)
     if column.n_distinct > FEW_VALUES:
         return False
-    if column.kind == "numbers":
-        values = set(column.values.tolist())
-        return values <= {0, 1} or values <= {-1, 1}
     words = set(map(loose_text, column.values))
     # Y, N and F are rather three codes than two spellings of no.
     return None not in map(truth, words) and not (words & {"y", "n"} and words & {"t", "f"})
@@ -50,8 +50,10 @@ def is_declared_categorical(column: Tally) -> bool:
 
 
 def spells_days_in_digits(column: Tally) -> bool:
+    if column.low < 1e5 or not column.is_whole:
+        return False
     is_enough = column.n_distinct >= 5 or names.suggests_date(column.name)
-    return column.low > 1e5 and column.is_whole and is_enough and are_compact_dates(column.values)
+    return is_enough and are_compact_dates(column.values)
 
 
 def counts_time_and_says_so(column: Tally) -> bool:
@@ -63,8 +65,8 @@ def has_decimals(column: Tally) -> bool:
 
 
 def is_named_a_key(column: Tally) -> bool:
-    varies = column.is_unique or column.n_distinct > FEW_VALUES
-    return varies and names.suggests_identifier(column.name)
+    is_named = names.suggests_identifier(column.name)
+    return is_named and (column.is_unique or column.n_distinct > FEW_VALUES)
 
 
 def is_unique_beyond_chance(column: Tally) -> bool:
@@ -72,7 +74,7 @@ def is_unique_beyond_chance(column: Tally) -> bool:
     is_crowded = column.n_known**2 > 14 * (column.high - column.low + 1)
     if is_crowded and column.n_known > 5 * FEW_VALUES:
         return column.is_unique
-    return counts_rows(column) and column.n_known > FEW_VALUES
+    return column.n_known > FEW_VALUES and counts_rows(column)
 
 
 def repeats_a_few_values(column: Tally) -> bool:
@@ -81,9 +83,11 @@ def repeats_a_few_values(column: Tally) -> bool:
 
 def is_named_a_number_plate(column: Tally) -> bool:
     """A count can be named so too, but is small or of any size."""
+    if column.high < 1000 or not names.suggests_numbering(column.name):
+        return False
     typical = column.values[column.n_distinct // 10]
-    is_long = typical >= 1000 and column.high < 10**3 * typical and not are_round(column.values)
-    return is_long and column.n_distinct > 2 and names.suggests_numbering(column.name)
+    is_long = typical >= 1000 and column.high < 10**3 * typical
+    return is_long and column.n_distinct > 2 and not are_round(column.values)
 
 
 def has_long_numbers_of_one_length(column: Tally) -> bool:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -23,8 +24,7 @@ class Tally:
         self.cells, self.name, self.dtype = cells, cells.name, cells.dtype
         self._not_missing = not_missing
         self.texts: list[str] = []  # as they stand, with the gaps
-        self.values: Any = np.zeros(0, np.int64)
-        self.counts: np.ndarray = self.values
+        self.numbers = np.zeros(0)  # of all rows that have one
         self.kind, self.is_whole, self.low, self.high = "numbers", False, 0.0, 0.0
         if holds_numbers(cells):
             self._count_numbers(cells.to_numpy())
@@ -40,25 +40,38 @@ class Tally:
                 self._count_words(values.tolist(), np.bincount(codes))
             else:
                 self._count_numbers(values[codes])
-        self.n_distinct, self.n_gaps = len(self.values), len(cells) - self.n_known
+        self.n_gaps = len(cells) - self.n_known
 
     def _count_numbers(self, numbers: np.ndarray) -> None:
-        ordered = np.sort(numbers)
-        if ordered[-1] != ordered[-1]:  # NaN comes last
-            ordered = ordered[: np.searchsorted(ordered, np.nan)]
-        self.n_known = len(ordered)
-        if not self.n_known:
-            return
-        is_edge = np.ones(self.n_known + 1, bool)
-        np.not_equal(ordered[1:], ordered[:-1], out=is_edge[1:-1])
-        (edges,) = is_edge.nonzero()
-        self.values, self.counts = ordered[edges[:-1]], edges[1:] - edges[:-1]
-        self.low, self.high = float(ordered[0]), float(ordered[-1])
-        self.is_whole = ordered.dtype.kind != "f" or (
-            self.low.is_integer()
-            and self.high.is_integer()
-            and bool((self.values == np.rint(self.values)).all())
-        )
+        is_float = numbers.dtype.kind == "f"
+        if is_float and (gaps := np.isnan(numbers)).any():
+            numbers = numbers[~gaps]
+        self.numbers, self.n_known = numbers, len(numbers)
+        if self.n_known:
+            self.low, self.high = float(numbers.min()), float(numbers.max())
+            may_be_whole = self.low.is_integer() and self.high.is_integer()
+            self.is_whole = may_be_whole and (not is_float or (numbers == np.rint(numbers)).all())
+
+    @cached_property
+    def _distinct(self) -> tuple[Any, np.ndarray]:
+        """Measurements are never asked for this, which spares sorting them."""
+        if self.numbers.dtype.kind == "b" or not (self.is_whole and _is_narrow(self)):
+            return np.unique(self.numbers, return_counts=True)
+        counts = np.bincount(self.numbers.astype(np.intp, copy=False) - int(self.low))
+        (present,) = counts.nonzero()
+        return (present + int(self.low)).astype(self.numbers.dtype), counts[present]
+
+    @property
+    def values(self) -> Any:
+        return self._distinct[0]
+
+    @property
+    def counts(self) -> np.ndarray:
+        return self._distinct[1]
+
+    @property
+    def n_distinct(self) -> int:
+        return len(self.values)
 
     def _count_words(self, words: list[Any], counts: np.ndarray) -> None:
         if len(set(words)) < len(words):  # texts that differ in the spaces around them
@@ -68,7 +81,7 @@ class Tally:
             words, counts = list(merged), np.array(list(merged.values()))
         values = np.array(words, dtype=object)
         is_known = values.astype(bool)
-        self.kind, self.values, self.counts = "words", values[is_known], counts[is_known]
+        self.kind, self._distinct = "words", (values[is_known], counts[is_known])
         self.n_known = int(self.counts.sum())
 
     @property
@@ -81,6 +94,10 @@ class Tally:
     def clean(self) -> pd.Series:
         """Return every row's value."""
         return cleaned(self.cells, self._not_missing)
+
+
+def _is_narrow(tally: Tally) -> bool:
+    return tally.high - tally.low < 8 * tally.n_known and abs(tally.low) < 2**52
 
 
 def _holds_lists(cells: pd.Series) -> bool:

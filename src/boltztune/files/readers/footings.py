@@ -9,9 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from boltztune.files.readers.headings import kind_of
-from boltztune.files.readers.numbers import read_column
+from boltztune.files.readers.numbers import plain_numbers, read_column
 from boltztune.tables.amounts import without_unit
 from boltztune.tables.cells import decimal_marks, parse_number
+from boltztune.tables.interpreting import POINT, Numbers
 
 MOST_NOTES = 30
 _MOST_SUMMARIES, _COLUMNS_TO_JUDGE, _ROWS_TO_COMPARE = 3, 20, 200
@@ -60,10 +61,11 @@ def summary_rows(columns: Sequence[pa.ChunkedArray]) -> list[int]:
 
     @cache
     def numbers(place: int, body: range) -> np.ndarray:
-        values, _ = read_column(columns[place][body.start : body.stop])
+        cells = columns[place][body.start : body.stop]
+        values, spelling = plain_numbers({0: cells}, POINT).get(0) or read_column(cells)
         return (
             np.nan_to_num(values.astype(float), posinf=0, neginf=0).clip(-1e100, 1e100)
-            if values.dtype != object
+            if isinstance(spelling, Numbers)
             else np.zeros(0)
         )
 
@@ -77,7 +79,7 @@ def summary_rows(columns: Sequence[pa.ChunkedArray]) -> list[int]:
             return True
         # Long columns are read only where the cell outweighs their first rows.
         some = body[:_ROWS_TO_COMPARE]
-        likely = [x for x in places if _outweighs(cells[x], numbers(x, some))]
+        likely = [x for x in places if _outweighs(cells[x], numbers(x, some), len(body))]
         if 2 * len(likely) < len(places) or len(words) > 2:
             return False
         sums = [x for x in likely if _is_sum(cells[x], numbers(x, body))]
@@ -112,8 +114,12 @@ def _readings(cell: str) -> list[float]:
     return [parse_number(bare, mark) for mark in decimal_marks(bare)]
 
 
-def _outweighs(cell: str, terms: np.ndarray) -> bool:
-    return len(terms) > 0 and max(map(abs, _readings(cell))) > np.median(np.abs(terms))
+def _outweighs(cell: str, some: np.ndarray, n_terms: int) -> bool:
+    """Terms of both signs cancel, and their sum grows with the root of their number only."""
+    if not some.any():
+        return False
+    least = 0.1 * np.sqrt(n_terms) * np.abs(some).mean() if some.min() < 0 else 0.9 * some.sum()
+    return bool(max(map(abs, _readings(cell))) >= least)
 
 
 def _is_sum(cell: str, terms: np.ndarray) -> bool:

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from boltztune.files.options import ReadOptions
 from boltztune.files.readers.grid import Grid
-from boltztune.files.readers.numbers import read_column
+from boltztune.files.readers.numbers import plain_numbers, read_column
 from boltztune.files.readers.source import InputFile
 from boltztune.tables.cells import FEW_VALUES, decimal_marks, na_may_be_a_code
 from boltztune.tables.interpreting import AmbiguousNumber, Marks, Numbers
@@ -28,9 +28,10 @@ def grid_table(source: InputFile, grid: Grid, options: ReadOptions, delimiter: s
     marks = _marks(grid, options, delimiter)
     gaps = options.missing or (), options.not_missing or ()
     typed, spellings = {}, {}
+    plain = {} if any(gaps) else plain_numbers(grid.columns, marks)
     for name, column in grid.columns.items():
         try:
-            typed[name], spellings[name] = read_column(column, marks, *gaps)
+            typed[name], spellings[name] = plain.get(name) or read_column(column, marks, *gaps)
         except AmbiguousNumber as doubt:
             at = pc.index(pc.match_substring(column, str(doubt)), True).as_py()
             raise source.error(

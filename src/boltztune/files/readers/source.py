@@ -1,6 +1,7 @@
 """A file's bytes: unpacked within the size limit, and decoded as people save text."""
 
 import bz2
+import codecs
 import gzip
 import io
 import lzma
@@ -94,13 +95,13 @@ class InputFile:
             # Counting is quick, where parsing up to the limit would take minutes.
             if len(self.data) > limit("rows"):
                 check_limit("rows", max(map(self.data.count, (b"\n", b"\r"))) - 1, str(self.path))
-            self._utf8 = self._checked(self._decoded(encoding).removeprefix("\ufeff").encode())
+            self._utf8 = self._checked(self._recoded(encoding).removeprefix(codecs.BOM_UTF8))
         return self._utf8
 
-    def _decoded(self, encoding: str | None) -> str:
+    def _recoded(self, encoding: str | None) -> bytes:
         try:
             if encoding is not None:
-                return self.data.decode(encoding)
+                return self.data.decode(encoding).encode(errors="replace")
         except UnicodeDecodeError as error:
             line = self.data[: error.start].decode(str(encoding), "replace").count("\n") + 1
             raise self.error(
@@ -119,7 +120,7 @@ class InputFile:
                 f"Read as {match.encoding}{f', as in {quoted(odd[0])}' if odd else ''}. If letters "
                 "look wrong, name the --encoding, such as utf-8, cp1251, gbk or shift-jis."
             )
-        return str(match)
+        return self.data if match.encoding == "utf_8" else str(match).encode()
 
     def _checked(self, text: bytes) -> bytes:
         head = text[:65536]
