@@ -11,7 +11,7 @@ import sys
 import pandas as pd
 
 from boltztune.results.reading import StoredStudy
-from boltztune.studies.published import published
+from boltztune.studies.published import TOLERANCE, published
 from boltztune.studies.statistics import signed_rank
 
 RANDOM = "optimizer in ['random', 'hyperopt-rs']"
@@ -46,6 +46,15 @@ def print_errors(searches: pd.DataFrame, paper: str) -> None:
         print(f"| {' | '.join(row)} |")
 
 
+def print_agreement(searches: pd.DataFrame, paper: str) -> None:
+    key = ["dataset", "kind", "layers", "algorithm", "optimizer"]
+    measured = searches.groupby(key)["test_score"].agg(["mean", "sem"])
+    cells = measured.join(published(paper).set_index(key)["test_score"], how="inner")
+    misses = cells[(cells["mean"] - cells["test_score"]).abs() > TOLERANCE]
+    print(f"{len(cells) - len(misses)} of {len(cells)} cells are within {TOLERANCE}. The others:")
+    print(misses.round(4).to_string())
+
+
 def print_claims(searches: pd.DataFrame) -> None:
     for claim, sides in CLAIMS.items():
         first, second = (searches.query(x).groupby("run")["test_score"].mean() for x in sides)
@@ -70,6 +79,7 @@ def main(*folders: str) -> None:
                 f"core-minutes; mean image {searches['baseline_test'].mean():.4f}"
             )
             print_errors(searches, settings["paper"])
+            print_agreement(searches, settings["paper"])
             print_claims(searches)
 
 

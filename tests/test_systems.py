@@ -7,6 +7,7 @@ import sqlite3
 import subprocess
 import sys
 from contextlib import closing
+from pathlib import Path
 
 import numpy as np
 import optuna
@@ -105,7 +106,10 @@ def test_a_dask_worker_of_another_version_is_refused(monkeypatch):
     distributed = pytest.importorskip("distributed")
     settings = {"n_workers": 1, "host": "127.0.0.1", "dashboard_address": None}
     monkeypatch.setattr("boltztune.running.cluster.__version__", "0.0.1")
-    with distributed.Client(**settings) as client, pytest.raises(bt.BoltztuneError, match="0.0.1"):
+    with (
+        distributed.Client(**settings) as client,
+        pytest.raises(bt.BoltztuneError, match=r"0\.0\.1"),
+    ):
         bt.tune(bt.RBM(), X, n_trials=2, scheduler=client)
 
 
@@ -168,8 +172,8 @@ def test_a_full_disk_under_a_workbook_is_one_line(tmp_path):
 
 
 @pytest.mark.skipif(
-    not os.path.isdir("/proc/self"), reason="needs a folder that not even root writes to"
-)  # noqa: PTH112
+    not Path("/proc/self").is_dir(), reason="needs a folder that not even root writes to"
+)
 def test_a_folder_that_cannot_be_written_is_refused_before_any_work(tmp_path, capsys, monkeypatch):
     command(capsys, "tune", "digits", "--trials", 1, "--out", tmp_path)
     monkeypatch.setattr("boltztune.training.run.Run.advance", None)

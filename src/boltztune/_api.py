@@ -30,6 +30,7 @@ from boltztune.search.spaces import describe_space, read_space
 from boltztune.search.task import Task
 from boltztune.studies import papers
 from boltztune.studies.comparison import comparison
+from boltztune.studies.functions import FunctionStudy, read_functions
 from boltztune.studies.grid import read_datasets, read_held_out, read_optimizers
 from boltztune.studies.outcome import StudyResult, run_study
 from boltztune.studies.study import Study
@@ -40,7 +41,7 @@ if TYPE_CHECKING:
     from distributed import Client
 
 Rows: TypeAlias = TableLike | Table | tuple[TableLike, Labels]
-Data: TypeAlias = StrPath | Dataset | Rows
+Data: TypeAlias = StrPath | Dataset | Rows | Callable[..., float]
 Scorer: TypeAlias = Callable[..., float]
 Names: TypeAlias = str | Sequence[str]
 Depths: TypeAlias = int | str | Sequence[int]
@@ -192,7 +193,8 @@ def compare(
     Parameters
     ----------
     data : name, path, table, (X, y), a list of names and paths, or a dict of any of these
-        The data sets. A dict gives them names.
+        The data sets. A dict gives them names. Or functions to minimise, as in ``minimize``, each
+        alone or as ``(function, its space)``.
     optimizers : list or dict
         Names, classes or ``OptimizerSpec`` objects. A dict gives them labels.
     kinds, layers, algorithms : list, optional
@@ -234,6 +236,16 @@ def compare(
     ['pso', 'pso', 'random', 'random']
     """
     specs = read_optimizers(optimizers)
+    if functions := read_functions(data, space):
+        of_models = kinds, layers, code, algorithms, objective, validation, test, label, schema
+        if any(value is not None for value in of_models) or layerwise or prune or device != "cpu":
+            raise InputError("Functions take no settings of models or data. Leave those out.")
+        budget: Any = {"runs": runs, "n_trials": n_trials, "timeout": timeout}
+        plain = FunctionStudy(functions, specs, seed=as_seed(random_state), **budget)
+        command = _describe_call("compare", list(functions), optimizers=list(specs), **budget)
+        return _run(
+            plain, out, n_jobs=n_jobs, scheduler=scheduler, command=command, verbose=verbose
+        )
     reading: dict[str, Any] = {"label": label, "schema": schema}
     datasets = read_datasets(data, **reading)
     held_out = {"valid": validation, "test": test}
@@ -288,8 +300,9 @@ def reproduce(
     ----------
     paper : {"quaternion-dbn", "metaheuristic-dbm"}
         Papa and others (2017), or Passos and Papa.
-    protocol : {"matched", "printed"}
-        The reading that gives the published numbers, or the paper's text.
+    protocol : {"matched", "printed", "historical"}
+        One reading of the authors' code for all cells; the paper's text; or the code as it was when
+        each table was made, which gives most of the published numbers.
     datasets, optimizers, kinds, layers, algorithms : list, optional
         Each defaults to all of the paper's. Built-in optimizers get their "paper" preset.
     n_trials : int, optional
@@ -340,7 +353,12 @@ def invoked_as(command: str) -> Iterator[None]:
 
 
 def _run(
-    study: Study, out: StrPath | None, *, n_jobs: int | None, verbose: bool, **options: Any
+    study: Study | FunctionStudy,
+    out: StrPath | None,
+    *,
+    n_jobs: int | None,
+    verbose: bool,
+    **options: Any,
 ) -> StudyResult:
     count_workers(n_jobs)  # refuse a bad value before anything is written
     with Display(verbose) as display:

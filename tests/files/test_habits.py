@@ -177,7 +177,7 @@ def test_a_unit_may_be_plural(typed, words):
 
 def test_a_price_that_may_have_three_decimals_is_asked_about(typed):
     cells = [f"1.{400 + n} €" for n in range(N)]
-    with pytest.raises(bt.InputError, match="line 2.*--decimal"):
+    with pytest.raises(bt.InputError, match=r"line 2.*--decimal"):
         typed("price", cells)
     assert [typed("price", cells, decimal=x)[1][0] for x in ".,"] == [1.4, 1400]
 

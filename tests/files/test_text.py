@@ -190,7 +190,7 @@ def test_refusal_names_the_place_and_the_cause(read, content, message):
 
 
 def test_a_guessed_encoding_is_named_with_a_word_and_can_be_overruled(read):
-    russian = "a\nМосква\n".encode("cp1251")
+    russian = "\n".join(["a", "Москва", ""]).encode("cp1251")
     assert "cp1252, as in 'Ìîñêâà'" in read(russian).notes[0]
     assert cells(read(russian, encoding="cp1251")) == {"a": ["Москва"]}
     stray = CLEAN.encode() + b"1,2,\xe9\n"

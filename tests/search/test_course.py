@@ -11,7 +11,7 @@ from boltztune.reports.importance import LEAST_EXPLAINED, importance
 from boltztune.results.reading import StoredStudy
 from boltztune.results.records import Trial
 from boltztune.running import jobs
-from boltztune.search import loop, one_search, stretching, winner
+from boltztune.search import loop, stretching, timing, winner
 from boltztune.search.bench import Bench
 from boltztune.training.greedy import LayerStage
 from tests.search.helpers import SMALL_SPACE, noisy_prototypes
@@ -30,7 +30,7 @@ def clock(monkeypatch):
         train(stage, epoch)
 
     monkeypatch.setattr(LayerStage, "_train", timed_train)
-    for module in (loop, one_search, stretching, winner, jobs):
+    for module in (loop, timing, stretching, winner, jobs):
         monkeypatch.setattr(module, "perf_counter", lambda: now[0])
 
 

@@ -29,7 +29,10 @@ Algorithms = Annotated[str | None, _list_flag("algorithm", "Of cd, pcd, fpcd and
 
 @with_reading_flags
 def compare(
-    data: Annotated[list[str] | None, typer.Argument(metavar="[DATA]...", help=DATA_HELP)] = None,
+    data: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[DATA]...", help=f"{DATA_HELP} Or module:function."),
+    ] = None,
     plan: Annotated[
         Path | None, shared.flag("--plan", "FILE", "These settings in TOML. Flags override it.")
     ] = None,
@@ -69,6 +72,7 @@ def compare(
     from dataclasses import replace
 
     from boltztune import _api
+    from boltztune.studies.grid import function_named
     from boltztune.studies.plans import read_plan
 
     flags: dict[str, Any] = {
@@ -105,11 +109,12 @@ def compare(
     sources = settings.get("data", ["digits"])
     if files and len(sources) > 1:
         raise InputError("One file of rows cannot serve several data sets. Give a share instead.")
-    settings["data"] = [shared.read_data(reading, source, files) for source in sources]
+    sources = [function_named(source) or source for source in sources]
+    settings["data"] = [x if callable(x) else shared.read_data(reading, x, files) for x in sources]
     settings["validation"], settings["test"] = shares
     settings |= {"n_jobs": jobs, "scheduler": scheduler, "verbose": True}
     schema_file = None if isinstance(reading.schema, dict) else reading.schema  # a plan's own
-    inputs = [*sources, *files.values(), plan, space, schema_file]
+    inputs = [*(x for x in sources if not callable(x)), *files.values(), plan, space, schema_file]
     result = shared.run_in_folder(lambda x: _api.compare(**settings, out=x), out, "compare", inputs)
     _print_study(result, json)
 
@@ -131,7 +136,7 @@ def reproduce(
     protocol: Annotated[
         str,
         shared.flag(
-            "--protocol", "NAME", "matched gives the published numbers; printed follows the text."
+            "--protocol", "NAME", "matched, printed, or historical: as the tables were made."
         ),
     ] = "matched",
     datasets: Annotated[
@@ -203,13 +208,15 @@ def _print_study(study: "StudyResult", json: bool, paper: str | None = None) -> 
         baseline=("baseline_test", "mean"),
     )
     if paper is not None:
-        printed = published(paper)[[*key, "test_score"]].rename(columns={"test_score": "published"})
+        names = {"test_score": "published", "test_std": "its sd"}
+        printed = published(paper)[[*key, *names]].rename(columns=names)
         cells = cells.merge(printed, on=key, how="left")
     if len(cells) <= _MOST_LINES:
         with StoredStudy(study.out or "") as stored:
             objectives = stored.searches().drop_duplicates("objective").itertuples()
         measures = "; ".join(shared.measure_name(search) for search in objectives)
-        say(f"The {score} {measures} over the runs:")
+        is_plain = (results["kind"] == "function").all()
+        say(f"The {'least value' if is_plain else f'{score} {measures}'} over the runs:")
         same = [name for name in key[:-1] if cells[name].nunique() == 1]
         cells = cells.drop(columns=same).dropna(axis="columns", how="all")
         shared.print_columns(list(cells), cells.itertuples(index=False))

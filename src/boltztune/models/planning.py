@@ -93,7 +93,8 @@ def plan_stack(model: Any, rows: Rows, *, streaming: bool = False) -> StackPlan:
         check_limit("epochs", model.n_joint_iter, "n_joint_iter")
         epochs = _epochs("linear", model.joint_learning_rate, 0.0, model.n_joint_iter)
         joint = JointPlan(epochs, model.joint_gibbs_steps, "ptt" in columns["algorithm"])
-    return StackPlan(tuple(layers), True, getattr(model, "reconstruct_from", "top"), joint)
+    source = getattr(model, "reconstruct_from", "top")
+    return StackPlan(tuple(layers), True, source, joint, getattr(model, "merges_biases", True))
 
 
 def plan_fine_tuning(model: Any) -> FineTuningPlan:

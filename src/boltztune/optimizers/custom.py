@@ -14,7 +14,7 @@ from boltztune.optimizers.protocol import Optimizer
 
 
 def import_class(text: str) -> Any:
-    """Resolve ``module:Class``. The module is installed or in the current folder."""
+    """Resolve ``module:Class``, or a function. The module is installed or in the current folder."""
     module_name, _, class_name = text.partition(":")
     here = str(Path.cwd())
     sys.path.append(here)
@@ -30,9 +30,8 @@ def import_class(text: str) -> Any:
         sys.path.pop()
     if not hasattr(module, class_name):
         found = [name for name, value in vars(module).items() if _is_optimizer_class(value)]
-        raise InputError(
-            f"{module_name} has no {class_name!r}. Its optimizers: {', '.join(found) or 'none'}."
-        )
+        hint = f"Its optimizers: {', '.join(found)}." if found else "Check the name."
+        raise InputError(f"{module_name} has no {class_name!r}. {hint}")
     # Workers may not have this folder, so they get the code itself.
     if Path(here, *module_name.split(".")).with_suffix(".py").is_file():
         cloudpickle.register_pickle_by_value(module)

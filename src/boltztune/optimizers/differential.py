@@ -12,7 +12,7 @@ Rows = NDArray[np.intp]
 
 
 class DifferentialEvolution(Metaheuristic):
-    """The draws that JADE and CoBiDE share. ``f`` and ``cr`` hold one value per member."""
+    """The draws that the variants share. ``f`` and ``cr`` hold one value per member."""
 
     f: Array
     cr: Array
@@ -41,6 +41,17 @@ class DifferentialEvolution(Metaheuristic):
         mask[np.arange(self.population), forced] = True
         return mask
 
+    def _towards(self, elite: Rows, archived: Array) -> Array:
+        """current-to-pbest/1/bin. A mutant beyond a wall goes halfway there."""
+        x, pool = self.points, np.vstack([self.points, archived])
+        first = self._others(self.population)
+        second = self._others(len(pool), first)
+
+        mutants = x + self.f[:, None] * (x[elite] - x + x[first] - pool[second])
+        at_bound = self.box.clip(mutants)
+        mutants = np.where(mutants == at_bound, mutants, (at_bound + x) / 2)
+        return np.where(self._binomial_mask(), mutants, x)
+
 
 class Jade(DifferentialEvolution):
     """JADE (Zhang and Sanderson, 2009): current-to-pbest mutation, with an archive of parents."""
@@ -60,14 +71,7 @@ class Jade(DifferentialEvolution):
         self.f = self._scale_factors(self.mu_f)
         n_elite = max(1, round_half_up(self.p * self.population))
         elite = self.ranking[self.rng.integers(n_elite, size=self.population)]
-        x, pool = self.points, np.vstack([self.points, self.archived])
-        first = self._others(self.population)
-        second = self._others(len(pool), first)
-
-        mutants = x + self.f[:, None] * (x[elite] - x + x[first] - pool[second])
-        at_bound = self.box.clip(mutants)
-        mutants = np.where(mutants == at_bound, mutants, (at_bound + x) / 2)
-        return np.where(self._binomial_mask(), mutants, x)
+        return self._towards(elite, self.archived)
 
     def _accept(self, candidates: Array, values: Array) -> None:
         parents = self.points.copy()

@@ -1,30 +1,41 @@
 """The firefly algorithm (Yang, 2010), with positions frozen during an iteration."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from boltztune.optimizers.encodings import BLOCK_SIZES, Array
+from boltztune.optimizers.encodings import Array, read_encoding
 from boltztune.optimizers.population import Metaheuristic
-from boltztune.optimizers.settings import number, rate
+from boltztune.optimizers.settings import number, option, rate
 
 
 class Firefly(Metaheuristic):
-    """FA: each firefly moves towards every brighter one, brightest first."""
+    """FA: each firefly moves towards every brighter one, brightest first.
+
+    The variant ``brightest`` moves and evaluates only the brightest one, at random.
+    """
 
     beta0: float = number(1)
     gamma: float = number(1)
     alpha: float = number(0.2)
     theta: float = rate(0.97, paper=1)
+    variant: str = option("all", "brightest")
+
+    @classmethod
+    def trials_per_iteration(cls, settings: Mapping[str, Any]) -> int:
+        return 1 if settings["variant"] == "brightest" else settings["population"]
 
     @classmethod
     def preset_values(cls, encoding: str, preset: str) -> dict[str, Any]:
         values = super().preset_values(encoding, preset)
         if preset == "default":  # squared distances grow with the number of components
-            values["gamma"] /= BLOCK_SIZES[encoding]
+            values["gamma"] /= read_encoding(encoding).block
         return values
 
     def _propose(self) -> Array:
+        if self.variant == "brightest":
+            return self.box.clip(self.points[self.best] + self._jitter(1))
         moved = self.points.copy()
         for bright in self.ranking[:-1]:
             dimmer = self.values > self.values[bright]
@@ -39,5 +50,6 @@ class Firefly(Metaheuristic):
         return self.alpha * (self.rng.random((count, self.box.size)) - 0.5)
 
     def _accept(self, candidates: Array, values: Array) -> None:
-        self.points, self.values = candidates, values
+        moved = [self.best] if self.variant == "brightest" else slice(None)
+        self.points[moved], self.values[moved] = candidates, values
         self.alpha *= self.theta

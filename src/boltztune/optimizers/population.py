@@ -51,6 +51,18 @@ class Metaheuristic(BuiltIn):
             self.values = np.array(values)
         self.iteration = 1 + (self.n_told - self.population) // self._per_iteration
 
+    def take_over(self, other: "Metaheuristic") -> None:
+        """Go on from the population of a twin in another encoding. Velocities and rates stay."""
+        fractions = other.box.fractions(other.points)
+        is_same = np.isclose(fractions, self.box.fractions(self.points), rtol=0, atol=1e-12)
+        kept = is_same.repeat(self.box.block, axis=1)
+        self.points = np.where(kept, self.points, self.box.points_at(fractions, self.rng))
+        self.values, self.n_told, self.iteration = (
+            other.values.copy(),
+            other.n_told,
+            other.iteration,
+        )
+
     def _propose(self) -> Array:
         """Return the points to evaluate next, a row each."""
         raise NotImplementedError

@@ -9,15 +9,14 @@ from boltztune.optimizers.encodings import make_box
 from boltztune.optimizers.protocol import Params
 from boltztune.optimizers.settings import BuiltIn, count
 
-# No draw depends on a result, so this only bounds memory. It does not change the sequence.
-_LARGEST_BATCH = 256
-
 
 class RandomSearch(BuiltIn):
     """Draws every candidate afresh. ``population`` only says how many make an iteration."""
 
     takes_encoding = True
     population: int = count(5)
+    # No draw depends on a result, so this only bounds memory. It does not change the sequence.
+    largest_batch = 256
 
     def _set_up(self) -> None:
         self.rng = np.random.default_rng(self.problem.seed)
@@ -29,7 +28,7 @@ class RandomSearch(BuiltIn):
 
     def _next_batch(self) -> list[Params]:
         left = self.problem.n_trials - self.n_told
-        size = left if 0 < left < _LARGEST_BATCH else _LARGEST_BATCH
+        size = left if 0 < left < self.largest_batch else self.largest_batch
         return self.box.decode(self.box.sample(self.rng, size))
 
     def _learn(self, values: list[float]) -> None:

@@ -21,6 +21,7 @@ OPTIMIZERS = {
     "bsa": "backtracking:BacktrackingSearch",
     "jade": "differential:Jade",
     "cobide": "differential:Cobide",
+    "l-shade": "shade:LShade",
     "hyperopt-rs": "from_hyperopt:HyperoptRandom",
     "hyperopt-tpe": "from_hyperopt:HyperoptTpe",
     "optuna-tpe": "from_optuna:OptunaTpe",

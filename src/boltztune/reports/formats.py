@@ -3,6 +3,8 @@
 import html
 import re
 from collections.abc import Iterable
+from functools import cache
+from typing import Any
 
 import jinja2
 from markupsafe import Markup
@@ -34,6 +36,15 @@ _LATEX = str.maketrans(
 
 
 def to_html(report: Report) -> str:
+    return render("report.html", report=report)
+
+
+def render(template: str, **values: Any) -> str:
+    return _environment().get_template(template).render(**values)
+
+
+@cache
+def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("boltztune.reports"),
         autoescape=True,
@@ -43,7 +54,7 @@ def to_html(report: Report) -> str:
         lstrip_blocks=True,
     )
     environment.filters |= {"as_cell": as_cell, "kind": lambda block: type(block).__name__}
-    return environment.get_template("report.html").render(report=report)
+    return environment
 
 
 def to_markdown(tables: Iterable[Table]) -> str:

@@ -61,7 +61,10 @@ def _infer_variable(values: Sequence[Any]) -> dict[str, Any]:
 def learning_curves(
     title: str, histories: Mapping[str, pd.DataFrame], keys: Mapping[str, Key], note: str
 ) -> Gallery:
-    """Plot each winner's error and log pseudo-likelihood by epoch, a layer at a time."""
+    """Plot each winner's error and log pseudo-likelihood by epoch, a layer at a time.
+
+    A history may hold several runs, one below the other.
+    """
     histories = {name: history for name, history in histories.items() if len(history)}
     layers = dict.fromkeys(layer for history in histories.values() for layer in history["layer"])
     held_out = Key("validation rows", plots.ORANGE)
@@ -90,7 +93,11 @@ def _curve(history: pd.DataFrame, layer: Any, column: str) -> tuple[Any, Any]:
     if column not in history:
         return (), ()
     rows = history[(history["layer"] == layer) & history[column].notna()]
-    return rows["epoch"].to_numpy(), rows[column].to_numpy(float)
+    if rows["epoch"].is_unique:
+        return rows["epoch"].to_numpy(), rows[column].to_numpy(float)
+    by_epoch = rows[column].astype(float).groupby(rows["epoch"].to_numpy())
+    quartiles = by_epoch.quantile([0.25, 0.5, 0.75]).unstack()
+    return quartiles.index.to_numpy(), quartiles.to_numpy().T
 
 
 def pictures(images: Images | None, note: str = "") -> list[Gallery]:

@@ -64,8 +64,14 @@ def keys_for(labels: Sequence[str]) -> dict[str, Key]:
 
 
 def lines(curves: Mapping[Key, tuple[Any, Any]], x_label: str, baseline: float = np.nan) -> str:
+    """A ``y`` of three rows is a line within its band."""
     axes = new_axes("plots", x_label)
+    if x_label == "seconds":
+        axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     for key, (x, y) in curves.items():
+        if np.ndim(y) == 2:
+            low, y, high = y
+            axes.fill_between(x, low, high, color=key.colour, alpha=0.4 / max(len(curves), 3), lw=0)
         marker = "o" if len(x) == 1 else ""
         axes.plot(x, y, color=key.colour, linestyle=key.line, marker=marker, markersize=3)
     _mark_baseline(axes, baseline)

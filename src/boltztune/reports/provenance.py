@@ -19,7 +19,10 @@ def provenance(study: StoredStudy) -> Section:
             f"{plural(data.n_features, 'feature')}; {data.n_train:,} training, "
             f"{data.n_validation:,} validation and {data.n_test:,} test rows"
         )
-        items += [("Data", f"{data.name}: {sizes}"), ("SHA-256", data.checksum)]
+        if data.n_train:
+            items += [("Data", f"{data.name}: {sizes}"), ("SHA-256", data.checksum)]
+        else:
+            items += [("Function", f"{data.name}, of {plural(data.n_features, 'variable')}")]
     if study.settings.get("paper") in CITATIONS:
         items.append(("Paper", CITATIONS[study.settings["paper"]]))
     return Section("How this was made", [Facts(items)])

@@ -7,13 +7,15 @@ from functools import cached_property
 import pandas as pd
 
 from boltztune.reports import plots, wording
-from boltztune.reports.blocks import Block, Export, Fold, Report, Section, Table
+from boltztune.reports.blocks import Block, Export, Facts, Fold, Report, Section, Table
+from boltztune.reports.ranking import critical_differences
 from boltztune.reports.study_plots import DatasetPlots
-from boltztune.reports.study_tables import DatasetTables, Published, ranks_table
+from boltztune.reports.study_tables import DatasetTables, Printed, Published, ranks_table
 from boltztune.reports.wording import listing, model_name, percent, plural
 from boltztune.results.reading import StoredStudy
 from boltztune.running.progress import format_duration
-from boltztune.studies.published import published
+from boltztune.studies.historical import BEHIND_THE_LABELS
+from boltztune.studies.published import TOLERANCE, published
 from boltztune.studies.statistics import (
     LEVEL,
     MODEL_COLUMNS,
@@ -42,7 +44,7 @@ class StudyReport:
     def _ranks(self) -> list[tuple[str, Friedman]]:
         """Over all data sets if there are several, then on each."""
         results = [tables.results for tables in self.datasets]
-        columns = [("All data sets", friedman(results))] if len(results) > 1 else []
+        columns = [(f"All {self._noun}s", friedman(results))] if len(results) > 1 else []
         columns += [(r.dataset, friedman([r])) for r in results]
         return [(name, test) for name, test in columns if len(test.mean_ranks) > 1]
 
@@ -52,13 +54,17 @@ class StudyReport:
         first = _verdict(self.datasets[0]) if len(self.datasets) == 1 else self._overall_verdict()
         return " ".join(filter(None, [first, self._agreement()]))
 
+    @property
+    def _noun(self) -> str:
+        return "function" if self.searches["kind"].iloc[0] == "function" else "data set"
+
     def _overall_verdict(self) -> str:
         overall = friedman([tables.results for tables in self.datasets])
         if len(ranks := overall.mean_ranks) < 2 or overall.n_datasets < 2:
             return " ".join(map(_best_result, self.datasets))
         leaders = list(ranks.index[ranks == ranks.min()])
         text = (
-            f"Over {overall.n_datasets} data sets, {listing(leaders)} "
+            f"Over {overall.n_datasets} {self._noun}s, {listing(leaders)} "
             f"{'has' if len(leaders) == 1 else 'have'} the best mean rank, "
             f"{ranks.min():.1f} among {len(ranks)} optimizers"
         )
@@ -68,18 +74,19 @@ class StudyReport:
         return f"{text}."
 
     def _agreement(self) -> str:
-        gaps = pd.Series(
-            [
-                abs(row["mean"] / tables.published(entry)[0] - 1)
-                for tables in self.datasets
-                for entry, row in tables.summary.items()
-            ]
-        ).dropna()
+        pairs = [
+            (row["mean"], tables.published(entry).score)
+            for tables in self.datasets
+            for entry, row in tables.summary.items()
+        ]
+        gaps = pd.Series([abs(ours / theirs - 1) for ours, theirs in pairs]).dropna()
+        n_near = sum(abs(ours - theirs) <= TOLERANCE for ours, theirs in pairs)
         if len(gaps) < 2:
             return f"That is {percent(gaps.iloc[0])} from the published value." if len(gaps) else ""
         return (
             f"The {len(gaps):,} means that the paper prints differ from ours by "
-            f"{percent(gaps.median())} in the median, and by {percent(gaps.max())} at most."
+            f"{percent(gaps.median())} in the median, and by {percent(gaps.max())} at most; "
+            f"{n_near:,} are within {TOLERANCE} of ours."
         )
 
     def build(self) -> Report:
@@ -88,9 +95,10 @@ class StudyReport:
             title = f"Reproduction of {self.paper}, {self.study.settings['protocol']} protocol"
         keys = plots.keys_for(list(dict.fromkeys(self.searches["optimizer"])))
         ranks = [ranks_table(self._ranks)] if self._ranks else []
-        overview = [self._overview(), *ranks] if len(self.datasets) > 1 else []
-        sections = [Section("Overview", overview)]
-        scores, costs, tests = [], [], []
+        ranking: list[Block] = [*ranks, critical_differences(self._ranks)]
+        overview = [self._overview(), *ranking] if len(self.datasets) > 1 else []
+        sections = [Section("Overview", overview), *self._labels()]
+        scores, costs, tests, drawn = [], [], [], []
         for tables in self.datasets:
             scores.append(tables.scores())
             costs.append(tables.costs())
@@ -98,13 +106,27 @@ class StudyReport:
             tests += shown + folded
             blocks: list[Block] = [scores[-1], *shown]
             blocks += [Fold("Significance on each model", folded)] if folded else []
-            blocks += [] if overview else ranks
-            blocks += [costs[-1], *DatasetPlots(self.study, tables.results, keys).blocks()]
+            blocks += [] if overview else ranking
+            drawn.append(DatasetPlots(self.study, tables.results, keys))
+            blocks += [costs[-1], *drawn[-1].blocks()]
             sections.append(
                 Section(tables.results.dataset, blocks, _verdict(tables) if overview else "")
             )
         exports = self._exports(scores + costs, tests, ranks) if self.datasets else {}
+        if drawn:
+            areas = pd.concat(own.areas for own in drawn)
+            exports["areas"] = Export([own.area_table() for own in drawn], areas)
         return Report(title, self.answer(), list(self._cautions()), sections, exports)
+
+    def _labels(self) -> Iterator[Section]:
+        if self.paper and self.study.settings["protocol"] == "historical":
+            lead = (
+                "The results keep the paper's labels. What was run for them is inferred from the "
+                "history of the authors' public code, and from the fit to their tables."
+            )
+            yield Section(
+                "What stands behind the labels", [Facts(BEHIND_THE_LABELS[self.paper])], lead
+            )
 
     def _exports(
         self, scores: list[Table], tests: list[Table], ranks: list[Table]
@@ -132,13 +154,13 @@ class StudyReport:
             names = [tables.results.dataset, best.optimizer, model_name(best.model)]
             numbers = [tables.show(tables.summary[best][name]) for name in ("mean", "baseline")]
             rows.append([*names, tables.quantity, *numbers])
-        header = ["Data set", "Optimizer", "Model", "Measure", "Mean", "Baseline"]
+        header = [self._noun.capitalize(), "Optimizer", "Model", "Measure", "Mean", "Baseline"]
         total = (
             f"{plural(len(self.searches), 'search')} with "
             f"{plural(self.searches['n_trials'].sum(), 'trial')} in all, which took "
             f"{format_duration(self.searches['seconds'].sum())} summed over the workers."
         )
-        return Table("The best on each data set", header, rows, total, n_labels=4)
+        return Table(f"The best on each {self._noun}", header, rows, total, n_labels=4)
 
     def _cautions(self) -> Iterator[str]:
         searches = self.searches
@@ -199,7 +221,9 @@ class StudyReport:
 
 def _published(paper: str) -> Published:
     table = published(paper).set_index(["dataset", *MODEL_COLUMNS, "optimizer"])
-    return {row.Index: (row.test_score, row.hours) for row in table.itertuples()}
+    return {
+        row.Index: Printed(row.test_score, row.test_std, row.hours) for row in table.itertuples()
+    }
 
 
 def _significance(tables: DatasetTables) -> tuple[list[Table], list[Table]]:
@@ -225,8 +249,9 @@ def _best_result(tables: DatasetTables) -> str:
     best = results.main_contest.best
     mean, baseline = tables.summary[best]["mean"], tables.summary[best]["baseline"]
     leads = any(row["mean"] != mean for row in tables.summary.values())
+    with_model = "" if best.model.kind == "function" else f" with {model_name(best.model)}"
     return (
-        f"On {results.dataset}, {best.optimizer} with {model_name(best.model)} "
+        f"On {results.dataset}, {best.optimizer}{with_model} "
         f"{'leads, with' if leads else 'has'} a mean {tables.quantity} of "
         f"{wording.formatter([mean, baseline])(mean)}"
         f"{wording.against_baseline(mean, baseline, results.objective, results.sign)}."

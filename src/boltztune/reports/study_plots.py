@@ -1,19 +1,25 @@
 """The pictures of one data set in a study. However large it is, they show a bounded sample."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from functools import cache
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from boltztune.reports import galleries, plots, wording
-from boltztune.reports.blocks import Block, Fold, Gallery, Key, Picture
-from boltztune.reports.wording import model_name, plural
+from boltztune.reports.blocks import Block, Cell, Fold, Gallery, Key, Picture, Table
+from boltztune.reports.wording import MISSING, model_name, plural
 from boltztune.results.reading import StoredStudy
 from boltztune.results.records import Trial
+from boltztune.studies import curves
+from boltztune.studies.curves import Trace
 from boltztune.studies.statistics import Entry, Model, Results
 
 _MOST_TRIALS = 1500  # in a plot of score against a hyperparameter
-_MOST_STEPS = 500  # in a curve
+_MOST_OPTIMIZERS = 2  # whose algorithms are drawn side by side
+_AXES = ("evaluations", "seconds")
+_BANDS = "A line is the median of the runs, and its band their middle half."
 
 
 class DatasetPlots:
@@ -22,62 +28,112 @@ class DatasetPlots:
         self.leader = results.main_contest.best
         sizes = study.datasets().set_index("name").loc[results.dataset]
         rows = "validation" if sizes["n_validation"] else "training"
-        self.quantity = f"{rows} {wording.measure(results.objective)}"
+        self.quantity = wording.quantity(rows, results.objective)
+        self._traces = cache(self._read_traces)
+        self.areas = pd.DataFrame(self._area_records())
 
     def blocks(self) -> Iterator[Block]:
         others = [model for model in self.results.within_models if model != self.leader.model]
         yield self._progress("Best so far", [self.leader.model, *others[:1]])
         if others[1:]:
             yield Fold("Best so far on the other models", [self._progress("", others[1:])])
+        yield self.area_table()
         yield self._training()
+        yield from self._algorithms()
         yield self._effects()
         runs = self.results.cells[self.leader]
         if 1 in runs.index:
             note = f"From run 1 of {self.leader.optimizer} on {model_name(self.leader.model)}."
             yield from galleries.pictures(self.study.images(runs.loc[1, "id"]), note)
 
+    def _read_traces(self, entry: Entry) -> list[Trace]:
+        searches, sign = self.results.cells[entry]["id"], self.results.sign
+        return [Trace(sign * self.study.scores(x), self.study.ends(x)) for x in searches]
+
+    def _convergence(self, title: str, entries: Mapping[Key, Entry], axis: str) -> Picture:
+        bands = {}
+        for key, entry in entries.items():
+            places, losses = curves.quartiles(self._traces(entry), axis)
+            bands[key] = places, self.results.sign * losses
+        baseline = self.results.cells[entry]["baseline_validation"].mean()
+        return Picture(f"{title}, by {axis}", plots.lines(bands, axis, baseline))
+
     def _progress(self, title: str, models: list[Model]) -> Gallery:
-        pictures = []
-        legend: dict[Key, object] = {}
+        pictures, legend = [], dict[Key, Entry]()
         for model in models:
-            entries = self.results.within_models[model].entries
-            curves = {self.keys[entry.optimizer]: self._median_best(entry) for entry in entries}
-            baseline = self.results.cells[entries[0]]["baseline_validation"].mean()
-            pictures.append(
-                Picture(model_name(model), plots.lines(curves, "evaluations", baseline))
-            )
-            legend |= curves
+            entries = {self.keys[x.optimizer]: x for x in self.results.within_models[model].entries}
+            pictures += [self._convergence(model_name(model), entries, axis) for axis in _AXES]
+            legend |= entries
         note = (
-            f"The best {self.quantity} that a search has seen, as the median of the runs. "
+            f"The best {self.quantity} that a search has seen. {_BANDS} "
             "The curves leave out the first few evaluations, which would flatten the rest."
         )
         return Gallery(title, pictures, note, list(legend))
 
-    def _median_best(self, entry: Entry) -> tuple[np.ndarray, np.ndarray]:
-        sign = self.results.sign
-        runs = [self.study.scores(search) for search in self.results.cells[entry]["id"]]
-        longest = max(map(len, runs))
-        first = min(longest // 10, 4)
-        steps = np.unique(np.linspace(first, longest - 1, _MOST_STEPS).round().astype(int))
-        # A run that timed out stays at its last value. One without a score yet is the worst.
-        bests = [galleries.best_so_far(scores, sign).take(steps, mode="clip") for scores in runs]
-        median = np.median(np.nan_to_num(bests, nan=sign * np.inf), axis=0)
-        return steps + 1, np.where(np.isfinite(median), median, np.nan)
+    def _area_records(self) -> Iterator[dict[str, Any]]:
+        for model, contest in self.results.within_models.items():
+            traces = {entry: self._traces(entry) for entry in contest.entries}
+            by_axis = [curves.areas(traces, axis) for axis in _AXES]
+            for entry in traces:
+                key = {
+                    "dataset": self.results.dataset,
+                    **model._asdict(),
+                    "optimizer": entry.optimizer,
+                }
+                for at, run in enumerate(self.results.cells[entry].index):
+                    areas = (self.results.sign * own[entry][at] for own in by_axis)
+                    yield key | {"run": run} | dict(zip(_AXES, areas, strict=True))
 
-    def _best_run(self, entry: Entry) -> pd.Series:
-        runs = self.results.cells[entry]
-        return runs.loc[(self.results.sign * runs["validation_score"]).idxmin()]
+    def area_table(self) -> Table:
+        means = self.areas.groupby([*Model._fields, "optimizer"])[list(_AXES)].mean()
+        show, models = wording.formatter(means.to_numpy().ravel()), list(self.results.within_models)
+
+        def cell(model: Model, optimizer: str) -> Cell:
+            if (*model, optimizer) not in means.index:
+                return Cell(MISSING)
+            by_evaluations, by_time = means.loc[(*model, optimizer)]
+            return Cell(show(by_evaluations), (f"by time {show(by_time)}",))
+
+        header = [Cell(kind, tuple(rest)) for kind, *rest in map(wording.model_lines, models)]
+        rows = [[Cell(x), *(cell(model, x) for model in models)] for x in self.results.optimizers]
+        note = (
+            f"The best {self.quantity} so far, averaged over the evaluations and then the runs. "
+            "It rewards a search that is good early. The span is the same in a column: from when "
+            "every search has a score, to the end of the longest."
+        )
+        return Table(
+            f"{self.results.dataset}: area under the curve", ["Optimizer", *header], rows, note
+        )
+
+    def _learning(self, title: str, entries: Mapping[Key, Entry], note: str) -> Gallery:
+        histories = {
+            key.label: pd.concat(map(self.study.history, self.results.cells[entry]["id"]))
+            for key, entry in entries.items()
+        }
+        keys = {key.label: key for key in entries}
+        return galleries.learning_curves(title, histories, keys, f"{note} {_BANDS}")
 
     def _training(self) -> Gallery:
-        histories, keys = {}, {}
-        for entry in self.results.between_optimizers.entries:
-            name = label = entry.optimizer
-            if len(self.results.models) > 1:
-                label += f" on {model_name(entry.model)}"
-            histories[name] = self.study.history(self._best_run(entry)["id"])
-            keys[name] = self.keys[name]._replace(label=label)
-        note = f"Each optimizer's run with the best {self.quantity}."
-        return galleries.learning_curves("Training of the winners", histories, keys, note)
+        entries = self.results.within_models[self.leader.model].entries
+        note = f"The winners on {model_name(self.leader.model)}, trained afresh."
+        return self._learning(
+            "Training of the winners", {self.keys[x.optimizer]: x for x in entries}, note
+        )
+
+    def _algorithms(self) -> Iterator[Gallery]:
+        """Put cd, pcd and fpcd in one picture, on the leading kind and depth."""
+        models = [x for x in self.results.within_models if x[:2] == self.leader.model[:2]]
+        keys = plots.keys_for([model.algorithm for model in models])
+        for leader in self.results.between_optimizers.ranked[:_MOST_OPTIMIZERS]:
+            entries = {keys[x.algorithm]: Entry(x, leader.optimizer) for x in models}
+            entries = {key: entry for key, entry in entries.items() if entry in self.results.cells}
+            if len(entries) > 1:
+                name = model_name(self.leader.model._replace(algorithm="searched"))
+                gallery = self._learning(
+                    f"The algorithms under {leader.optimizer}", entries, f"On {name}."
+                )
+                first = self._convergence(f"Best {self.quantity}", entries, _AXES[0])
+                yield gallery._replace(pictures=[first, *gallery.pictures], legend=list(entries))
 
     def _effects(self) -> Gallery:
         entries = self.results.within_models[self.leader.model].entries

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -20,24 +20,32 @@ from boltztune.studies.statistics import (
     runs_needed,
 )
 
-# A paper's test error and hours, by data set, kind, layers, algorithm and optimizer.
-Published = Mapping[tuple[Any, ...], tuple[float, float]]
+
+class Printed(NamedTuple):
+    score: float = math.nan
+    std: float = math.nan
+    hours: float = math.nan
+
+
+# By data set, kind, layers, algorithm and optimizer.
+Published = Mapping[tuple[Any, ...], Printed]
+_PUBLISHED_COLUMNS = ("published", "published_std", "published_hours")
 
 
 class DatasetTables:
     def __init__(self, results: Results, published: Published) -> None:
         self.results, self._published = results, published
-        self.quantity = f"{results.rows} {wording.measure(results.objective)}"
+        self.quantity = wording.quantity(results.rows, results.objective)
         self.summary = {entry: self._summarise(entry) for entry in results.cells}
-        self.has_published = any(not math.isnan(self.published(e)[0]) for e in results.cells)
+        self.has_published = any(not math.isnan(self.published(e).score) for e in results.cells)
         # A further digit where the runs differ too little to show, up to five decimals.
         close = [row["std"] < 0.002 * abs(row["mean"]) for row in self.summary.values()]
         is_close = 2 * sum(close) > len(close) and results.finished["score"].abs().median() >= 0.1
         self.show = wording.formatter(results.finished["score"], 4 + int(is_close))
 
-    def published(self, entry: Entry) -> tuple[float, float]:
+    def published(self, entry: Entry) -> Printed:
         key = (self.results.dataset, *entry.model, entry.optimizer)
-        return self._published.get(key, (math.nan, math.nan))
+        return self._published.get(key, Printed())
 
     def _summarise(self, entry: Entry) -> dict[str, Any]:
         runs = self.results.cells[entry]
@@ -53,12 +61,9 @@ class DatasetTables:
 
         def cell(entry: Entry) -> Cell:
             mean = self._mean_cell(entry, results.within_models[entry.model])
-            printed = self.published(entry)[0]
-            return (
-                mean
-                if math.isnan(printed)
-                else mean._replace(details=(*mean.details, f"[{printed:g}]"))
-            )
+            score, std, _ = self.published(entry)
+            printed = f"[{score:g}]" if math.isnan(std) else f"[{score:g} ± {std:.2g}]"
+            return mean if math.isnan(score) else mean._replace(details=(*mean.details, printed))
 
         baselines = (results.baselines(model).mean() for model in results.models)
         footer = [Cell(text, tone="baseline") for text in ("baseline", *map(self.show, baselines))]
@@ -68,18 +73,18 @@ class DatasetTables:
         )
         if self.has_published:
             note += " In brackets is the value that the paper prints."
-        return self._grid(self.quantity, cell, note, [footer])
+        return self._grid(self.quantity, cell, note, [footer] * (results.objective != "value"))
 
     def costs(self) -> Table:
         def cell(entry: Entry) -> Cell:
-            row, hours = self.summary[entry], self.published(entry)[1]
+            row, hours = self.summary[entry], self.published(entry).hours
             details = [plural(round(row["n_trials"]), "trial")]
             details += [f"{row['n_failed']:.3g} failed"] if row["n_failed"] else []
             details += [] if math.isnan(hours) else [f"[{hours:g} h]"]
             return Cell(format_duration(row["seconds"]), tuple(details))
 
         note = "The mean per search."
-        if any(not math.isnan(self.published(entry)[1]) for entry in self.summary):
+        if any(not math.isnan(self.published(entry).hours) for entry in self.summary):
             note += " In brackets is the paper's time, whose unit we infer to be hours."
         return self._grid("time and evaluations", cell, note)
 
@@ -173,7 +178,7 @@ class DatasetTables:
             }
             measured = {"objective": results.objective, "rows": results.rows, **row}
             leads = entry in results.within_models[entry.model].leaders
-            paper = dict(zip(("published", "published_hours"), self.published(entry), strict=True))
+            paper = dict(zip(_PUBLISHED_COLUMNS, self.published(entry), strict=True))
             yield key | measured | {"best_or_tied": leads} | (paper if self._published else {})
 
     def test_records(self) -> Iterator[dict[str, Any]]:

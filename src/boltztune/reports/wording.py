@@ -21,7 +21,14 @@ def measure(objective: str) -> str:
     return _OBJECTIVES[objective][0] if objective in _OBJECTIVES else objective
 
 
+def quantity(rows: str, objective: str) -> str:
+    """A plain function has no rows."""
+    return "value" if objective == "value" else f"{rows} {measure(objective)}"
+
+
 def reading_aid(objective: str, sign: int) -> str:
+    if objective == "value":
+        return "Lower is better."
     does = _OBJECTIVES[objective][1] if objective in _OBJECTIVES else "is a trivial model"
     return f"{'Lower' if sign > 0 else 'Higher'} is better. The baseline {does}."
 
@@ -73,6 +80,8 @@ def model_lines(model: Model) -> tuple[str, ...]:
     if model.kind == "autoencoder":  # its search may leave a layer out
         depth = "1 layer" if model.layers == 1 else f"up to {model.layers} layers"
         return model.kind, depth, *([model.algorithm] if model.algorithm != "searched" else [])
+    if model.kind == "function":
+        return ("the function",)
     is_ours = model.kind in ("rbm", "dbn", "dbm")
     depth = plural(model.layers, "layer") if is_ours and model.kind != "rbm" else ""
     algorithm = model.algorithm if is_ours and model.algorithm != "searched" else ""

@@ -132,6 +132,14 @@ class StoredStudy:
         )
         return np.array([score for (score,) in rows], dtype=float)
 
+    def ends(self, search: int) -> np.ndarray:
+        """Return the second of the search at which each trial ended. Format 1 has only lengths."""
+        rows = self._rows("SELECT * FROM trials WHERE search = ? ORDER BY number", int(search))
+        ends = np.array([Trial(*row[1:]).ended for row in rows], float)
+        return (
+            np.cumsum([Trial(*row[1:]).seconds for row in rows]) if np.isnan(ends).any() else ends
+        )
+
     def space(self, search: int) -> dict[str, dict[str, Any]]:
         """Return a finished search's variables in the form of a space file."""
         return json.loads(self._of_winner("space", search) or "{}")

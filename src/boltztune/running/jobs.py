@@ -12,6 +12,7 @@ from boltztune.running.cluster import spread_on_dask
 from boltztune.running.progress import Display
 from boltztune.running.search_set import SearchSet
 from boltztune.search.bench import warnings_silenced
+from boltztune.search.function_search import FunctionSearch
 from boltztune.search.loop import AllTrialsFailed
 from boltztune.search.replay import ReplayMismatch
 from boltztune.search.setups import Setup
@@ -111,6 +112,8 @@ class _RunningJob:
 
     def _finish(self, workers: Workers) -> Outcome:
         search, started = self._search, perf_counter()
+        if isinstance(search, FunctionSearch):
+            return Outcome(search.winner())
         if self._keeps_model:
             self._display.note("Training the best values afresh.")
         with nullcontext() if self._keeps_model else warnings_silenced():

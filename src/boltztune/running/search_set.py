@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, Protocol
 
 from boltztune.results.records import DataSummary, Registration, SearchKey
+from boltztune.search.function_search import FunctionSearch
 from boltztune.search.one_search import Search
 from boltztune.search.setups import Setup
 
@@ -29,7 +30,7 @@ class SearchSet(Protocol):
     def notes(self) -> Iterator[str]:
         """Say how the data was understood. ``registrations`` comes first."""
 
-    def search(self, key: SearchKey, setup: Setup | None = None) -> Search:
+    def search(self, key: SearchKey, setup: Setup | None = None) -> Search | FunctionSearch:
         """Make a search, with the setup that it was begun with, if it has been."""
 
     def trial_cost(self, key: SearchKey) -> float:

@@ -1,26 +1,21 @@
 """``minimize``: the optimizers on any function."""
 
 from collections.abc import Callable, Mapping
-from concurrent.futures import Future
-from contextlib import closing, nullcontext
+from contextlib import nullcontext
 from dataclasses import dataclass, field
-from functools import partial
-from time import perf_counter
 from typing import Any
 
 import pandas as pd
 
 from boltztune._errors import InputError
 from boltztune._host import count_workers, one_blas_thread
-from boltztune._seeds import as_seed, derive_seed
+from boltztune._seeds import as_seed
 from boltztune._types import Seed
-from boltztune.optimizers import OptimizerLike, OptimizerSpec, Problem
+from boltztune.optimizers import OptimizerLike, OptimizerSpec
 from boltztune.results.reading import trials_frame
-from boltztune.results.records import Params, Trial
-from boltztune.search.arguments import check_budget, split_space
-from boltztune.search.guard import build_optimizer
-from boltztune.search.loop import attempt, rank, run_trials
-from boltztune.search.racing import Race
+from boltztune.results.records import Params
+from boltztune.search.arguments import check_budget
+from boltztune.search.function_search import FunctionSearch, FunctionTask
 from boltztune.search.workers import on_threads
 
 
@@ -98,28 +93,16 @@ def minimize(
     if not callable(f):
         raise InputError(f"minimize needs a function of one dict, not {f!r:.60}.")
     check_budget(n_trials, timeout)
-    variables, fixed = split_space(space)
-    problem = Problem(variables, n_trials, derive_seed(as_seed(random_state), "optimizer"))
-    n_threads = count_workers(n_jobs)
-
-    optimizing = build_optimizer(OptimizerSpec.parse(optimizer), problem)
-    started, trials = perf_counter(), []
+    task = FunctionTask(f, space, OptimizerSpec.parse(optimizer), n_trials, timeout)
+    search, n_threads = FunctionSearch(task, as_seed(random_state)), count_workers(n_jobs)
     with one_blas_thread() if n_threads > 1 else nullcontext(), on_threads(f, n_threads) as workers:
-
-        def submit(number: int, point: Params, _: Any) -> Future[Trial]:
-            return workers.submit(lambda f: attempt(partial(f, point | fixed), number))
-
-        with closing(run_trials(optimizing, workers, submit, n_trials, Race(False))) as loop:
-            for trial in loop:
-                trials.append(trial)
-                if timeout is not None and perf_counter() - started >= timeout:
-                    break
-    best = rank(trials, greater_is_better=False)[0]
+        search.run(workers)
+    winner = search.winner()
     return MinimizeResult(
-        best_params=best.params | fixed,
-        best_value=best.score,
-        n_trials=len(trials),
-        n_failed=sum(trial.status == "failed" for trial in trials),
-        seconds=perf_counter() - started,
-        trials=trials_frame(trials),
+        best_params=winner.best_params,
+        best_value=winner.validation_score,
+        n_trials=len(search.trials),
+        n_failed=sum(trial.status == "failed" for trial in search.trials),
+        seconds=search.seconds,
+        trials=trials_frame(search.trials),
     )

@@ -6,19 +6,18 @@ from concurrent.futures import Future
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
-from time import perf_counter
 from typing import Any
 
 from boltztune._errors import InputError
 from boltztune._limits import limit
 from boltztune._seeds import derive_seed
 from boltztune.optimizers import Optimizer, Problem
+from boltztune.optimizers.spec import build_guarded
 from boltztune.results.records import Params, Registration, SearchKey, Trial
 from boltztune.search import density_space
 from boltztune.search.bench import Bench, Order, warnings_silenced
 from boltztune.search.course import Course, RunTrials, Stall, Trials
 from boltztune.search.defaults import default_starts, most_hidden
-from boltztune.search.guard import build_optimizer
 from boltztune.search.kinds import is_autoencoder
 from boltztune.search.loop import rank, run_trials
 from boltztune.search.objectives import Objective
@@ -28,6 +27,7 @@ from boltztune.search.sizes import Sizes
 from boltztune.search.spaces import SearchSpace
 from boltztune.search.table_space import epochs_for_all, table_starts
 from boltztune.search.task import DEFAULT_TRIALS, Task
+from boltztune.search.timing import TimedTrials
 from boltztune.search.trainable import Trainable
 from boltztune.search.workers import Workers
 
@@ -35,10 +35,11 @@ USUAL_COMPANIONS = 4
 _AUTO_BATCH, _BATCHES_OF_A_LONG_RACE = 4, 25
 
 
-class Search:
+class Search(TimedTrials):
     """A task applied to the rows of one run. Making one trains nothing."""
 
     def __init__(self, task: Task, setup: Setup, objective: Objective, seed: int) -> None:
+        super().__init__()
         self.task, self.setup, self.objective, self.seed = task, setup, objective, seed
         self.split = objective.split
         self.trainable = Trainable.of(task.estimator, self.split)
@@ -51,8 +52,6 @@ class Search:
         self.variables = self.space.variables  # as searched, which may be at a larger size
         self.course: Course | None = None
         self.stall = Stall(objective, task.timeout or 0)
-        self.trials: list[Trial] = []
-        self.seconds = 0.0
         self._lower_winners: list[Trial] = []  # of the stages that are over
 
     @property
@@ -139,11 +138,9 @@ class Search:
                 if len(self.trials) + len(replayed) < len(earlier):  # a later stage has begun
                     time_limit = 0
                 with closing(self._stage(index, workers, replayed)) as loop:
-                    for trial in self._new_trials(loop, layer, len(replayed), time_limit):
-                        if on_trial:
-                            on_trial(trial)
-                        if self.seconds < time_limit and self.seconds - seconds >= pause_after:
-                            return False
+                    limits = time_limit, seconds + pause_after
+                    if not self._collect(loop, layer, len(replayed), *limits, on_trial):
+                        return False
                 if index < len(self.stages) - 1:
                     self._lower_winners.append(self.ranked(index)[0])
         return True
@@ -179,7 +176,10 @@ class Search:
         """Return the model's arguments at a point, on top of the lower layers' winners."""
         for trial in self._lower_winners:
             point = trial.params | point
-        return self.space.params(point, depth)
+        params = self.space.params(point, depth)
+        for name, scale in self.task.scales.items():
+            params[name] = tuple(scale * value for value in params[name])
+        return params
 
     def order_of(self, number: int, point: Params, depth: int | None = None) -> Order:
         """Return a trial's training, of the lowest ``depth`` layers if that is given."""
@@ -214,22 +214,6 @@ class Search:
             if index < (winner.layer or 0):
                 return derive_seed(self.seed, "trial", winner.number, index)
         return derive_seed(self.seed, "trial", number, index)
-
-    def _new_trials(
-        self, loop: Iterator[Trial], layer: int | None, n_replayed: int, time_limit: float
-    ) -> Iterator[Trial]:
-        """Collect a stage's trials until its time is up. Only new ones are timed and yielded."""
-        clock = perf_counter()
-        for count, trial in enumerate(loop, 1):
-            previous, clock = clock, perf_counter()
-            if count > n_replayed:
-                self.seconds += clock - previous
-                trial = trial._replace(layer=layer, ended=self.seconds)
-            self.trials.append(trial)
-            if count > n_replayed:
-                yield trial
-            if count >= n_replayed and self.seconds >= time_limit:
-                return
 
     def _stage(self, index: int, workers: Workers, replayed: Sequence[Trial]) -> Trials:
         layer, variables = self.stages[index]
@@ -274,7 +258,7 @@ class Search:
             n_trials = self.task.n_trials
             wanted = workers.count() if n_trials is None else n_trials // _BATCHES_OF_A_LONG_RACE
             spec = replace(spec, params={"batch_size": max(wanted, _AUTO_BATCH)} | spec.params)
-        return build_optimizer(spec, problem)
+        return build_guarded(spec, problem)
 
     def _until_stalled(self, trials: Trials) -> Trials:
         self.stall = Stall(self.objective, self.task.timeout or 0)

@@ -24,7 +24,10 @@ class RunPreparer:
         """Return a search. ``setup`` is the one that it was begun with, if it has been."""
         if setup is None:
             setup = self._new_setup(task)
-        return Search(task, setup, self._bound_objective(task, setup.visible, setup.subset), seed)
+        objective = self._bound_objective(task, setup.visible, setup.subset)
+        if task.measure is not None:
+            objective = task.measure(objective.split, task.estimator)
+        return Search(task, setup, objective, seed)
 
     def with_usual_budget(self, task: Task) -> Task:
         """Give a default search fewer trials where they are long, unless it has a budget."""

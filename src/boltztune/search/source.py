@@ -86,8 +86,12 @@ class Source:
         return min(n_train, self.max_train or n_train), n_valid, n_test
 
     @property
+    def n_train(self) -> int:
+        return self._counts[0]
+
+    @property
     def n_training_values(self) -> int:
-        return self._counts[0] * self._n_features
+        return self.n_train * self._n_features
 
     @property
     def _n_features(self) -> int:

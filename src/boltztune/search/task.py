@@ -11,6 +11,7 @@ from boltztune.optimizers import OptimizerSpec
 from boltztune.results.records import Params
 from boltztune.search.arguments import check_budget
 from boltztune.search.kinds import is_boltzmann
+from boltztune.search.objectives import Objective
 from boltztune.search.spaces import describe_space
 
 DEFAULT_TRIALS = 55
@@ -36,6 +37,8 @@ class Task:
     prune: bool | None = None  # None leaves it to the optimizer
     is_of_first_release: bool = False  # it joins a folder which that release began
     may_grow: bool = False  # beyond the default space, which the searches of a study must share
+    scales: Mapping[str, float] = field(default_factory=dict)  # on searched values, by parameter
+    measure: type[Objective] | None = None  # in place of its study's objective
     has_open_budget: bool = field(init=False)  # neither trials nor a timeout were given
 
     def __post_init__(self) -> None:

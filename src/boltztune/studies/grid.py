@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from numbers import Real
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 from boltztune._errors import InputError
@@ -12,6 +13,7 @@ from boltztune.files import load_data
 from boltztune.files.options import ReadOptions
 from boltztune.files.reading import finished, resolved
 from boltztune.optimizers import OptimizerSpec
+from boltztune.optimizers.custom import import_class
 from boltztune.results.records import storable
 from boltztune.search.given_rows import as_table, rows_and_labels
 from boltztune.tables import Dataset, Table
@@ -113,6 +115,12 @@ def _as_if_read(entry: Any, name: str, reading: dict[str, Any]) -> Table:
     if table.labels is not None and not is_column:
         options.label = None  # it was meant for the files beside these rows
     return finished(Table(**vars(table)), options, name)
+
+
+def function_named(source: Any) -> Any:
+    """Return the function that ``module:name`` stands for, or None for anything else."""
+    is_one = isinstance(source, str) and re.fullmatch(r"[\w.]{2,}:\w+", source)
+    return import_class(source) if is_one and not Path(source).exists() else None
 
 
 def _is_a_source(entry: Any) -> bool:

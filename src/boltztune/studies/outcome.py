@@ -20,6 +20,7 @@ from boltztune.running.earlier import EarlierWork
 from boltztune.running.jobs import Progress
 from boltztune.running.progress import Display
 from boltztune.search.loop import AllTrialsFailed
+from boltztune.studies.functions import FunctionStudy
 from boltztune.studies.study import Study
 
 RESULT_COLUMNS = [
@@ -63,7 +64,7 @@ class StudyResult:
 
 
 def run_study(
-    study: Study,
+    study: Study | FunctionStudy,
     out: StrPath,
     *,
     n_jobs: int | None,

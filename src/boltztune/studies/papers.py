@@ -1,7 +1,7 @@
 """The two papers as studies.
 
-``matched`` is the reading of the papers and their authors' code that gives the published numbers.
-``printed`` follows the text where the two differ.
+``matched`` is the reading of the papers and their authors' code that gives the second paper's DBNs.
+``printed`` follows the text where the two differ, and ``historical`` the code as it was then.
 """
 
 from collections.abc import Iterator
@@ -16,6 +16,7 @@ from boltztune.optimizers import Float, Int, OptimizerSpec
 from boltztune.search.kinds import ALGORITHMS, make_model
 from boltztune.search.source import Source
 from boltztune.search.task import Task
+from boltztune.studies import historical
 from boltztune.studies.grid import as_depths, as_names, read_optimizers, with_labels
 from boltztune.studies.study import Cell, Study
 from boltztune.tables import Table
@@ -27,6 +28,11 @@ class Paper(NamedTuple):
     algorithms: str
     # Neither paper prints the budget of a search that has no population.
     plain_budget: int
+
+
+class Entrant(NamedTuple):
+    optimizer: OptimizerSpec
+    trainer: str | None  # if the name has one, as hs/later has
 
 
 PAPERS = {
@@ -43,7 +49,7 @@ PAPERS = {
         plain_budget=255,
     ),
 }
-PROTOCOLS = ("matched", "printed")
+PROTOCOLS = ("matched", "printed", "historical")
 DATASETS = ("semeion", "caltech101-silhouettes", "mnist")
 RUNS, ITERATIONS = 20, 50
 SPACE = {
@@ -53,6 +59,11 @@ SPACE = {
     "momentum": Float(0.00001, 0.01),
 }
 _WITHOUT_POPULATION = ("random", "hyperopt-rs", "hyperopt-tpe", "optuna-tpe", "cma-es", "auto")
+_QUATERNIONS = {
+    "matched": "quaternion",
+    "printed": "quaternion-norm",
+    "historical": "quaternion-sine",
+}
 _TRAINING = {
     "n_iter": 10,
     "batch_size": 20,
@@ -91,10 +102,10 @@ def reproduction(
         as_names(own.kinds if kinds is None else kinds, "kinds", ("dbn", "dbm")),
         as_depths((1, 2, 3) if layers is None else layers),
         as_names(own.algorithms if algorithms is None else algorithms, "algorithms", ALGORITHMS),
-        dict(_optimizers(own.optimizers if optimizers is None else optimizers, is_printed)).items(),
+        dict(_optimizers(own.optimizers if optimizers is None else optimizers, protocol)).items(),
     )
-    cells = {}
-    for dataset, kind, depth, algorithm, (label, optimizer) in grid:
+    cells, sources = {}, {name: _source(name, is_printed) for name in names}
+    for dataset, kind, depth, algorithm, (label, (optimizer, trainer)) in grid:
         model = make_model(kind, depth)
         chosen = _training(kind, is_printed) | {"algorithm": algorithm}
         if device != "cpu":
@@ -104,14 +115,21 @@ def reproduction(
             has_population = optimizer.is_built_in and optimizer.name not in _WITHOUT_POPULATION
             budget = optimizer.trials_for(ITERATIONS) if has_population else own.plain_budget
             budget *= depth if is_printed else 1
-        cells[Cell(dataset, kind, depth, algorithm, label)] = Task(
-            model, optimizer, budget, SPACE, timeout, layerwise=is_printed, chosen=chosen
-        )
+        task = Task(model, optimizer, budget, SPACE, timeout, layerwise=is_printed, chosen=chosen)
+        if protocol == "historical" and paper == "quaternion-dbn":
+            n_train = sources[dataset].n_train
+            task = historical.of_first_paper(task, trainer, n_train, n_trials is None)
+        elif trainer is not None:
+            raise InputError(
+                f"{label}: only quaternion-dbn's historical protocol has two trainers."
+            )
+        elif protocol == "historical":
+            task = historical.of_second_paper(task, n_trials is None)
+        cells[Cell(dataset, kind, depth, algorithm, label)] = task
     total = check_count(runs, "runs") * sum(task.n_trials or 0 for task in cells.values())
     check_limit("trials", total, "The study")
     settings = {"paper": paper, "protocol": protocol, "seed": random_state}
     settings |= {"trials": n_trials, "timeout": timeout}
-    sources = {name: _source(name, is_printed) for name in names}
     return Study("reproduce", settings, sources, cells, "reconstruction", runs, random_state)
 
 
@@ -121,18 +139,21 @@ def _one_of(value: Any, name: str, valid: Any) -> str:
     return value
 
 
-def _optimizers(optimizers: Any, is_printed: bool) -> Iterator[tuple[str, OptimizerSpec]]:
+def _optimizers(optimizers: Any, protocol: str) -> Iterator[tuple[str, Entrant]]:
     """Give the built-in optimizers the papers' values, unless a preset is named."""
     for label, entry in with_labels(optimizers):
+        trainer = None
+        if isinstance(entry, str) and "/" in entry:
+            entry, _, trainer = entry.rpartition("/")
+            _one_of(trainer, "trainer", historical.TRAINERS)
         ((own_label, spec),) = read_optimizers([entry]).items()
         if spec.is_built_in and isinstance(entry, str) and "@default" in entry.lower():
             own_label += "@default"
         elif spec.is_built_in:
             own_label = replace(spec, preset="default").label
-            is_literal = is_printed and own_label in ("qhs", "qihs")
-            encoding = "quaternion-norm" if is_literal else spec.encoding
+            encoding = _QUATERNIONS[protocol] if own_label in ("qhs", "qihs") else spec.encoding
             spec = replace(spec, encoding=encoding, preset="paper")
-        yield label or own_label, spec
+        yield label or own_label + (f"/{trainer}" if trainer else ""), Entrant(spec, trainer)
 
 
 def _training(kind: str, is_printed: bool) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from boltztune._files import StrPath, read_toml
 from boltztune.files import DATASET_NAMES
 from boltztune.optimizers import OptimizerSpec
 from boltztune.search.spaces import read_space
-from boltztune.studies.grid import with_labels
+from boltztune.studies.grid import function_named, with_labels
 
 # A plan's keys are the command's flags. Each maps to compare's argument, and its valid types.
 _KEYS: dict[str, tuple[str, Any]] = {
@@ -73,7 +73,8 @@ def read_plan(path: StrPath) -> dict[str, Any]:
         sources = plan["datasets"]
         if not isinstance(sources, list):
             sources = [sources]
-        plan["datasets"] = [locate(source) for source in sources]
+        with chdir(folder):
+            plan["datasets"] = [function_named(source) or locate(source) for source in sources]
     for key in ("valid", "test", "space", "schema"):
         if isinstance(plan.get(key), str):
             plan[key] = locate(plan[key])

@@ -1,9 +1,10 @@
-"""The mean test errors that the two papers print, and the second paper's times."""
+"""The mean test errors that the two papers print, and the second paper's deviations and times."""
 
 from importlib import resources
 
 import pandas as pd
 
+TOLERANCE = 0.002  # within which a measured mean counts as the published one
 CITATIONS = {
     "quaternion-dbn": (
         'Papa, Rosa, Pereira and Yang, "Quaternion-based Deep Belief Networks Fine-Tuning", '
@@ -17,10 +18,11 @@ CITATIONS = {
 
 
 def published(paper: str) -> pd.DataFrame:
-    """Return dataset, kind, layers, algorithm, optimizer, test_score and hours for each cell.
+    """Return dataset, kind, layers, algorithm, optimizer, test_score, test_std and hours by cell.
 
     The values are as printed. The first paper's 0.1624 (semeion, 2 layers, fpcd, qihs) is
     evidently a misprint. The unit of the times is not printed; hours fits the authors' code.
+    One deviation has lost its exponent in our copy, and is left out.
     """
     with resources.files(__package__).joinpath("published.csv").open() as file:
         table = pd.read_csv(file)

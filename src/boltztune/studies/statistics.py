@@ -42,6 +42,17 @@ class Friedman(NamedTuple):
     n_datasets: int  # those that have a block
     p_value: float | None  # None where the test does not apply
 
+    @property
+    def critical_difference(self) -> float:
+        """Nemenyi's: mean ranks that are further apart differ at ``LEVEL`` (Demšar, 2006)."""
+        k = len(self.mean_ranks)
+        return _studentized_range(k) * math.sqrt(k * (k + 1) / (12 * self.n_blocks))
+
+
+@lru_cache
+def _studentized_range(k: int) -> float:
+    return float(stats.studentized_range.ppf(1 - LEVEL, k, math.inf))
+
 
 def runs_needed(n_tests: int = 1) -> int:
     """Return the fewest runs with which the first of so many tests can pass Holm's correction."""

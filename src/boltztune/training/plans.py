@@ -54,6 +54,7 @@ class StackPlan:
     is_dbm: bool = False
     reconstruct_from: str = "top"
     joint: JointPlan | None = None
+    merges_biases: bool = True
 
     @property
     def n_epochs(self) -> int:
@@ -64,6 +65,8 @@ class StackPlan:
         """Join RBMs. In a DBM, a layer that two of them share gets the mean of their biases."""
         if not self.is_dbm:
             return belief_network(units, layers, base)
+        if not self.merges_biases:
+            return Network(units, layers, base, reconstruct_from=self.reconstruct_from)
         shared = [(low.hidden_bias + high.visible_bias) / 2 for low, high in pairwise(layers)]
         biases = [layers[0].visible_bias, *shared, layers[-1].hidden_bias]
         merged = list(map(Parameters, [layer.weights for layer in layers], biases, biases[1:]))

@@ -27,7 +27,7 @@ def grid_table(source: InputFile, grid: Grid, options: ReadOptions, delimiter: s
     """Type the columns, and set apart the row names that pandas or R wrote."""
     marks = _marks(grid, options, delimiter)
     gaps = options.missing or (), options.not_missing or ()
-    typed, spellings = {}, {}
+    typed, spellings = {}, dict[Any, Numbers | list[str]]()
     plain = {} if any(gaps) else plain_numbers(grid.columns, marks)
     for name, column in grid.columns.items():
         try:

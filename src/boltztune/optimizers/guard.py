@@ -6,18 +6,13 @@ from numbers import Real
 from typing import Any
 
 from boltztune._errors import InputError
-from boltztune.optimizers import Choice, Optimizer, OptimizerSpec, Problem
-from boltztune.results.records import Params
+from boltztune.optimizers.protocol import Optimizer, Params, Problem
+from boltztune.optimizers.space import Choice
 
 _ROUNDING = 1e-9
 
 
-def build_optimizer(spec: OptimizerSpec, problem: Problem) -> Optimizer:
-    optimizer = spec.build(problem)
-    return optimizer if spec.is_built_in else _Guarded(optimizer, problem)
-
-
-class _Guarded:
+class Guarded:
     def __init__(self, optimizer: Optimizer, problem: Problem) -> None:
         self._optimizer, self._space = optimizer, problem.space
 

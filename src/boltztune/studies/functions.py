@@ -1,0 +1,119 @@
+"""The study that ``compare`` runs on plain functions."""
+
+import hashlib
+from collections.abc import Iterator, Mapping
+from itertools import product
+from typing import Any
+
+from boltztune._errors import InputError
+from boltztune._limits import check_count, check_limit
+from boltztune._seeds import derive_seed
+from boltztune.optimizers import OptimizerSpec
+from boltztune.results.records import DataSummary, Registration, SearchKey, storable
+from boltztune.running.earlier import EarlierWork
+from boltztune.search.arguments import check_budget, split_space
+from boltztune.search.function_search import Function, FunctionSearch, FunctionTask
+from boltztune.search.objectives import name_of
+from boltztune.search.setups import Setup
+from boltztune.search.spaces import describe_space, read_space
+from boltztune.search.task import DEFAULT_TRIALS
+
+KIND, OBJECTIVE = "function", "value"
+Functions = Mapping[str, tuple[Function, Mapping[str, Any]]]
+
+
+def read_functions(data: Any, space: Any) -> Functions:
+    """Return each function with its space by name, or nothing if ``data`` holds rows."""
+    if isinstance(data, Mapping):
+        entries = [(str(name), entry) for name, entry in data.items()]
+    else:
+        is_list = isinstance(data, list | tuple) and not _is_a_pair(data)
+        entries = [("", entry) for entry in (data if is_list else [data])]
+    are_functions = [callable(entry) or _is_a_pair(entry) for _, entry in entries]
+    if not any(are_functions):
+        return {}
+    if not all(are_functions):
+        raise InputError("A study is of functions or of data sets, not of both. Make two.")
+    functions = {}
+    for name, entry in entries:
+        function, own_space = entry if _is_a_pair(entry) else (entry, space)
+        name = storable(name or name_of(function))
+        if own_space is None:
+            raise InputError(f"The function {name} needs a space. Give one with --space.")
+        if name in functions:
+            raise InputError(f"Two functions are called {name!r}. Pass a dict that names them.")
+        functions[name] = function, read_space(own_space)
+    return functions
+
+
+def _is_a_pair(entry: Any) -> bool:
+    is_two = isinstance(entry, tuple) and len(entry) == 2
+    return is_two and callable(entry[0]) and not callable(entry[1])
+
+
+class FunctionStudy:
+    mode, keeps_models = "compare", False
+    kernels_for: str | None = None
+
+    def __init__(
+        self,
+        functions: Functions,
+        optimizers: Mapping[str, OptimizerSpec],
+        runs: int,
+        n_trials: int | None,
+        timeout: float | None,
+        seed: int,
+    ) -> None:
+        self._n_trials, self._timeout = DEFAULT_TRIALS if n_trials is None else n_trials, timeout
+        check_budget(self._n_trials, timeout)
+        n_searches = len(functions) * len(optimizers) * check_count(runs, "runs")
+        check_limit("trials", n_searches * self._n_trials, "The study")
+        self._functions, self._optimizers, self._runs, self._seed = (
+            functions,
+            optimizers,
+            runs,
+            seed,
+        )
+        self.devices: set[str] = set()
+        budget = {"trials": self._n_trials, "timeout": timeout}
+        self.settings: Mapping[str, Any] = budget | {"seed": seed, "objective": OBJECTIVE}
+
+    def joining(self, earlier: EarlierWork) -> "FunctionStudy":
+        return self
+
+    def registrations(self) -> list[Registration]:
+        found = []
+        for name, label, run in product(self._functions, self._optimizers, range(self._runs)):
+            key = SearchKey(name, KIND, 0, "none", label, run + 1)
+            settings = {"optimizer": self._optimizers[label].settings, "timeout": self._timeout}
+            found.append(
+                Registration(key, self._seed_of(key), self._n_trials, OBJECTIVE, False, settings)
+            )
+        for name in self._functions:  # which checks its space
+            self.search(found[0].key._replace(dataset=name))
+        return found
+
+    def datasets(self) -> list[DataSummary]:
+        """A folder knows a function by its name and its space. It cannot see a change of code."""
+        summaries = []
+        for name, (_, space) in self._functions.items():
+            checksum = hashlib.sha256(name.encode()).hexdigest()
+            settings = {"space": describe_space(space)}
+            summaries.append(
+                DataSummary(name, checksum, len(split_space(space)[0]), 0, 0, 0, settings)
+            )
+        return summaries
+
+    def notes(self) -> Iterator[str]:
+        return iter(())
+
+    def search(self, key: SearchKey, setup: Setup | None = None) -> FunctionSearch:
+        (function, space), optimizer = self._functions[key.dataset], self._optimizers[key.optimizer]
+        task = FunctionTask(function, space, optimizer, self._n_trials, self._timeout)
+        return FunctionSearch(task, self._seed_of(key))
+
+    def trial_cost(self, key: SearchKey) -> float:
+        return 1
+
+    def _seed_of(self, key: SearchKey) -> int:
+        return derive_seed(self._seed, "search", *key)
