@@ -1,6 +1,6 @@
-"""``fit`` and a warm ``boltztune tune`` beside those of another checkout, taking turns.
+"""``fit``, a first and a warm ``tune`` and a small ``impute`` beside those of another checkout, taking turns.
 
-Usage: python benchmarks/against_release.py OTHER_CHECKOUT
+Usage: python benchmarks/against_release.py OTHER_CHECKOUT [ROUNDS]
 """
 
 import json
@@ -12,9 +12,10 @@ import time
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from common import three_sets
+from sklearn.datasets import load_wine
 
-ROUNDS = 5
 TIME_FITS = """
 import json, sys, timeit, numpy, boltztune
 times = {}
@@ -26,30 +27,51 @@ print(json.dumps(times))
 """
 
 
-def measure(checkout: Path, data: Path) -> dict[str, float]:
-    environment = os.environ | {"PYTHONPATH": str(checkout / "src")}
-    one_thread = environment | {"OMP_NUM_THREADS": "1"}
-    times = json.loads(
-        subprocess.check_output([sys.executable, "-c", TIME_FITS, data], env=one_thread)
-    )
+def command(environment: dict[str, str], *arguments: object) -> float:
+    started = time.perf_counter()
+    program = [sys.executable, "-m", "boltztune", *map(str, arguments)]
+    subprocess.run(program, env=environment, check=True, capture_output=True)
+    return time.perf_counter() - started
+
+
+def measure(checkout: Path, folder: Path, is_first: bool) -> dict[str, float]:
+    own = folder / checkout.name
+    environment = os.environ | {"PYTHONPATH": str(checkout / "src"), "NUMBA_CACHE_DIR": str(own)}
+    table, times = folder / "table.csv", {}
+    if is_first:
+        subprocess.run([sys.executable, "-m", "compileall", "-q", checkout / "src"], check=True)
+        times["first tune"] = command(environment, "tune", "--out", own / "first")
+        command(environment, "tune", table, "--trials", 4, "--out", own / "model")
     with tempfile.TemporaryDirectory() as out:
-        started = time.perf_counter()
-        command = [sys.executable, "-m", "boltztune", "tune", "--out", out]
-        subprocess.run(command, env=environment, check=True, capture_output=True)
-        return times | {"boltztune tune": time.perf_counter() - started}
+        times["warm tune"] = command(environment, "tune", "--out", out)
+        times["impute"] = command(
+            environment, "impute", own / "model", table, "--out", f"{out}/a.csv"
+        )
+    fits = [sys.executable, "-c", TIME_FITS, folder / "sets.npz"]
+    return (
+        times
+        | json.loads(subprocess.check_output(fits, env=environment | {"OMP_NUM_THREADS": "1"}))
+        if is_first
+        else times
+    )
 
 
-def main() -> None:
-    checkouts = Path(sys.argv[1]).resolve(), Path(__file__).resolve().parents[1]
-    with tempfile.TemporaryDirectory() as folder:
-        data = Path(folder) / "sets.npz"
-        np.savez(data, **{name: split.train for name, split in three_sets().items()})
-        rounds = [[measure(checkout, data) for checkout in checkouts] for _ in range(ROUNDS)]
-    print(f"{'shortest time, ms':22}{'other':>9}{'this':>9}{'ratio':>7}")
-    for job in rounds[0][0]:
-        other, this = (1000 * min(pair[side][job] for pair in rounds) for side in (0, 1))
-        print(f"{job:22}{other:9.1f}{this:9.1f}{this / other:7.3f}")
+def main(other: str, n_rounds: str = "5") -> None:
+    checkouts = Path(other).resolve(), Path(__file__).resolve().parents[1]
+    with tempfile.TemporaryDirectory() as name:
+        folder, wines = Path(name), load_wine(as_frame=True).frame
+        np.savez(folder / "sets.npz", **{x: split.train for x, split in three_sets().items()})
+        gaps = np.random.default_rng(0).random(wines.shape) < 0.1
+        wines.mask(gaps).to_csv(folder / "table.csv", index=False)
+        rounds = [[measure(x, folder, n == 0) for x in checkouts] for n in range(int(n_rounds))]
+    times = pd.DataFrame(
+        {
+            side: 1000 * pd.DataFrame(own).min()
+            for side, own in zip(("other", "this"), zip(*rounds, strict=True), strict=True)
+        }
+    )
+    print(f"Shortest times in ms\n{times.assign(ratio=times['this'] / times['other']).round(2)}")
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])

@@ -2,14 +2,14 @@
 
     python benchmarks/searching.py PART... [--seeds 5] [--tasks A,B] [--results FILE]
 
-versus    auto beside its first guess, and beside Optuna's TPE with Hyperband (2.6 core-hours)
-longer    auto with four times the budget (2 core-hours)
+versus    auto beside its first guess, and beside Optuna's TPE with Hyperband (3 core-hours)
+longer    auto with four times the budget (2.3 core-hours)
 pruning   random and qihs with prune, in half the time that they take without (1.5 core-hours)
 tables    print what has been measured
 
 A score is an error, an error rate or a negative log-likelihood. Times include the final training
 and its scoring. The clock is the process's CPU time, so several calls may share a results file and
-a machine; each takes what no other has begun.
+a machine; each takes what no other has begun. The default file holds what docs/benchmarks.md shows.
 """
 
 import argparse
@@ -153,7 +153,9 @@ def main() -> None:
     parser.add_argument("parts", nargs="+", choices=["versus", "longer", "pruning", "tables"])
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--tasks", default=",".join(TASKS))
-    parser.add_argument("--results", type=Path, default=Path("searching.jsonl"))
+    parser.add_argument(
+        "--results", type=Path, default=Path(__file__).parent / "results/searching.jsonl"
+    )
     options = parser.parse_args()
     parts = [part for part in options.parts if part != "tables"]
     for seed, name, part in product(range(options.seeds), options.tasks.split(","), parts):

@@ -7,18 +7,20 @@ import numpy as np
 import pytest
 
 import boltztune as bt
-from boltztune.optimizers.encodings import BLOCK_SIZES
 from boltztune.optimizers.registry import ALIASES, OPTIMIZERS, built_in
 from tests.optimizers.helpers import build, cube
 
 ENCODABLE = [name for name in OPTIMIZERS if built_in(name).takes_encoding]
+ENCODINGS = ["complex", "quaternion", "octonion-l1", "quaternion-norm", "real+quaternion"]
 SWEEP = bt.OptimizerSpec.parse("cs", variant="sweep")
 PLAIN = [*OPTIMIZERS, SWEEP]
 EVERY = [
     *PLAIN,
     *ALIASES,
-    *(f"{name}:{encoding}" for name in ENCODABLE for encoding in BLOCK_SIZES if encoding != "real"),
+    *(f"{name}:{encoding}" for name in ENCODABLE for encoding in ENCODINGS),
     *(f"{name}{encoding}@paper" for name in ENCODABLE for encoding in ("", ":quaternion")),
+    "hs:real+octonion@paper",
+    "hs:quaternion-sine",
 ]
 SPACE = {
     "rate": bt.Float(1e-3, 3, log=True),

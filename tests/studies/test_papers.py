@@ -1,7 +1,9 @@
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pytest
+from scipy.special import expit
 
 import boltztune as bt
 from boltztune.results.records import SearchKey
@@ -85,6 +87,70 @@ def test_the_protocols_differ_as_documented(stand_ins, protocol, rates, step, en
         search.final_order({"n_components": (3, 3), "learning_rate": 0.3})
     )
     assert np.allclose(model.history_["learning_rate"], 2 * rates)
+
+
+def test_the_first_papers_two_trainers(stand_ins):
+    study = grid(
+        "quaternion-dbn", protocol="historical", optimizers="hs,qhs,hs/later,qhs/2015,random"
+    )
+    assert list(budgets(study).values()) == [55, 55, 55, 55, 1]
+    for label, scale in {"hs": 20 / 30, "qhs": 1, "hs/later": 1, "qhs/2015": 20 / 30}.items():
+        search = study.search(SearchKey("semeion", "dbn", 1, "cd", label, 1))
+        point = dict.fromkeys(search.space.variables, 0.3) | {next(iter(search.space.variables)): 3}
+        model = search.bench.fit(search.order_of(1, point))
+        rates = scale * np.array([0.3, *np.linspace(0.82, 0.18, 9)])
+        assert np.allclose(model.history_["learning_rate"], rates) and model.init_scale == 0.01
+        assert search.task.optimizer.encoding == ("quaternion-sine" if "q" in label else "real")
+    with pytest.raises(bt.InputError, match="two trainers"):
+        grid("quaternion-dbn", optimizers="hs/later")
+
+
+def test_the_second_papers_deep_dbms_follow_the_authors_formulas(stand_ins):
+    study = grid("metaheuristic-dbm", protocol="historical")
+    assert (budgets(study)["cs"], budgets(study)["fa"]) == (5, 55)
+    search = study.search(SearchKey("caltech101-silhouettes", "dbm", 2, "pcd", "ihs", 1))
+    settings = {"n_components": (3, 2), "weight_decay": 0.01, "learning_rate": 0.3}
+    model = search.bench.fit(search.final_order(settings))
+    assert model.algorithm == "cd"
+    (W1, a1, b1), (W2, a2, b2) = model.fitted_.network.layers
+    assert not np.allclose(b1, a2)
+    v = search.split.test.rows.dense()
+    h1 = expit(expit(expit(v @ W1 + b1) @ W2 + b2) @ W2.T + v @ W1 + 2 * a2)
+    error = np.mean((expit(h1 @ W1.T + a1) - v) ** 2)
+    assert search.objective.score(model, search.split.test) == pytest.approx(error, rel=1e-5)
+
+    def by_state(below, W, a, b, up, down):
+        """Return the mean and the variance of a layer's error, over all hidden states."""
+        states, on = np.array(list(product((0, 1), repeat=len(b)))), expit(up * below @ W + b)
+        chances = np.where(states, on[:, None], 1 - on[:, None]).prod(2)
+        errors = ((expit(down * states @ W.T + a) - below[:, None]) ** 2).mean(2)
+        means = (chances * errors).sum(1)
+        return means.mean(), ((chances * errors**2).sum(1) - means**2).mean() / len(below)
+
+    v = search.split.train.rows.dense()
+    layers = by_state(v, W1, a1, b1, 2, 1), by_state(expit(2 * v @ W1 + b1), W2, a2, b2, 1, 2)
+    mean, variance = np.sum(layers, axis=0)
+    assert abs(search.objective.score(model, search.split.valid) - mean) < 4 * variance**0.5
+
+
+def test_the_report_says_what_stands_behind_the_labels(stand_ins, tmp_path):
+    settings = {"datasets": "semeion", "optimizers": "ihs", "kinds": "dbm", "layers": 1, "runs": 2}
+    bt.reproduce(
+        "metaheuristic-dbm", protocol="historical", n_trials=2, n_jobs=1, out=tmp_path, **settings
+    )
+    page = (tmp_path / "report.html").read_text()
+    assert all(
+        x in page for x in ("Trained with cd.", "[0.19025 ± 0.00089]", "The algorithms under ihs")
+    )
+
+
+def test_the_first_papers_semeion_cells(papers_data):
+    settings = {"datasets": "semeion", "optimizers": "hs,qhs", "algorithms": "cd", "layers": 1}
+    results = bt.reproduce(
+        "quaternion-dbn", protocol="historical", **settings, runs=3, n_jobs=1
+    ).results
+    means = results.groupby("optimizer")["test_score"].mean()
+    assert means.tolist() == pytest.approx([0.2128, 0.2095], abs=0.002)
 
 
 def test_the_second_papers_semeion_cells(papers_data):

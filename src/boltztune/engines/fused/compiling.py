@@ -36,11 +36,16 @@ def entry_point(function: Callable[..., Any]) -> Any:
 
 def with_fixed_types(entry: Any) -> Callable[..., Any]:
     """Skip Numba's look at the arguments after the first call. Their types must never change."""
+    compiled = None
 
     def call(*arguments: Any) -> Any:
-        for compiled in entry.overloads.values():
-            return compiled.entry_point(*arguments)
-        return entry(*arguments)
+        nonlocal compiled
+        if compiled is not None:
+            return compiled(*arguments)
+        result = entry(*arguments)
+        (overload,) = entry.overloads.values()
+        compiled = overload.entry_point
+        return result
 
     return call
 
