@@ -71,6 +71,7 @@ AROUND = {
     "notes": ([["As", "told", "by"], ["them", None, "all"], [], HEADER], [[], ["so", None, "far"]]),
     "a survey": ([HEADER, QUESTIONS, [f'{{"ImportId":"QID{n}"}}' for n in range(3)]], []),
     "questions and units": ([HEADER, QUESTIONS, [None, "cm", "count"]], []),
+    "one unit": ([HEADER, [None, "cm", None]], []),
     "a source": ([HEADER], [["Quelle: Meldeamt", None, None]]),
     "a short footnote": ([HEADER], [["* estimated"], ["All rights reserved"]]),
     "a sentence": ([HEADER], [["Figures were rounded by the office", None, None]]),
@@ -231,6 +232,14 @@ def test_a_fill_leaves_a_bound_and_keeps_each_columns_mark(tmp_path, capsys):
     )[:-1]
     assert bound.startswith("<5;") and min(WHOLE) <= int(bound[3:-2]) <= max(WHOLE)
     assert 150 < float(gap.split(";")[0]) < 181
+
+
+def test_the_report_says_what_was_left_out(tmp_path, capsys):
+    lines = [[*row, "2024-08-04"] for row in BODY]
+    write_text(tmp_path / "a.csv", [[*HEADER, "day"], *lines, ["All", *SUMS, None]])
+    command(capsys, "tune", tmp_path / "a.csv", "--trials", 1, "--out", tmp_path / "out")
+    page = (tmp_path / "out" / "report.html").read_text()
+    assert "Left out as totals: line 32" in page and "Left out as dates" in page
 
 
 def test_a_quoted_cell_comes_back_exactly(tmp_path):

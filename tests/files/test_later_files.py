@@ -63,6 +63,31 @@ def test_categories_with_a_unit_match_their_bare_numbers(file):
     assert units[:, :2].tolist() == [[0, 1], [1, 0]]
 
 
+@pytest.mark.parametrize(
+    ("trained", "later", "expected"),
+    [
+        ([51.624, 82.198] * 6, ["51.624 €", "82.198 €"], [[51.624], [82.198]]),
+        ([1624.5, 2198] * 6, ["1.624 €", "2.198 €"], [[1624], [2198]]),
+        ([-2, 1, 3] * 10, ["2-", "3"], [[1, 0, 0], [0, 0, 1]]),
+        ([1, 2, 3] * 10, ["None", "1"], [[np.nan] * 3, [1, 0, 0]]),
+        (["R$ 51.624", "R$ 82.198"] * 6, ["R$ 82.198", "R$ 51.624"], [[0, 1], [1, 0]]),
+    ],
+)
+def test_what_a_model_was_trained_on_outweighs_a_new_reading(file, trained, later, expected):
+    """The first release read such cells otherwise, and its models have to go on as they did."""
+    kind = "real" if isinstance(trained[0], float) else "categorical"
+    values = tuple(sorted(set(trained))) * (kind != "real")
+    low, high = (min(trained), max(trained)) if kind == "real" else (0, 1)
+    stored = {"type": kind, "values": list(values), "low": low, "high": high, "count": 1}
+    state = {"version": 1, "names": ["x"], "columns": [stored], "settings": {}, "as_frame": True}
+    encoder = bt.TableEncoder.from_dict(state)
+    table = bt.read_table(
+        file("x;y\n" + ";0\n".join([*later, ""])), like=encoder.file_conventions()
+    )
+    for frame in (table.values, pd.DataFrame({"x": later})):
+        np.testing.assert_allclose(encoder.transform(frame), expected, rtol=1e-6)
+
+
 def test_the_decimal_mark_is_remembered(file):
     encoder = encoder_of(file("x\ty\n1.200,5\t1\n3.100,25\t0\n"))
     later = bt.read_table(file("x\ty\n1.234\t1\n2.500\t0\n"), like=encoder.file_conventions())

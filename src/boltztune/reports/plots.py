@@ -71,7 +71,7 @@ def lines(curves: Mapping[Key, tuple[Any, Any]], x_label: str, baseline: float =
     for key, (x, y) in curves.items():
         if np.ndim(y) == 2:
             low, y, high = y
-            axes.fill_between(x, low, high, color=key.colour, alpha=0.4 / max(len(curves), 3), lw=0)
+            axes.fill_between(x, low, high, color=key.colour, alpha=0.12, lw=0)
         marker = "o" if len(x) == 1 else ""
         axes.plot(x, y, color=key.colour, linestyle=key.line, marker=marker, markersize=3)
     _mark_baseline(axes, baseline)

@@ -23,6 +23,10 @@ def provenance(study: StoredStudy) -> Section:
             items += [("Data", f"{data.name}: {sizes}"), ("SHA-256", data.checksum)]
         else:
             items += [("Function", f"{data.name}, of {plural(data.n_features, 'variable')}")]
+    searches = study.searches().query("run == 1 and status == 'finished'")
+    for search in searches.drop_duplicates("dataset").itertuples():
+        notes = study.exhibits(search.Index).get("reading", ())
+        items += [("Reading", f"{search.dataset}: {note}") for note in notes]
     if study.settings.get("paper") in CITATIONS:
         items.append(("Paper", CITATIONS[study.settings["paper"]]))
     return Section("How this was made", [Facts(items)])

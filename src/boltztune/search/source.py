@@ -150,7 +150,8 @@ class Source:
         if isinstance(test_rows, Table):
             test = _prepare([test_rows], estimator, encoder)._replace(raw=test_rows.values)
         is_random = isinstance(given_valid, float)
-        return Split(train, valid, full, test, encoder, image_shape, seed, visible, is_random)
+        parts = train, valid, full, test
+        return Split(*parts, encoder, image_shape, seed, visible, is_random, self.table.notes)
 
 
 def _prepare(tables: Sequence[Table], estimator: Any, encoder: TableEncoder | None) -> Part:

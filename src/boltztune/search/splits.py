@@ -1,5 +1,6 @@
 """The rows of one run, divided and prepared once for all its trials."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -45,6 +46,7 @@ class Split:
     seed: int
     visible: str = "auto"  # the rule by which the encoder chose the units
     is_random: bool = False  # ``full`` begins with the validation rows, a random share of it
+    notes: Sequence[str] = ()  # how the file was read
 
     @property
     def model_params(self) -> dict[str, Any]:

@@ -69,6 +69,8 @@ def conclude(
     exhibits = {}
     if is_shown and keeps_model:
         exhibits = exhibits_of(best.final, best.fresh, search.split, search.objective.name, on_step)
+    if is_shown and (notes := [*search.split.notes, *search.notes()]):
+        exhibits["reading"] = notes
     if keeps_model:
         exhibits["course"] = _describe_course(search, duel, stretched, companions)
     winner = Winner(

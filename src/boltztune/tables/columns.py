@@ -12,8 +12,8 @@ import pyarrow as pa
 
 from boltztune._errors import InputError
 from boltztune.tables.amounts import without_unit
-from boltztune.tables.cells import as_text, distinct_texts, loose_text, parse_number
-from boltztune.tables.interpreting import interpret, parse_numbers
+from boltztune.tables.cells import as_text, decimal_marks, distinct_texts, loose_text, parse_number
+from boltztune.tables.interpreting import Marks, interpret, parse_numbers
 from boltztune.tables.names import quoted
 
 LEFT_OUT = ("identifier", "date", "ignore")
@@ -54,6 +54,10 @@ class Column:
     def is_constant(self) -> bool:
         """Whether training had one value only."""
         return self.width == 1 if self.is_group else self.low == self.high
+
+    @property
+    def size(self) -> float | None:
+        return max(-self.low, self.high) if self.type == "real" else None
 
     @property
     def has_words(self) -> bool:
@@ -106,9 +110,9 @@ class Column:
         for index, value in enumerate(self.values):
             keys = _keys(as_text(value))
             # Where a column has many values, the reader takes the unit off them.
-            bare = parse_number(without_unit(as_text(value)))
-            if not np.isnan(bare):
-                keys.append(bare)
+            bare = without_unit(as_text(value))
+            marks = decimal_marks(bare)[: 1 if bare == as_text(value) else 2]
+            keys += [parse_number(bare, mark) for mark in marks]
             for key in keys:
                 claims.setdefault(key, set()).add(index)
         lookup = {key: owners.pop() for key, owners in claims.items() if len(owners) == 1}
@@ -202,16 +206,19 @@ def holds_numbers(cells: pd.Series) -> bool:
 
 
 def cleaned(
-    cells: pd.Series, not_missing: Collection[str], *, expects_numbers: bool = False
+    cells: pd.Series, not_missing: Collection[str], known: Column | None = None
 ) -> pd.Series:
-    """Return a column as NumPy numbers or as stripped text, with every kind of gap as null."""
+    """Return a column as NumPy numbers or as stripped text, with every kind of gap as null.
+
+    What is ``known`` of it from training settles what its few cells might leave open.
+    """
     if holds_numbers(cells) or cells.dtype.kind in "Mm":
         return cells
     if (values := nullable_numbers(cells)) is None:
         codes, texts = distinct_texts(cells)
-        values = interpret(texts, not_missing=not_missing, expects_numbers=expects_numbers)[0][
-            codes
-        ]
+        marks = Marks(known_size=known and known.size)
+        expects_numbers = known is not None and not known.has_words
+        values = interpret(texts, marks, (), not_missing, expects_numbers=expects_numbers)[0][codes]
     return pd.Series(values, index=cells.index, name=cells.name, dtype=values.dtype)
 
 

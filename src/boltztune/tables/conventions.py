@@ -20,6 +20,7 @@ class FileConventions:
     not_missing: Sequence[str] = ()
     decimal: str | None = None
     units: Mapping[str, str] = field(default_factory=dict)
+    sizes: Mapping[Any, float] = field(default_factory=dict)  # of a model's real columns
 
     @classmethod
     def of(

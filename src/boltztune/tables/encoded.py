@@ -60,7 +60,7 @@ class Matched:
     def _cells(self) -> list[pd.Series]:
         not_missing = self._fitted.settings.get("not_missing", ())
         return [
-            cleaned(cells, not_missing, expects_numbers=not span.column.has_words)
+            cleaned(cells, not_missing, span.column)
             for cells, span in zip(self._raw, self.spans, strict=True)
         ]
 

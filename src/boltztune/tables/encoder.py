@@ -254,7 +254,9 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         >>> bt.TableEncoder({"missing": ["-9"]}).fit([[0.5], [2.5]]).file_conventions().missing
         ['-9']
         """
-        return FileConventions.of(self.names_, self.image_shape_, self._fitted.settings)
+        known = FileConventions.of(self.names_, self.image_shape_, self._fitted.settings)
+        sizes = {name: column.size for name, column, _ in self.spans if column.size}
+        return replace(known, sizes=sizes)
 
     def encode(self, X: TableLike, *, warn_unseen: bool = True) -> Encoded:
         """Match, clean and encode a table once, for its units and for every way back.

@@ -39,6 +39,7 @@ class Marks:
     with_point: str | None = "."  # for 1.234
     with_comma: str | None = "."  # for 1,234
     doubts_prices: bool = False
+    known_size: float | None = None  # of the column in a model's training rows
 
     def choose(self, example: str, unit: str, largest: float) -> str:
         """``largest`` is the column's greatest value, if the example's mark is a decimal one."""
@@ -46,6 +47,8 @@ class Marks:
         usual = self.with_comma if own == "," else self.with_point
         if unit in ("$", "£"):
             usual = "."
+        elif is_money(unit) and self.known_size:  # the reading that is nearer to it
+            usual = other if 1000**0.5 * largest < self.known_size else own
         elif is_money(unit) and largest >= _CHEAP:
             usual = other
         elif is_money(unit) and usual == own and self.doubts_prices:

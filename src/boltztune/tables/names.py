@@ -15,7 +15,7 @@ _CODE_WORDS = (
     | {"race", "ethnicity", "religion", "occupation", "marital", "sex", "gender", "colour", "color"}
     | {"brand", "store", "department", "method"}
 )
-_DATE_WORDS = {"date", "datetime", "timestamp", "dob", "datum", "fecha"}
+_DATE_WORDS = {"date", "datetime", "timestamp", "dob", "birthday", "born", "datum", "fecha"}
 # The end of a name, without its spaces.
 _NUMBERING = re.compile(
     r"(\b(no|nr|num|n[º°o]|cp|cap|cep|npa|pin|tel|fax|ssn|sku|ean|upc|isbn|iban|fips|ref|cell)"
@@ -56,8 +56,10 @@ def suggests_code(name: object) -> bool:
 
 def suggests_date(name: object) -> bool:
     words = _words(name)
-    is_a_sum = words[-2:] == ["to", "date"]
-    return not is_a_sum and (words[-1:] == ["at"] or not _DATE_WORDS.isdisjoint(words))
+    is_an_amount = words[-2:] == ["to", "date"]
+    return not is_an_amount and (
+        words[-1:] == ["at"] or words == ["day"] or not _DATE_WORDS.isdisjoint(words)
+    )
 
 
 def suggests_numbering(name: object) -> bool:

@@ -60,6 +60,11 @@ def counts_time_and_says_so(column: Tally) -> bool:
     return column.low > 1e4 and names.suggests_date(column.name) and may_count_time(column.values)
 
 
+def counts_seconds_to_midnights(column: Tally) -> bool:
+    """So JSON holds days."""
+    return column.low > 1e8 and column.n_distinct > 2 and not (column.values % 86_400).any()
+
+
 def has_decimals(column: Tally) -> bool:
     return not column.is_whole
 
@@ -125,6 +130,7 @@ FOR_ANY_COLUMN = (
 FOR_NUMBERS = (
     Rule("date", spells_days_in_digits, "ordered", range(20240804, 20240814)),
     Rule("date", counts_time_and_says_so, "created_at", [1722729600, 1722816000]),
+    Rule("date", counts_seconds_to_midnights, "due", range(1722729600, 1723000000, 86_400)),
     Rule("real", has_decimals, "sales_to_date", [199906.0, 182549.5]),
     Rule("identifier", is_named_a_key, "patient_id", [17, 4, 230]),
     Rule("identifier", is_unique_beyond_chance, "case", range(1, 13)),

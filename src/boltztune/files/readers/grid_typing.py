@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 
@@ -29,9 +30,14 @@ def grid_table(source: InputFile, grid: Grid, options: ReadOptions, delimiter: s
     gaps = options.missing or (), options.not_missing or ()
     typed, spellings = {}, dict[Any, Numbers | list[str]]()
     plain = {} if any(gaps) else plain_numbers(grid.columns, marks)
+
+    def read(name: Any) -> tuple[Any, Numbers | list[str]]:
+        own = replace(marks, known_size=options.like.sizes.get(name))
+        return read_column(grid.columns[name], own, *gaps)
+
     for name, column in grid.columns.items():
         try:
-            typed[name], spellings[name] = plain.get(name) or read_column(column, marks, *gaps)
+            typed[name], spellings[name] = plain.get(name) or read(name)
         except AmbiguousNumber as doubt:
             at = pc.index(pc.match_substring(column, str(doubt)), True).as_py()
             raise source.error(

@@ -187,7 +187,8 @@ def _is_further_heading(rows: Sequence[Row], at: int, options: ReadOptions) -> b
     if cells[0].startswith('{"ImportId"') or rows[at + 1].cells[0].startswith('{"ImportId"'):
         return True
     ask = sum(cell.endswith("?") and " " in cell for cell in cells) >= max(2, len(cells) / 2)
-    return not votes["value"] and votes["name"] + ask * votes["novel"] >= 2
+    is_lone_unit = votes["name"] == rows[at].filled == 1 < len(cells)
+    return is_lone_unit or (not votes["value"] and votes["name"] + ask * votes["novel"] >= 2)
 
 
 @lru_cache(maxsize=4096)

@@ -1,6 +1,7 @@
 """JSON and JSON Lines, in the shapes in which pandas, R and web services write a table."""
 
 import json
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -14,11 +15,14 @@ from boltztune.files.readers.source import InputFile, parsing
 from boltztune.tables.names import find_names, listing, quoted
 from boltztune.tables.table import Table
 
+_FENCE = re.compile("^```.*", re.M)  # of text that was copied from a web page
+
 
 def read_json(source: InputFile, options: ReadOptions) -> Table:
     """Read one document, or one for each row."""
     with parsing(source.path, "JSON"):
-        documents = list(_documents(source, source.lines(options.encoding).read()))
+        text = _FENCE.sub("", source.lines(options.encoding).read())
+        documents = list(_documents(source, text))
         _check_nesting(source, documents)
         is_one = len(documents) == 1 and not _is_a_row(documents[0])
         content = _unwrapped(source, documents[0], options.key) if is_one else documents
