@@ -1,4 +1,4 @@
-"""``fit``, a first and a warm ``tune`` and a small ``impute`` beside those of another checkout, taking turns.
+"""``fit``, ``tune`` and a small ``impute`` beside those of another checkout, taking turns.
 
 Usage: python benchmarks/against_release.py OTHER_CHECKOUT [ROUNDS]
 """

@@ -177,7 +177,13 @@ def test_a_full_disk_under_a_workbook_is_one_line(tmp_path):
 def test_a_folder_that_cannot_be_written_is_refused_before_any_work(tmp_path, capsys, monkeypatch):
     command(capsys, "tune", "digits", "--trials", 1, "--out", tmp_path)
     monkeypatch.setattr("boltztune.training.run.Run.advance", None)
-    for arguments in (["tune"], ["train"], ["compare"], ["impute", tmp_path], ["score", tmp_path]):
+    for arguments in (
+        ["tune"],
+        ["train"],
+        ["compare", "--optimizers", "hs"],
+        ["impute", tmp_path],
+        ["score", tmp_path],
+    ):
         assert "cannot write" in refusal(capsys, *arguments, "digits", "--out", "/proc/x/a.csv")
     assert "cannot write" in refusal(capsys, "report", tmp_path, "--out", "/proc/x")
 

@@ -83,7 +83,7 @@ def test_a_later_file_can_keep_it_though_training_did_not(capsys):
 
 
 def test_it_is_kept_among_numbers(capsys):
-    pd.DataFrame({"pets": ["None", 1, 2, 3] * 20, "car": [0, 1] * 40}).to_csv("p.csv", index=False)
+    pd.DataFrame({"pets": ["None", 0, 2, 3] * 20, "car": [0, 1] * 40}).to_csv("p.csv", index=False)
     assert result(capsys, "inspect", "p.csv")["n_missing"] == 20
     kept = result(capsys, "inspect", "p.csv", "--not-missing", "None")
     assert kept["n_missing"] == 0 and "None" in kept["columns"][0]["values"]

@@ -32,7 +32,7 @@ class Midpoint:
     [
         ("harmony", {}, "unknown name. Valid are: auto, random, hs, .*qihs"),
         ("harmony:quaternion", {}, "unknown name"),
-        ("pso:quat", {}, "Valid are: real, complex, quaternion, octonion, quaternion-norm"),
+        ("pso:quat", {}, "Valid are: real, complex, quaternion, octonion; with another norm"),
         ("cma-es:quaternion", {}, r"Valid are: real\."),
         ("qhs:octonion", {}, "Valid is hs:octonion"),
         ("hs@best", {}, "Valid are: default, paper"),

@@ -29,7 +29,8 @@ def tuned(folder, model, *data, **options):
     space = {"momentum": bt.Float(0.5, 0.6)}
     result = bt.tune(model, *data, space=space, n_trials=1, out=folder, random_state=0, **options)
     with StoredStudy(folder) as study:
-        return result, study.exhibits(study.searches().index[0])
+        found = study.exhibits(study.searches().index[0])
+    return result, {name: x for name, x in found.items() if name not in ("course", "reading")}
 
 
 def test_pca_stands_beside_the_mean_and_its_lead_points_to_the_autoencoder(tmp_path):

@@ -163,7 +163,7 @@ def test_few_runs_are_said_to_be_too_few(tmp_path, runs, expected):
 def test_one_optimizer_compares_the_models(tmp_path):
     page = page_of(write_folder(tmp_path, ladder, models=STACKS[:2], optimizers=["c"]))
     assert "significantly better than DBN (2 layers, cd)." in page.text
-    assert len(page.plots("DBN (2 layers, cd)")) == 1
+    assert len(page.plots("DBN (2 layers, cd), by evaluations")) == 1
 
 
 def test_an_unfinished_study_reports_what_it_has(tmp_path):
@@ -204,7 +204,7 @@ def test_a_reproduction_shows_published_beside_measured(tmp_path):
     )
     page = page_of(folder)
     assert "The 4 means that the paper prints differ from ours by 2.0% in the median" in page.text
-    assert re.search(r"ihs 0\.197\d+ ± 0\.0+ \[0\.19359\]", page.text)
+    assert re.search(r"ihs 0\.197\d+ ± 0\.0+ \[0\.19359 ± 0\.0014\]", page.text)
     assert "unequal budgets, from 5 to 9" in page.text
     assert "Passos and Papa" in page.text
 

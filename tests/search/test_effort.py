@@ -10,7 +10,7 @@ from pandas.testing import assert_frame_equal
 
 import boltztune as bt
 from boltztune.reports import answer
-from boltztune.search import one_search, setups
+from boltztune.search import setups, timing
 from boltztune.search.trainable import Trainable
 from tests.cli.helpers import result
 from tests.search.helpers import SMALL_SPACE, noisy_prototypes, timeless
@@ -25,7 +25,7 @@ QUICK = {"space": SMALL_SPACE | {"n_iter": 1}, "n_jobs": 1}
 
 @pytest.fixture
 def a_second_per_trial(monkeypatch):
-    monkeypatch.setattr(one_search, "perf_counter", itertools.count().__next__)
+    monkeypatch.setattr(timing, "perf_counter", itertools.count().__next__)
 
 
 @pytest.mark.usefixtures("a_second_per_trial")

@@ -192,7 +192,7 @@ def test_a_tune_killed_at_trial_7_of_20_resumes(bits, tmp_path):
 def test_a_full_disk_is_explained_and_the_folder_resumes(plan, unbroken, tmp_path):
     script = (
         "import resource; from boltztune.cli.app import main\n"
-        "resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, 200_000)); main()"
+        "resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000)); main()"
     )
     arguments = ["compare", "--plan", plan, "--out", "out", "--jobs", 1]
     with running("-c", script, *arguments, cwd=tmp_path) as process:

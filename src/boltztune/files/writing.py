@@ -8,7 +8,7 @@ from typing import IO, Any
 import numpy as np
 import pandas as pd
 
-from boltztune._errors import InputError
+from boltztune._errors import BoltztuneError, InputError
 from boltztune._files import StrPath, atomic_path
 from boltztune.files.fasta_writing import write_fasta
 from boltztune.files.readers import fasta
@@ -69,7 +69,12 @@ def write_table(
             delimiter = "\t" if suffix == ".tsv" else delimiter
             write_text(frame, scratch, header=header, delimiter=delimiter, decimal=decimal)
         elif suffix == ".xlsx":
-            _write_xlsx(frame, scratch, header, path)
+            from lxml.etree import SerialisationError
+
+            try:
+                _write_xlsx(frame, scratch, header, path)
+            except SerialisationError as error:  # which is how it tells of a full disk
+                raise BoltztuneError(f"{path}: cannot write ({error}). Free some space.") from None
         elif suffix in fasta.SUFFIXES:
             write_fasta(frame, scratch, path)
         elif suffix == ".parquet":
