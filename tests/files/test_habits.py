@@ -76,6 +76,7 @@ AROUND = {
     "a short footnote": ([HEADER], [["* estimated"], ["All rights reserved"]]),
     "a sentence": ([HEADER], [["Figures were rounded by the office", None, None]]),
     "a source in two cells": ([HEADER], [["Source:", "the register", None]]),
+    "a source with a year": ([HEADER], [["Fuente: INE", 2024]]),
     "totals in Finnish": ([HEADER], [["Yhteensä", *SUMS]]),
     "totals with no word": ([HEADER], [[None, *SUMS]]),
     "one total": ([HEADER], [["Összesen", SUMS[0], None]]),
@@ -171,9 +172,12 @@ def test_negative_amounts(typed, form):
     assert typed("profit", cells)[1].tolist() == [-x if at % 2 else x for at, x in enumerate(WHOLE)]
 
 
-@pytest.mark.parametrize("words", [("year", "Years"), ("Jahr", "Jahre"), ("anno", "anni")])
+@pytest.mark.parametrize(
+    "words", [("year", "Years"), ("Jahr", "Jahre"), ("anno", "anni"), ("an", "ans")]
+)
 def test_a_unit_may_be_plural(typed, words):
     assert typed("stay", [f"{n} {words[n > 1]}" for n in range(1, N + 1)])[1].sum() == 465
+    assert typed("stay", [f"{n} {words[n > 1]}" for n in (1, 2, 10)] * 10)[1].sum() == 130
 
 
 def test_a_price_that_may_have_three_decimals_is_asked_about(typed):
@@ -202,7 +206,7 @@ DAYS = pd.date_range("2023-11-05", periods=N, freq="11D")
         ("seen", [f"{day}. März 2024" for day in range(1, N + 1)], "date"),
         ("mark", ["1", "2-", "3"] * 10, "categorical"),
         ("mark", ["1+", "2-", "3"] * 10, "categorical"),
-        ("children", ["none", "1", "4"] * 10, "categorical"),
+        ("children", ["none", "2", "4"] * 10, "categorical"),
     ],
 )
 def test_what_is_no_quantity(typed, name, cells, kind):

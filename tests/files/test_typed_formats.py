@@ -79,7 +79,7 @@ def test_every_reader_keeps_the_limits(tmp_path, monkeypatch, name, limit):
 
 
 def test_what_arff_declares(tmp_path):
-    head = "@relation r\n@attribute code {10,20,30}\n@attribute n integer\n"
+    head = "@relation r\n@attribute 'code' { '10' , '20', '30' }\n@attribute n integer\n"
     head += '@attribute day DATE "yyyy-MM-dd"\n@data\n'
     lines = (f"{10 + n % 3 * 10},{n % 4},2024-08-{n % 9 + 10}\n" for n in range(50))
     (tmp_path / "a.arff").write_text(head + "".join(lines) + "{1 3}\n")

@@ -57,8 +57,9 @@ def without_unit(text: str) -> str:
 
 def are_one_unit(one: str, other: str) -> bool:
     """A word may differ in its case and its ending, as year and Years, or anno and anni do."""
-    if min(len(one), len(other)) < 3 or not (one + other).isalpha():
-        return one == other
+    short, long = sorted((one, other), key=len)
+    if len(short) < 3 or not (one + other).isalpha():
+        return long == short or (len(short) == 2 and long == f"{short}s")
     stem = max(3, len(one) - 2, len(other) - 2)
     return one[:stem].casefold() == other[:stem].casefold()
 

@@ -129,7 +129,7 @@ def _are_answers(texts: Sequence[str]) -> bool:
     if not all(re.fullmatch("[0-9]{1,2}", x) and int(x) <= _SMALL_COUNT for x in counts):
         return False
     has_grades = any(text[0].isdigit() and text[-1] == "-" for text in texts)
-    return has_grades or (bool(nones) and "1" in counts and "0" not in counts)
+    return has_grades or bool(nones and counts and "0" not in counts)
 
 
 def are_measured(numbers: Numbers) -> bool:
@@ -152,7 +152,8 @@ def parse_numbers(texts: Sequence[str], marks: Marks = POINT, *, any_unit: bool 
     if n_bare and not is_money(unit) and (unit in FACTORS or n_bare > len(failures)):
         return numbers
     is_long = re.search(r"\d[.,'\u2019\s]\d", "|".join(failures))
-    if unit and (any_unit or len(texts) > FEW_VALUES or is_long):
+    is_counted = any(unit not in text for text in failures)  # as in 1 year and 2 years
+    if unit and (any_unit or len(texts) > FEW_VALUES or is_long or is_counted):
         return replace(_with_best_mark(list(map(without_unit, texts)), marks, unit), unit=unit)
     return numbers
 

@@ -69,7 +69,7 @@ def _remark(tally: Tally, column: Column) -> str | None:
     for dash in ("-", "--", "."):
         if dash in column.values:
             return f"'{dash}' is a category in {{}}. If it marks a gap, pass --missing={dash}"
-    if "None" in column.values and "1" in column.values:
+    if "None" in column.values and any(str(value).isdigit() for value in column.values):
         return "'None' is an answer in {}. If it marks a gap, pass --missing None."
     if not column.has_words:
         if isinstance(tally.dtype, CategoricalDtype):

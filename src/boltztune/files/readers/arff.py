@@ -12,6 +12,7 @@ from boltztune.tables.table import Table
 
 _NAME = r"""(?:"[^"]*"|'[^']*'|[^\s{]+)"""
 _DECLARATION = re.compile(rf"^[ \t]*(@attribute|@relation)[ \t]+({_NAME})[ \t]*(.*)", re.I | re.M)
+_PADDING = re.compile(r"""("[^"]*"|'[^']*')|\s+(?=[,}])|(?<=[,{])\s+""")
 
 
 def read_arff(source: InputFile, options: ReadOptions) -> Table:
@@ -34,9 +35,10 @@ def read_arff(source: InputFile, options: ReadOptions) -> Table:
 
 
 def _as_the_library_takes_it(found: re.Match[str]) -> str:
-    """It knows no dates, tabs or ranges, and would cut the decimals off an "integer"."""
+    """It knows no dates, tabs, ranges or padding, and would cut the decimals off an "integer"."""
     keyword, name, kind = found.groups()
     if keyword.lower() == "@relation":
         return "@relation table"
+    kind = _PADDING.sub(r"\1", kind)
     kind = re.sub(r"(?i)^date\b.*", "string", kind)
     return f"{keyword} {name} {re.sub(r'(?i)^(integer|real|numeric).*', 'numeric', kind)}"

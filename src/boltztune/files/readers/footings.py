@@ -17,6 +17,7 @@ from boltztune.tables.interpreting import POINT, Numbers
 MOST_NOTES = 30
 _MOST_SUMMARIES, _COLUMNS_TO_JUDGE, _ROWS_TO_COMPARE = 3, 20, 200
 _NOTE = re.compile(r"[*#©†‡]|[(\[]\w+( \w+)*[)\]]|[^\W\d][\w ()]{2,30}[:\uff1a]|https?://")
+_HEADED = re.compile(r".*:$|(source|note|quelle|hinweis|fuente|fonte|nota|bron)s?(:|$)", re.I)
 # Sums are known by their arithmetic. These words also cover means, and sums of rounded numbers.
 _SUMMARY = re.compile(
     r"(grand |sub-?)?(totals?|totale|totaal|sum|summe|gesamt\w*|insgesamt|suma|somme|razem|итого"
@@ -40,13 +41,14 @@ def count_notes(columns: Sequence[pa.ChunkedArray], after_blank: Collection[int]
             kind_of(cells[place]) == "text" and _are_numbers(others)
             for place, others in zip(filled, above, strict=True)
         )
-        is_thin = len(filled) <= max(len(cells) / 2, 1) or first.endswith(":")
-        if first in above[0] or (has_numbers and not first.endswith(":")):
+        is_headed = _HEADED.match(first) is not None
+        is_thin = len(filled) <= max(len(cells) / 2, 1) or is_headed
+        if first in above[0] or (has_numbers and not is_headed):
             break
         if not (is_thin or is_misplaced):
             break
         usual = above[0][: len(above[0]) // 2 + 1]
-        is_marked = _NOTE.match(first) and not any(map(_NOTE.match, usual))
+        is_marked = (is_headed or _NOTE.match(first)) and not any(map(_NOTE.match, usual))
         is_prose = " " in first and (is_misplaced or len(first) > 2 * max(map(len, usual)))
         is_apart = at in after_blank and len(cells) > 1
         if is_marked or is_apart or (is_prose and filled == [0] and len(cells) > 1):

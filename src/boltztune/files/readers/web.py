@@ -38,7 +38,7 @@ def read_html(source: InputFile, options: ReadOptions) -> Table:
             line_break.tail = f" {line_break.tail or ''}"
         sheets = [
             Sheet(table.get("id") or str(number), True, partial(rows, table), tuple)
-            for number, table in enumerate(page.xpath("//table[not(.//table)]"), 1)
+            for number, table in enumerate(page.xpath("//table[.//tr and not(.//table)]"), 1)
         ]
         if not sheets:
             raise source.error(
