@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict
-from itertools import groupby
+from itertools import groupby, islice
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -13,6 +13,7 @@ from boltztune.cli.reading import DATA_HELP, Reading, with_reading_flags
 
 # A run of like columns that is longer than this takes one line.
 _LONGEST_RUN = 20
+_MOST_LINES = 1000
 
 
 @with_reading_flags
@@ -50,7 +51,10 @@ def _print_summary(summary: dict[str, Any]) -> None:
     if summary["label"] is not None:
         say(f"Label: {summary['label']}, with {summary['n_classes']:,} classes")
     say()
-    print_table(("Column", "Type", "Gaps", "Values"), _lines(summary["columns"]))
+    lines = _lines(summary["columns"])
+    print_table(("Column", "Type", "Gaps", "Values"), islice(lines, _MOST_LINES))
+    if next(lines, None):
+        say("There are more columns. --json lists them all.")
 
 
 def _lines(columns: list[dict[str, Any]]) -> Iterator[tuple[Any, ...]]:
