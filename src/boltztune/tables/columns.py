@@ -216,7 +216,7 @@ def cleaned(
         return cells
     if (values := nullable_numbers(cells)) is None:
         codes, texts = distinct_texts(cells)
-        marks = Marks(known_size=known and known.size)
+        marks = Marks(known_size=known.size if known else None)
         expects_numbers = known is not None and not known.has_words
         values = interpret(texts, marks, (), not_missing, expects_numbers=expects_numbers)[0][codes]
     return pd.Series(values, index=cells.index, name=cells.name, dtype=values.dtype)
