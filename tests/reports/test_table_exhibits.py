@@ -180,7 +180,7 @@ def test_a_unit_may_stand_for_the_middle_of_a_range():
 def test_the_folder_keeps_summaries_and_no_rows(folder):
     with closing(sqlite3.connect(folder / "study.sqlite")) as database:
         texts = [text for (text,) in database.execute("SELECT content FROM exhibits")]
-    assert len(texts) >= 3 and all(json.loads(x, parse_constant=pytest.fail) for x in texts)
+    assert len(texts) == 4 and all(json.loads(x, parse_constant=pytest.fail) for x in texts)
     stored = set(map(float, re.findall(r"\d+\.\d+", " ".join(texts))))
     assert len(stored & set(planted(1000)["noise"])) <= 2  # the ends of a histogram
 
