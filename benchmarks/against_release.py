@@ -47,13 +47,11 @@ def measure(checkout: Path, folder: Path, is_first: bool) -> dict[str, float]:
         times["impute"] = command(
             environment, "impute", own / "model", table, "--out", f"{out}/a.csv"
         )
-    fits = [sys.executable, "-c", TIME_FITS, folder / "sets.npz"]
-    return (
-        times
-        | json.loads(subprocess.check_output(fits, env=environment | {"OMP_NUM_THREADS": "1"}))
-        if is_first
-        else times
-    )
+    if is_first:
+        fits = [sys.executable, "-c", TIME_FITS, folder / "sets.npz"]
+        one_thread = environment | {"OMP_NUM_THREADS": "1"}
+        times |= json.loads(subprocess.check_output(fits, env=one_thread))
+    return times
 
 
 def main(other: str, n_rounds: str = "5") -> None:

@@ -65,9 +65,10 @@ def allot_threads(n_threads: int) -> None:
 
 def kernel_threads() -> int:
     """Kernels heed the limit of BLAS, as ``OMP_NUM_THREADS``, threadpoolctl or a search sets it."""
+    if hasattr(_this_thread, "allotted"):
+        return _this_thread.allotted
     pools = _thread_pools().select(user_api="blas").lib_controllers
-    usual = min([_count_cores(), *(pool.num_threads for pool in pools)])
-    return getattr(_this_thread, "allotted", usual)
+    return min([_count_cores(), *(pool.num_threads for pool in pools)])
 
 
 @cache

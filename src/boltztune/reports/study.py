@@ -115,7 +115,7 @@ class StudyReport:
         exports = self._exports(scores + costs, tests, ranks) if self.datasets else {}
         if drawn:
             areas = pd.concat(own.areas for own in drawn)
-            exports["areas"] = Export([own.area_table() for own in drawn], areas)
+            exports["areas"] = Export([own.area_table for own in drawn], areas)
         return Report(title, self.answer(), list(self._cautions()), sections, exports)
 
     def _labels(self) -> Iterator[Section]:

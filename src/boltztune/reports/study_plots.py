@@ -1,7 +1,7 @@
 """The pictures of one data set in a study. However large it is, they show a bounded sample."""
 
 from collections.abc import Iterator, Mapping
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,8 @@ import pandas as pd
 
 from boltztune.reports import galleries, plots, wording
 from boltztune.reports.blocks import Block, Cell, Fold, Gallery, Key, Picture, Table
-from boltztune.reports.wording import MISSING, model_name, plural
+from boltztune.reports.study_tables import entry_grid
+from boltztune.reports.wording import model_name, plural
 from boltztune.results.reading import StoredStudy
 from boltztune.results.records import Trial
 from boltztune.studies import curves
@@ -37,7 +38,7 @@ class DatasetPlots:
         yield self._progress("Best so far", [self.leader.model, *others[:1]])
         if others[1:]:
             yield Fold("Best so far on the other models", [self._progress("", others[1:])])
-        yield self.area_table()
+        yield self.area_table
         yield self._training()
         yield from self._algorithms()
         yield self._effects()
@@ -84,26 +85,22 @@ class DatasetPlots:
                     areas = (self.results.sign * own[entry][at] for own in by_axis)
                     yield key | {"run": run} | dict(zip(_AXES, areas, strict=True))
 
+    @cached_property
     def area_table(self) -> Table:
         means = self.areas.groupby([*Model._fields, "optimizer"])[list(_AXES)].mean()
-        show, models = wording.formatter(means.to_numpy().ravel()), list(self.results.within_models)
+        show = wording.formatter(means.to_numpy().ravel())
 
-        def cell(model: Model, optimizer: str) -> Cell:
-            if (*model, optimizer) not in means.index:
-                return Cell(MISSING)
-            by_evaluations, by_time = means.loc[(*model, optimizer)]
+        def cell(entry: Entry) -> Cell:
+            by_evaluations, by_time = means.loc[(*entry.model, entry.optimizer)]
             return Cell(show(by_evaluations), (f"by time {show(by_time)}",))
 
-        header = [Cell(kind, tuple(rest)) for kind, *rest in map(wording.model_lines, models)]
-        rows = [[Cell(x), *(cell(model, x) for model in models)] for x in self.results.optimizers]
+        header, rows = entry_grid(self.results, list(self.results.within_models), cell)
         note = (
             f"The best {self.quantity} so far, averaged over the evaluations and then the runs. "
             "It rewards a search that is good early. The span is the same in a column: from when "
             "every search has a score, to the end of the longest."
         )
-        return Table(
-            f"{self.results.dataset}: area under the curve", ["Optimizer", *header], rows, note
-        )
+        return Table(f"{self.results.dataset}: area under the curve", header, rows, note)
 
     def _learning(self, title: str, entries: Mapping[Key, Entry], note: str) -> Gallery:
         histories = {

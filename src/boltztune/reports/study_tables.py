@@ -15,6 +15,7 @@ from boltztune.studies.statistics import (
     Contest,
     Entry,
     Friedman,
+    Model,
     PairTest,
     Results,
     runs_needed,
@@ -30,6 +31,19 @@ class Printed(NamedTuple):
 # By data set, kind, layers, algorithm and optimizer.
 Published = Mapping[tuple[Any, ...], Printed]
 _PUBLISHED_COLUMNS = ("published", "published_std", "published_hours")
+
+
+def entry_grid(
+    results: Results, models: Sequence[Model], cell: Callable[[Entry], Cell]
+) -> tuple[list[Cell | str], list[list[Cell]]]:
+    """Return a header with a column for each model, and a row for each optimizer."""
+    header = [Cell(kind, tuple(rest)) for kind, *rest in map(wording.model_lines, models)]
+    rows = []
+    for optimizer in results.optimizers:
+        entries = (Entry(model, optimizer) for model in models)
+        cells = (cell(entry) if entry in results.cells else Cell(MISSING) for entry in entries)
+        rows.append([Cell(optimizer), *cells])
+    return ["Optimizer", *header], rows
 
 
 class DatasetTables:
@@ -95,19 +109,8 @@ class DatasetTables:
         note: str,
         footer: Sequence[list[Cell]] = (),
     ) -> Table:
-        models = self.results.models
-        header = [Cell(kind, tuple(rest)) for kind, *rest in map(wording.model_lines, models)]
-        rows = [
-            [
-                Cell(name),
-                *(
-                    cell(e) if (e := Entry(m, name)) in self.summary else Cell(MISSING)
-                    for m in models
-                ),
-            ]
-            for name in self.results.optimizers
-        ]
-        return Table(self._titled(title), ["Optimizer", *header], [*rows, *footer], note)
+        header, rows = entry_grid(self.results, self.results.models, cell)
+        return Table(self._titled(title), header, [*rows, *footer], note)
 
     def standings(self, title: str, contest: Contest) -> Table:
         order = -1 if contest is self.results.between_models else 1

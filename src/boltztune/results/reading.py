@@ -135,10 +135,9 @@ class StoredStudy:
     def ends(self, search: int) -> np.ndarray:
         """Return the second of the search at which each trial ended. Format 1 has only lengths."""
         rows = self._rows("SELECT * FROM trials WHERE search = ? ORDER BY number", int(search))
-        ends = np.array([Trial(*row[1:]).ended for row in rows], float)
-        return (
-            np.cumsum([Trial(*row[1:]).seconds for row in rows]) if np.isnan(ends).any() else ends
-        )
+        trials = [Trial(*fields) for _, *fields in rows]
+        ends = np.array([trial.ended for trial in trials], float)
+        return np.cumsum([trial.seconds for trial in trials]) if np.isnan(ends).any() else ends
 
     def space(self, search: int) -> dict[str, dict[str, Any]]:
         """Return a finished search's variables in the form of a space file."""

@@ -9,13 +9,11 @@ import pandas as pd
 from scipy import sparse
 
 from boltztune._errors import BoltztuneWarning, InputError
-from boltztune.tables.cells import as_text
+from boltztune.tables.cells import LARGEST_FLOAT32, as_text
 from boltztune.tables.columns import as_numbers, holds_numbers
 from boltztune.tables.fitted import Span
 from boltztune.tables.names import listing, quoted
 from boltztune.tables.pixels import Survey
-
-_LARGEST = float(np.finfo(np.float32).max)
 
 
 class Units(NamedTuple):
@@ -155,7 +153,7 @@ def _narrowed(numbers: np.ndarray) -> np.ndarray:
 
 
 def _check_finite(survey: Survey, names: Sequence[Any]) -> None:
-    huge = (survey.lows < -_LARGEST) | (survey.highs > _LARGEST)
+    huge = (survey.lows < -LARGEST_FLOAT32) | (survey.highs > LARGEST_FLOAT32)
     if huge.any():
         raise InputError(
             f"Column {quoted(names[int(huge.argmax())])} holds infinity or a number beyond 3e38. "

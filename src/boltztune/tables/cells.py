@@ -18,6 +18,7 @@ GAPS_AMONG_NUMBERS = frozenset(
 )
 # Whole numbers with no more distinct values than this may well be codes for categories.
 FEW_VALUES = 10
+LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
 
 
 def _number_pattern(decimal: str, group: str) -> re.Pattern[str]:
@@ -54,7 +55,11 @@ def is_number(text: str) -> bool:
 
 def is_bound(text: str) -> bool:
     """Tell whether a cell gives a limit in place of a value, as ``<0.5`` does."""
-    return text[:1] in ("<", ">", "≤", "≥") and is_number(text.lstrip("<>≤≥= "))
+    return text[:1] in ("<", ">", "≤", "≥") and is_number(without_bound(text))
+
+
+def without_bound(text: str) -> str:
+    return text.lstrip("<>≤≥= ")
 
 
 def decimal_marks(text: str) -> list[str]:

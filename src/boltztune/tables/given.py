@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from boltztune._errors import BoltztuneWarning, InputError
-from boltztune.tables.cells import GAPS, as_text, parse_number, whole_if_possible
+from boltztune.tables.cells import GAPS, LARGEST_FLOAT32, as_text, parse_number, whole_if_possible
 from boltztune.tables.columns import Column
 from boltztune.tables.fitted import FittedColumns, Span
 from boltztune.tables.interpreting import Marks, parse_numbers
@@ -17,7 +17,6 @@ from boltztune.tables.names import find_names, listing, quoted
 from boltztune.tables.writeback import in_dtype, numpy_dtype
 
 _MOST_LISTED = 30
-_LARGEST = float(np.finfo(np.float32).max)
 _LEFT_OUT_AS = {"identifier": "an identifier", "date": "a date", "ignore": "empty or ignored"}
 
 
@@ -124,7 +123,7 @@ def _number(span: Span, value: Any, settings: Mapping[str, Any]) -> int | float:
     mark = settings.get("decimal", ".") if isinstance(value, str) else "."
     # A point is a decimal mark on a command line, whatever the training file had.
     numbers = parse_numbers([as_text(value)], Marks(with_comma=mark), any_unit=True)
-    if not abs(numbers.values[0]) <= _LARGEST:
+    if not abs(numbers.values[0]) <= LARGEST_FLOAT32:
         raise _refusal(span, value, "is not a number")
     if numbers.unit:
         expected = settings.get("units", {})

@@ -10,7 +10,13 @@ from boltztune._errors import InputError
 from boltztune._limits import check_limit, limit
 from boltztune.tables import rules
 from boltztune.tables.amounts import common_unit
-from boltztune.tables.cells import as_text, is_number, loose_text, whole_if_possible
+from boltztune.tables.cells import (
+    LARGEST_FLOAT32,
+    as_text,
+    is_number,
+    loose_text,
+    whole_if_possible,
+)
 from boltztune.tables.columns import (
     BIT,
     BIT_WORDS,
@@ -26,7 +32,6 @@ from boltztune.tables.names import listing, quoted
 from boltztune.tables.tally import Tally
 
 _POWERS_OF_TEN = 10.0 ** np.arange(13)
-_LARGEST = float(np.finfo(np.float32).max)
 
 
 def guess_column(tally: Tally, *, skips_many: bool) -> Column:
@@ -115,8 +120,8 @@ def categories(commonest_first: Iterable[Any]) -> list[str]:
 
 def _real(numbers: np.ndarray) -> Column:
     low, high = float(numbers.min()), float(numbers.max())
-    if not -_LARGEST <= low <= high <= _LARGEST:
-        finite = numbers[np.abs(numbers) <= _LARGEST]
+    if not -LARGEST_FLOAT32 <= low <= high <= LARGEST_FLOAT32:
+        finite = numbers[np.abs(numbers) <= LARGEST_FLOAT32]
         return _real(finite) if finite.size else Column("real")
     if numbers.dtype.kind != "f" or (low.is_integer() and (numbers == np.rint(numbers)).all()):
         return Column("real", (), low, high, 0)

@@ -19,6 +19,7 @@ from boltztune.tables.cells import (
     parse_number,
     unescaped,
     whole_if_possible,
+    without_bound,
 )
 
 # As a float, 007 would lose its zeros and a 16-digit key its last digits.
@@ -146,7 +147,7 @@ def parse_numbers(texts: Sequence[str], marks: Marks = POINT, *, any_unit: bool 
     if not numbers.failed.any():
         return numbers
     failures = [texts[index] for index in np.flatnonzero(numbers.failed).tolist()]
-    unit = common_unit(text.lstrip("<>≤≥= ") for text in failures)
+    unit = common_unit(map(without_bound, failures))
     # A bare number may have lost a unit that most cells have. But 12k is no 12, nor 4O a 4.
     n_bare = np.count_nonzero(np.nan_to_num(numbers.values))
     if n_bare and not is_money(unit) and (unit in FACTORS or n_bare > len(failures)):

@@ -16,7 +16,7 @@ from boltztune.files.options import ReadOptions
 from boltztune.files.readers.matlab import load_matlab
 from boltztune.files.readers.source import InputFile, parsing
 from boltztune.tables.cells import as_text
-from boltztune.tables.names import find_names, listing, quoted
+from boltztune.tables.names import listing, quoted
 from boltztune.tables.shapes import shape_text
 from boltztune.tables.table import Table
 
@@ -154,7 +154,7 @@ def _named_arrays(source: InputFile, arrays: Mapping[str, Any], options: ReadOpt
         if part:
             named = [name for name in named if part[0] in name.lower()]
     if len(arrays) > 1:
-        source.notes.append(f"Read {quoted(key)}, of {listing(arrays)}. --key chooses another.")
+        source.note_choice(quoted(key), arrays)
     if len(named) != 1:
         return table
     source.notes.append(f"The labels are {quoted(named[0])}.")
@@ -166,10 +166,7 @@ def _feature_key(source: InputFile, arrays: Mapping[str, Any], key: str | None) 
     if not names:
         raise source.error("holds no array of numbers. Save the table as a plain matrix.")
     if key is not None:
-        [at] = find_names([key], names)
-        if at is None:
-            raise source.error(f"no array {quoted(key)}. Give --key one of {listing(names, 10)}.")
-        return names[at]
+        return names[source.find_key(key, names, "array")]
     matrices = [name for name in names if sum(side > 1 for side in arrays[name].shape) > 1]
     for likely in (names, [name for name in names if _DATA_NAME.fullmatch(name)], matrices):
         if len(likely) == 1:

@@ -16,7 +16,7 @@ from boltztune.files.readers.footings import MOST_NOTES, count_notes, summary_ro
 from boltztune.files.readers.headings import Row, Top, find_top
 from boltztune.files.readers.source import InputFile
 from boltztune.tables.cells import decimal_marks, unescaped
-from boltztune.tables.names import listing, made_unique
+from boltztune.tables.names import listing, made_unique, quoted
 
 Columns = list[pa.ChunkedArray]
 # Splits all lines from a given one on into so many columns at once, or declines with None.
@@ -104,7 +104,7 @@ def _without_footing(
         if end < len(lines):
             shown = next(text for column in columns if (text := column[end].as_py().strip()))
             source.notes.append(
-                f"Left out as notes, from line {lines[end]} on: {listing([shown])}. {advice}"
+                f"Left out as notes, from line {lines[end]} on: {quoted(shown)}. {advice}"
             )
         if summaries := summary_rows([column[:end] for column in columns[:_SAMPLE_ROWS]]):
             source.notes.append(f"Left out as totals: line {listing(lines[summaries])}. {advice}")

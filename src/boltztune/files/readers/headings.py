@@ -214,7 +214,7 @@ def _votes(rows: Sequence[Row], at: int) -> Counter[str]:
     occurrences = Counter(cells)
     for column, cell in enumerate(cells[:_COLUMNS_TO_JUDGE]):
         below = [row[column] for row in body if column < len(row) and row[column] not in GAPS]
-        below = [other for other in below if other not in _NO_VALUE or other == cell]
+        below = [other for other in below if other not in _NO_VALUE]
         kind = kind_of(cell)
         if kind == "number" and len(below) > 2 and all(kind_of(other) == "text" for other in below):
             votes["novel"] += 1

@@ -49,13 +49,13 @@ def load_matlab(source: InputFile) -> dict[str, Any]:
         return _load_octave(source)
     with parsing(source.path, "MAT"), warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        if header[124:] in (b"\x00\x01IM", b"\x01\x00MI") and 0 not in header[:4]:
-            order = "<" if header.endswith(b"IM") else ">"
-            data = b"".join([header, *_plain_variables(source, order)])
-        elif 0 in header[:4]:
+        if not is_binary(header):
+            raise ValueError("unknown first bytes")
+        if 0 in header[:4]:
             data = source.data  # Version 4, which SciPy reads in Python.
         else:
-            raise ValueError("unknown first bytes")
+            order = "<" if header.endswith(b"IM") else ">"
+            data = b"".join([header, *_plain_variables(source, order)])
         arrays = loadmat(io.BytesIO(data))
     return {name: array for name, array in arrays.items() if not name.startswith("__")}
 

@@ -12,7 +12,7 @@ from boltztune.files.options import ReadOptions
 from boltztune.files.readers.frames import frame_table
 from boltztune.files.readers.sheets import sheet_table
 from boltztune.files.readers.source import InputFile, parsing
-from boltztune.tables.names import find_names, listing, quoted
+from boltztune.tables.names import quoted
 from boltztune.tables.table import Table
 
 _FENCE = re.compile("^```.*", re.M)  # of text that was copied from a web page
@@ -68,18 +68,13 @@ def _unwrapped(source: InputFile, content: Any, key: str | None) -> Any:
         return content
     if key is None and content.keys() == {"schema", "data"}:
         return content
-    lists = [name for name, value in content.items() if _holds_rows(value)]
     if key is not None:
-        [at] = find_names([key], list(content))
-        if at is None:
-            raise source.error(f"no entry {quoted(key)}. Give --key one of {listing(content, 10)}.")
-        return _unwrapped(source, content[list(content)[at]], None)
-    are_columns = len(content) > 1 and len(lists) < len(content) == sum(
-        isinstance(x, list) and len(x) == len(content[lists[0]]) for x in content.values() if lists
-    )
-    if lists and not are_columns:
+        names = list(content)
+        return _unwrapped(source, content[names[source.find_key(key, names, "entry")]], None)
+    lists = [name for name, value in content.items() if _holds_rows(value)]
+    if lists and not (len(lists) < len(content) and _are_columns(content)):
         key = max(lists, key=lambda name: len(content[name]))
-        source.notes.append(f"Read {quoted(key)}, of {listing(content)}. --key chooses another.")
+        source.note_choice(quoted(key), content)
         return content[key]
     inner = [
         x for x in content.values() if isinstance(x, dict) and any(map(_holds_rows, x.values()))
@@ -87,11 +82,16 @@ def _unwrapped(source: InputFile, content: Any, key: str | None) -> Any:
     return _unwrapped(source, inner[0], None) if len(inner) == 1 else content
 
 
+def _are_columns(content: dict[str, Any]) -> bool:
+    values = content.values()
+    return all(isinstance(x, list) for x in values) and len(set(map(len, values))) == 1
+
+
 def _as_frame(source: InputFile, content: Any) -> pd.DataFrame:
     if isinstance(content, list):
-        return _from_records(source, content)
+        return _typed(_from_records(source, content))
     if content.keys() == {"schema", "data"}:
-        frame, schema = _from_records(source, content["data"]), content["schema"]
+        frame, schema = _typed(_from_records(source, content["data"])), content["schema"]
         for field in schema["fields"]:
             if choices := field.get("constraints", {}).get("enum"):
                 dtype = pd.CategoricalDtype(choices, bool(field.get("ordered")))
@@ -105,9 +105,10 @@ def _as_frame(source: InputFile, content: Any) -> pd.DataFrame:
     if not all(isinstance(value, dict) for value in content.values()):
         return _typed(pd.DataFrame(content, dtype=object))
     # Either the outer or the inner keys name the rows. The values of a column have one type.
-    frame = _from_records(source, list(content.values()), typed=False).set_axis(list(content))
-    if _count_mixed(frame.T) < _count_mixed(frame) or (
-        _count_mixed(frame.T) == _count_mixed(frame) and not _name_rows(frame.index, frame.columns)
+    frame = _from_records(source, list(content.values())).set_axis(list(content))
+    mixed, mixed_if_turned = _count_mixed(frame), _count_mixed(frame.T)
+    if mixed_if_turned < mixed or (
+        mixed_if_turned == mixed and not _name_rows(frame.index, frame.columns)
     ):
         frame = frame.T
     return _typed(frame.reset_index(drop=True) if frame.index.str.isdecimal().all() else frame)
@@ -123,13 +124,12 @@ def _name_rows(outer: pd.Index, inner: pd.Index) -> bool:
     return (outer.str.isdecimal().all(), len(outer)) > (inner.str.isdecimal().all(), len(inner))
 
 
-def _from_records(source: InputFile, records: list[Any], *, typed: bool = True) -> pd.DataFrame:
+def _from_records(source: InputFile, records: list[Any]) -> pd.DataFrame:
     """A record within a record gives columns such as address.town."""
     flat = [dict(_flattened(record, "")) for record in records]
     names = dict.fromkeys(name for record in flat for name in record)
     source.check_cells(len(flat), len(names))
-    frame = pd.DataFrame(flat, columns=list(names), dtype=object)
-    return _typed(frame) if typed else frame
+    return pd.DataFrame(flat, columns=list(names), dtype=object)
 
 
 def _flattened(record: dict[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:

@@ -15,7 +15,7 @@ from boltztune.files.readers.grid_typing import grid_table
 from boltztune.files.readers.headings import Row
 from boltztune.files.readers.source import InputFile
 from boltztune.tables.cells import as_text
-from boltztune.tables.names import find_names, listing, quoted
+from boltztune.tables.names import quoted
 from boltztune.tables.table import Layout, Table
 
 Merged = Iterable[tuple[int, int, int, int]]  # first row, end row, first column, end column
@@ -32,10 +32,7 @@ def _choose(source: InputFile, sheets: list[Sheet], key: str | None) -> Sheet:
     """Return the one that ``key`` names, or else the first visible one that holds a table."""
     titles = [sheet.title for sheet in sheets]
     if key is not None:
-        [at] = find_names([key], titles)
-        if at is None:
-            raise source.error(f"no sheet {quoted(key)}. Give --key one of {listing(titles, 10)}.")
-        return sheets[at]
+        return sheets[source.find_key(key, titles, "sheet")]
     if len(sheets) == 1:
         return sheets[0]
     sizes = [
@@ -45,9 +42,7 @@ def _choose(source: InputFile, sheets: list[Sheet], key: str | None) -> Sheet:
     chosen = next(
         x for x, size in zip(sheets, sizes, strict=True) if 4 * size >= max(sizes) and x.is_visible
     )
-    source.notes.append(
-        f"Read the sheet {quoted(chosen.title)}, of {listing(titles)}. --key chooses another."
-    )
+    source.note_choice(f"the sheet {quoted(chosen.title)}", titles)
     return chosen
 
 

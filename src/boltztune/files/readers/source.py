@@ -7,7 +7,7 @@ import io
 import lzma
 import re
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,7 +17,7 @@ import charset_normalizer
 
 from boltztune._errors import BoltztuneError, InputError
 from boltztune._limits import check_limit, limit
-from boltztune.tables.names import quoted
+from boltztune.tables.names import find_names, listing, quoted
 
 _OPENERS: dict[bytes, Callable[..., Any]] = {
     b"\x1f\x8b\x08": gzip.open,
@@ -67,6 +67,16 @@ class InputFile:
 
     def error(self, message: str, line: int | None = None) -> InputError:
         return InputError(f"{self.path}{'' if line is None else f', line {line}'}: {message}")
+
+    def find_key(self, key: str, names: Sequence[str], noun: str) -> int:
+        """Return the position of the sheet, array or entry that ``--key`` names."""
+        [at] = find_names([key], names)
+        if at is None:
+            raise self.error(f"no {noun} {quoted(key)}. Give --key one of {listing(names, 10)}.")
+        return at
+
+    def note_choice(self, chosen: str, names: Iterable[str]) -> None:
+        self.notes.append(f"Read {chosen}, of {listing(names)}. --key chooses another.")
 
     def check_shape(self, n_rows: int, n_columns: int) -> None:
         check_limit("rows", n_rows, str(self.path))
