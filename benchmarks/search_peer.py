@@ -12,22 +12,31 @@ from boltztune.search.one_search import Search
 _REDUCTION, _BRACKETS = 3, 4
 
 
-def space_of(search: Search, stretches: list[dict[str, Any]]) -> dict[str, Any]:
+def space_of(search: Search, course: dict[str, Any]) -> dict[str, Any]:
     """Return the space that auto raced in, and every size that its winner went on to."""
-    factors = dict(search.course.factors)
-    for step in stretches:
-        for direction, factor in step["factors"].items() if step["is_kept"] else ():
+    sizes, factors = search.course.sizes, dict(search.course.factors)
+    raced = sizes.variables(factors)
+    if course["is_hurried"]:  # the leap is from the brief trial
+        to_guess = sizes.factors_between(search.course.brief.params, first_guess(search))
+        factors = {x: 1 / to_guess.get(x, 1) for x in factors}
+    for step in [*course["stretches"], course["leap"]]:
+        for direction, factor in step["factors"].items() if step and step["is_kept"] else ():
             factors[direction] *= factor
-    largest = search.course.sizes.variables(factors)
+    largest = sizes.variables(factors)
 
     def joined(small: Any, large: Any) -> Any:
         if small == large:
             return small
         if isinstance(small, bt.Choice):
             return bt.Choice(sorted({*small.choices, *large.choices}))
-        return bt.Int(small.low, large.high, log=True)
+        return bt.Int(min(small.low, large.low), max(small.high, large.high), log=True)
 
-    return {name: joined(variable, largest[name]) for name, variable in search.variables.items()}
+    return {name: joined(variable, largest[name]) for name, variable in raced.items()}
+
+
+def first_guess(search: Search) -> dict[str, Any]:
+    """Return auto's guess, at the size that it grew to."""
+    return search.course.untried_guess or search.course.guess.params
 
 
 def best_point(

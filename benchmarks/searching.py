@@ -74,12 +74,15 @@ class Contest:
         return _row(method, search, score, started, n_trials) | {"params": point}
 
     def versus(self) -> Iterator[Row]:
-        yield self.tune("guess", self.search("auto", n_trials=1))
+        started, once = time.perf_counter(), self.search("auto", n_trials=1)
+        once.run(Workers(once.bench))
+        yield self.final("guess", once, once.trials[0].params, started, 1)
         yield self.tune("auto, a third", self.search("auto", timeout=BUDGET / 3))
         search = self.search("auto", timeout=BUDGET)
         yield (row := self.tune("auto", search))
-        space = search_peer.space_of(search, row["course"]["stretches"])
-        for method, first in ("TPE", None), ("TPE from the guess", search.course.guess.params):
+        space = search_peer.space_of(search, row["course"])
+        guess = search_peer.first_guess(search)
+        for method, first in ("TPE", None), ("TPE from the guess", guess):
             started = time.perf_counter()
             point, n_trials = search_peer.best_point(search, space, BUDGET, self.seed, first)
             yield self.final(method, search, point, started, n_trials)

@@ -11,8 +11,9 @@ from boltztune.reports.importance import LEAST_EXPLAINED, importance
 from boltztune.results.reading import StoredStudy
 from boltztune.results.records import Trial
 from boltztune.running import jobs
-from boltztune.search import loop, stretching, timing, winner
+from boltztune.search import bench, leaping, loop, stretching, timing, winner
 from boltztune.search.bench import Bench
+from boltztune.search.workers import Workers
 from boltztune.training.greedy import LayerStage
 from tests.search.helpers import SMALL_SPACE, noisy_prototypes
 from tests.search.interrupted import stopped_after
@@ -30,7 +31,7 @@ def clock(monkeypatch):
         train(stage, epoch)
 
     monkeypatch.setattr(LayerStage, "_train", timed_train)
-    for module in (loop, timing, stretching, winner, jobs):
+    for module in (bench, leaping, loop, timing, stretching, winner, jobs):
         monkeypatch.setattr(module, "perf_counter", lambda: now[0])
 
 
@@ -46,7 +47,8 @@ def tune_for_size(timeout, out, **settings):
         return -1 / model.n_iter if len(model.history_) == model.n_iter else -2
 
     X = noisy_prototypes(160, 8)[0]
-    return bt.tune(bt.RBM(), X, objective=length, timeout=timeout, out=out, n_jobs=1, **settings)
+    settings = {"objective": length, "n_jobs": 1} | settings
+    return bt.tune(bt.RBM(), X, timeout=timeout, out=out, **settings)
 
 
 @pytest.mark.usefixtures("clock", "without_report")
@@ -56,6 +58,49 @@ def test_the_training_grows_with_the_timeout_and_fills_it(tmp_path):
     assert 0.7 < short.seconds / 300 < 1.05 and 0.7 < long.seconds / 1200 < 1.05
     assert long.best_params["n_components"] <= 32
     assert not course_of(tmp_path / "1200")["ended_early"]
+
+
+@pytest.mark.usefixtures("clock")
+def test_one_worker_gives_the_last_size_to_the_final_model_alone_and_says_so(tmp_path, capsys):
+    found = tune_for_size(300, tmp_path, verbose=True)
+    leap = course_of(tmp_path)["leap"]
+    assert found.validation_score == pytest.approx(
+        -leap["factors"]["length"] / found.best_model.n_iter
+    )
+    assert leap["factors"]["length"] > 1.2
+    for text in capsys.readouterr().err, (tmp_path / "report.html").read_text():
+        assert "that of a smaller training" in " ".join(text.split())
+
+
+@pytest.mark.usefixtures("clock", "without_report")
+def test_a_spare_worker_validates_the_last_size(tmp_path, monkeypatch):
+    monkeypatch.setattr(Workers, "count", lambda _: 2)
+    found = tune_for_size(300, tmp_path)
+    assert course_of(tmp_path)["leap"]["is_kept"] and not course_of(tmp_path)["caution"]
+    assert found.validation_score == -1 / found.best_model.n_iter
+
+
+@pytest.mark.usefixtures("clock", "without_report")
+def test_a_last_size_that_does_worse_is_dropped(tmp_path):
+    tried = tune_for_size(300, None).validation_score
+
+    def cliff(model, X):
+        score = -1 / model.n_iter if len(model.history_) == model.n_iter else -2
+        return score if score <= tried else -3
+
+    found = tune_for_size(300, tmp_path, objective=cliff)
+    assert not course_of(tmp_path)["leap"]["is_kept"]
+    assert found.validation_score == tried == -1 / found.best_model.n_iter
+
+
+@pytest.mark.usefixtures("clock", "without_report")
+@pytest.mark.parametrize("timeout", [10, 40])
+def test_in_a_hurry_the_time_goes_into_one_training(tmp_path, timeout):
+    guess = tune_for_size(None, None, n_trials=1).best_model.n_iter
+    found = tune_for_size(timeout, tmp_path)
+    assert found.n_trials == 1 and course_of(tmp_path)["is_hurried"]
+    assert (found.best_model.n_iter > guess) == (timeout == 40)
+    assert 0.7 < found.seconds / timeout < 1.05
 
 
 @pytest.mark.usefixtures("clock", "without_report")

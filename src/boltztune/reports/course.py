@@ -65,12 +65,17 @@ def account(trials: Sequence[Trial], course: Mapping[str, Any], objective: str, 
         entries.append(
             ("Which size?", f"The first guess grew to {grown} before other values were tried.")
         )
+    if course.get("is_hurried"):
+        entries.append(("Which values?", "The first guess. There was no time to try others."))
     if duel := course.get("duel"):
         entries.append(("Luck or gain?", _duel(duel)))
     elif course.get("guess") and len(trials) > 1:
         entries.append(("Luck or gain?", "No other values beat the first guess."))
-    if steps := course.get("stretches"):
-        entries.append(("Larger still?", " ".join(map(_stretch, steps))))
+    steps = [_stretch(step) for step in course.get("stretches", ())]
+    if leap := course.get("leap"):
+        steps.append(_leap(leap))
+    if steps:
+        entries.append(("Larger still?", " ".join(steps)))
     entries.append(("Would more time help?", outlook(trials, course, objective, sign)))
     return Table("How it went", ["Question", "Answer"], entries, n_labels=2)
 
@@ -79,8 +84,12 @@ def outlook(trials: Sequence[Trial], course: Mapping[str, Any], objective: str, 
     steps = course.get("stretches") or [{}]
     if course.get("ended_early"):
         return "No. The search ended early, as neither other values nor a larger size gained more."
+    if course.get("is_hurried"):
+        return "Probably: the time was enough for one whole training at most."
     if steps[-1].get("is_kept") and steps[-1]["gain"] >= _WORTH_MORE_SIZE:
         return f"Probably: the last step in size still gained {percent(steps[-1]['gain'])}."
+    if (course.get("leap") or {}).get("is_kept"):
+        return "Perhaps: the final model is as large as the time allowed."
     advice = "" if course.get("grown") else " A timeout alone lets auto try larger models too."
     trials = [trial for trial in trials if trial.layer == trials[-1].layer]
     earlier, best = (
@@ -113,6 +122,11 @@ def _duel(duel: Mapping[str, Any]) -> str:
         error = "" if duel["stderr"] is None else f" ± {duel['stderr']:.1%}"
         text += f" Its gain was {duel['gain']:.1%}{error}."
     return f"{text} {'It wins' if duel['challenger_wins'] else 'The guess stays'}."
+
+
+def _leap(leap: Mapping[str, Any]) -> str:
+    text = f"The last of the time went into a training with at most {_sizes(leap['factors'])}"
+    return f"{text}." if leap["is_kept"] else f"{text}, which did worse and was dropped."
 
 
 def _stretch(step: Mapping[str, Any]) -> str:

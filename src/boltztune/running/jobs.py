@@ -125,7 +125,10 @@ class _RunningJob:
                 on_step=self._display.step,
             )
         search.seconds += perf_counter() - started
-        if winner.exhibits.get("course", {}).get("ended_early"):
+        course = winner.exhibits.get("course", {})
+        if course.get("caution"):
+            self._display.note(course["caution"])
+        if course.get("ended_early"):
             self._display.note("The search ended early, as there was nothing left to gain.")
         return Outcome(winner, model, search.trials) if self._keeps_model else Outcome(winner)
 

@@ -33,7 +33,7 @@ from boltztune.running.coordinator import Coordinator
 from boltztune.running.earlier import EarlierWork
 from boltztune.running.jobs import Progress
 from boltztune.running.progress import Display, format_duration
-from boltztune.search.companions import with_companions
+from boltztune.search.companions import values_of, with_companions
 from boltztune.search.kinds import is_boltzmann, kind_of
 from boltztune.search.objectives import warn_if_poor
 from boltztune.search.one_search import Search
@@ -58,7 +58,8 @@ class TuneResult:
     objective, greater_is_better : str, bool
         What the scores measure, and which way.
     validation_score : float
-        Of a fresh training on the training rows; the best trial's own score is partly luck.
+        Of a fresh training on the training rows; the best trial's own score is partly luck. With
+        a timeout alone and one worker, that training may be smaller than ``best_model``'s.
     test_score : float or None
         Of ``best_model``, if there are test rows.
     baseline_validation, baseline_test : float or None
@@ -223,8 +224,8 @@ def _read_result(search: Search, store: Store, search_id: int) -> TuneResult:
         with one_blas_thread():
             model = search.bench.fit_final(search.final_order(params))
             numbers = store.exhibits(search_id).get("course", {}).get("companions", ())
-            chosen = [trials[number - 1] for number in numbers]
-            model = with_companions(search, Workers(search.bench), model, chosen)
+            values = values_of(search, trials, numbers, row["best_trial"], params)
+            model = with_companions(search, Workers(search.bench), model, values)
     winner: dict[str, Any] = {"best_params": params}
     for name in SCORES:
         winner[name] = None if math.isnan(row[name]) else float(row[name])

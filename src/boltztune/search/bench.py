@@ -4,6 +4,7 @@ import math
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from time import perf_counter
 from typing import Any, NamedTuple
 
 from boltztune._errors import BoltztuneWarning
@@ -22,6 +23,14 @@ class Order(NamedTuple):
 
     params: Params
     seed: int | tuple[int, ...]
+
+
+class Fresh(NamedTuple):
+    """A model of the training rows, with a seed that no trial had."""
+
+    model: Any
+    score: float
+    seconds: float  # of the training alone
 
 
 class _Stopped(Exception):
@@ -70,16 +79,18 @@ class Bench:
     def rescore(self, order: Order) -> float:
         return self.objective.rescore(self.fit(order))
 
-    def fit_fresh(self, order: Order, thorough: bool) -> tuple[Any, float]:
-        """Train with the curves for a report, and return the model and its score."""
+    def fit_fresh(self, order: Order, thorough: bool) -> Fresh:
+        """Train with the curves for a report."""
+        started = perf_counter()
         model = self.trainable.fit_with_curves(*order, stop_if_cancelled)
-        return self.scored(model, thorough)
+        seconds = perf_counter() - started
+        return Fresh(model, self.score(model, thorough), seconds)
 
-    def scored(self, model: Any, thorough: bool) -> tuple[Any, float]:
+    def score(self, model: Any, thorough: bool) -> float:
         score = self.objective.score(model, self.split.valid, thorough=thorough)
         if not math.isfinite(score):
             raise ArithmeticError(f"the objective returned {score}")
-        return model, score
+        return score
 
     def fit_final(self, order: Order) -> Any:
         """Train on the training and validation rows together."""

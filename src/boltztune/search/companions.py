@@ -10,23 +10,21 @@ from itertools import cycle, islice
 from typing import Any
 
 from boltztune._seeds import derive_seed
-from boltztune.results.records import Trial
+from boltztune.results.records import Params, Trial
 from boltztune.search.bench import Bench, Order
-from boltztune.search.loop import rank
 from boltztune.search.one_search import USUAL_COMPANIONS, Search
 from boltztune.search.workers import Workers
 
 _MOST_COMPANIONS = 2 * USUAL_COMPANIONS
 
 
-def choose_companions(search: Search, winner: int, seconds: float | None) -> list[int]:
+def choose_companions(search: Search, winner: Trial, seconds: float | None) -> list[int]:
     """Return the numbers of their trials: as many as take ``seconds``, if that is given."""
     if not search.has_companions:
         return []
-    ranked = rank(search.trials, greater_is_better=False)
-    better_half = [trial for trial in ranked if trial.number != winner][: len(search.trials) // 2]
+    others = [trial for trial in search.ranked() if trial.number != winner.number]
     # Where few trials have run to their end, the winner's values serve again, with other seeds.
-    turns = cycle([*better_half, *(trial for trial in ranked if trial.number == winner)])
+    turns = cycle([*others[: len(search.trials) // 2], winner])
     if seconds is None:
         return [x.number for x in islice(turns, min(len(search.trials) // 2, USUAL_COMPANIONS))]
     chosen = []
@@ -37,14 +35,20 @@ def choose_companions(search: Search, winner: int, seconds: float | None) -> lis
     return chosen
 
 
-def with_companions(search: Search, workers: Workers, model: Any, trials: Sequence[Trial]) -> Any:
-    """Return the final model with these trials' values beside it, trained on the same rows."""
+def values_of(
+    search: Search, trials: Sequence[Trial], numbers: Sequence[int], winner: int, best: Params
+) -> list[Params]:
+    """Return the models' arguments. The winner's, ``best``, may be larger than its trial's."""
+    return [best if x == winner else search.params_at(trials[x - 1].params) for x in numbers]
+
+
+def with_companions(search: Search, workers: Workers, model: Any, values: Sequence[Params]) -> Any:
+    """Return the final model with companions of these values, trained on the same rows."""
     futures = [
         workers.submit(
-            Bench.fit_companion,
-            Order(search.params_at(trial.params), derive_seed(search.seed, "companion", count)),
+            Bench.fit_companion, Order(params, derive_seed(search.seed, "companion", count))
         )
-        for count, trial in enumerate(trials, 1)
+        for count, params in enumerate(values, 1)
     ]
     if futures:
         layers = [layer for future in futures for layer in workers.result(future)]

@@ -1,8 +1,9 @@
 """How ``auto`` spends a timeout that was given alone.
 
-It first doubles its guess in each direction for as long as that pays and trials stay short. Then it
-races other values at that size, and leaves the rest of the time to ``winner``. Each decision rests
-on the stored times of the trials, so that a resumed search retraces it.
+A brief trial tells what the first guess would cost. If there is time for several such trainings,
+the guess doubles in each direction for as long as that pays and trials stay short, and other values
+race at that size. The rest of the time is left to ``winner``. Each decision rests on the stored
+times of the trials, so that a resumed search retraces it.
 """
 
 from collections.abc import Callable, Generator, Iterable, Sequence
@@ -13,7 +14,7 @@ from boltztune.optimizers.auto import Auto
 from boltztune.results.records import Params, Trial
 from boltztune.search.objectives import Objective
 from boltztune.search.racing import Race
-from boltztune.search.sizes import Growth, Sizes
+from boltztune.search.sizes import Factors, Growth, Sizes
 
 Trials = Generator[Trial, None, None]
 RunTrials = Callable[[Optimizer, int | None, Race], Trials]
@@ -21,7 +22,9 @@ RunTrials = Callable[[Optimizer, int | None, Race], Trials]
 _LEAST_GAIN = 0.001  # as a share of the loss; less is not worth more time
 _GREAT_GAIN = 0.1  # from a doubling; other values are then better raced at the larger size
 _FEWEST_TRIALS_TO_STALL, _ENOUGH_TRIALS = 60, 400
+_BRIEF_SHARE, _BRIEF_EPOCHS = 1 / 8, 12  # of the guess; the brief trial takes whichever is less
 # Shares of the timeout.
+_LONGEST_GUESS = 1 / 10  # beyond which one long training gains more than a few trials do
 _LONGEST_TRIAL, _LONGEST_IF_IT_PAYS = 1 / 25, 1 / 12
 _PATIENCE = 0.15  # for which trials go on without a gain, unless there have been enough
 _RACING_AT_LEAST, _RACING_AT_MOST = 0.3, 0.7
@@ -62,28 +65,44 @@ class Course:
         self.growth = Growth(sizes, objective)
         self.guess: Trial | None = None  # the first, at the size that it has grown to
         self.stall = Stall(objective, timeout)
+        self.brief: Trial | None = None
+        self.untried_guess: Params | None = None  # where there is no time to try it
 
     def grow(self, guess: Params, run: RunTrials, prunes: bool) -> Trials:
-        def try_once(factors: dict[str, float]) -> Generator[Trial, None, Trial]:
+        """Each trial is taken into account before it is yielded, as the time may end with it."""
+
+        def try_once(factors: Factors, has_rungs: bool = prunes) -> Trial:
             # A race of its own gives it scores at the rungs, and no rivals.
-            race = Race(self._objective.greater_is_better, prunes)
+            race = Race(self._objective.greater_is_better, has_rungs)
             (trial,) = run(_OnePoint(self.sizes.point(guess, factors)), 1, race)
-            yield trial
             return trial
 
-        best = self.guess = yield from try_once(self.factors)
+        def seconds_at(factors: Factors, known: Trial) -> float:
+            work = self.sizes.work(self.sizes.point(guess, factors))
+            return known.seconds * work / self.sizes.work(known.params)
+
+        if "length" in self.factors:
+            share = min(_BRIEF_SHARE, _BRIEF_EPOCHS / self.sizes.epochs(guess))
+            brief = self.brief = try_once({"length": share}, has_rungs=False)
+            if brief.status == "done" and seconds_at({}, brief) > _LONGEST_GUESS * self._timeout:
+                self.untried_guess = self.sizes.point(guess, {})
+            yield brief
+            if self.untried_guess is not None:
+                return
+        best = self.guess = try_once(self.factors)
+        yield best
         while best.status == "done" and self.growth.is_open(best.params):
             step = self.growth.doubling()
             (last_gain,) = (self.growth.gains[direction] for direction in step)
-            if not self._has_time_for(2 * best.seconds, last_gain):
-                return
             doubled = {x: factor * step.get(x, 1) for x, factor in self.factors.items()}
-            trial = yield from try_once(doubled)
+            seconds = seconds_at(doubled, best)
+            if not self._has_time_for(seconds, last_gain):
+                return
+            trial = try_once(doubled)
             gain = self._objective.gain(best.score, trial.score) if trial.status == "done" else None
-            if self.growth.keeps(step, best.score, gain) and self._has_time_for(
-                2 * best.seconds, gain
-            ):
+            if self.growth.keeps(step, best.score, gain) and self._has_time_for(seconds, gain):
                 best, self.guess, self.factors = trial, trial, doubled
+            yield trial
 
     def _has_time_for(self, seconds: float, gain: float | None) -> bool:
         """A direction that is untried may be one that pays."""

@@ -19,6 +19,7 @@ _TRIALS_IN_TIME = 10
 _STEPS_WITHOUT_TIMEOUT, _EPOCHS_WITHOUT_TIMEOUT = 1500, 6  # a trial takes whichever is more
 # A step's time on one core, as a fixed formula: the same call must make the same space anywhere.
 _SECONDS_PER_STEP, _SECONDS_PER_WEIGHT = 4e-4, 5e-8
+_STEPS_BESIDE_THE_EPOCHS = 700  # as many take the time of the least climbs and annealings
 _STEPS_PER_HIDDEN_UNIT, _MOST_HIDDEN = 60, 4096
 _LEAST_EPOCHS, _MOST_EPOCHS_PER_SECOND = 4, 200
 
@@ -93,6 +94,11 @@ def density_starts(task: Task, space: Mapping[str, Any], rows: Rows) -> list[Par
         for width, length, solver, rate, penalty in starts
         if task.chosen.get("solver", fixed) in (None, solver)
     ]
+
+
+def fixed_epochs(rows: Rows) -> float:
+    """Return what even the shortest training by ptt costs, in epochs."""
+    return _STEPS_BESIDE_THE_EPOCHS / math.ceil(rows.epoch_length / _CHAINS)
 
 
 def _size(task: Task, rows: Rows, depth: int) -> tuple[int, int]:

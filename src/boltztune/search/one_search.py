@@ -170,7 +170,9 @@ class Search(TimedTrials):
         """Return a stage's completed trials, best first."""
         layer, _ = self.stages[stage]
         trials = [trial for trial in self.trials if trial.layer == layer]
-        return rank(trials, self.objective.greater_is_better)
+        ranked = rank(trials, self.objective.greater_is_better)
+        brief = self.course and self.course.brief
+        return [x for x in ranked if not brief or x.number != brief.number] or ranked
 
     def params_at(self, point: Params, depth: int | None = None) -> Params:
         """Return the model's arguments at a point, on top of the lower layers' winners."""
@@ -269,18 +271,28 @@ class Search(TimedTrials):
                 if self.stall:
                     return
 
+    def _sizes(self) -> Sizes:
+        estimator, objective, rows = self.task.estimator, self.objective.name, self.split.train.rows
+        is_coder = is_autoencoder(estimator)
+        return Sizes(
+            self.space,
+            rows.units.n_units,
+            most_hidden(estimator, objective, rows),
+            is_autoencoder=is_coder,
+            reconstructs=objective == "reconstruction" and not is_coder,
+            fixed_epochs=density_space.fixed_epochs(rows) if self.algorithm == "ptt" else 0,
+        )
+
     def _timed_course(self, problem: Problem, workers: Workers, run: RunTrials) -> Trials:
         assert self.task.timeout is not None
-        widest = most_hidden(self.task.estimator, self.objective.name, self.split.train.rows)
-        is_coder = is_autoencoder(self.task.estimator)
-        copies = self.objective.name == "reconstruction" and not is_coder
-        sizes = Sizes(self.space, widest, is_autoencoder=is_coder, reconstructs=copies)
-        self.course = course = Course(sizes, self.objective, self.task.timeout)
+        self.course = course = Course(self._sizes(), self.objective, self.task.timeout)
         self.stall, guess = course.stall, self._optimizer(problem, workers).take_first()
         order = self.order_of(0, guess)
         for future in [workers.submit(Bench.warm_up, order) for _ in range(workers.count())]:
             workers.result(future)
         yield from course.grow(guess, run, self.task.prunes)
+        if course.untried_guess is not None:
+            return
         problem = course.problem(problem.starts, problem.seed, workers.count())
         self.variables, auto = dict(problem.space), self._optimizer(problem, workers)
         auto.take_first()

@@ -9,14 +9,13 @@ from boltztune.models.settings import is_sequence
 from boltztune.search import density_space, table_space
 from boltztune.search.defaults import PAPERS_FOUR, default_space
 from boltztune.search.first_release import released_space
-from boltztune.search.kinds import is_autoencoder, is_boltzmann
+from boltztune.search.kinds import is_boltzmann
 from boltztune.search.objectives import Objective
 from boltztune.search.spaces import describe_space, read_space
 from boltztune.search.task import Task
 
 # More rows than these make a table's trials slower, and hardly change which of them wins.
 _MOST_TRAINING_ROWS, _MOST_VALIDATION_ROWS = 8_000, 2_000
-_AUTOENCODER_SHRINKAGE = 8
 _MOST_ROWS_FOR_A_DBN = 400  # it fills gaps one hidden unit at a time
 
 
@@ -81,8 +80,6 @@ def choose_space(task: Task, objective: Objective) -> dict[str, Any]:
         space.setdefault("n_iter", task.estimator.n_iter)
         if objective.name == "likelihood":
             space.setdefault("gibbs_steps", task.estimator.gibbs_steps)
-    if task.grows and is_autoencoder(task.estimator):  # its usual trial is long already
-        space["n_finetune_iter"] = -(-space["n_finetune_iter"] // _AUTOENCODER_SHRINKAGE)
     kept = task.chosen.keys() - set(PAPERS_FOUR)
     space = {name: entry for name, entry in space.items() if name not in kept}
     if objective.split.visible != "auto":  # so that the best parameters name the units

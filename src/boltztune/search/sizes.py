@@ -2,7 +2,10 @@
 
 import math
 from collections.abc import Mapping
+from itertools import pairwise
 from typing import Any
+
+import numpy as np
 
 from boltztune.optimizers import Choice, Dimension, Int
 from boltztune.results.records import Params
@@ -13,8 +16,13 @@ Factors = Mapping[str, float]  # by direction; one that is left out has 1
 
 _LEAST_GAIN, _GOOD_GAIN = 0.002, 0.02  # as shares of the loss
 _FAIR_SHARE = 0.5  # of the best direction's gain; the time for a lesser one is better spent there
+_REACH_IF_IT_PAYS, _REACH_UNTRIED, _REACH_OTHERWISE = 10, 8, 2
+_SCALES = 2 ** (np.arange(64, -129, -1) / 16)
 # A step moves a reconstruction through all hidden units, so more of them need a lower rate.
 _SLOWDOWN = 0.75
+# Wide layers outgrow the caches, and upper layers cannot skip the zeros of their input.
+_COST_OF_WEIGHTS, _COST_OF_AN_UPPER_WEIGHT = 1.15, 3
+_COST_BESIDE_THE_SWEEPS = 2  # of a step, in sweeps
 _DIRECTIONS = {
     "n_finetune_iter": "length",
     "n_joint_iter": "length",
@@ -28,9 +36,18 @@ class Sizes:
     """The entries of a space that trade time for quality. A code keeps its width."""
 
     def __init__(
-        self, space: SearchSpace, widest: int, *, is_autoencoder: bool, reconstructs: bool
+        self,
+        space: SearchSpace,
+        n_visible: int,
+        widest: int,
+        *,
+        is_autoencoder: bool,
+        reconstructs: bool,
+        fixed_epochs: float,
     ) -> None:
-        self._space, self._widest, self._direction = space, widest, {}
+        """A training of any length spends the time of ``fixed_epochs`` on other things."""
+        self._fixed_epochs = fixed_epochs
+        self._space, self._n_visible, self._widest, self._direction = space, n_visible, widest, {}
         for name in (*space.variables, *space.fixed):
             parameter = name.rpartition("__")[2]
             is_pretraining = is_autoencoder and parameter == "n_iter"  # more of it gains nothing
@@ -56,11 +73,36 @@ class Sizes:
         entries = self.point(self._space.variables, factors)
         return {name: x if isinstance(x, Dimension) else Int(x, x) for name, x in entries.items()}
 
-    def cost_exponent(self, direction: str) -> float:
-        """Wide layers outgrow the caches, and a stack's upper ones grow with the square."""
-        if direction != "width":
-            return 1
-        return 2 if self._space.depth > 1 else 1.3
+    def epochs(self, point: Params) -> int:
+        """Return the epochs of all stages that can be made longer."""
+        values = self._space.fixed | point
+        return sum(values[name] for name, x in self._direction.items() if x == "length") or 1
+
+    def work(self, point: Params) -> float:
+        """Return a number to which the time of a training is roughly proportional."""
+        params = self._space.params(point)
+        widths = [int(width) for width in np.atleast_1d(params["n_components"]) if width]
+        n_upper = sum(below * above for below, above in pairwise(widths))
+        weights = self._n_visible * widths[0] + _COST_OF_AN_UPPER_WEIGHT * n_upper
+        step = _COST_BESIDE_THE_SWEEPS + np.mean(params.get("gibbs_steps", 1))
+        return float(weights**_COST_OF_WEIGHTS * (self.epochs(point) + self._fixed_epochs) * step)
+
+    def factors_for(self, point: Params, shares: Factors, factor: float) -> dict[str, float]:
+        """Return the largest size, with these shares of the growth, within a factor on the work."""
+        allowed = factor * self.work(point)
+        for total in _SCALES:
+            factors = {direction: float(total**share) for direction, share in shares.items()}
+            if self.work(self.point(point, factors)) <= allowed:
+                break
+        return factors
+
+    def factors_between(self, small: Params, large: Params) -> dict[str, float]:
+        """Return the greatest growth of an entry, for each direction that has any."""
+        factors: dict[str, float] = {}
+        for name, direction in self._direction.items():
+            if large[name] > small[name]:
+                factors[direction] = max(large[name] / small[name], factors.get(direction, 1))
+        return factors
 
     def _scaled(self, name: str, entry: Any, factors: Factors) -> Any:
         direction = self._direction.get(name)
@@ -71,7 +113,7 @@ class Sizes:
         if isinstance(entry, Int):
             low, high = (self._scaled(name, x, factors) for x in (entry.low, entry.high))
             return Int(low, high, entry.log)
-        size = round(entry * factors.get(direction, 1))
+        size = max(round(entry * factors.get(direction, 1)), min(entry, 1))
         return min(size, max(self._widest, entry)) if direction == "width" else size
 
 
@@ -85,8 +127,11 @@ class Growth:
         self.gains = dict(gains or dict.fromkeys(sizes.directions))
 
     @property
-    def knows_a_way(self) -> bool:
-        return any((gain or 0) >= _GOOD_GAIN for gain in self.gains.values())
+    def reach(self) -> float:
+        """By what factor on the work the evidence allows a training to grow unchecked."""
+        if any((gain or 0) >= _GOOD_GAIN for gain in self.gains.values()):
+            return _REACH_IF_IT_PAYS
+        return _REACH_UNTRIED if None in self.gains.values() else _REACH_OTHERWISE
 
     def is_open(self, point: Params) -> bool:
         """Give up the directions in which the point is at its limit. Tell whether any is left."""
@@ -98,13 +143,11 @@ class Growth:
         """Double the first direction that is untried, or else the one that gained most."""
         return {max(self.gains, key=lambda x: self.gains[x] or math.inf): 2}
 
-    def spending(self, factor: float) -> dict[str, float]:
-        """Share a factor on the time among the directions, by what each last gained."""
+    def spending(self, point: Params, factor: float) -> dict[str, float]:
+        """Share a factor on the work among the directions, by what each last gained."""
         known = {x: gain for x, gain in self.gains.items() if gain} or self.doubling()
-        return {
-            direction: factor ** (gain / sum(known.values()) / self._sizes.cost_exponent(direction))
-            for direction, gain in known.items()
-        }
+        shares = {x: gain / sum(known.values()) for x, gain in known.items()}
+        return self._sizes.factors_for(point, shares, factor)
 
     def keeps(self, factors: Factors, score: float, gain: float | None) -> bool:
         """Learn what these factors gained on ``score``, and tell whether to go on from there."""
@@ -116,7 +159,5 @@ class Growth:
         if gain is None or gain < _LEAST_GAIN:
             self.gains = {x: old for x, old in self.gains.items() if x not in factors}
             return False
-        if len(factors) > 1:
-            return True
         self.gains |= dict.fromkeys(factors, gain)
         return noise > 0 or gain >= _FAIR_SHARE * max(x or 0 for x in self.gains.values())

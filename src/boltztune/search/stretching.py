@@ -1,17 +1,14 @@
-"""Giving the time that the trials have left to longer or wider trainings of their winner."""
+"""Doubling the winner's size, with a check of each step, until the rest is within a leap."""
 
 from collections.abc import Callable
 from time import perf_counter
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from boltztune.results.records import Trial
-from boltztune.search.bench import Bench
+from boltztune.results.records import Params, Trial
+from boltztune.search.bench import Bench, Fresh
 from boltztune.search.one_search import Search
 from boltztune.search.sizes import Growth
 from boltztune.search.workers import Workers, WorkersLost
-
-# Factors on a training's time.
-_WORTH_A_STEP, _WORTH_TWO_STEPS, _LONGEST_STEP = 1.4, 3.7, 10
 
 
 class Stretch(NamedTuple):
@@ -24,8 +21,9 @@ class Stretch(NamedTuple):
 
 class Stretched(NamedTuple):
     trial: Trial  # with the values, the score and the time of the largest training that was kept
-    fresh: Any  # that training's model, or None
+    fresh: Fresh | None  # that training
     stretches: list[Stretch]
+    growth: Growth | None = None  # if the final model may be larger still
     is_exhausted: bool = False  # more time would have gained nothing
 
 
@@ -34,17 +32,22 @@ def stretch(
 ) -> Stretched:
     assert search.course is not None
     sizes, best = search.course.sizes, Stretched(trial, None, [])
-    # Where no size paid for the first guess, it still may for other values.
+    # Where no size paid for the first guess, it still may for other values, but has to show it.
+    is_doubted = not search.course.growth.gains
     growth = Growth(sizes, search.objective, search.course.growth.gains or None)
+    if search.course.untried_guess is not None:
+        return best._replace(growth=growth)
     while growth.is_open(best.trial.params):
-        affordable = time_left() / (best.trial.seconds * (1 + search.cost_of_final))
-        if affordable < _WORTH_A_STEP:
-            return best
-        if affordable > (_LONGEST_STEP if growth.knows_a_way else _WORTH_TWO_STEPS):
-            factors = growth.doubling()
-        else:
-            factors = growth.spending(affordable)
-        larger, fresh = _train(search, workers, best.trial, sizes.point(best.trial.params, factors))
+        # Companions gain more from spare time than a larger size does.
+        may_leap = not search.has_companions and (best.fresh is not None or not is_doubted)
+        factors = growth.doubling()
+        point = sizes.point(best.trial.params, factors)
+        n_affordable = time_left() / best.trial.seconds
+        cost = sizes.work(point) / sizes.work(best.trial.params)
+        is_within_reach = may_leap and n_affordable <= growth.reach * search.cost_of_final
+        if is_within_reach or n_affordable < cost * (1 + search.cost_of_final):
+            return best._replace(growth=growth if may_leap else None)
+        larger, fresh = _train(search, workers, best.trial, point)
         gain = None if fresh is None else search.objective.gain(best.trial.score, larger.score)
         is_kept = growth.keeps(factors, best.trial.score, gain)
         best.stretches.append(Stretch(factors, gain, is_kept))
@@ -53,14 +56,14 @@ def stretch(
     return best._replace(is_exhausted=True)
 
 
-def _train(search: Search, workers: Workers, trial: Trial, point: Any) -> tuple[Trial, Any]:
+def _train(
+    search: Search, workers: Workers, trial: Trial, point: Params
+) -> tuple[Trial, Fresh | None]:
     started = perf_counter()
     try:
-        model, score = workers.result(
-            workers.submit(Bench.fit_fresh, search.fresh_order(point), False)
-        )
+        fresh = workers.result(workers.submit(Bench.fit_fresh, search.fresh_order(point), False))
     except WorkersLost:
         raise
     except Exception:
         return trial, None
-    return trial._replace(params=point, score=score, seconds=perf_counter() - started), model
+    return trial._replace(params=point, score=fresh.score, seconds=perf_counter() - started), fresh

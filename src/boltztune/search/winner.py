@@ -1,34 +1,25 @@
 """The end of a search: choosing among its trials, and training and scoring the winner afresh."""
 
-import warnings
-from contextlib import suppress
 from time import perf_counter
-from typing import Any, NamedTuple
+from typing import Any
 
-from boltztune._errors import BoltztuneWarning
 from boltztune._host import cpu_name
 from boltztune._version import __version__
 from boltztune.results.records import Trial, Winner
 from boltztune.search.bench import Bench, warnings_silenced
-from boltztune.search.companions import choose_companions, with_companions
+from boltztune.search.companions import choose_companions, values_of, with_companions
 from boltztune.search.duel import Duel, hold_duel
 from boltztune.search.exhibits import OnStep, exhibits_of, history_of, images_of
+from boltztune.search.leaping import Landing, Leap, leap
 from boltztune.search.loop import AllTrialsFailed, describe_error, rank
 from boltztune.search.one_search import USUAL_COMPANIONS, Search
+from boltztune.search.retraining import Turn, retrain
 from boltztune.search.spaces import describe_space
 from boltztune.search.stretching import Stretched, stretch
-from boltztune.search.workers import Workers, WorkersLost
+from boltztune.search.workers import Workers
 
 _USABLE_SHARE = 0.96  # of a timeout; the test rows and the report take the rest
 _SPARE_WINNERS = 4  # next in line, should the best values diverge under a new seed
-_TOLERATED_NATS, _TOLERATED_SHARE = 0.1, 0.01  # by which a new training may fall short of its trial
-
-
-class _Retrained(NamedTuple):
-    trial: Trial
-    validation_score: float
-    fresh: Any  # of the training rows
-    final: Any  # of the training and validation rows
 
 
 def conclude(
@@ -51,19 +42,19 @@ def conclude(
             kept_back = search.has_companions * USUAL_COMPANIONS * each
             stretched = stretch(search, workers, trials[0], lambda: time_left() - kept_back)
     on_step("Training the final model")
-    turns = [(stretched.trial, stretched.fresh)] if stretched.fresh is not None else []
-    best = _first_to_retrain(search, workers, turns + [(trial, None) for trial in trials])
-    if search.algorithm == "ptt" and search.objective.name == "likelihood":
-        best = _unless_gone_astray(search, best, on_step)
-    companions = []
+    with warnings_silenced():
+        landing = leap(search, workers, stretched, time_left) if search.course else Landing()
+    turns: list[Turn] = [(stretched.trial, landing.fresh)] if landing.fresh else []
+    best = landing.best or retrain(search, workers, turns + [(x, None) for x in trials], on_step)
+    best_params, companions = search.final_params(best.trial.params), []
     if keeps_model:  # a study compares the winners alone
         seconds = time_left() * workers.count() if search.course else None
-        companions = choose_companions(search, best.trial.number, seconds)
+        companions = choose_companions(search, best.trial, seconds)
     if companions:
         on_step("Training the companions")
         with warnings_silenced():
-            chosen = [search.trials[number - 1] for number in companions]
-            best = best._replace(final=with_companions(search, workers, best.final, chosen))
+            values = values_of(search, search.trials, companions, best.trial.number, best_params)
+            best = best._replace(final=with_companions(search, workers, best.final, values))
     on_step("Scoring the final model")
     test_score = _test_score(search, best.final)
     exhibits = {}
@@ -72,10 +63,10 @@ def conclude(
     if is_shown and (notes := [*search.split.notes, *search.notes()]):
         exhibits["reading"] = notes
     if keeps_model:
-        exhibits["course"] = _describe_course(search, duel, stretched, companions)
+        exhibits["course"] = _describe_course(search, duel, stretched, landing.leap, companions)
     winner = Winner(
         best.trial.number,
-        search.final_params(best.trial.params),
+        best_params,
         best.validation_score,
         test_score,
         *search.objective.baselines,
@@ -120,7 +111,11 @@ def _after_duel(
 
 
 def _describe_course(
-    search: Search, duel: Duel | None, stretched: Stretched, companions: list[int]
+    search: Search,
+    duel: Duel | None,
+    stretched: Stretched,
+    leap: Leap | None,
+    companions: list[int],
 ) -> dict[str, Any]:
     """Return what the report tells of how the winner was found."""
     course, guess = search.course, search.guess
@@ -130,61 +125,11 @@ def _describe_course(
         "ended_early": bool(search.stall) and (course is None or stretched.is_exhausted),
         "duel": duel and duel._asdict(),
         "stretches": [x._asdict() for x in stretched.stretches],
+        "is_hurried": bool(course and course.untried_guess),
+        "leap": leap and leap._asdict(),
+        "caution": leap and leap.caution,
         "companions": companions,
     }
-
-
-def _first_to_retrain(
-    search: Search, workers: Workers, turns: list[tuple[Trial, Any]]
-) -> _Retrained:
-    for count, (trial, fresh) in enumerate(turns, 1):
-        try:
-            return _retrain(search, workers, trial, fresh)
-        except WorkersLost:
-            raise
-        except Exception as error:
-            if count == len(turns):
-                message = f"The best trials failed when they were trained again: {error}"
-                raise AllTrialsFailed(message) from error
-            message = f"Trial {trial.number} failed when it was trained again ({error})."
-            warnings.warn(f"{message} The next best stands in.", BoltztuneWarning, stacklevel=2)
-    raise AssertionError("there is always a trial")
-
-
-def _retrain(search: Search, workers: Workers, trial: Trial, fresh: Any) -> _Retrained:
-    """``fresh`` is the model of a fresh training, if there has been one."""
-    if fresh is None:
-        afresh = workers.submit(Bench.fit_fresh, search.fresh_order(trial.params), True)
-    else:
-        afresh = workers.submit(Bench.scored, fresh, True)
-    on_all = None
-    if search.split.full is not search.split.train:
-        order = search.final_order(search.final_params(trial.params))
-        on_all = workers.submit(Bench.fit_final, order)
-    model, score = workers.result(afresh)
-    return _Retrained(trial, score, model, workers.result(on_all) if on_all else model)
-
-
-def _unless_gone_astray(search: Search, best: _Retrained, on_step: OnStep) -> _Retrained:
-    """A training by ptt can lose a mode by chance, so each new one has to match its trial."""
-    objective, split, trial = search.objective, search.split, best.trial
-    assert trial.score is not None
-    least = trial.score - _TOLERATED_NATS - _TOLERATED_SHARE * abs(trial.score)
-    on_step("Checking the final model")
-    with suppress(ArithmeticError), warnings_silenced():  # a broken floor fails the check too
-        if objective.score(best.final, split.valid) >= least:
-            return best
-    if best.validation_score < least:
-        on_step("Training the best trial again")
-        own = search.bench.fit(search.order_of(trial.number, trial.params))
-        best = _Retrained(trial, objective.score(own, split.valid, thorough=True), own, own)
-    warnings.warn(
-        "The final training ended worse than its trial. A model with the same values, which has "
-        "not seen the validation rows, stands in.",
-        BoltztuneWarning,
-        stacklevel=2,
-    )
-    return best._replace(final=search.trainable.with_label(best.fresh, split.train))
 
 
 def _test_score(search: Search, model: Any) -> float | None:
