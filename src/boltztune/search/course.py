@@ -66,6 +66,7 @@ class Course:
         self.guess: Trial | None = None  # the first, at the size that it has grown to
         self.stall = Stall(objective, timeout)
         self.brief: Trial | None = None
+        self.of_other_sizes: set[int] = set()  # trials that would distort the race, by number
         self.untried_guess: Params | None = None  # where there is no time to try it
 
     def grow(self, guess: Params, run: RunTrials, prunes: bool) -> Trials:
@@ -84,6 +85,7 @@ class Course:
         if "length" in self.factors:
             share = min(_BRIEF_SHARE, _BRIEF_EPOCHS / self.sizes.epochs(guess))
             brief = self.brief = try_once({"length": share}, has_rungs=False)
+            self.of_other_sizes.add(brief.number)
             if brief.status == "done" and seconds_at({}, brief) > _LONGEST_GUESS * self._timeout:
                 self.untried_guess = self.sizes.point(guess, {})
             yield brief
@@ -102,6 +104,8 @@ class Course:
             gain = self._objective.gain(best.score, trial.score) if trial.status == "done" else None
             if self.growth.keeps(step, best.score, gain) and self._has_time_for(seconds, gain):
                 best, self.guess, self.factors = trial, trial, doubled
+            else:
+                self.of_other_sizes.add(trial.number)
             yield trial
 
     def _has_time_for(self, seconds: float, gain: float | None) -> bool:

@@ -1,6 +1,6 @@
 """The default spaces, and points known to be good. Both may improve between releases.
 
-The values come from wide searches on digits and Semeion, and from no other data.
+The values come from wide searches on digits, Semeion and MNIST, and from no other data.
 """
 
 import warnings
@@ -109,7 +109,20 @@ def default_starts(estimator: Any, objective: str, rows: Rows) -> list[Params]:
     if rows.units.has_unbounded and objective != "reconstruction":
         slowdown /= 2
     starts: list[Params] = [shared | dict(zip(_COLUMNS, values, strict=True)) for values in table]
+    if is_copier(estimator, objective, rows):
+        starts[0]["init_scale"] = scale_to_copy(shared["n_components"], rows.units.n_units)
     return [start | {"learning_rate": start["learning_rate"] / slowdown} for start in starts]
+
+
+def is_copier(estimator: Any, objective: str, rows: Rows) -> bool:
+    """Tell whether one layer is to reconstruct bounded values."""
+    is_plain = not (is_autoencoder(estimator) or rows.units.has_unbounded)
+    return objective == "reconstruction" and is_plain and depth_of(estimator) == 1
+
+
+def scale_to_copy(n_hidden: int, n_visible: int) -> float:
+    """A layer that is wider than its input learns to copy it much sooner from large weights."""
+    return min(max(0.3 * n_hidden / n_visible, 0.1), 0.5)
 
 
 def most_hidden(estimator: Any, objective: str, rows: Rows) -> int:

@@ -16,7 +16,7 @@ from boltztune.search.retraining import Retrained, train_both
 from boltztune.search.stretching import Stretched
 from boltztune.search.workers import Workers, WorkersLost
 
-_WORTH_A_LEAP = 1.2  # as a factor on the work
+_WORTH_A_LEAP, _REACH_IN_A_HURRY = 1.2, 10  # factors on the work
 _TOLERATED_LOSS = 0.01  # as a share of the loss before the leap
 
 
@@ -102,7 +102,8 @@ def _largest(
     elif search.has_companions or not growth.is_open(start):
         factors = {}
     else:
-        factors = growth.spending(start, min(affordable, growth.reach))
+        reach = _REACH_IN_A_HURRY if course.untried_guess else growth.reach
+        factors = growth.spending(start, min(affordable, reach))
     point = sizes.point(start, factors)
     if sizes.work(point) < _WORTH_A_LEAP * sizes.work(trial.params):
         return trial, {}

@@ -17,7 +17,7 @@ from boltztune.results.records import Params, Registration, SearchKey, Trial
 from boltztune.search import density_space
 from boltztune.search.bench import Bench, Order, warnings_silenced
 from boltztune.search.course import Course, RunTrials, Stall, Trials
-from boltztune.search.defaults import default_starts, most_hidden
+from boltztune.search.defaults import default_starts, is_copier, most_hidden
 from boltztune.search.kinds import is_autoencoder
 from boltztune.search.loop import rank, run_trials
 from boltztune.search.objectives import Objective
@@ -171,8 +171,8 @@ class Search(TimedTrials):
         layer, _ = self.stages[stage]
         trials = [trial for trial in self.trials if trial.layer == layer]
         ranked = rank(trials, self.objective.greater_is_better)
-        brief = self.course and self.course.brief
-        return [x for x in ranked if not brief or x.number != brief.number] or ranked
+        of_other_sizes = self.course.of_other_sizes if self.course else ()
+        return [trial for trial in ranked if trial.number not in of_other_sizes] or ranked
 
     def params_at(self, point: Params, depth: int | None = None) -> Params:
         """Return the model's arguments at a point, on top of the lower layers' winners."""
@@ -280,6 +280,7 @@ class Search(TimedTrials):
             most_hidden(estimator, objective, rows),
             is_autoencoder=is_coder,
             reconstructs=objective == "reconstruction" and not is_coder,
+            is_copier=is_copier(estimator, objective, rows),
             fixed_epochs=density_space.fixed_epochs(rows) if self.algorithm == "ptt" else 0,
         )
 

@@ -1,6 +1,7 @@
 """Making the models of a default space longer, wider, or better mixed."""
 
 import math
+from bisect import bisect
 from collections.abc import Mapping
 from itertools import pairwise
 from typing import Any
@@ -9,6 +10,7 @@ import numpy as np
 
 from boltztune.optimizers import Choice, Dimension, Int
 from boltztune.results.records import Params
+from boltztune.search.defaults import scale_to_copy
 from boltztune.search.objectives import Objective
 from boltztune.search.spaces import SearchSpace
 
@@ -16,8 +18,9 @@ Factors = Mapping[str, float]  # by direction; one that is left out has 1
 
 _LEAST_GAIN, _GOOD_GAIN = 0.002, 0.02  # as shares of the loss
 _FAIR_SHARE = 0.5  # of the best direction's gain; the time for a lesser one is better spent there
-_REACH_IF_IT_PAYS, _REACH_UNTRIED, _REACH_OTHERWISE = 10, 8, 2
-_SCALES = 2 ** (np.arange(64, -129, -1) / 16)
+_REACH_IF_IT_PAYS, _REACH_UNTRIED, _REACH_OTHERWISE = 10, 4, 2
+_SCALES = 2 ** np.arange(-8, 200, 1 / 16)  # so far that a small share gets what others cannot use
+_MOST_GROWTH = 1e6  # which keeps a size within a machine integer
 # A step moves a reconstruction through all hidden units, so more of them need a lower rate.
 _SLOWDOWN = 0.75
 # Wide layers outgrow the caches, and upper layers cannot skip the zeros of their input.
@@ -43,10 +46,11 @@ class Sizes:
         *,
         is_autoencoder: bool,
         reconstructs: bool,
+        is_copier: bool,
         fixed_epochs: float,
     ) -> None:
         """A training of any length spends the time of ``fixed_epochs`` on other things."""
-        self._fixed_epochs = fixed_epochs
+        self._is_copier, self._fixed_epochs = is_copier, fixed_epochs
         self._space, self._n_visible, self._widest, self._direction = space, n_visible, widest, {}
         for name in (*space.variables, *space.fixed):
             parameter = name.rpartition("__")[2]
@@ -67,6 +71,9 @@ class Sizes:
             width = name.replace("learning_rate", "n_components")
             if isinstance(point.get(name), float) and isinstance(point.get(width), int):
                 scaled[name] *= (point[width] / scaled[width]) ** _SLOWDOWN
+                scale = name.replace("learning_rate", "init_scale")
+                if self._is_copier and scale in point and scaled[width] > point[width]:
+                    scaled[scale] = max(point[scale], scale_to_copy(scaled[width], self._n_visible))
         return scaled
 
     def variables(self, factors: Factors) -> dict[str, Dimension]:
@@ -89,12 +96,16 @@ class Sizes:
 
     def factors_for(self, point: Params, shares: Factors, factor: float) -> dict[str, float]:
         """Return the largest size, with these shares of the growth, within a factor on the work."""
-        allowed = factor * self.work(point)
-        for total in _SCALES:
-            factors = {direction: float(total**share) for direction, share in shares.items()}
-            if self.work(self.point(point, factors)) <= allowed:
-                break
-        return factors
+
+        def factors_at(scale: float) -> dict[str, float]:
+            return {direction: float(scale**share) for direction, share in shares.items()}
+
+        n_within = bisect(
+            _SCALES,
+            factor * self.work(point),
+            key=lambda scale: self.work(self.point(point, factors_at(scale))),
+        )
+        return factors_at(_SCALES[max(n_within - 1, 0)])
 
     def factors_between(self, small: Params, large: Params) -> dict[str, float]:
         """Return the greatest growth of an entry, for each direction that has any."""
@@ -113,7 +124,7 @@ class Sizes:
         if isinstance(entry, Int):
             low, high = (self._scaled(name, x, factors) for x in (entry.low, entry.high))
             return Int(low, high, entry.log)
-        size = max(round(entry * factors.get(direction, 1)), min(entry, 1))
+        size = max(round(entry * min(factors.get(direction, 1), _MOST_GROWTH)), min(entry, 1))
         return min(size, max(self._widest, entry)) if direction == "width" else size
 
 
@@ -136,7 +147,8 @@ class Growth:
     def is_open(self, point: Params) -> bool:
         """Give up the directions in which the point is at its limit. Tell whether any is left."""
         grows = {x: self._sizes.point(point, {x: 2}) != point for x in self.gains}
-        self.gains = {x: gain for x, gain in self.gains.items() if grows[x]}
+        if not all(grows.values()):  # so wide a model may overfit where a narrower one gained
+            self.gains = {x: None for x in self.gains if grows[x]}
         return bool(self.gains)
 
     def doubling(self) -> dict[str, float]:

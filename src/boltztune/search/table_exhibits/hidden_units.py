@@ -4,7 +4,7 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import entr
+from scipy import special
 
 from boltztune.search.table_exhibits.cells import LeftOut, TableView
 
@@ -84,7 +84,7 @@ def _strongest(bits: np.ndarray, chances: np.ndarray) -> list[int]:
 
 
 def _entropy(chances: np.ndarray) -> np.ndarray:
-    return (entr(chances) + entr(1 - chances)) / math.log(2)
+    return (special.entr(chances) + special.entr(1 - chances)) / math.log(2)
 
 
 def _by_variable(inputs: np.ndarray, units: Any) -> np.ndarray:
