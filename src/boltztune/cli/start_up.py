@@ -2,6 +2,7 @@
 
 import gc
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
@@ -9,9 +10,10 @@ from types import ModuleType
 from typing import Any
 
 # scikit-learn and SciPy import these as they load, and most commands never call them.
-_SELDOM_USED = ("numpy.f2py", "numpy.testing", "scipy.optimize", "scipy.stats")
+_SELDOM_USED = ("numpy.f2py", "numpy.testing", "scipy.optimize", "scipy.special", "scipy.stats")
 # Imports make a million objects that all live on, and are searched for garbage many times over.
 _OBJECTS_BETWEEN_COLLECTIONS = 500_000
+_stepping_aside = threading.Lock()
 
 
 class _Deferred(ModuleType):
@@ -20,8 +22,9 @@ class _Deferred(ModuleType):
     def __getattr__(self, name: str) -> Any:
         if name == "__file__":  # ``inspect`` asks every module for this
             raise AttributeError(name)
-        if sys.modules.get(self.__name__) is self:
-            del sys.modules[self.__name__]
+        with _stepping_aside:
+            if sys.modules.get(self.__name__) is self:
+                del sys.modules[self.__name__]
         return getattr(import_module(self.__name__), name)
 
 

@@ -10,7 +10,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import logsumexp
+from scipy import special
 
 from boltztune.engines.population import renew_groups, shares
 from boltztune.engines.samplers import sampler_of
@@ -32,7 +32,7 @@ class Weighted(NamedTuple):
 
     @property
     def log_z(self) -> float:
-        return float(logsumexp(self.log_weights))
+        return float(special.logsumexp(self.log_weights))
 
     @property
     def stderr(self) -> float:

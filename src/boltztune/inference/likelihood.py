@@ -5,7 +5,7 @@ import warnings
 from dataclasses import dataclass, field
 
 import numpy as np
-from scipy.special import entr
+from scipy import special
 
 from boltztune._errors import BoltztuneWarning, InputError
 from boltztune.inference import normaliser, partition
@@ -149,7 +149,7 @@ def _unnormalised(network: AnyNetwork, rows: Rows) -> tuple[np.ndarray, bool]:
 
 
 def _entropy(means: np.ndarray) -> np.ndarray:
-    return (entr(means) + entr(1 - means)).sum(1, dtype=np.float64)
+    return (special.entr(means) + special.entr(1 - means)).sum(1, dtype=np.float64)
 
 
 def _mean_field_bound(network: Network, visible: np.ndarray) -> np.ndarray:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.special import logsumexp
+from scipy import special
 
 from boltztune.engines.gibbs import Sampler
 from boltztune.inference.modes import log_z_of, plain_base
@@ -23,15 +23,15 @@ def exact_log_z(network: Network) -> float:
     """Enumerate the odd or the even layers, whichever have fewer states; sum out the others."""
     kept = min(network.odd, network.even, key=lambda layers: _bits(network, layers))
     parts = (-network.free_energy(states, kept) for states in _all_states(network, kept))
-    return float(logsumexp([logsumexp(part) for part in parts]))
+    return float(special.logsumexp([special.logsumexp(part) for part in parts]))
 
 
 def least_log_z(rbm: Network, visible: np.ndarray) -> float:
     """Return a proven floor: the mass of these distinct states, or of the hidden ones near them."""
     hidden = _distinct(rbm.conditional([visible], 1).round())
-    floor = logsumexp(-rbm.free_energy([None, hidden], rbm.odd))
+    floor = special.logsumexp(-rbm.free_energy([None, hidden], rbm.odd))
     if not rbm.units.has_unbounded:
-        floor = max(floor, logsumexp(-rbm.free_energy([_distinct(visible)])))
+        floor = max(floor, special.logsumexp(-rbm.free_energy([_distinct(visible)])))
     return float(floor)
 
 

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.special import log_softmax
+from scipy import special
 
 from boltztune._types import OnProgress
 from boltztune.inference.odd_numbers import cautious_log_density, log_remoteness
@@ -103,14 +103,16 @@ class _Scorer:
         if self._is_fused(rows):
             scores = self._sampler.score(rows.state_numbers, inputs)
             for at, own in enumerate(np.split(scores, self._sampler.table.starts[1:-1], axis=1)):
-                yield at, log_softmax(own.astype(np.float64), axis=1)
+                yield at, special.log_softmax(own.astype(np.float64), axis=1)
             return
         for at, (kind, own) in enumerate(self._units.variables):
             if isinstance(kind, Binned):
                 others = inputs - means[0][:, own] @ weights[own]
                 yield (
                     at,
-                    log_softmax(kind.score_outcomes(others, weights[own], bias[own])[1], axis=1),
+                    special.log_softmax(
+                        kind.score_outcomes(others, weights[own], bias[own])[1], axis=1
+                    ),
                 )
 
     @cached_property

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy.special import softmax
+from scipy import special
 from sklearn.base import ClassifierMixin
 
 from boltztune._errors import InputError
@@ -140,7 +140,7 @@ class Classifier(ClassifierMixin, FineTuned):
         network = self._wired(stack)
 
         def probabilities(states: np.ndarray) -> np.ndarray:
-            return softmax(network.total_input(filled(stack, states)), axis=1)
+            return special.softmax(network.total_input(filled(stack, states)), axis=1)
 
         chances = rows.map(probabilities, np.float64, stack.widest)
         return chances / chances.sum(1, keepdims=True)

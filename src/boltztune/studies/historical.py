@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy.special import expit
+from scipy import special
 
 from boltztune._seeds import derive_seed
 from boltztune.machine.backends import NumpyBackend
@@ -107,5 +107,5 @@ def _test_pass(network: Network, visible: np.ndarray) -> np.ndarray:
     for level in range(len(network.layers) - 1, 0, -1):
         lower, upper = network.layers[level - 1 : level + 1]
         heard = means[level + 1] @ upper.weights.T + means[level - 1] @ lower.weights
-        means[level] = expit(heard + 2 * upper.visible_bias)
+        means[level] = special.expit(heard + 2 * upper.visible_bias)
     return network.conditional(means, 0)

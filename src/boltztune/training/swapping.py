@@ -1,7 +1,7 @@
 """Input noise: a row takes some of its variables from another row, related ones together."""
 
 import numpy as np
-from scipy.special import ndtri
+from scipy import special
 from sklearn.utils.extmath import randomized_svd
 
 from boltztune.machine.units import Units
@@ -35,7 +35,7 @@ class Swapper:
         loadings = np.add.reduceat(products, units.first_units, axis=1)
         loadings /= np.maximum(np.linalg.norm(loadings, axis=0), 1e-30)
         self._loadings = np.ascontiguousarray(loadings[:, units.variable_of_unit], np.float32)
-        self._threshold, self._rng = np.float32(ndtri(1 - share)), rng
+        self._threshold, self._rng = np.float32(special.ndtri(1 - share)), rng
 
     def choose(self, n_rows: int) -> np.ndarray:
         """Return rows × units, with 1 where a unit is to be swapped and else 0."""

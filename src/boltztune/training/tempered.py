@@ -8,7 +8,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit
+from scipy import special
 
 from boltztune.engines.population import resampled
 from boltztune.engines.protocol import Climber
@@ -57,7 +57,7 @@ def renew(renewal: Renewal, trainer: Climber, rbm: Network, starts: np.ndarray, 
     annealed = annealer.run(RIVAL_CHAINS, _temperatures(work / 2, RIVAL_CHAINS), resampling=True)
     states, excess = climb.states if kept is None else kept, annealed.log_z - climb.log_z
     if kept is None or excess > TOLERATED_SHORTFALL + 2 * climb.stderr:
-        count = max(int(len(states) * min(expit(excess), MOST_ANNEALED)), 1)
+        count = max(int(len(states) * min(special.expit(excess), MOST_ANNEALED)), 1)
         newcomers = annealed.states[resampled(annealed.log_weights, count, backend.rng)]
         annealer.sampler.sweep(newcomers, SETTLING_SWEEPS)
         states[_some_of(states, count, backend)] = newcomers

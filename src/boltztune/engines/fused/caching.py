@@ -27,7 +27,9 @@ class CheckedCache(caching.FunctionCache):
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         try:
-            return super().load_overload(signature, context)
+            # Numba's own first readies its compiler, which takes longer than a small job. Kernels
+            # call nothing of it, as they allocate nothing.
+            return self._load_overload(signature, context)
         except Exception:  # a damaged pickle can raise anything
             with suppress(OSError):
                 self.flush()

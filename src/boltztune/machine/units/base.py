@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import ClassVar, Self
 
 import numpy as np
-from scipy.special import logsumexp
+from scipy import special
 
 from boltztune.machine.backends import Array, NumpyBackend, softplus
 
@@ -101,7 +101,7 @@ class UnitType(ABC):
         for variable, own in enumerate(self.spans()):
             others = inputs - states[:, own] @ weights[own]
             _, scores = self.score_outcomes(others, weights[own], bias[own])
-            result[:, variable] += states[:, own] @ bias[own] - logsumexp(scores, axis=1)
+            result[:, variable] += states[:, own] @ bias[own] - special.logsumexp(scores, axis=1)
         return result
 
     def spans(self) -> Iterator[slice]:

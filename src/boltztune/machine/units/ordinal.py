@@ -1,9 +1,9 @@
 """Ordered categories: a one-hot group whose weights are smooth from one category to the next."""
 
 from functools import cached_property
+from statistics import NormalDist
 
 import numpy as np
-from scipy.special import ndtri
 
 from boltztune.machine.units.categorical import Categorical
 
@@ -26,7 +26,8 @@ def smooth_basis(values: np.ndarray, shares: np.ndarray) -> np.ndarray:
     if len(values) == 1:
         return np.zeros((1, 1))
     coarse, fine = (_hats(len(values), count) for count in (_COARSE_SEGMENTS, _FINE_SEGMENTS))
-    trends = np.column_stack([values, ndtri(np.cumsum(shares) - shares / 2)])
+    normal_scores = [NormalDist().inv_cdf(rank) for rank in np.cumsum(shares) - shares / 2]
+    trends = np.column_stack([values, normal_scores])
     trends = trends - shares @ trends
     return np.hstack([coarse, _FINE_HEIGHT * fine, trends / np.sqrt(shares @ trends**2)])
 
