@@ -35,7 +35,7 @@ def parameters_of(function):
 def documented_callables():
     """Yield the name of each public function, class and method, with the object."""
     reference = (ROOT / "docs" / "reference.md").read_text("utf-8")
-    documented = {*re.findall(r"`(\w+)", reference), "fit_transform", "ask", "tell"}
+    documented = set(re.findall(r"`(\w+)", reference))
     yield "integrations.optuna.Sampler", bt.integrations.optuna.Sampler
     for name in bt.__all__:
         value = getattr(bt, name)

@@ -301,7 +301,7 @@ class Choice:
         """
         return self.nearest(fraction * len(self.choices) - 0.5)
 
-    def to_unit(self, value: Any) -> float:
+    def to_unit(self, value: object) -> float:
         """Invert ``from_unit``.
 
         Parameters
