@@ -19,6 +19,14 @@ class Bases(NamedTuple):
     visible: np.ndarray
     hidden: np.ndarray
 
+    def log_z(self, units: Units) -> np.ndarray:
+        hidden = np.logaddexp(0, self.hidden.astype(np.float64)).sum(1)
+        return units.log_partition(self.visible.astype(np.float64)) + hidden
+
+    def draw(self, units: Units, origins: np.ndarray, backend: NumpyBackend) -> np.ndarray:
+        """Return a row of visible states from each of the models that ``origins`` lists."""
+        return np.ascontiguousarray(units.draw(units.mean(self.visible)[origins], backend))
+
 
 class Gradient(NamedTuple):
     """The data's statistics less the chains'. ``weights`` may be padded with zeros."""

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from boltztune.engines.gibbs import Sampler
+from boltztune.engines.gibbs import Bases, Sampler
 from boltztune.engines.population import log_mean, renew_groups, resampled
 from boltztune.machine.backends import NumpyBackend
 from boltztune.machine.network import Parameters
@@ -46,6 +46,7 @@ class Trajectory:
     def __init__(self, units: Units, start: Parameters, sampler: Sampler, seed: int) -> None:
         self._units, self._sampler, self._backend = units, sampler, NumpyBackend(seed)
         self._origin = start._replace(weights=np.zeros_like(start.weights))
+        self._base = Bases(start.visible_bias[None], start.hidden_bias[None])
         self._checkpoints: list[_Checkpoint] = []
         self._distances: dict[tuple[_Checkpoint, _Checkpoint], float] = {}
         self.add(self._origin, self.draw_at_origin(N_PROBES))
@@ -61,12 +62,15 @@ class Trajectory:
             dropped = points.pop(1 + int(np.argmin(shortcuts)))
             self._distances = {k: x for k, x in self._distances.items() if dropped not in k}
 
+    def draw_at_origin(self, count: int) -> np.ndarray:
+        return self._base.draw(self._units, np.zeros(count, np.intp), self._backend)
+
     def climb(self, count: int, n_sweeps: int) -> Climb:
         """Anneal about ``count`` chains along the path, in at least ``n_sweeps`` sweeps."""
         size, rng, sampler = -(-count // N_ISLANDS), self._backend.rng, self._sampler
         islands = [slice(first, first + size) for first in range(0, size * N_ISLANDS, size)]
         states = self.draw_at_origin(size * N_ISLANDS)
-        log_weights = np.full(len(states), self._log_z_at_origin())
+        log_weights = np.full(len(states), self._base.log_z(self._units)[0])
         places = self._places(n_sweeps // SWEEPS_PER_STEP)
         sampler.load(self._origin)
         for parameters in map(self._model_at, places):
@@ -102,11 +106,3 @@ class Trajectory:
             changes = self._sampler.log_weights(upper.probes) - upper.log_weights
             self._distances[lower, upper] = float(changes.std())
         return self._distances[lower, upper]
-
-    def draw_at_origin(self, count: int) -> np.ndarray:
-        means = self._units.mean(self._origin.visible_bias[None])
-        return self._units.draw(np.repeat(means, count, axis=0), self._backend)
-
-    def _log_z_at_origin(self) -> float:
-        _, visible, hidden = (array.astype(np.float64) for array in self._origin)
-        return float(self._units.log_partition(visible[None])[0] + np.logaddexp(0, hidden).sum())

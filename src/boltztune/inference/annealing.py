@@ -14,7 +14,7 @@ from scipy import special
 
 from boltztune.engines.population import renew_groups, shares
 from boltztune.engines.samplers import sampler_of
-from boltztune.inference.modes import Modes, draw_from, log_z_of, scout
+from boltztune.inference.modes import Modes, scout
 from boltztune.machine.backends import NumpyBackend
 from boltztune.machine.network import Network
 
@@ -70,8 +70,8 @@ class Annealer:
         bases, units = self._modes.bases, self._rbm.units
         origins = np.repeat(np.arange(len(counts)), counts)
         groups = [slice(*ends) for ends in pairwise([0, *np.cumsum(counts)])]
-        states = draw_from(units, bases, origins, self._backend)
-        log_weights = (log_z_of(units, bases) - np.log(counts))[origins]
+        states = bases.draw(units, origins, self._backend)
+        log_weights = (bases.log_z(units) - np.log(counts))[origins]
         betas = np.linspace(0, 1, n_temperatures + 1)
         stretch = RESAMPLING_SWEEPS if resampling else n_temperatures
         for first in range(0, n_temperatures, stretch):

@@ -5,7 +5,7 @@ import numpy as np
 from boltztune.engines.gibbs import Bases, Sampler
 from boltztune.machine.backends import NumpyBackend
 from boltztune.machine.network import Network
-from boltztune.machine.units import Units
+from boltztune.machine.units.base import nearest_states
 
 MOST_MODES = 16
 N_SCOUTS = 64  # of each of the kinds that need no data
@@ -19,21 +19,12 @@ def plain_base(rbm: Network) -> Bases:
     return Bases(rbm.base[None].astype(np.float32), np.zeros((1, len(rbm.biases[1])), np.float32))
 
 
-def draw_from(units: Units, bases: Bases, origins: np.ndarray, backend: NumpyBackend) -> np.ndarray:
-    return np.ascontiguousarray(units.draw(units.mean(bases.visible)[origins], backend))
-
-
-def log_z_of(units: Units, bases: Bases) -> np.ndarray:
-    hidden = np.logaddexp(0, bases.hidden.astype(np.float64)).sum(1)
-    return units.log_partition(bases.visible.astype(np.float64)) + hidden
-
-
 def scout(
     rbm: Network, sampler: Sampler, starts: np.ndarray | None, backend: NumpyBackend
 ) -> np.ndarray:
     """Return states that have settled: from ``starts``, from random hidden states, and annealed."""
     base, origins = plain_base(rbm), np.zeros(N_SCOUTS, np.intp)
-    annealed = draw_from(rbm.units, base, origins, backend)
+    annealed = base.draw(rbm.units, origins, backend)
     sampler.anneal(annealed, base, origins, np.linspace(0, 1, 2 * SCOUT_SWEEPS))
     densities = np.linspace(0, 1, N_SCOUTS)[:, None].repeat(len(rbm.biases[1]), axis=1)
     quenched = rbm.units.draw(rbm.conditional([None, backend.bernoulli(densities)], 0), backend)
@@ -67,7 +58,7 @@ class Modes:
         heights = -rbm.free_energy([None, hidden.round()], rbm.odd)
         self._centres = _far_apart(hidden[np.argsort(-heights)])
         for _ in range(LLOYD_STEPS):
-            cells = self._nearest(hidden)
+            cells = nearest_states(hidden, self._centres)
             members = [cells == cell for cell in np.unique(cells)]
             self._centres = np.array([hidden[own].mean(0) for own in members])
         members.append(np.ones(len(states), bool))
@@ -83,10 +74,7 @@ class Modes:
 
     def cells(self, states: np.ndarray) -> np.ndarray:
         """Return the cluster that each state lies in."""
-        return self._nearest(self._rbm.conditional([states], 1))
-
-    def _nearest(self, hidden: np.ndarray) -> np.ndarray:
-        return (hidden @ self._centres.T - np.square(self._centres).sum(1) / 2).argmax(1)
+        return nearest_states(self._rbm.conditional([states], 1), self._centres)
 
 
 def _far_apart(points: np.ndarray) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from boltztune.engines.gibbs import Sampler
-from boltztune.inference.modes import log_z_of, plain_base
+from boltztune.inference.modes import plain_base
 from boltztune.machine.network import Network
 from boltztune.machine.rows import BLOCK_VALUES
 
@@ -45,7 +45,7 @@ def reverse_log_z(
     """
     base, origins = plain_base(rbm), np.zeros(len(starts), np.intp)
     gains = sampler.anneal(starts.copy(), base, origins, np.linspace(1, 0, n_temperatures + 1))
-    return log_z_of(rbm.units, base)[0] - gains
+    return base.log_z(rbm.units)[0] - gains
 
 
 def _distinct(states: np.ndarray) -> np.ndarray:
