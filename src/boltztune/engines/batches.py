@@ -3,7 +3,8 @@
 import numpy as np
 from scipy import sparse
 
-from boltztune.machine.backends import Array, NumpyBackend
+from boltztune.machine.backends import HOST, Array, NumpyBackend
+from boltztune.machine.network import Network
 from boltztune.machine.rows import Rows
 
 
@@ -39,3 +40,14 @@ class Batches:
             return self.backend.put(block), None
         missing = np.isnan(block)
         return self.backend.put(np.where(missing, self.mean, block)), self.backend.put(missing)
+
+
+def batch_error(
+    rbm: Network, visible: Array, missing: Array | None, backend: NumpyBackend = HOST
+) -> float:
+    """Return the mean squared reconstruction error of a filled batch's known states."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        squares = (rbm.up_and_down(visible, backend) - visible) ** 2
+        if missing is not None:
+            squares = squares[~missing]
+        return float(squares.mean()) if len(squares) else 0.0

@@ -3,7 +3,7 @@
 import numpy as np
 
 from boltztune._seeds import derive_seed
-from boltztune.engines.batches import Batches
+from boltztune.engines.batches import Batches, batch_error
 from boltztune.engines.constants import OFFSET_RATE
 from boltztune.engines.dense import GAP_SWEEPS
 from boltztune.engines.fused.chains.learning import penalise, propose
@@ -140,12 +140,8 @@ class ChainTrainer:
         self._chains = self._ladder.draw(self._n_chains)
 
     def error(self, rows: Rows, index: np.ndarray) -> float:
-        visible, missing = self._batches_of(rows).read(index)
         rbm = Network(self._units, [self._current], up=self._settings.up, down=self._settings.down)
-        squares = np.square(rbm.conditional([None, rbm.conditional([visible], 1)], 0) - visible)
-        if missing is not None:
-            squares = squares[~missing]
-        return float(squares.mean()) if len(squares) else 0.0
+        return batch_error(rbm, *self._batches_of(rows).read(index))
 
     def has_diverged(self) -> bool:
         return any_diverged(*self._current)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from boltztune.engines.batches import Batches
+from boltztune.engines.batches import Batches, batch_error
 from boltztune.engines.constants import FAST_RETENTION, OFFSET_RATE
 from boltztune.engines.protocol import Settings, any_diverged
 from boltztune.engines.stepping import Stepper
@@ -46,14 +46,7 @@ class DenseTrainer:
 
     def error(self, rows: Rows, index: np.ndarray) -> float:
         batches = self._stepper_for(rows).batches
-        visible, missing = batches.read(batches.index(index))
-        with np.errstate(over="ignore", invalid="ignore"):
-            hidden = self.network.conditional([visible], 1, self.backend)
-            rebuilt = self.network.conditional([visible, hidden], 0, self.backend)
-            squares = (rebuilt - visible) ** 2
-            if missing is not None:
-                squares = squares[~missing]
-            return float(squares.mean()) if len(squares) else 0.0
+        return batch_error(self.network, *batches.read(batches.index(index)), self.backend)
 
     def has_diverged(self) -> bool:
         return any_diverged(*self.current)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from boltztune.engines.batches import Batches
+from boltztune.engines.batches import Batches, batch_error
 from boltztune.engines.constants import ADAM_EPSILON, ADAM_SECOND_DECAY
 from boltztune.engines.fantasies import count_chains, restarts
 from boltztune.engines.penalty import STEPS_PER_ANCHOR, anchor_of
@@ -38,14 +38,9 @@ def without_grey(rows: Rows, backend: NumpyBackend) -> Rows:
 
 def error_of(layer: Parameters, mean: np.ndarray, rows: Rows, settings: Settings) -> float:
     """Return the mean squared reconstruction error of the known states."""
-    network, states = (
-        Network(rows.units, [layer], up=settings.up, down=settings.down),
-        rows.states(),
-    )
-    known = ~np.isnan(states)
-    visible = np.where(known, states, mean)
-    rebuilt = network.conditional([visible, network.conditional([visible], 1)], 0)
-    return float(np.square(rebuilt - visible)[known].mean()) if known.any() else 0.0
+    rbm, states = Network(rows.units, [layer], up=settings.up, down=settings.down), rows.states()
+    missing = np.isnan(states)
+    return batch_error(rbm, np.where(missing, mean, states), missing)
 
 
 class PseudoLikelihoodTrainer:

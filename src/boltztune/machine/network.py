@@ -198,6 +198,10 @@ class Network:
             top = self.pair(level, down=2 if level else 1).conditional([None, top], 0)
         return top
 
+    def up_and_down(self, visible: Array, backend: NumpyBackend = HOST) -> Array:
+        """Return an RBM's visible means, given its hidden means at these states without gaps."""
+        return self.conditional([None, self.conditional([visible], 1, backend)], 0, backend)
+
     def reconstruct(self, visible: np.ndarray) -> np.ndarray:
         means = self.infer(visible)
         if self.reconstruct_from == "top":

@@ -178,7 +178,7 @@ class LayerStage(Stage[Parameters]):
 
     def _error(self, rows: Rows) -> SquaredError:
         rbm = self._doubled()
-        return squared_error(rows, lambda states: _rebuilt(rbm, self._filled(rbm, rows, states)))
+        return squared_error(rows, lambda states: rbm.up_and_down(self._filled(rbm, rows, states)))
 
     def _hidden_means(self, rows: Rows) -> Rows:
         rbm = self._doubled()
@@ -205,8 +205,4 @@ class LayerStage(Stage[Parameters]):
             return self._with_energy(rbm.layers[0], rows).infer(states)[0]
         gaps = np.isnan(states)  # no energy fits unequal factors, so one pass must do
         states = np.where(gaps, rows.mean.astype(states.dtype), states)
-        return np.where(gaps, _rebuilt(rbm, states), states)
-
-
-def _rebuilt(rbm: Network, states: np.ndarray) -> np.ndarray:
-    return rbm.conditional([states, rbm.conditional([states], 1)], 0)
+        return np.where(gaps, rbm.up_and_down(states), states)
