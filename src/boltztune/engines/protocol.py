@@ -37,8 +37,12 @@ class Settings:
     @property
     def needs_sampler(self) -> bool:
         """Whether only ``ChainTrainer`` can follow this rule."""
-        is_plain = (self.n_chains, self.solver, self.l1_penalty) == (None, "sgd", 0)
-        return self.algorithm == "ptt" or not is_plain
+        return self.algorithm == "ptt" or not is_plain(self.n_chains, self.solver, self.l1_penalty)
+
+
+def is_plain(n_chains: int | None, solver: str, l1_penalty: float) -> bool:
+    """Tell whether all the settings that only ``ChainTrainer`` knows are at their defaults."""
+    return (n_chains, solver, l1_penalty) == (None, "sgd", 0)
 
 
 class Trainer(Protocol):

@@ -108,12 +108,8 @@ class _Scorer:
         for at, (kind, own) in enumerate(self._units.variables):
             if isinstance(kind, Binned):
                 others = inputs - means[0][:, own] @ weights[own]
-                yield (
-                    at,
-                    special.log_softmax(
-                        kind.score_outcomes(others, weights[own], bias[own])[1], axis=1
-                    ),
-                )
+                _, scores = kind.score_outcomes(others, weights[own], bias[own])
+                yield at, special.log_softmax(scores, axis=1)
 
     @cached_property
     def _sampler(self) -> Any:

@@ -11,7 +11,8 @@ import numpy as np
 from boltztune._errors import InputError
 from boltztune._limits import check_limit
 from boltztune._seeds import as_seed, derive_seed
-from boltztune.engines.protocol import DEFAULT_CHAINS, Settings
+from boltztune.engines.protocol import DEFAULT_CHAINS, Settings, is_plain
+from boltztune.engines.tempering import RESERVOIR_PER_CHAIN
 from boltztune.machine.backends import check_device_name
 from boltztune.machine.rows import Rows
 from boltztune.machine.units import Units
@@ -65,13 +66,9 @@ def plan_stack(model: Any, rows: Rows, *, streaming: bool = False) -> StackPlan:
         own = {name: values[level] for name, values in columns.items()}
         doubled, is_bottom = factors != (1, 1), level == 0
         if isinstance(own["algorithm"], str) and own["algorithm"] == "auto":
-            is_plain = [own[name] for name in ("n_chains", "solver", "l1_penalty")] == [
-                None,
-                "sgd",
-                0,
-            ]
-            suits_pl = is_bottom and is_plain and not doubled and _is_binned(model, rows.units)
-            own["algorithm"] = "pl" if suits_pl else "cd"
+            suits_pl = is_bottom and not doubled and _is_binned(model, rows.units)
+            allows_pl = is_plain(own["n_chains"], own["solver"], own["l1_penalty"])
+            own["algorithm"] = "pl" if suits_pl and allows_pl else "cd"
         _resolve_auto(own, doubled=doubled, slow=is_bottom and rows.units.has_unbounded)
         layer = _plan_layer(model, own, level, factors, None if streaming else rows.epoch_length)
         if is_bottom and layer.rule.algorithm == "pl" and rows.units.has_unbounded:
@@ -83,7 +80,9 @@ def plan_stack(model: Any, rows: Rows, *, streaming: bool = False) -> StackPlan:
         batch_size, widest = layer.rule.batch_size, max(n_visible, layer.n_hidden)
         check_limit("weights", n_weights, f"n_components={model.n_components}")
         check_limit("weights", batch_size * widest, f"batch_size={batch_size}")
-        check_limit("weights", 10 * (layer.rule.n_chains or 0) * widest, "n_chains")
+        check_limit(
+            "weights", RESERVOIR_PER_CHAIN * (layer.rule.n_chains or 0) * widest, "n_chains"
+        )
         layers.append(layer)
         n_visible = layer.n_hidden
     if model.architecture != "dbm":

@@ -27,9 +27,7 @@ class UnitType(ABC):
 
     takes_fractions: ClassVar[bool] = False  # values lie in 0 to 1, and may stand for chances
     recodes: ClassVar[bool] = False  # states differ from values, by a rule learnt in training
-    stands_alone: ClassVar[bool] = (
-        False  # calibration sets the width, so an instance is one variable
-    )
+    stands_alone: ClassVar[bool] = False  # calibration sets the width, so it is one variable
 
     def __init__(self, n_variables: int, n_columns: int = 1) -> None:
         self.n_variables, self.n_columns = n_variables, n_columns
