@@ -1,4 +1,4 @@
-"""What programs written against a release rely on: its signatures, flags, snippets and trials.
+"""What programs rely on in a release: its signatures, flags, snippets, trials and types.
 
 To pin a release, run this on its checkout: python -m tests.compatibility.pins DIR
 """
@@ -8,6 +8,7 @@ import inspect
 import json
 import re
 import sys
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -146,8 +147,38 @@ def trials():
     }
 
 
+def typed_table():
+    """Columns that binned units would type otherwise: counts, grades, ranges and fractions."""
+    turn = np.arange(120)
+    columns = {
+        "weight": 50 + turn * 37 % 41 + turn % 4 / 4,
+        "rooms": 1 + turn % 5,
+        "share": turn * 7 % 100 / 100,
+        "mood": np.array(["low", "medium", "high"])[turn % 3],
+        "age": np.array(["<18", "18-64", "65+"])[turn // 2 % 3],
+        "smokes": np.array(["yes", "no"])[turn // 5 % 2],
+    }
+    return pd.DataFrame(columns)
+
+
+def typing():
+    table = typed_table()
+    encoder, keys = bt.TableEncoder().fit(table), ("name", "type", "low", "high")
+    model = bt.RBM(3, visible="auto", n_iter=2, random_state=0).fit(table)
+    with tempfile.TemporaryDirectory() as folder:
+        table.to_csv(Path(folder) / "table.csv", index=False)
+        columns = bt.inspect(Path(folder) / "table.csv")["columns"]
+    return {
+        "names": list(encoder.get_feature_names_out()),
+        "visible": list(encoder.visible_),
+        "units": encoder.transform(table.head(7)).tolist(),
+        "features": model.transform(table.head(7)).tolist(),
+        "inspect": [{x: c[x] for x in keys if x in c} for c in columns],
+    }
+
+
 if __name__ == "__main__":
     folder = Path(sys.argv[1])
     folder.mkdir()
-    for part in (interface, snippets, trials):
+    for part in (interface, snippets, trials, typing):
         (folder / f"{part.__name__}.json").write_text(json.dumps(part()) + "\n")

@@ -20,6 +20,14 @@ KINDS = {
     "dbn-classifier": bt.DBNClassifier(n_finetune_iter=2),
     "dbm-classifier": bt.DBMClassifier(n_finetune_iter=2),
 }
+# What format 2 added: bins, companions, a label's model, a ladder, an autoencoder.
+LATER_KINDS = {
+    "table": bt.RBM(),
+    "density": bt.RBM(4, visible="binned", algorithm="ptt", n_iter=3, random_state=0),
+    "autoencoder": bt.DBNAutoencoder(
+        (6, 2), visible="binned", n_iter=2, n_finetune_iter=2, random_state=0
+    ),
+}
 
 
 def read_rows(folder):
@@ -38,6 +46,22 @@ def compare(folder, runs):
     return bt.compare({"survey": read_rows(folder)[0]}, runs=runs, out=folder / "study", **settings)
 
 
+def tune_table(folder):
+    """The default search, with its stopped trials and its exhibits."""
+    table = bt.read_table(folder / "survey.csv", label="diet")
+    return bt.tune(LATER_KINDS["table"], table, n_trials=6, out=folder / "table", n_jobs=1)
+
+
+def bowl(params):
+    return params["x"] ** 2
+
+
+def compare_functions(folder, runs):
+    settings = {"optimizers": "random,hs:real+quaternion", "n_trials": 6, "n_jobs": 1}
+    space = {"x": bt.Float(-1, 1)}
+    return bt.compare({"bowl": bowl}, space=space, runs=runs, out=folder / "functions", **settings)
+
+
 def answers(model, folder):
     X = read_rows(folder)[0].head(5)
     return (model.predict_proba if hasattr(model, "classes_") else model.transform)(X)
@@ -53,6 +77,14 @@ def write(folder):
         expected[kind] = answers(model, folder).tolist()
     expected["tune"] = tune(folder, "rbm", folder / "tune").trials["score"].tolist()
     expected["study"] = compare(folder, runs=2).results["test_score"].tolist()
+    for kind, model in LATER_KINDS.items():
+        model = (
+            tune_table(folder).best_model if kind == "table" else model.fit(read_rows(folder)[0])
+        )
+        model.save(folder / f"{kind}.safetensors")
+        expected[kind] = answers(model, folder).tolist()
+    expected["trials"] = tune_table(folder).trials[["score", "status"]].to_dict("list")
+    expected["functions"] = compare_functions(folder, 2).results["validation_score"].tolist()
     (folder / "expected.json").write_text(json.dumps(expected) + "\n")
     for path in folder.glob("*/**/*"):  # all the rest is rebuilt from these two
         if path.is_file() and path.name not in ("study.sqlite", "model.safetensors"):

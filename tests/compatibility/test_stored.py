@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from safetensors.numpy import load_file
 
 import boltztune as bt
 from tests.compatibility import release
@@ -13,7 +14,10 @@ from tests.compatibility import release
 pytestmark = pytest.mark.filterwarnings("ignore::boltztune.BoltztuneWarning")
 
 
-@pytest.fixture(params=["format-1"])
+SINCE_FORMAT_2 = pytest.mark.parametrize("folder", ["format-2"], indirect=True)
+
+
+@pytest.fixture(params=["format-1", "format-2"])
 def folder(request, tmp_path):
     return shutil.copytree(Path(__file__).parent / request.param, tmp_path / "stored")
 
@@ -42,3 +46,37 @@ def test_a_study_is_extended_and_keeps_its_results(folder):
     results = release.compare(folder, runs=3).results
     assert len(results) == 6
     assert results.query("run <= 2")["test_score"].tolist() == expected(folder, "study")
+
+
+@SINCE_FORMAT_2
+@pytest.mark.parametrize(
+    ("kind", "parts"),
+    [
+        ("table", ["companion1.", "label.", "starts.", "column"]),
+        ("density", ["equilibrium."]),
+        ("autoencoder", ["finetuned1."]),
+    ],
+)
+def test_a_later_kind_of_model_opens_whole(folder, kind, parts):
+    model = bt.load(folder / f"{kind}.safetensors")
+    np.testing.assert_allclose(release.answers(model, folder), expected(folder, kind), atol=1e-3)
+    model.save(folder / "again.safetensors")
+    stored, again = (load_file(folder / f"{name}.safetensors") for name in (kind, "again"))
+    assert all(any(name.startswith(part) for name in stored) for part in parts)
+    for name, tensor in stored.items():
+        np.testing.assert_array_equal(again[name], tensor, err_msg=name)
+
+
+@SINCE_FORMAT_2
+def test_a_raced_search_is_read_with_its_exhibits(folder):
+    trials = release.tune_table(folder).trials
+    assert trials[["score", "status"]].to_dict("list") == expected(folder, "trials")
+    page = bt.write_report(folder / "table").read_text("utf-8")
+    assert "Learning curves of the trials" in page and "Filling gaps" in page
+
+
+@SINCE_FORMAT_2
+def test_a_study_of_functions_is_extended(folder):
+    results = release.compare_functions(folder, runs=3).results
+    assert len(results) == 6
+    assert results.query("run <= 2")["validation_score"].tolist() == expected(folder, "functions")
