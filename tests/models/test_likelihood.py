@@ -61,6 +61,18 @@ def test_ais_is_within_its_standard_errors_of_the_exact_value(kind, sizes):
     assert np.mean([run.reverse for run in runs]) == pytest.approx(exact.value, abs=0.1)
 
 
+@pytest.mark.filterwarnings("ignore::boltztune.BoltztuneWarning")
+def test_rows_and_their_reference_are_ranked_with_one_estimate_of_log_z():
+    rbm = tiny.random_model(bt.RBM, (24, 22), scale=0.3)
+    for array in rbm.components_, rbm.intercept_visible_, rbm.intercept_hidden_:
+        array[:] = np.round(8 * array) / 8  # sums are then exact, so equal rows tie
+    rows = np.random.default_rng(0).integers(0, 2, (40, 24))
+    X = rows[np.argsort(rbm.free_energy(rows))[[-1, 0]]]
+    reference = np.vstack([rows, X[:1].repeat(960, axis=0)])
+    scores = bt.score_rows(rbm, X, measure="likelihood", reference=reference)
+    np.testing.assert_allclose(scores["percentile"], [96.1 / 2, 99.95])
+
+
 def test_a_run_that_is_too_short_is_caught():
     rbm = tiny.random_model(bt.RBM, (60, 40), scale=3)
     X = rbm.sample(50, burn_in=100, random_state=0)

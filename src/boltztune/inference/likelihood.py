@@ -103,7 +103,7 @@ def log_likelihood(
         message = f"{doubt}, so the log-likelihood may be too flattering. Raise n_temperatures."
         warnings.warn(message, BoltztuneWarning, stacklevel=3)
 
-    unnormalised, binarised = _unnormalised(network, rows)
+    unnormalised, binarised = unnormalised_scores(network, rows)
     mean = float(np.average(unnormalised, weights=rows.weights))
     is_bound = len(network.layers) > 1 or rows.has_gaps
     return Likelihood(
@@ -125,7 +125,7 @@ def _binarise(states: np.ndarray, units: Units, backend: NumpyBackend) -> np.nda
     return np.where(is_fraction & ~np.isnan(states), drawn, states)
 
 
-def _unnormalised(network: AnyNetwork, rows: Rows) -> tuple[np.ndarray, bool]:
+def unnormalised_scores(network: AnyNetwork, rows: Rows) -> tuple[np.ndarray, bool]:
     """Return ``log p*`` or its bound for each row, and whether any was grey."""
     # Fixed seeds: every model is scored on the same bits.
     coin, backend = NumpyBackend(0), NumpyBackend(1)

@@ -1,5 +1,6 @@
 """How typical each row is, for finding outliers."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -8,8 +9,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from boltztune._errors import InputError
 from boltztune._types import OnProgress, Seed, TableLike
+from boltztune.inference.likelihood import unnormalised_scores
 from boltztune.inference.reconstruction import errors_by_row
 from boltztune.inference.typicality import medians, misfits, row_scores
+from boltztune.machine.rows import Rows
 from boltztune.models.classifiers import Classifier
 from boltztune.models.generative import Generative
 from boltztune.models.reading import Input, read
@@ -66,9 +69,10 @@ def score_rows(
         check_is_fitted(model)
         model = model.stack_
     given = read(model, model.fitted_, X)
-    scores = others = _scores(model, given, measure, random_state, on_progress)
-    if reference is not None:
-        others = _scores(model, read(model, model.fitted_, reference), measure, random_state)
+    rivals = None if reference is None else read(model, model.fitted_, reference)
+    scores, score = _scores_and_scorer(model, given.rows, measure, random_state, on_progress)
+    scores = given.charged_for_unseen(scores)
+    others = scores if rivals is None else rivals.charged_for_unseen(score(rivals.rows))
     ranked = np.sort(others[~np.isnan(others)])
     below = (np.searchsorted(ranked, scores, "left") + np.searchsorted(ranked, scores, "right")) / 2
     percentiles = np.where(np.isnan(scores), np.nan, 100 * below / max(1, len(ranked)))
@@ -79,20 +83,17 @@ def score_rows(
     return result if index is None else result.set_axis(index)
 
 
-def _scores(
-    model: Generative,
-    given: Input,
-    measure: str,
-    random_state: Seed,
-    on_progress: OnProgress | None = None,
-) -> np.ndarray:
+def _scores_and_scorer(
+    model: Generative, rows: Rows, measure: str, seed: Seed, on_progress: OnProgress | None
+) -> tuple[np.ndarray, Callable[[Rows], np.ndarray]]:
+    """Return the rows' scores, and a function that scores others on the same scale."""
+    network, coder = model.fitted_.network, model.fitted_.coder
     if measure == "pseudo-likelihood":
-        scores = row_scores(model.fitted_.network, given.rows, on_progress)
-    elif measure == "likelihood":
-        scores = model.log_likelihood(given.rows, random_state=random_state).per_row
-    else:
-        scores = -errors_by_row(model.fitted_.coder, given.rows)
-    return given.charged_for_unseen(scores)
+        return row_scores(network, rows, on_progress), lambda x: row_scores(network, x)
+    if measure == "likelihood":  # a second estimate of log Z would shift the others by its error
+        found = model.log_likelihood(rows, random_state=seed)
+        return found.per_row, lambda x: unnormalised_scores(network, x)[0] - found.log_z
+    return -errors_by_row(coder, rows), lambda x: -errors_by_row(coder, x)
 
 
 def _explanations(model: Generative, given: Input, seed: Seed) -> tuple[pd.Series, pd.Series]:
