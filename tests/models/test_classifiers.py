@@ -28,7 +28,9 @@ def test_default_settings_are_far_above_the_majority_class(kind, load):
     [
         (["a", "b"], None),
         (["a", "b"], np.nan),
+        (["a", "b"], -1),
         ([3, 7], np.nan),
+        ([3.0, 7.0], pd.NA),
         ([3, 7], -1),
         ([False, True], None),
     ],
@@ -41,6 +43,15 @@ def test_unlabelled_rows_take_part_in_pretraining_only(classes, blank):
     assert list(model.classes_) == classes
     assert model.score(X, truth) > 0.9
     np.testing.assert_array_equal(model.stack_.transform(X), bt.DBN(**options).fit_transform(X))
+
+
+def test_score_weighs_each_row_and_wants_a_weight_for_each():
+    X, y = [[0, 1], [1, 0], [1, 0]], ["a", "b", None]
+    model = bt.DBNClassifier((4,), random_state=0).fit(X, y)
+    assert model.score(X, ["a", "a", None], sample_weight=[3, 1, 5]) == 0.75
+    for weights in [1, 1], [1, 1, 1, 1], [1, -1, 1]:
+        with pytest.raises(bt.InputError, match="sample_weight"):
+            model.score(X, y, sample_weight=weights)
 
 
 @KINDS

@@ -19,6 +19,7 @@ from boltztune.machine.feedforward import FeedForward
 from boltztune.machine.rows import Rows
 from boltztune.models.fine_tuned import FineTuned
 from boltztune.models.fitted import Fitted
+from boltztune.models.inputs import as_weights
 from boltztune.models.labels import known_labels
 from boltztune.models.reading import read, read_for_training, read_for_validation
 from boltztune.models.stacks import DBM, DBN, JointParameters
@@ -188,9 +189,9 @@ class Classifier(ClassifierMixin, FineTuned):
         """
         predicted = self.predict(X)
         labelled, labels = known_labels(self, y, len(predicted))
-        weights = None if sample_weight is None else np.asarray(sample_weight)[labelled]
+        weights = None if sample_weight is None else as_weights(sample_weight, len(predicted))
         is_right = predicted[labelled] == respelled(labels, self.classes_)
-        return float(np.average(is_right, weights=weights))
+        return float(np.average(is_right, weights=None if weights is None else weights[labelled]))
 
     def _with_classes(self, rows: Rows, y: Labels) -> tuple[np.ndarray, Examples]:
         labelled, labels = known_labels(self, y, len(rows))

@@ -16,9 +16,7 @@ def known_labels(classifier: Any, y: Any, n_rows: int) -> tuple[np.ndarray, np.n
     if y is None:
         name = type(classifier).__name__
         raise InputError(f"{name} requires y to be passed, but the target y is None.")
-    # Without this, NumPy would turn a NaN among strings into the class "nan".
-    mixed = isinstance(y, list | tuple) and pd.isna(np.array(y, dtype=object)).any()
-    y = column_or_1d(np.array(y, dtype=object) if mixed else np.asarray(y), warn=True)
+    y = column_or_1d(_as_array(y, classifier.unlabelled), warn=True)
     if len(y) != n_rows:
         raise InputError(f"y has {len(y)} labels for {n_rows} rows. Give each row one, or None.")
     labelled = np.flatnonzero(~pd.isna(y))
@@ -39,6 +37,15 @@ def known_labels(classifier: Any, y: Any, n_rows: int) -> tuple[np.ndarray, np.n
                 check_classification_targets(labels)
             except ValueError as error:
                 raise InputError(f"{error} Round y, or convert it to text.") from error
-        if np.isnan(y.astype(float)).any():  # it was only NaN that made them floats
+        if pd.isna(y).any():  # it was only NaN that made them floats
             labels = labels.astype(np.int64)
     return labelled, labels
+
+
+def _as_array(y: Any, unlabelled: Any) -> np.ndarray:
+    """Keep a list's blanks as they are: among strings, NumPy would make "nan" and "-1" of them."""
+    if isinstance(y, list | tuple):
+        cells = np.array(y, dtype=object)
+        if pd.isna(cells).any() or (cells == unlabelled).any():
+            return cells
+    return np.asarray(y)
