@@ -95,6 +95,15 @@ def test_the_cache_saves_work_and_changes_nothing(started_layers):
     assert len(started_layers) == 7
 
 
+def test_a_cached_lower_layer_from_pl_does_not_stand_in_for_a_top_one():
+    """Only a top layer leaves states from which to sample."""
+    rows, cache = bt.DBN().prepare(tiny.patterns(100)), LayerCache()
+    options = {"algorithm": "pl", "n_iter": 1, "random_state": 0}
+    bt.DBN((6, 4), **options).fit(rows, cache=cache)
+    cached, fresh = (bt.DBN((6,), **options).fit(rows, cache=x) for x in (cache, None))
+    np.testing.assert_array_equal(*(x.sample(20, random_state=0) for x in (cached, fresh)))
+
+
 @pytest.mark.parametrize("hidden", [(3, 2), (3, 2, 2)])
 def test_the_joint_update_is_the_centred_gradient(hidden, monkeypatch):
     monkeypatch.setattr(joint, "MEAN_FIELD_SWEEPS", 40)

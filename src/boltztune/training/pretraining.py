@@ -37,7 +37,8 @@ def pretraining_stages(
     layer_input = data
     for depth, layer in enumerate(plan.layers, 1):
         climbs = depth == len(plan.layers) and (depth == 1 or not plan.is_dbm)
-        key = data, plan.layers[:depth], records_error, climbs and layer.rule.algorithm == "ptt"
+        leaves_samples = climbs and layer.rule.algorithm in ("ptt", "pl")
+        key = data, plan.layers[:depth], records_error, leaves_samples
         trained = None if cache is None else cache.get(key)
         if trained is not None:
             stage = trained.stage
