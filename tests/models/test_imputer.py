@@ -112,3 +112,9 @@ def test_cell_by_cell_filling_gives_the_exact_conditionals():
         exact = chances[fits] @ rows[fits] / chances[fits].sum()
         filled = model.impute([row] * 400, n_sweeps=800)
         assert (abs(filled.mean(0) - exact) <= 5 * filled.std(0) / 20 + 1e-4).all()
+
+
+def test_images_of_real_numbers_are_refused_with_a_way_out():
+    X = np.random.default_rng(0).normal(size=(50, 4))
+    with pytest.raises(bt.InputError, match="image_shape"):
+        bt.Imputer(schema={"image_shape": [2, 2]}).fit(X)

@@ -55,6 +55,12 @@ def test_the_joint_stage_stops_early_and_keeps_its_best_epoch():
     assert dbm.reconstruction_error(valid) == pytest.approx(errors.min(), rel=1e-4)
 
 
+@pytest.mark.parametrize("scale", [0, -1 / 255, np.nan, np.inf, "1"])
+def test_prepare_wants_a_positive_scale(scale):
+    with pytest.raises(bt.InputError, match="scale"):
+        bt.RBM().prepare([[0, 255]], scale)
+
+
 def test_partial_fit_minds_verbose_monitor_and_a_changed_width(capsys):
     rbm = bt.RBM(4, verbose=1, monitor=True).partial_fit(X).partial_fit(X)
     assert "[RBM] layer 1, epoch 2" in capsys.readouterr().err

@@ -1,9 +1,11 @@
 """What all estimators share: their parameters, their fitted record and their file."""
 
 import copy
+import math
 import sys
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, fields, replace
+from numbers import Real
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 import pandas as pd
@@ -118,6 +120,8 @@ class Estimator(BaseEstimator):
         >>> [bt.RBM(width).fit(rows).transform(rows).shape for width in (2, 4)]
         [(2, 2), (2, 4)]
         """
+        if not (isinstance(scale, Real) and 0 < float(scale) < math.inf):
+            raise InputError(f"scale is {scale!r}. Use a number above 0, such as 1 / 255.")
         visible = self.visible
         if chooses_units(self) and not isinstance(X, Rows):
             if self._fitted is None:

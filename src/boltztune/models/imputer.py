@@ -100,6 +100,11 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         X = self._checked(X, reset=True)
         encoder = TableEncoder(self.schema, binned=True).fit(X)
         rows = validated(RBM(), X, encoder.visible_, encoder).rows.calibrated
+        if rows.units.has_unbounded:
+            raise InputError(
+                "Imputer cuts numbers into bins, which an image's are not. Leave image_shape out "
+                "of the schema, or scale the pixels to 0 to 1."
+            )
         seed = as_seed(self.random_state)
         members = (delayed(_train)(rows, number, seed) for number in range(n_models))
         with one_blas_thread():
