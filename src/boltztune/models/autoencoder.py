@@ -33,10 +33,11 @@ class DBNAutoencoder(FineTuned, Generative):
         The encoder's layers, which the decoder mirrors. A width of 0 below the code leaves that
         layer out, so that a search can choose the depth.
     n_finetune_iter : int, default=100
+        Epochs of backpropagation, on the CPU, with Adam. An epoch has at least 20 steps.
     finetune_learning_rate, finetune_batch_size, finetune_weight_decay : as in ``DBNClassifier``
         The rate first rises, for up to 100 steps.
     dropout : float in [0, 1), default=0.0
-        The code is never dropped.
+        Share of the hidden units that are left out of each step. The code is never dropped.
     input_noise : float in [0, 1), default=0.25
         Share of each row's columns that are swapped for another row's, in input and target alike.
         A thousand rows want about 0.4, and tens of thousands 0.05.
@@ -44,12 +45,16 @@ class DBNAutoencoder(FineTuned, Generative):
         Keep the fine-tuning epoch with the lowest squared error, numbers being standardised, on
         ``X_valid`` or else on ``validation_fraction`` of at least 200 rows.
     n_iter_no_change : int, default=25
+        Epochs without a lower error, after which early stopping ends the fine-tuning.
 
     Attributes
     ----------
-    stack_ : DBN, as it was before fine-tuning.
-    coefs_, intercepts_ : lists with the weights (inputs × outputs) and biases, the encoder's first.
-    history_ : DataFrame. Fine-tuning has layer −1.
+    stack_ : DBN
+        As it was before fine-tuning.
+    coefs_, intercepts_ : list of ndarray
+        The weights (inputs × outputs) and the biases, the encoder's first.
+    history_, encoder_, n_features_in_
+        As in ``RBM``. Fine-tuning has layer −1.
 
     Examples
     --------

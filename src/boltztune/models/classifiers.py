@@ -54,6 +54,7 @@ class Classifier(ClassifierMixin, FineTuned):
         ----------
         X : array, sparse matrix or DataFrame of shape (n_rows, n_columns)
         y : array of shape (n_rows,)
+            None, NaN and the value of ``unlabelled`` mark a row without a label.
         X_valid, y_valid : like ``X`` and ``y``, optional
             They steer early stopping. Without them, ``validation_fraction`` of the labelled rows
             do, if there are at least 200.
@@ -174,7 +175,9 @@ class Classifier(ClassifierMixin, FineTuned):
         ----------
         X : array, sparse matrix or DataFrame of shape (n_rows, n_columns)
         y : array of shape (n_rows,)
+            As in ``fit``.
         sample_weight : array of shape (n_rows,), optional
+            How much each row counts.
 
         Returns
         -------
@@ -234,6 +237,7 @@ class DBNClassifier(Classifier):
     finetune_learning_rate : float, default=0.01
         Adam's first rate, which falls linearly. Wide layers want about 0.002.
     finetune_batch_size : int, default=64
+        Rows in each step, at most.
     finetune_weight_decay : float, default=0.0
         Each step shrinks the weights by this share of the rate. Long trainings want about 0.02.
     dropout : float in [0, 1), default=0.1
@@ -246,15 +250,20 @@ class DBNClassifier(Classifier):
     early_stopping : bool, default=True
         Keep the fine-tuning epoch with the best Brier score on validation rows.
     n_iter_no_change : int, default=15
+        Epochs without a better score, after which early stopping ends the fine-tuning.
     unlabelled : object, default=None
         One more label that means "no label", such as −1.
 
     Attributes
     ----------
     classes_ : ndarray of shape (n_classes,)
-    stack_ : the pretrained stack, before fine-tuning.
-    coefs_, intercepts_ : lists with the fine-tuned weights (inputs × outputs) and biases.
-    history_ : DataFrame. Fine-tuning has layer −1, and its errors are misclassified shares.
+        The labels, sorted.
+    stack_ : DBN
+        As it was before fine-tuning.
+    coefs_, intercepts_ : list of ndarray
+        The fine-tuned weights (inputs × outputs) and biases.
+    history_, encoder_, n_features_in_
+        As in ``RBM``. Fine-tuning has layer −1, and its errors are misclassified shares.
 
     Examples
     --------
@@ -275,7 +284,8 @@ class DBMClassifier(JointParameters, Classifier):
     Parameters
     ----------
     n_joint_iter, joint_learning_rate, joint_gibbs_steps : as in ``DBM``
-        The other parameters and the attributes are those of ``DBNClassifier``.
+        The other parameters and the attributes are those of ``DBNClassifier``, with a ``DBM`` as
+        ``stack_``.
 
     Examples
     --------

@@ -106,7 +106,8 @@ class Estimator(BaseEstimator):
         ----------
         X : array, sparse matrix or DataFrame of shape (n_rows, n_columns)
         scale : float, default=1.0
-            A factor for all values, so that bytes need no copy as floats.
+            A factor for all values, so that bytes need no copy as floats. A model with an
+            ``encoder_`` ignores it.
 
         Returns
         -------

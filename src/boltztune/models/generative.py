@@ -67,7 +67,8 @@ class Generative(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
             Where a search keeps the lower layers that its trials share.
         sample_weight : array of shape (n_rows,), optional
             A weight of 2 means the row twice. If some weight is not a whole number, each epoch
-            draws as many rows as there are, in proportion to their weights.
+            draws as many rows as have any weight, in proportion to it. The errors in ``history_``,
+            early stopping and the strength of ``l2_penalty`` take no account of weights.
 
         Returns
         -------
@@ -314,6 +315,7 @@ class Generative(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
             Check AIS with reverse AIS, at twice the cost, and warn when that finds more mass.
             With "auto", check the ladder with AIS, and report AIS if that finds more.
         random_state : int, generator or None, default=0
+            Seeds the estimate of log Z.
 
         Returns
         -------
@@ -353,6 +355,7 @@ class Generative(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         Parameters
         ----------
         n_samples : int, default=1
+            The number of rows.
         given : mapping, optional
             Values that every row is to have, by column name or position.
         burn_in : int, default=1000
@@ -365,6 +368,7 @@ class Generative(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         on_progress : callable, optional
             Called as ``on_progress(n_done, n_samples)``.
         random_state : int, generator or None, default=None
+            Seeds the draws.
 
         Returns
         -------
@@ -404,20 +408,23 @@ class Generative(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         n_sweeps : int, default=200
             Gibbs sweeps to average over; as many again for each companion from ``tune``.
         return_std : bool, default=False
+            Return the deviations too.
         rounded : bool, default=True
             Round to the decimals of a raw table's column. Without it, a column of floats gets the
             expected value itself, which has a lower squared error.
         n_jobs : int or None, default=-1
-            Threads, for an RBM of binned units; -1 is all cores. They do not change the result.
+            Threads, for an RBM with bins or from pl; -1 is all cores. They change no result.
         on_progress : callable, optional
             Called as ``on_progress(n_done, n_rows)``, counting the rows that have gaps.
         random_state : int, generator or None, default=0
+            Seeds the chains.
 
         Returns
         -------
         filled : like ``X``
         deviations : ndarray, only with ``return_std``
-            The conditional standard deviation of each of the model's columns; 0 where known.
+            The conditional standard deviation of each of the model's columns; 0 where known. With
+            ``draw``, an RBM with bins or from pl does not compute it, and returns 0 throughout.
 
         Examples
         --------

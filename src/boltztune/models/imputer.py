@@ -43,7 +43,7 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     Parameters
     ----------
     n_models : int, default=3
-        More fill a little better, and take longer.
+        The number of RBMs. More fill a little better, and take longer.
     n_sweeps : int, default=100
         Gibbs sweeps to average over.
     schema : path, mapping or None, default=None
@@ -51,6 +51,7 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     n_jobs : int or None, default=-1
         Threads; -1 is all cores. The result does not depend on it.
     random_state : int, generator or None, default=None
+        Seeds the training, the chains and ``draws``.
 
     Attributes
     ----------
@@ -146,6 +147,7 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         ----------
         X : DataFrame, array or sparse matrix of shape (n_rows, n_columns)
         n_draws : int
+            The number of copies.
 
         Returns
         -------

@@ -48,6 +48,7 @@ def score_rows(
     on_progress : callable, optional
         Called as ``on_progress(n_done, n_rows)`` while the pseudo-likelihood of ``X`` is found.
     random_state : int, generator or None, default=0
+        Seeds the estimate of log Z, and the chains behind ``expected``.
 
     Returns
     -------

@@ -40,23 +40,29 @@ class RBM(Generative):
         Hidden units.
     learning_rate : float or "auto", default="auto"
         Useful from 0.01 to 1. "auto" is 0.2, half that without centering, and a tenth with
-        Gaussian units. For pl it is 0.03, and less for batches below 64.
+        Gaussian units. For ptt it is 0.5, and half that with Gaussian units. For pl it is 0.03,
+        and less for batches below 64.
     weight_decay : float, default=1e-5
         Share of each weight removed per step. As in the papers, it is **not** multiplied by the
         learning rate, so values above 0.01 wipe the weights out.
     momentum : float in [0, 1), default=0.5
+        Share of each step that carries over to the next.
     algorithm : {"auto", "cd", "pcd", "fpcd", "ptt", "pl"}, default="auto"
         Contrastive divergence reconstructs best. The persistent ones model the density better.
         "ptt", trajectory tempering, also learns the modes' shares, and leaves the model with its
         log Z and with samples. "pl", exact pseudo-likelihood, fills a table's gaps best; it steps
         by Adam, and keeps a running average of the parameters. "auto" is "pl" for binned or
-        ordinal units, but not in a deep DBM, and else "cd".
+        ordinal units, but not with Gaussian ones, ``n_chains``, "adam" or ``l1_penalty``, nor in
+        a deep DBM. Otherwise it is "cd".
     gibbs_steps : int, default=1
+        Sweeps of the chains in each step; pl ignores it.
     batch_size : int, default=20
+        Rows in each step.
     n_chains : int or None, default=None
         The persistent chains of pcd and ptt. None is ``batch_size``, but 200 for ptt.
     solver : {"sgd", "adam"}, default="sgd"
         Adam takes ``momentum`` as its first decay, and rates from 0.001 to 0.03; "auto" is 0.005.
+        Like ``n_chains`` and ``l1_penalty``, it goes with cd, pcd and ptt, on the CPU.
     l1_penalty : float, default=0
         This times the weights' summed sizes is taken off the mean log-likelihood. Useful from
         0.0001 to 0.01.
@@ -66,7 +72,8 @@ class RBM(Generative):
         square. Useful from 1 to 100.
     likelihood_weight : float, default=0.1
         For pl only: the log-likelihood is added this many times, by as many chains as a batch has
-        rows. That removes modes far from the data. 0 is faster; above 0.2, learning gets noisy.
+        rows, up to 128. That removes modes far from the data. 0 is faster; above 0.2, learning
+        gets noisy.
     n_iter : int, default=10
         Epochs. For pl, an epoch repeats few rows until it has taken 100 steps.
     centering : bool or "auto", default="auto"
@@ -89,33 +96,43 @@ class RBM(Generative):
         but cuts numbers into bins and keeps the order of categories, which suits tables far
         better. A list may hold "binned" and "ordinal".
     out_of_range : {"error", "clip"}, default="error"
-        What happens to values outside 0 to 1 in columns that are not Gaussian.
+        What happens to values outside 0 to 1 in Bernoulli columns and one-hot groups.
     early_stopping : bool, default=False
         Stop when the validation error has not fallen for ``n_iter_no_change`` epochs, and keep the
         best epoch. Without ``X_valid``, ``validation_fraction`` of the rows are held out.
-    validation_fraction : float, default=0.1
+    validation_fraction : float in [0, 1), default=0.1
+        Share of the rows that early stopping holds out.
     n_iter_no_change : int, default=5
+        Epochs without a better validation error, after which early stopping ends the training.
     monitor : bool, default=False
-        Measure ``history_`` on up to 500 rows, not 1 row in 32, and add the log pseudo-likelihood
-        of 32 rows.
+        Measure ``history_`` on up to 500 rows, not 1 row in 32 (8 to 256 of them), and add the log
+        pseudo-likelihood of 32 rows.
     engine : {"auto", "fused", "dense"}, default="auto"
-        "auto" is "fused" for Bernoulli units without gaps, and for pl, on the CPU.
+        Compiled kernels, or matrix products. On the CPU, "auto" is "fused" for Bernoulli units
+        without gaps, for pl and ptt, and with ``n_chains``, "adam" or ``l1_penalty``.
     device : {"cpu", "cuda", "cuda:N", "torch-cpu"}, default="cpu"
         Where to train. All but "cpu" need PyTorch; the trained model does not.
     verbose : int, default=0
         If not 0, print each epoch's history to standard error.
     random_state : int, generator or None, default=None
+        Seeds the training and ``gibbs``.
 
     Attributes
     ----------
-    components_ : ndarray of shape (n_components, n_features)
-        Weights. They see Gaussian columns standardised.
+    components_ : ndarray of shape (n_components, n_visible_units)
+        Weights. A column of ``X`` has one unit, or one for each of its bins or categories. They
+        see Gaussian columns standardised.
     intercept_hidden_ : ndarray of shape (n_components,)
-    intercept_visible_ : ndarray of shape (n_features,)
+        The hidden units' biases.
+    intercept_visible_ : ndarray of shape (n_visible_units,)
+        The visible units' biases.
     history_ : DataFrame
+        A row for each epoch, with its rate and its errors.
     encoder_ : TableEncoder or None
-        Set by visible="auto", and by ``tune`` on a raw table. The model then takes and returns
-        such tables.
+        Set by visible="auto" or "binned", and by ``tune`` on a raw table. The model then takes and
+        returns such tables.
+    n_features_in_ : int
+        The number of columns that ``fit`` saw.
 
     Examples
     --------
@@ -139,7 +156,7 @@ class RBM(Generative):
         Parameters
         ----------
         X : array, sparse matrix or DataFrame of shape (n_rows, n_columns)
-            Numbers keep the standardisation of the first rows that the model saw.
+            Numbers keep the standardisation and the bins of the first rows that the model saw.
         y : ignored
         sample_weight : array of shape (n_rows,), optional
             As in ``fit``.
@@ -219,6 +236,7 @@ class RBM(Generative):
         X : array, sparse matrix or DataFrame of shape (n_rows, n_columns), optional
             Rows around which the model is taken to be pairwise. The default is its own samples.
         random_state : int, generator or None, default=0
+            Seeds the samples, or the choice of 4,000 rows from a longer ``X``.
 
         Returns
         -------

@@ -21,13 +21,18 @@ class DBN(Generative):
     n_components : sequence of int, default=(100, 100)
         The hidden units of each layer, from the bottom up.
     learning_rate, weight_decay, momentum, algorithm, gibbs_steps, batch_size : as in ``RBM``
+        One value, or one for each layer.
+    n_chains, solver, l1_penalty, l2_penalty, likelihood_weight : as in ``RBM``
+        Likewise.
     n_iter, centering, init_scale, random_state : as in ``RBM``
-        These take one value, or one for each layer. ``RBM``'s other parameters hold for all.
+        Likewise. ``RBM``'s other parameters hold for all layers.
 
     Attributes
     ----------
-    layers_ : list of RBM, from the bottom up.
-    history_, encoder_ : as in ``RBM``.
+    layers_ : list of RBM
+        From the bottom up.
+    history_, encoder_, n_features_in_
+        As in ``RBM``.
 
     Examples
     --------
@@ -73,7 +78,8 @@ class DBM(JointParameters, Generative):
     n_joint_iter : int, default=0
         Epochs of training all layers together, in the bottom layer's batches. It improves the
         likelihood, the samples and imputation, but not reconstruction from the top layer, so with
-        ``early_stopping`` use ``reconstruct_from="first"``.
+        ``early_stopping`` use ``reconstruct_from="first"``. It is tempered if ``algorithm`` is
+        "ptt"; the layers are then pretrained by pcd.
     joint_learning_rate : float, default=0.01
         The joint stage's first rate, which falls linearly.
     joint_gibbs_steps : int, default=2
@@ -86,8 +92,10 @@ class DBM(JointParameters, Generative):
 
     Attributes
     ----------
-    layers_ : list of RBM. A shared layer's bias is the same in both RBMs that hold it.
-    history_, encoder_ : as in ``RBM``. The joint stage's epochs have layer 0.
+    layers_ : list of RBM
+        From the bottom up. A shared layer's bias is the same in both RBMs that hold it.
+    history_, encoder_, n_features_in_
+        As in ``RBM``. The joint stage's epochs have layer 0.
 
     Examples
     --------
