@@ -10,9 +10,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
+from xlwt.CompoundDoc import XlsDoc
 
 from boltztune import InputError
 from boltztune.files import read_table
+from boltztune.files.readers.source import parsing
 from boltztune.tables import TableEncoder
 from tests.files.forms import WRITERS
 from tests.files.typed_forms import FRAME_WRITERS, PACKAGE_WRITERS, write_mat73
@@ -107,6 +109,31 @@ def test_a_sparse_matrix_cannot_point_outside_itself(tmp_path, pointers, index):
     np.savez(tmp_path / "a.npz", format="csc", shape=[2, 2], **parts)
     with pytest.raises(InputError, match="damaged"):
         read_table(tmp_path / "a.npz")
+
+
+@pytest.mark.parametrize("options", [{}, {"format": "xlsx"}])
+def test_a_password_is_told_from_damage(tmp_path, options):
+    """An old workbook has the record FILEPASS, and a new one is a stream in an old container."""
+    begin = struct.pack("<6H8x", 0x809, 16, 0x600, 5, 0, 0)
+    XlsDoc().save(str(tmp_path / "a.xls"), begin + struct.pack("<2H6x", 0x2F, 6))
+    XlsDoc().save(str(tmp_path / "a.xlsx"), bytes(range(256)))
+    container = (tmp_path / "a.xlsx").read_bytes()
+    with pytest.raises(InputError, match="damaged"):
+        read_table(tmp_path / "a.xlsx", **options)
+
+    old, new = (
+        name.encode("utf-16-le").ljust(64, b"\0") + struct.pack("<H", 2 * len(name) + 2)
+        for name in ("Workbook", "EncryptedPackage")
+    )
+    (tmp_path / "a.xlsx").write_bytes(container.replace(old, new))
+    for name, own in ("a.xls", {}), ("a.xlsx", options):
+        with pytest.raises(InputError, match=f"{name}: the workbook is protected by a password"):
+            read_table(tmp_path / name, **own)
+
+
+def test_a_library_that_recurses_without_end_has_met_damage(tmp_path):
+    with pytest.raises(InputError, match="damaged"), parsing(tmp_path / "a.xls", "xls"):
+        raise RecursionError
 
 
 def _npy(shape):

@@ -62,10 +62,12 @@ def test_shapes_of_json(tmp_path, content, encoding):
     }
 
 
-@pytest.mark.parametrize("depth", [40, 100_000])
-def test_nesting_has_a_limit(tmp_path, depth):
+@pytest.mark.parametrize(
+    ("depth", "message"), [(40, "BOLTZTUNE_MAX_NESTING"), (100_000, "nested too deeply")]
+)
+def test_nesting_has_a_limit(tmp_path, depth, message):
     (tmp_path / "a.json").write_text('[{"a":' + "[" * depth + "]" * depth + "}]")
-    with pytest.raises(bt.InputError, match="BOLTZTUNE_MAX_NESTING"):
+    with pytest.raises(bt.InputError, match=message):
         bt.read_table(tmp_path / "a.json")
 
 

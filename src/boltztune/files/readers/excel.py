@@ -3,6 +3,8 @@
 import io
 import re
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from itertools import islice
 from typing import Any
@@ -18,6 +20,22 @@ _MERGED = re.compile(rb"<(?:\w+:)?mergeCell [^>]*?ref=\"([A-Z]+\d+:[A-Z]+\d+)\""
 _UNCALCULATED = re.compile(
     rb"<c r=\"(\w+)\"(?![^>]*t=\"str\")[^>]*><f[^<]*(?:</f>)?(?:<v ?/>|<v></v>)?</c>"
 )
+# With a password, an xlsx file is no zip but a container of the old kind with this one stream.
+_ENCRYPTED_STREAM = "EncryptedPackage".encode("utf-16-le")
+
+
+@contextmanager
+def _opening(source: InputFile) -> Iterator[None]:
+    """Tell a password from damage, if the workbook does not open."""
+    try:
+        yield
+    except Exception as error:
+        if _ENCRYPTED_STREAM in source.data or "is encrypted" in str(error):
+            raise source.error(
+                "the workbook is protected by a password. "
+                "Open it in a spreadsheet, and save a copy without the password or as CSV."
+            ) from None
+        raise
 
 
 def read_xlsx(source: InputFile, options: ReadOptions) -> Table:
@@ -45,7 +63,8 @@ def read_xlsx(source: InputFile, options: ReadOptions) -> Table:
     with parsing(source.path, "xlsx"), warnings.catch_warnings():
         # They are about styles and extensions, which do not touch the values.
         warnings.filterwarnings("ignore", module="openpyxl")
-        book = openpyxl.load_workbook(source.stream(), read_only=True, data_only=True)
+        with _opening(source):
+            book = openpyxl.load_workbook(source.stream(), read_only=True, data_only=True)
         sheets = [
             Sheet(x.title, x.sheet_state == "visible", partial(rows, x), partial(merged, x))
             for x in book.worksheets
@@ -68,9 +87,13 @@ def read_xls(source: InputFile, options: ReadOptions) -> Table:
         return (list(map(value, row)) for row in sheet.get_rows())
 
     with parsing(source.path, "xls"):
-        book = xlrd.open_workbook(
-            file_contents=source.data, logfile=io.StringIO(), formatting_info=True, ragged_rows=True
-        )
+        with _opening(source):
+            book = xlrd.open_workbook(
+                file_contents=source.data,
+                logfile=io.StringIO(),
+                formatting_info=True,
+                ragged_rows=True,
+            )
         sheets = [
             Sheet(x.name, not x.visibility, partial(rows, x), x.merged_cells.copy)
             for x in book.sheets()

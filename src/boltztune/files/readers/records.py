@@ -43,6 +43,10 @@ def _documents(source: InputFile, text: str) -> Iterator[Any]:
         except json.JSONDecodeError as error:
             advice = "Correct it, or pass --format text if this is no JSON."
             raise source.error(f"not valid JSON ({error.msg}). {advice}", error.lineno) from None
+        except RecursionError:  # whatever the limit of nesting is set to
+            raise source.error(
+                "its lists or records are nested too deeply to be read. Save a flat table."
+            ) from None
         yield document
 
 

@@ -164,9 +164,6 @@ def parsing(path: Path, kind: str) -> Iterator[None]:
         yield
     except (BoltztuneError, MemoryError):
         raise
-    except RecursionError:
-        check_limit("nesting", limit("nesting") + 1, str(path))
-        raise
     except Exception as error:
         cause = " ".join(str(error).split())[:120] or type(error).__name__
         raise InputError(
