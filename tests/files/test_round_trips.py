@@ -1,10 +1,12 @@
 """A table written in any form reads back the same."""
 
 import csv
+from datetime import date
 from unittest import mock
 
 import numpy as np
 import pandas as pd
+import pyarrow.parquet as pq
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -188,3 +190,19 @@ def test_encoding_is_undone(frame):
     encoder = TableEncoder.from_dict(TableEncoder().fit(frame).to_dict())
     back = encoder.inverse_transform(encoder.transform(frame), tidy=True)
     assert rows(back) == rows(frame[list(back)])
+
+
+@pytest.mark.parametrize(
+    ("cells", "stored"),
+    [
+        ([date(2024, 8, 4), "unknown"], ["2024-08-04", "unknown"]),
+        ([date(2024, 8, 4), 5], ["2024-08-04", "5"]),
+        ([date(2024, 8, 4), date(2024, 8, 5)], [date(2024, 8, 4), date(2024, 8, 5)]),
+        ([2**70, 1], [str(2**70), "1"]),
+        ([[1, "a"], [2]], ["[1, 'a']", "[2]"]),
+        ([[1, 2], []], [[1, 2], []]),
+    ],
+)
+def test_parquet_holds_a_column_of_several_types_as_text(tmp_path, cells, stored):
+    write_table(pd.DataFrame({"a": [*cells, None]}, dtype=object), tmp_path / "a.parquet")
+    assert pq.read_table(tmp_path / "a.parquet")["a"].to_pylist() == [*stored, None]

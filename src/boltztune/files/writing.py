@@ -7,6 +7,7 @@ from typing import IO, Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from boltztune._errors import BoltztuneError, InputError
 from boltztune._files import StrPath, atomic_path
@@ -158,12 +159,23 @@ def _write_parquet(frame: pd.DataFrame, scratch: Path) -> None:
     """Parquet needs unique names, and one type in each column."""
     typed = frame.set_axis(made_unique([str(name) for name in frame]), axis="columns")
     for name, cells in typed.items():
-        if pd.api.types.infer_dtype(cells) in ("mixed", "mixed-integer"):
+        if cells.dtype == object and not _has_one_type(cells):
             typed[name] = cells.map(
-                lambda cell: as_text(cell) if isinstance(cell, int | float) else cell,
-                na_action="ignore",
+                lambda cell: cell if isinstance(cell, str) else as_text(cell), na_action="ignore"
             )
     typed.to_parquet(scratch, index=False)
+
+
+def _has_one_type(cells: pd.Series) -> bool:
+    # Arrow would take a number among dates for a date. To pandas, any lists are mixed.
+    is_mixed = pd.api.types.infer_dtype(cells) in ("mixed", "mixed-integer")
+    if is_mixed and not all(map(pd.api.types.is_list_like, cells.dropna())):
+        return False
+    try:
+        pa.array(cells, from_pandas=True)
+    except (pa.ArrowException, OverflowError):
+        return False
+    return True
 
 
 def _write_npy(frame: pd.DataFrame, scratch: Path, path: StrPath) -> None:
