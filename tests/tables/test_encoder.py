@@ -273,3 +273,21 @@ def test_a_stand_in_passes_any_number_through_only_if_asked():
     assert passing.visible_ == "bernoulli" and not passing.graded_units.any()
     with pytest.raises(InputError, match="outside 0 to 1"):
         TableEncoder.for_units([0, 1], "bernoulli").transform(X)
+
+
+@pytest.mark.parametrize(
+    "convert",
+    [np.asarray, sparse.csr_matrix, pd.DataFrame, lambda X: pd.DataFrame(X).astype("Float32")],
+)
+def test_a_mark_for_gaps_is_found_in_float32(convert):
+    X = convert(np.array([[1.5, -99.9], [2.5, 3.5], [4.25, 5.5]], np.float32))
+    encoder = TableEncoder({"missing": ["-99.9"]}).fit(X)
+    assert encoder.gap_counts_ == [0, 1]
+    assert np.asarray(encoder.fill(X, np.full((3, 2), 4.0)))[:, 1].tolist() == [4, 3.5, 5.5]
+
+
+def test_a_threshold_may_be_a_number_of_numpys():
+    X = np.array([[0, 200], [100, 101]], np.uint8)
+    encoder = TableEncoder(threshold=X.max() // 2).fit(X)
+    assert encoder.transform(X).tolist() == [[0, 1], [0, 1]]
+    assert json.loads(json.dumps(encoder.to_dict()))["settings"]["threshold"] == 100

@@ -89,13 +89,25 @@ def with_gaps(values: Any, missing: Sequence[str]) -> Any:
     numbers = [number for number in map(parse_number, missing) if not np.isnan(number)]
     if isinstance(values, pd.DataFrame):
         gaps = values.isin([*missing, *numbers])
+        for at, dtype in enumerate(values.dtypes):
+            if dtype.kind == "f" and getattr(dtype, "itemsize", None) == 4:
+                cells = values.iloc[:, at].to_numpy(np.float32, na_value=np.nan)
+                gaps.isetitem(at, _are_among(cells, numbers))
         return values.mask(gaps) if gaps.any(axis=None) else values
     if sparse.issparse(values):
-        values = values.astype(np.float64)
-        values.data[np.isin(values.data, numbers)] = np.nan
+        values = values.copy()
+        gaps = _are_among(values.data, numbers)
+        values.data = np.where(gaps, np.nan, values.data.astype(np.float64))
         return values
-    gaps = np.isin(values, numbers)
+    gaps = _are_among(values, numbers)
     return np.where(gaps, np.nan, values) if gaps.any() else values
+
+
+def _are_among(cells: np.ndarray, numbers: Sequence[float]) -> np.ndarray:
+    """A float32 holds -99.9 only roughly, so the numbers are rounded as the cells were."""
+    with np.errstate(over="ignore"):
+        rounded = np.array(numbers, cells.dtype if cells.dtype.kind == "f" else np.float64)
+    return np.isin(cells, rounded)
 
 
 def count_gaps(matrix: Any) -> list[int]:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import tomli_w
 
 from boltztune._errors import InputError
@@ -81,6 +82,8 @@ def _checked(schema: dict[str, Any], place: str) -> dict[str, Any]:
         if not isinstance(texts, list | tuple) or not all(isinstance(x, str) for x in texts):
             raise InputError(f'{place}: {key} must be a list of texts, such as ["NA", "-999"].')
     threshold = schema.get("threshold", 0)
+    if isinstance(threshold, np.number):  # which neither JSON nor TOML can hold
+        threshold = schema["threshold"] = threshold.item()
     if not isinstance(threshold, int | float) or not 0 <= threshold < math.inf:
         raise InputError(f"The threshold is {quoted(threshold)}. Give a number such as 127.")
     if "image_shape" in schema:
