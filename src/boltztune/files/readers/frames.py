@@ -46,12 +46,12 @@ def read_feather(source: InputFile, options: ReadOptions) -> Table:
         _check_nesting(source, file.schema.types)
         batches, n_rows, size = [], 0, 0
         for batch in stored:
-            batch.validate(full=True)
+            batch.validate(full=True)  # before its size is believed
             n_rows, size = n_rows + batch.num_rows, size + batch.nbytes
             source.check_shape(n_rows, batch.num_columns)
             check_limit("unpacked_bytes", max(size, n_rows * batch.num_columns), str(source.path))
             batches.append(batch)
-        return frame_table(_as_frame(pa.Table.from_batches(batches, file.schema)), options)
+        return frame_table(from_arrow(pa.Table.from_batches(batches, file.schema)), options)
 
 
 def _check_nesting(source: InputFile, types: list[pa.DataType]) -> None:
