@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from boltztune.cli.console import JsonFlag, notify, print_json, print_table, say
-from boltztune.cli.reading import DATA_HELP, Reading, with_reading_flags
+from boltztune.cli.reading import Data, Reading, with_reading_flags
 
 # A run of like columns that is longer than this takes one line.
 _LONGEST_RUN = 20
@@ -18,7 +18,7 @@ _MOST_LINES = 1000
 
 @with_reading_flags
 def inspect(
-    data: Annotated[str, typer.Argument(metavar="DATA", help=DATA_HELP)],
+    data: Data,
     schema_file: Annotated[
         Path | None,
         typer.Option(

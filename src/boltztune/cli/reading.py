@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from boltztune.tables import Dataset
 
 DATA_HELP = "A file, a folder of images, or digits, semeion, caltech101-silhouettes or mnist."
+Data = Annotated[str, typer.Argument(metavar="DATA", help=DATA_HELP)]
 
 
 def _flag(*names: str, help: str, **settings: Any) -> Any:

@@ -4,13 +4,11 @@ import tomllib
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
-
 from boltztune._errors import InputError
 from boltztune._folder import MODEL_FILE, TRAINING_OUTPUTS
 from boltztune.cli import searching as shared
 from boltztune.cli.console import JsonFlag, SeedOption, notify, print_json, say
-from boltztune.cli.reading import DATA_HELP, Reading, with_reading_flags
+from boltztune.cli.reading import Data, Reading, with_reading_flags
 
 
 def _value(name: str, help: str, *aliases: str) -> Any:
@@ -20,7 +18,7 @@ def _value(name: str, help: str, *aliases: str) -> Any:
 
 @with_reading_flags
 def train(
-    data: Annotated[str, typer.Argument(metavar="DATA", help=DATA_HELP)],
+    data: Data,
     test: shared.Test = None,
     objective: shared.Objective = None,
     kind: shared.Kind = None,

@@ -3,17 +3,15 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
-
 from boltztune._folder import MODEL_FILE, REPORT_FILE
 from boltztune.cli import searching as shared
 from boltztune.cli.console import JsonFlag, SeedOption, notify, print_json, say
-from boltztune.cli.reading import DATA_HELP, Reading, with_reading_flags
+from boltztune.cli.reading import Data, Reading, with_reading_flags
 
 
 @with_reading_flags
 def tune(
-    data: Annotated[str, typer.Argument(metavar="DATA", help=DATA_HELP)] = "digits",
+    data: Data = "digits",
     valid: shared.Valid = None,
     test: shared.Test = None,
     space: shared.Space = None,

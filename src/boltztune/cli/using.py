@@ -8,12 +8,11 @@ import typer
 
 from boltztune._errors import InputError
 from boltztune.cli.console import JsonFlag, SeedOption, notify, switch
-from boltztune.cli.reading import DATA_HELP, Reading, with_reading_flags
+from boltztune.cli.reading import Data, Reading, with_reading_flags
 
 Model = Annotated[
     Path, typer.Argument(metavar="MODEL", help="A model file, or the folder that tune wrote.")
 ]
-Data = Annotated[str, typer.Argument(metavar="DATA", help=DATA_HELP)]
 _OUT_HELP = "A .csv, .tsv, .xlsx, .parquet or .npy file{}. Without it, CSV goes to standard output."
 Out = Annotated[Path | None, typer.Option(metavar="FILE", help=_OUT_HELP.format(""))]
 OutOrPicture = Annotated[

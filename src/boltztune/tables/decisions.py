@@ -304,7 +304,7 @@ def _likely_label(tallies: list[Tally], columns: list[Column]) -> int | None:
             continue
         others = [position for position in used if position != end]
         lone = all(columns[position].type != "categorical" for position in others)
-        beside_image = len(others) >= 64 and np.sqrt(len(others)) % 1 == 0
+        beside_image = len(others) >= 64 and is_square(len(others))
         if lone or beside_image:
             return end
     return None

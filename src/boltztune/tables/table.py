@@ -11,6 +11,7 @@ from scipy import sparse
 
 from boltztune.tables.conventions import FileConventions
 from boltztune.tables.encoder import TableEncoder
+from boltztune.tables.matching import names_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -149,9 +150,8 @@ class Table:
         >>> bt.load_dataset("digits").train.file_conventions().image_shape
         (8, 8)
         """
-        names = getattr(self.values, "columns", range(self.values.shape[1]))
         return FileConventions.of(
-            names, self.image_shape, {**self.schema, "label": self.label_name}
+            names_of(self.values), self.image_shape, {**self.schema, "label": self.label_name}
         )
 
 

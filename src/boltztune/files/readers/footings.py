@@ -56,10 +56,9 @@ def count_notes(columns: Sequence[pa.ChunkedArray], after_blank: Collection[int]
     return count
 
 
-def summary_rows(columns: Sequence[pa.ChunkedArray]) -> list[int]:
-    """Return the last rows, or the first, if they sum up the others."""
-    n_rows = len(columns[0])
-    columns = columns[:_COLUMNS_TO_JUDGE]
+def summary_rows(columns: Sequence[pa.ChunkedArray], n_rows: int) -> list[int]:
+    """Of the first ``n_rows``, return the last ones, or the first, if they sum up the others."""
+    columns = [column[:n_rows] for column in columns[:_COLUMNS_TO_JUDGE]]
 
     @cache
     def numbers(place: int, body: range) -> np.ndarray:

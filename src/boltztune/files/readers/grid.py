@@ -106,7 +106,7 @@ def _without_footing(
             source.notes.append(
                 f"Left out as notes, from line {lines[end]} on: {quoted(shown)}. {advice}"
             )
-        if summaries := summary_rows([column[:end] for column in columns[:_SAMPLE_ROWS]]):
+        if summaries := summary_rows(columns, end):
             source.notes.append(f"Left out as totals: line {listing(lines[summaries])}. {advice}")
             start, end = (1, end) if summaries == [0] else (0, summaries[0])
     if end - start == len(lines):
@@ -143,7 +143,7 @@ def _note_top(source: InputFile, rows: Sequence[Row], top: Top) -> None:
 def _header_cells(source: InputFile, rows: Sequence[Row], top: Top) -> list[str]:
     assert top.header is not None
     line, cells = rows[top.header]
-    # NumPy's savetxt writes the header as a comment.
+    # Between spaces, the comment sign of NumPy's savetxt is a cell of its own.
     if cells[0] == "#" and len(cells) == top.width + 1:
         cells = cells[1:]
     cells = [unescaped(cell) for cell in cells]

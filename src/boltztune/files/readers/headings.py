@@ -38,7 +38,7 @@ _NO_VALUE = GAPS_AMONG_NUMBERS - {"none"} | {
 
 
 class Row(NamedTuple):
-    """A row that is not blank, with its line number in the file."""
+    """A row of cells, with its line number in the file."""
 
     line: int
     cells: list[str]
