@@ -115,6 +115,16 @@ def test_a_timed_search_retraces_its_course(tmp_path, at):
     assert resumed.best_params["n_iter"] == pytest.approx(whole.best_params["n_iter"], rel=0.02)
 
 
+@pytest.mark.usefixtures("clock", "without_report")
+def test_a_resumed_race_keeps_the_trials_beyond_its_new_deadline(tmp_path, monkeypatch):
+    whole = tune_for_size(1200, None)
+    with stopped_after(whole.n_trials):
+        tune_for_size(1200, tmp_path)
+    # Fewer workers bring the deadline forward too, as they take longer over a table's companions.
+    monkeypatch.setattr("boltztune.search.course._RACING_AT_LEAST", 0.01)
+    assert_frame_equal(tune_for_size(1200, tmp_path).trials, whole.trials)
+
+
 @pytest.mark.usefixtures("clock")
 @pytest.mark.parametrize("space", [None, SMALL_SPACE])
 def test_it_ends_early_and_says_so_where_nothing_can_be_gained(tmp_path, capsys, space):

@@ -63,6 +63,29 @@ def test_companions_end_when_a_weight_changes(tuned, tmp_path):
     assert (filled(model) == filled(machine(model, model.fitted_.network.layers[0]))).all()
 
 
+def test_a_companion_that_fails_is_left_out(tuned, monkeypatch):
+    fit, orders = Bench.fit_companion, []
+
+    def failing_at_first(bench, order):
+        orders.append(order)
+        if len(orders) == 1:
+            raise FloatingPointError
+        return fit(bench, order)
+
+    monkeypatch.setattr(Bench, "fit_companion", failing_at_first)
+    (kept,) = bt.tune(bt.RBM(), table(), n_trials=5, n_jobs=1).best_model.fitted_.companions
+    assert np.array_equal(kept.weights, tuned.fitted_.companions[1].weights)
+
+
+def test_a_fixed_penalty_keeps_the_first_guess_and_the_companions_of_a_table():
+    usual = bt.tune(bt.RBM(), table(), n_trials=1).trials.iloc[0]
+    found = bt.tune(bt.RBM(l2_penalty=3), table(), n_trials=2)
+    names = ["n_components", "n_iter", "learning_rate"]
+    assert found.trials.iloc[0][names].tolist() == usual[names].tolist()
+    assert found.best_model.l2_penalty == 3
+    assert len(found.best_model.fitted_.companions) == 1
+
+
 def test_a_given_space_makes_one_machine():
     space = {"l2_penalty": bt.Float(1, 10), "n_iter": bt.Int(1, 2)}
     result = bt.tune(bt.RBM(8, visible="binned"), table(), space=space, n_trials=3)

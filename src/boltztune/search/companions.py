@@ -13,7 +13,7 @@ from boltztune._seeds import derive_seed
 from boltztune.results.records import Params, Trial
 from boltztune.search.bench import Bench, Order
 from boltztune.search.one_search import USUAL_COMPANIONS, Search
-from boltztune.search.workers import Workers
+from boltztune.search.workers import Workers, unless_it_fails
 
 _MOST_COMPANIONS = 2 * USUAL_COMPANIONS
 
@@ -43,14 +43,20 @@ def values_of(
 
 
 def with_companions(search: Search, workers: Workers, model: Any, values: Sequence[Params]) -> Any:
-    """Return the final model with companions of these values, trained on the same rows."""
+    """Return the final model with companions of these values, trained on the same rows.
+
+    One that fails, as a new seed may make it, is left out.
+    """
     futures = [
         workers.submit(
             Bench.fit_companion, Order(params, derive_seed(search.seed, "companion", count))
         )
         for count, params in enumerate(values, 1)
     ]
-    if futures:
-        layers = [layer for future in futures for layer in workers.result(future)]
+    layers = []
+    for future in futures:
+        with unless_it_fails():
+            layers += workers.result(future)
+    if layers:
         model.fitted_ = replace(model.fitted_, companions=tuple(layers))
     return model

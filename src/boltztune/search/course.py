@@ -123,7 +123,13 @@ class Course:
         )
 
     def race(
-        self, auto: Auto, run: RunTrials, race: Race, made: Sequence[Trial], n_to_conclude: float
+        self,
+        auto: Auto,
+        run: RunTrials,
+        race: Race,
+        made: Sequence[Trial],
+        n_stored: int,
+        n_to_conclude: float,
     ) -> Trials:
         """``made`` gains each trial as it is yielded. The end takes ``n_to_conclude`` trainings."""
         assert self.guess is not None
@@ -131,6 +137,8 @@ class Course:
         self.stall.add(self.guess)
 
         def is_over() -> bool:
+            if len(made) < n_stored:  # with other workers, the deadline may have been later
+                return False
             spent, leader = (made[-1].ended or 0) / self._timeout, self.stall.leader
             needed = n_to_conclude * leader.seconds / self._timeout if leader else 0
             deadline = min(self._racing_share, max(1 - needed, _RACING_AT_LEAST))

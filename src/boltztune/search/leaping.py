@@ -14,7 +14,7 @@ from boltztune.search.bench import Bench, Fresh
 from boltztune.search.one_search import Search
 from boltztune.search.retraining import Retrained, train_both
 from boltztune.search.stretching import Stretched
-from boltztune.search.workers import Workers, WorkersLost
+from boltztune.search.workers import Workers, unless_it_fails
 
 _WORTH_A_LEAP, _REACH_IN_A_HURRY = 1.2, 10  # factors on the work
 _TOLERATED_LOSS = 0.01  # as a share of the loss before the leap
@@ -47,25 +47,20 @@ def leap(
     """What fails here is left for the usual retraining to meet and report."""
     if stretched.fresh is None and stretched.growth is None:
         return Landing()
-    try:
+    fresh = None
+    with unless_it_fails():
         fresh, scoring = _scored_afresh(search, workers, stretched)
-    except WorkersLost:
-        raise
-    except Exception:
+    if fresh is None:
         return Landing()
     seconds = min(fresh.seconds, stretched.trial.seconds)  # one has curves, the other scores
     for_training = time_left() - scoring * _scorings_to_come(search)
     larger, factors = _largest(search, stretched, seconds, for_training)
     if not factors:
         return Landing(fresh)
-    is_validated = workers.count() > 1 or search.split.full is search.split.train
-    try:
+    is_validated, is_kept = workers.count() > 1, False
+    with unless_it_fails():
         best = train_both(search, workers, larger, None if is_validated else fresh)
         is_kept = _holds_up(search, workers, stretched.trial, fresh, best)
-    except WorkersLost:
-        raise
-    except Exception:
-        is_kept = False
     return Landing(fresh, Leap(factors, is_validated, is_kept), best if is_kept else None)
 
 

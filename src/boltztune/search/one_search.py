@@ -161,8 +161,6 @@ class Search(TimedTrials):
     @property
     def cost_of_final(self) -> float:
         """The time of a training on all rows, over that of a trial."""
-        if not self.trainable.is_boltzmann:
-            return 1
         ratio = len(self.split.full.rows) / len(self.split.train.rows)
         return math.sqrt(ratio) if self._shortens_final else ratio
 
@@ -235,7 +233,7 @@ class Search(TimedTrials):
         seed = derive_seed(self.seed, "optimizer", index)
         problem = Problem(variables, n_planned, seed, self._starts(variables))
         if self.task.grows:
-            return self._timed_course(problem, workers, run)
+            return self._timed_course(problem, workers, run, len(replayed))
         race = Race(self.objective.greater_is_better, self.task.prunes)
         if self.task.n_trials is None:
             return self._until_stalled(run(self._optimizer(problem, workers), None, race))
@@ -249,7 +247,7 @@ class Search(TimedTrials):
             points = density_space.density_starts(
                 self.task, self.setup.space, self.split.train.rows
             )
-        if "l2_penalty" in variables:
+        if self.setup.is_of_table_space or "l2_penalty" in variables:
             points = table_starts(self.split.train.rows)
         return self.space.starts(points, variables)
 
@@ -284,7 +282,9 @@ class Search(TimedTrials):
             fixed_epochs=density_space.fixed_epochs(rows) if self.algorithm == "ptt" else 0,
         )
 
-    def _timed_course(self, problem: Problem, workers: Workers, run: RunTrials) -> Trials:
+    def _timed_course(
+        self, problem: Problem, workers: Workers, run: RunTrials, n_stored: int
+    ) -> Trials:
         assert self.task.timeout is not None
         self.course = course = Course(self._sizes(), self.objective, self.task.timeout)
         self.stall, guess = course.stall, self._optimizer(problem, workers).take_first()
@@ -299,4 +299,5 @@ class Search(TimedTrials):
         auto.take_first()
         n_finals = 1 + USUAL_COMPANIONS * self.has_companions / workers.count()
         race = Race(self.objective.greater_is_better, self.task.prunes)
-        yield from course.race(auto, run, race, self.trials, 2 + n_finals * self.cost_of_final)
+        n_to_conclude = 2 + n_finals * self.cost_of_final
+        yield from course.race(auto, run, race, self.trials, n_stored, n_to_conclude)

@@ -28,7 +28,8 @@ class Setup(NamedTuple):
 
     @property
     def is_of_table_space(self) -> bool:
-        return "l2_penalty" in self.space
+        """No other default space fixes the momentum, an entry that the user cannot displace."""
+        return isinstance(self.space.get("momentum"), float)
 
     def to_dict(self) -> dict[str, Any]:
         return self._asdict() | {"space": describe_space(self.space)}

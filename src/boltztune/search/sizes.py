@@ -164,10 +164,8 @@ class Growth:
     def keeps(self, factors: Factors, score: float, gain: float | None) -> bool:
         """Learn what these factors gained on ``score``, and tell whether to go on from there."""
         noise = self._objective.noise(score)
-        if (
-            gain is not None and gain > -noise and noise
-        ):  # too close to call, and larger is likelier
-            gain = max(gain, _LEAST_GAIN)
+        if noise and gain is not None and gain > -noise:
+            gain = max(gain, _LEAST_GAIN)  # too close to call, and larger is likelier
         if gain is None or gain < _LEAST_GAIN:
             self.gains = {x: old for x, old in self.gains.items() if x not in factors}
             return False

@@ -8,7 +8,7 @@ from boltztune.results.records import Params, Trial
 from boltztune.search.bench import Bench, Fresh
 from boltztune.search.one_search import Search
 from boltztune.search.sizes import Growth
-from boltztune.search.workers import Workers, WorkersLost
+from boltztune.search.workers import Workers, unless_it_fails
 
 
 class Stretch(NamedTuple):
@@ -34,7 +34,7 @@ def stretch(
     sizes, best = search.course.sizes, Stretched(trial, None, [])
     # Where no size paid for the first guess, it still may for other values, but has to show it.
     is_doubted = not search.course.growth.gains
-    growth = Growth(sizes, search.objective, search.course.growth.gains or None)
+    growth = Growth(sizes, search.objective, search.course.growth.gains)
     if search.course.untried_guess is not None:
         return best._replace(growth=growth)
     while growth.is_open(best.trial.params):
@@ -59,11 +59,9 @@ def stretch(
 def _train(
     search: Search, workers: Workers, trial: Trial, point: Params
 ) -> tuple[Trial, Fresh | None]:
-    started = perf_counter()
-    try:
+    started, fresh = perf_counter(), None
+    with unless_it_fails():
         fresh = workers.result(workers.submit(Bench.fit_fresh, search.fresh_order(point), False))
-    except WorkersLost:
-        raise
-    except Exception:
+    if fresh is None:
         return trial, None
     return trial._replace(params=point, score=fresh.score, seconds=perf_counter() - started), fresh

@@ -21,6 +21,17 @@ class WorkersLost(BoltztuneError):
     """The work could not be done, through no fault of the trial's values."""
 
 
+@contextmanager
+def unless_it_fails() -> Iterator[None]:
+    """Pass over a training that the search can do without, but not the loss of its workers."""
+    try:
+        yield
+    except WorkersLost:
+        raise
+    except Exception:
+        return
+
+
 class Workers:
     """Calls ``function(subject, *arguments)``. This plain kind does so at once, in the caller."""
 
