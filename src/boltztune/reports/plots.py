@@ -22,6 +22,7 @@ from boltztune._text import printable
 from boltztune.reports.blocks import Key
 
 BLUE, ORANGE, GREY, RED = "#2563a8", "#e07b16", "#77808b", "#c83737"
+TEXT = "#4a5460"
 _COLOURS = [BLUE, ORANGE, "#2a9461", RED, "#8559b5", "#8a5a44", "#d960ad", "#1aa6b7"]
 _SIZES = {"plots": (4.4, 2.6), "small": (2.9, 2.1), "map": (6.4, 5.6)}
 _STYLE: Any = {
@@ -30,7 +31,7 @@ _STYLE: Any = {
     "axes.grid": True,
     "axes.grid.axis": "y",
     "axes.axisbelow": True,
-    "axes.labelcolor": "#4a5460",
+    "axes.labelcolor": TEXT,
     "axes.spines.right": False,
     "axes.spines.top": False,
     "font.sans-serif": ["DejaVu Sans", "Helvetica", "Arial"],
@@ -40,8 +41,8 @@ _STYLE: Any = {
     "svg.fonttype": "none",
     "svg.hashsalt": "boltztune",
     "text.parse_math": False,
-    "xtick.color": "#4a5460",
-    "ytick.color": "#4a5460",
+    "xtick.color": TEXT,
+    "ytick.color": TEXT,
     "ytick.left": False,
 }
 _MOST_VECTOR_POINTS = 200

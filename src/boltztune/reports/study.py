@@ -14,6 +14,7 @@ from boltztune.reports.study_tables import DatasetTables, Printed, Published, ra
 from boltztune.reports.wording import listing, model_name, percent, plural
 from boltztune.results.reading import StoredStudy
 from boltztune.running.progress import format_duration
+from boltztune.studies import functions
 from boltztune.studies.historical import BEHIND_THE_LABELS
 from boltztune.studies.published import TOLERANCE, published
 from boltztune.studies.statistics import (
@@ -56,7 +57,7 @@ class StudyReport:
 
     @property
     def _noun(self) -> str:
-        return "function" if self.searches["kind"].iloc[0] == "function" else "data set"
+        return "function" if self.searches["kind"].iloc[0] == functions.KIND else "data set"
 
     def _overall_verdict(self) -> str:
         overall = friedman([tables.results for tables in self.datasets])
@@ -249,7 +250,7 @@ def _best_result(tables: DatasetTables) -> str:
     best = results.main_contest.best
     mean, baseline = tables.summary[best]["mean"], tables.summary[best]["baseline"]
     leads = any(row["mean"] != mean for row in tables.summary.values())
-    with_model = "" if best.model.kind == "function" else f" with {model_name(best.model)}"
+    with_model = "" if best.model.kind == functions.KIND else f" with {model_name(best.model)}"
     return (
         f"On {results.dataset}, {best.optimizer}{with_model} "
         f"{'leads, with' if leads else 'has'} a mean {tables.quantity} of "

@@ -10,6 +10,7 @@ from boltztune.reports import wording
 from boltztune.reports.blocks import Cell, Table
 from boltztune.reports.wording import MISSING, model_name, p_text, plural
 from boltztune.running.progress import format_duration
+from boltztune.studies import functions
 from boltztune.studies.statistics import (
     LEVEL,
     Contest,
@@ -87,7 +88,8 @@ class DatasetTables:
         )
         if self.has_published:
             note += " In brackets is the value that the paper prints."
-        return self._grid(self.quantity, cell, note, [footer] * (results.objective != "value"))
+        has_baseline = results.objective != functions.OBJECTIVE
+        return self._grid(self.quantity, cell, note, [footer] * has_baseline)
 
     def costs(self) -> Table:
         def cell(entry: Entry) -> Cell:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
+from boltztune.studies import functions
 from boltztune.studies.statistics import Model
 
 MISSING = "–"
@@ -23,11 +24,11 @@ def measure(objective: str) -> str:
 
 def quantity(rows: str, objective: str) -> str:
     """A plain function has no rows."""
-    return "value" if objective == "value" else f"{rows} {measure(objective)}"
+    return objective if objective == functions.OBJECTIVE else f"{rows} {measure(objective)}"
 
 
 def reading_aid(objective: str, sign: int) -> str:
-    if objective == "value":
+    if objective == functions.OBJECTIVE:
         return "Lower is better."
     does = _OBJECTIVES[objective][1] if objective in _OBJECTIVES else "is a trivial model"
     return f"{'Lower' if sign > 0 else 'Higher'} is better. The baseline {does}."
@@ -80,7 +81,7 @@ def model_lines(model: Model) -> tuple[str, ...]:
     if model.kind == "autoencoder":  # its search may leave a layer out
         depth = "1 layer" if model.layers == 1 else f"up to {model.layers} layers"
         return model.kind, depth, *([model.algorithm] if model.algorithm != "searched" else [])
-    if model.kind == "function":
+    if model.kind == functions.KIND:
         return ("the function",)
     is_ours = model.kind in ("rbm", "dbn", "dbm")
     depth = plural(model.layers, "layer") if is_ours and model.kind != "rbm" else ""

@@ -19,8 +19,9 @@ from boltztune.search.kinds import is_autoencoder
 # Always searched by default. Any other entry gives way to a value that the user has set.
 PAPERS_FOUR = ("n_components", "learning_rate", "weight_decay", "momentum")
 
+MOST_HIDDEN = 4096
+
 _ROWS_PER_TRIAL = 25_000  # small data gets more epochs, up to this many rows seen
-_MOST_HIDDEN = 4096
 _GAUSSIAN_SLOWDOWN = 8  # unbounded units diverge at the rates that suit bits
 
 # In each table the first row is the best guess. The others cover optima that a local search could
@@ -128,7 +129,7 @@ def scale_to_copy(n_hidden: int, n_visible: int) -> float:
 def most_hidden(estimator: Any, objective: str, rows: Rows) -> int:
     """Return the width at which a search stops growing. Beyond it, a layer would only copy."""
     may_copy = objective == "reconstruction" and not is_autoencoder(estimator)
-    return min(2 * rows.shape[1], _MOST_HIDDEN) if may_copy else _MOST_HIDDEN
+    return min(2 * rows.shape[1], MOST_HIDDEN) if may_copy else MOST_HIDDEN
 
 
 def warn_of_overruled(estimator: Any, chosen: Params) -> None:

@@ -11,6 +11,7 @@ from boltztune.models import DBM, DBN, RBM, Rows
 from boltztune.models.settings import depth_of
 from boltztune.optimizers import Choice, Float, Int
 from boltztune.results.records import Params
+from boltztune.search.defaults import MOST_HIDDEN
 from boltztune.search.task import Task
 
 _CHAINS = 128
@@ -20,7 +21,7 @@ _STEPS_WITHOUT_TIMEOUT, _EPOCHS_WITHOUT_TIMEOUT = 1500, 6  # a trial takes which
 # A step's time on one core, as a fixed formula: the same call must make the same space anywhere.
 _SECONDS_PER_STEP, _SECONDS_PER_WEIGHT = 4e-4, 5e-8
 _STEPS_BESIDE_THE_EPOCHS = 700  # as many take the time of the least climbs and annealings
-_STEPS_PER_HIDDEN_UNIT, _MOST_HIDDEN = 60, 4096
+_STEPS_PER_HIDDEN_UNIT = 60
 _LEAST_EPOCHS, _MOST_EPOCHS_PER_SECOND = 4, 200
 
 # Shares of the greatest width and length, then the solver, its rate and the L1 penalty.
@@ -113,6 +114,6 @@ def _size(task: Task, rows: Rows, depth: int) -> tuple[int, int]:
     else:
         seconds = task.timeout / (task.n_trials or _TRIALS_IN_TIME) / depth
         usual = int(math.sqrt(seconds / per_hidden / _STEPS_PER_HIDDEN_UNIT))
-        usual = min(max(min(usual, 4 * units.n_units), 16), _MOST_HIDDEN // 4)
+        usual = min(max(min(usual, 4 * units.n_units), 16), MOST_HIDDEN // 4)
     n_epochs = seconds / (_SECONDS_PER_STEP + per_hidden * usual) / steps_per_epoch
     return 4 * usual, round(max(min(n_epochs, _MOST_EPOCHS_PER_SECOND * seconds), _LEAST_EPOCHS))

@@ -49,7 +49,7 @@ def of_first_paper(task: Task, trainer: str | None, n_train: int, is_usual_budge
     """``trainer`` is None for the one that made the optimizer's published row."""
     chosen: dict[str, Any] = task.chosen | {"init_scale": 0.01}
     spec = task.optimizer
-    if spec.label == "random@paper" and is_usual_budget:
+    if _is_the_papers(spec, "random") and is_usual_budget:
         task = replace(task, n_trials=1)
     if (trainer or TRAINERS[spec.encoding != "real"]) == "later":
         return replace(task, chosen=chosen)
@@ -59,12 +59,13 @@ def of_first_paper(task: Task, trainer: str | None, n_train: int, is_usual_budge
     return replace(task, chosen=chosen, scales={"learning_rate": scale})
 
 
-def of_second_paper(task: Task, is_usual_budget: bool) -> Task:
-    spec = task.optimizer
-    if spec.label == "fa@paper":
-        task = replace(task, optimizer=(spec := OptimizerSpec.parse(spec, variant="brightest")))
-    if spec.label in ("cs@paper", "fa@paper(variant=brightest)") and is_usual_budget:
-        task = replace(task, n_trials=5 if spec.name == "cs" else spec.trials_for(50))
+def of_second_paper(task: Task, iterations: int, is_usual_budget: bool) -> Task:
+    if _is_the_papers(task.optimizer, "fa"):
+        spec = OptimizerSpec.parse(task.optimizer, variant="brightest")
+        n_trials = spec.trials_for(iterations) if is_usual_budget else task.n_trials
+        task = replace(task, optimizer=spec, n_trials=n_trials)
+    if _is_the_papers(task.optimizer, "cs") and is_usual_budget:
+        task = replace(task, n_trials=5)
     if not isinstance(task.estimator, DBM):
         return task
     if task.chosen["algorithm"] == "pcd":
@@ -72,6 +73,11 @@ def of_second_paper(task: Task, is_usual_budget: bool) -> Task:
     if np.size(task.estimator.n_components) == 1:
         return task
     return replace(task, estimator=UnjoinedDBM(**task.estimator.get_params()), measure=LayerErrors)
+
+
+def _is_the_papers(spec: OptimizerSpec, name: str) -> bool:
+    """Another encoding, or a parameter of the user's, stands for no published row."""
+    return spec == OptimizerSpec(name, preset="paper")
 
 
 class UnjoinedDBM(DBM):

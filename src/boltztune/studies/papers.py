@@ -124,7 +124,7 @@ def reproduction(
                 f"{label}: only quaternion-dbn's historical protocol has two trainers."
             )
         elif protocol == "historical":
-            task = historical.of_second_paper(task, n_trials is None)
+            task = historical.of_second_paper(task, ITERATIONS, n_trials is None)
         cells[Cell(dataset, kind, depth, algorithm, label)] = task
     total = check_count(runs, "runs") * sum(task.n_trials or 0 for task in cells.values())
     check_limit("trials", total, "The study")

@@ -9,10 +9,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator, PercentFormatter
 
-from boltztune.reports.plots import ORANGE, finish, new_axes, shortened
+from boltztune.reports.plots import ORANGE, TEXT, finish, new_axes, shortened
 
 REAL, DRAWN = "#9db8d8", ORANGE
-_TEXT = "#4a5460"
 
 
 def histogram(column: Mapping[str, Any]) -> str:
@@ -47,7 +46,7 @@ def _of_categories(labels: list[str], real: list[float], drawn: list[float]) -> 
     axes.stairs(drawn_bars, edges, orientation="horizontal", color=DRAWN, linewidth=1.2)
     beside = axes.get_yaxis_transform()
     for place, label in enumerate(labels):
-        axes.text(-0.03, place, label, ha="right", va="center", color=_TEXT, transform=beside)
+        axes.text(-0.03, place, label, ha="right", va="center", color=TEXT, transform=beside)
     axes.set(yticks=[], ylim=(len(labels) - 0.4, -0.6))
     return axes
 
@@ -64,7 +63,7 @@ def correlations(matrix: np.ndarray, names: Sequence[tuple[str, str | None]]) ->
         text = shortened(name, 26)
         if category is not None:
             text = f"{shortened(name, 15)} = {shortened(category, 22 - min(len(name), 15))}"
-        axes.text(at + 0.15, at + 0.5, text, va="center", color=_TEXT, fontsize=8)
+        axes.text(at + 0.15, at + 0.5, text, va="center", color=TEXT, fontsize=8)
     axes.set(xlim=(0, (size - 1) * 4.4 / 2.75), ylim=(size, 0))
     axes.set_axis_off()
     return finish(axes)
