@@ -77,8 +77,8 @@ def tune(
     estimator : estimator
         One of this package's models, or any scikit-learn estimator or pipeline.
     X : array, sparse matrix, DataFrame, Table or Dataset, of shape (n_rows, n_features)
-        A ``Table``, a ``Dataset``, and a DataFrame that is not all numbers from 0 to 1 go
-        through a ``TableEncoder``.
+        For this package's models, a ``Table``, a ``Dataset``, and a DataFrame that is not all
+        numbers from 0 to 1 go through a ``TableEncoder``, unless the model states its units.
     y : array of shape (n_rows,), optional
         Labels, for a classifier or a scorer.
     space : dict or path, optional
@@ -88,8 +88,9 @@ def tune(
     objective : str or callable, optional
         "reconstruction", "pseudo-likelihood", "likelihood", "imputation", "accuracy", or a
         scikit-learn scorer (or its name), for which greater is better. The default is
-        "reconstruction", but "imputation" for a DataFrame that does not hold images (unless the
-        model is an autoencoder), "accuracy" for a classifier, and another estimator's ``score``.
+        "reconstruction", but "imputation" for a DataFrame or encoded table that holds no images
+        (unless the model is an autoencoder), "accuracy" for a classifier, and another estimator's
+        ``score``.
     optimizer : str, class or object
         ``NAME[:ENCODING][@PRESET]``, an ``OptimizerSpec``, or your own ``Optimizer``.
     n_trials : int, optional
@@ -97,8 +98,8 @@ def tune(
         autoencoder and 16 for an RBM on a large table. A trial that is stopped early counts.
     timeout : float, optional
         End the trials with the first that finishes after this many seconds. Given alone, it is
-        the budget of "auto", which sizes the default space to it, fits the final trainings
-        within it, and ends sooner if there is nothing left to gain.
+        the budget of "auto", which ends sooner if there is nothing left to gain. With the default
+        space and a joint search, it also sizes the models, and fits the final trainings within it.
     validation, test : float, rows or (rows, labels)
         A share of ``X`` to hold out, or other rows. Trials are scored on the validation rows;
         the test rows steer nothing. With a ``Dataset``, None means what it does on the command
@@ -110,7 +111,8 @@ def tune(
     out : path, optional
         A folder for the model, the trials and the report. The same call resumes from it.
     n_jobs : int
-        Threads that share the trials of a batch; -1 for all cores. Results do not depend on it.
+        Threads that share the trials of a batch; -1 for all cores. Without a timeout, results do
+        not depend on it.
     scheduler : str or distributed.Client, optional
         Spread the trainings over a Dask cluster instead.
     random_state : int or None
@@ -198,8 +200,8 @@ def compare(
     optimizers : list or dict
         Names, classes or ``OptimizerSpec`` objects. A dict gives them labels.
     kinds, layers, algorithms : list, optional
-        Of "rbm", "dbn", "dbm", "autoencoder"; of depths; of "cd", "pcd", "fpcd", "pl". The default
-        is an RBM with cd.
+        Of "rbm", "dbn", "dbm", "autoencoder"; of depths; of "cd", "pcd", "fpcd", "ptt", "pl". The
+        default is an RBM with cd.
     code : int, optional
         The width of the autoencoders' code, 30 by default. Alone, it implies that kind.
     runs : int
@@ -216,10 +218,15 @@ def compare(
         A folder for the results and the report. The same call resumes from it, and more runs,
         optimizers or data sets extend it.
     n_jobs : int
-        Worker processes; -1 for all cores. Results do not depend on it.
+        Worker processes; -1 for all cores. Without a timeout, results do not depend on it.
     scheduler : str or distributed.Client, optional
         Run the searches on a Dask cluster instead.
-    space, objective, n_trials, timeout, layerwise, prune, random_state, verbose
+    n_trials : int, optional
+        The trials of each search; 55 by default.
+    timeout : float, optional
+        End a search's trials with the first that finishes after this many seconds; its final
+        trainings come on top. Given alone, it is the only limit of "auto" on data sets.
+    space, objective, layerwise, prune, random_state, verbose
         As in ``tune``, for each search. The objective "accuracy", like any scorer of
         scikit-learn's, turns the kinds into classifiers.
 
@@ -385,6 +392,7 @@ def _source(estimator: Any, X: Any, y: Any, validation: Any, test: Any) -> Sourc
         data = replace(X, train=as_table(X.train, y))
         return Source.of(data, validation, test, encode=_needs_encoder(estimator, X.train))
     held_out = as_held_out(validation, "validation"), as_held_out(test, "test")
+    X = from_arrow(X)
     return Source(as_table(X, y), *held_out, encode=_needs_encoder(estimator, X))
 
 
@@ -396,7 +404,7 @@ def _needs_encoder(estimator: Any, X: Any) -> bool:
         return False
     if chosen_parameters(estimator).keys() & {"visible", "out_of_range"}:
         return False
-    if isinstance(X := from_arrow(X), pd.DataFrame):
+    if isinstance(X, pd.DataFrame):
         return TableEncoder.is_needed(X)
     return isinstance(X, Table)
 

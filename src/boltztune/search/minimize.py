@@ -74,7 +74,8 @@ def minimize(
     timeout : float, optional
         End sooner, with the first trial that finishes after this many seconds.
     n_jobs : int
-        Threads that share the trials of a batch; -1 for all cores. Results do not depend on it.
+        Threads that share the trials of a batch; -1 for all cores. Without a timeout, results do
+        not depend on it.
     random_state : int or None
         The seed of the optimizer.
 
