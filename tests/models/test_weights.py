@@ -17,6 +17,8 @@ pytestmark = pytest.mark.filterwarnings("ignore::boltztune.BoltztuneWarning")
         bt.RBM(4, algorithm="pcd", engine="dense"),
         bt.RBM(4, algorithm="pcd", solver="adam", n_chains=7),
         bt.RBM(4, visible="gaussian"),
+        bt.RBM(4, algorithm="pl"),
+        bt.RBM(4, algorithm="pl", engine="dense"),
         bt.DBN((4, 3)),
         bt.DBM((4, 3), n_joint_iter=2),
     ],

@@ -77,7 +77,7 @@ class PseudoLikelihoodTrainer:
 
     def train(self, rows: Rows, order: np.ndarray, learning_rate: float, decay: float) -> None:
         if rows is not self._rows:
-            self._n_rows_seen += len(rows)
+            self._n_rows_seen += rows.epoch_length
         if rows is not self._rows or rows.state_numbers is None:
             self._rows = rows
             self._batches = Batches(without_grey(rows, self._host), self._mean, self._backend)

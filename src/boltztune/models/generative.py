@@ -67,8 +67,8 @@ class Generative(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
             Where a search keeps the lower layers that its trials share.
         sample_weight : array of shape (n_rows,), optional
             A weight of 2 means the row twice. If some weight is not a whole number, each epoch
-            draws as many rows as have any weight, in proportion to it. The errors in ``history_``,
-            early stopping and the strength of ``l2_penalty`` take no account of weights.
+            draws as many rows as have any weight, in proportion to it. The errors in ``history_``
+            and early stopping take no account of weights.
 
         Returns
         -------

@@ -59,7 +59,7 @@ class CellTrainer:
         if rows.units.n_units != self._shape[0] or order.min() < 0 or order.max() >= len(rows):
             raise ValueError(f"Rows of shape {rows.shape} do not fit this model or this order.")
         if rows is not self._rows:
-            self._n_rows_seen += len(rows)
+            self._n_rows_seen += rows.epoch_length
         if rows is not self._rows or rows.state_numbers is None:
             numbers = without_grey(rows, self._backend).state_numbers
             assert numbers is not None
