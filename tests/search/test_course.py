@@ -11,7 +11,7 @@ from boltztune.reports.importance import LEAST_EXPLAINED, importance
 from boltztune.results.reading import StoredStudy
 from boltztune.results.records import Trial
 from boltztune.running import jobs
-from boltztune.search import bench, leaping, loop, stretching, timing, winner
+from boltztune.search import bench, leaping, loop, setups, stretching, timing, winner
 from boltztune.search.bench import Bench
 from boltztune.search.workers import Workers
 from boltztune.training.greedy import LayerStage
@@ -101,6 +101,14 @@ def test_in_a_hurry_the_time_goes_into_one_training(tmp_path, timeout):
     assert found.n_trials == 1 and course_of(tmp_path)["is_hurried"]
     assert (found.best_model.n_iter > guess) == (timeout == 40)
     assert 0.7 < found.seconds / timeout < 1.05
+
+
+@pytest.mark.usefixtures("clock", "without_report")
+def test_the_training_on_all_rows_fits_the_timeout_where_trials_take_a_subset(monkeypatch):
+    monkeypatch.setattr(setups, "_MOST_TRAINING_ROWS", 40)
+    X = noisy_prototypes(2000, 8)[0]
+    found = bt.tune(bt.RBM(algorithm="cd"), X, objective="imputation", timeout=100, n_jobs=1)
+    assert 0.7 < found.seconds / 100 < 1.05
 
 
 @pytest.mark.usefixtures("clock", "without_report")

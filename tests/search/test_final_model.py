@@ -119,3 +119,15 @@ def test_a_final_training_that_went_astray_is_replaced(monkeypatch, is_fresh_spo
         result = tune_ptt()
     assert result.test_score > result.baseline_test
     assert result.validation_score > result.baseline_validation
+
+
+@pytest.mark.filterwarnings("ignore::boltztune.BoltztuneWarning")
+@pytest.mark.parametrize(("n_columns", "is_exact"), [(8, True), (24, False)])
+def test_a_test_likelihood_says_how_precise_it_is(tmp_path, capsys, n_columns, is_exact):
+    X = np.random.default_rng(0).random((100, n_columns)) < 0.3
+    space = {"n_components": 24, "n_iter": 1, "momentum": bt.Float(0, 0.5)}
+    settings = {"n_trials": 1, "test": 0.2, "out": tmp_path, "verbose": True}
+    bt.tune(bt.RBM(), X, space=space, objective="likelihood", **settings)
+    for text in capsys.readouterr().err, (tmp_path / "report.html").read_text():
+        assert ("test likelihood is exact" in text) == is_exact
+        assert ("an estimate, with a standard error of" in text) != is_exact

@@ -189,6 +189,7 @@ def _print_study(study: "StudyResult", json: bool, paper: str | None = None) -> 
     from boltztune.reports import answer
     from boltztune.results.reading import StoredStudy
     from boltztune.running.progress import format_duration
+    from boltztune.studies import functions
     from boltztune.studies.published import published
     from boltztune.studies.study import Cell
 
@@ -215,7 +216,7 @@ def _print_study(study: "StudyResult", json: bool, paper: str | None = None) -> 
         with StoredStudy(study.out or "") as stored:
             objectives = stored.searches().drop_duplicates("objective").itertuples()
         measures = "; ".join(shared.measure_name(search) for search in objectives)
-        is_plain = (results["kind"] == "function").all()
+        is_plain = (results["kind"] == functions.KIND).all()
         say(f"The {'least value' if is_plain else f'{score} {measures}'} over the runs:")
         same = [name for name in key[:-1] if cells[name].nunique() == 1]
         cells = cells.drop(columns=same).dropna(axis="columns", how="all")

@@ -116,6 +116,8 @@ class SearchReport:
         if self.pca:
             numbers["pca"] = numbers["rows"].map(self.pca.errors)
             header, note = [*header, "PCA"], f" {self.pca.note}"
+        if "precision" in self.exhibits:
+            note += f" {self.exhibits['precision']}"
         show = wording.formatter([*numbers["score"], *numbers["baseline"]])
         table = Table(
             f"Scores: {self.measure}",

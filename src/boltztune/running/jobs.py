@@ -126,8 +126,8 @@ class _RunningJob:
             )
         search.seconds += perf_counter() - started
         course = winner.exhibits.get("course", {})
-        if course.get("caution"):
-            self._display.note(course["caution"])
+        for remark in filter(None, (course.get("caution"), winner.exhibits.get("precision"))):
+            self._display.note(remark)
         if course.get("ended_early"):
             self._display.note("The search ended early, as there was nothing left to gain.")
         return Outcome(winner, model, search.trials) if self._keeps_model else Outcome(winner)

@@ -23,6 +23,7 @@ _LEAST_GAIN = 0.001  # as a share of the loss; less is not worth more time
 _GREAT_GAIN = 0.1  # from a doubling; other values are then better raced at the larger size
 _FEWEST_TRIALS_TO_STALL, _ENOUGH_TRIALS = 60, 400
 _BRIEF_SHARE, _BRIEF_EPOCHS = 1 / 8, 12  # of the guess; the brief trial takes whichever is less
+_BEARABLE_COST_OF_FINAL = 2.5  # in trials
 # Shares of the timeout.
 _LONGEST_GUESS = 1 / 10  # beyond which one long training gains more than a few trials do
 _LONGEST_TRIAL, _LONGEST_IF_IT_PAYS = 1 / 25, 1 / 12
@@ -59,7 +60,11 @@ class Stall:
 
 
 class Course:
-    def __init__(self, sizes: Sizes, objective: Objective, timeout: float) -> None:
+    def __init__(
+        self, sizes: Sizes, objective: Objective, timeout: float, cost_of_final: float
+    ) -> None:
+        # Where trials take a subset, it is the training on all rows that has to fit.
+        self._weight = max(cost_of_final / _BEARABLE_COST_OF_FINAL, 1)
         self.sizes, self._objective, self._timeout = sizes, objective, timeout
         self.factors = dict.fromkeys(sizes.directions, 1.0)
         self.growth = Growth(sizes, objective)
@@ -80,7 +85,7 @@ class Course:
 
         def seconds_at(factors: Factors, known: Trial) -> float:
             work = self.sizes.work(self.sizes.point(guess, factors))
-            return known.seconds * work / self.sizes.work(known.params)
+            return self._weight * known.seconds * work / self.sizes.work(known.params)
 
         if "length" in self.factors:
             share = min(_BRIEF_SHARE, _BRIEF_EPOCHS / self.sizes.epochs(guess))

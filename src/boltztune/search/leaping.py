@@ -31,7 +31,7 @@ class Leap(NamedTuple):
             return None
         return (
             "The validation score is that of a smaller training than the final model's, which got "
-            "the time instead. With two or more cores, both have the same size."
+            "the time instead. With a second worker, both have the same size."
         )
 
 

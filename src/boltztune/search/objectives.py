@@ -58,6 +58,10 @@ class Objective:
         """Measure a fitted model. Trials may get a quicker estimate than reported scores."""
         raise NotImplementedError
 
+    def test(self, model: Any, part: Part) -> tuple[float, str | None]:
+        """Return the final model's score, with a sentence on its error if it is an estimate."""
+        return self.score(model, part, thorough=True), None
+
     def rescore(self, model: Any) -> float:
         """Take a closer look at a finalist."""
         return self.score(model, self.split.valid, thorough=True)
@@ -130,13 +134,25 @@ class LogLikelihood(Objective):
     n_finalists = 4
 
     def score(self, model: Any, part: Part, *, thorough: bool = False) -> float:
+        estimate = self._trusted(model, part, thorough)
+        return estimate.value if thorough else estimate.value - estimate.stderr
+
+    def test(self, model: Any, part: Part) -> tuple[float, str | None]:
+        estimate = self._trusted(model, part, thorough=True)
+        kind = "a lower bound" if estimate.is_bound else "exact"
+        if estimate.stderr:
+            kind = "an estimated lower bound" if estimate.is_bound else "an estimate"
+            kind += f", with a standard error of {estimate.stderr:.2g} nats from log Z"
+        return estimate.value, f"The test likelihood is {kind}."
+
+    def _trusted(self, model: Any, part: Part, thorough: bool) -> Likelihood:
         # With a ladder, ``reverse`` checks it by AIS, which costs little beside the training.
         has_ladder = model.fitted_.equilibrium is not None
         quick = {"n_temperatures": 500, "n_chains": 32, "reverse": has_ladder}
         estimate = self._estimate(model, part, **({"n_chains": 200} if thorough else quick))
         if not estimate.is_trusted:
             raise ArithmeticError("the estimate of log Z fell below a proven floor")
-        return estimate.value if thorough else estimate.value - estimate.stderr
+        return estimate
 
     def rescore(self, model: Any) -> float:
         """A model gains nothing from being hard to anneal."""

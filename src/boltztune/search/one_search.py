@@ -286,7 +286,9 @@ class Search(TimedTrials):
         self, problem: Problem, workers: Workers, run: RunTrials, n_stored: int
     ) -> Trials:
         assert self.task.timeout is not None
-        self.course = course = Course(self._sizes(), self.objective, self.task.timeout)
+        self.course = course = Course(
+            self._sizes(), self.objective, self.task.timeout, self.cost_of_final
+        )
         self.stall, guess = course.stall, self._optimizer(problem, workers).take_first()
         order = self.order_of(0, guess)
         for future in [workers.submit(Bench.warm_up, order) for _ in range(workers.count())]:

@@ -56,7 +56,7 @@ def conclude(
             values = values_of(search, search.trials, companions, best.trial.number, best_params)
             best = best._replace(final=with_companions(search, workers, best.final, values))
     on_step("Scoring the final model")
-    test_score = _test_score(search, best.final)
+    test_score, precision = _test_score(search, best.final)
     exhibits = {}
     if is_shown and keeps_model:
         exhibits = exhibits_of(best.final, best.fresh, search.split, search.objective.name, on_step)
@@ -64,6 +64,8 @@ def conclude(
         exhibits["reading"] = notes
     if keeps_model:
         exhibits["course"] = _describe_course(search, duel, stretched, landing.leap, companions)
+    if keeps_model and precision:
+        exhibits["precision"] = precision
     winner = Winner(
         best.trial.number,
         best_params,
@@ -132,12 +134,12 @@ def _describe_course(
     }
 
 
-def _test_score(search: Search, model: Any) -> float | None:
+def _test_score(search: Search, model: Any) -> tuple[float | None, str | None]:
     """Not even a failure on the test rows may change the winner."""
     if search.split.test is None:
-        return None
+        return None, None
     try:
-        return search.objective.score(model, search.split.test, thorough=True)
+        return search.objective.test(model, search.split.test)
     except Exception as error:
         raise AllTrialsFailed(
             f"The winner cannot be scored on the test rows: {describe_error(error)}"
