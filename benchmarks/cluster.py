@@ -1,13 +1,14 @@
 """One ``tune`` on one and on two Dask workers of one thread each. It needs two idle cores."""
 
 import time
+from statistics import median
 
 from common import mnist_bits
 from distributed import Client
 
 import boltztune as bt
 
-TRIALS = 100
+TRIALS, ROUNDS = 100, 3
 
 
 def run(n_workers: int) -> tuple[float, bt.TuneResult]:
@@ -21,7 +22,13 @@ def run(n_workers: int) -> tuple[float, bt.TuneResult]:
 
 
 if __name__ == "__main__":
-    (slow, one), (fast, two) = run(1), run(2)
-    trials = [result.trials.drop(columns="seconds") for result in (one, two)]
-    is_same = trials[0].equals(trials[1]) and one.test_score == two.test_score
-    print(f"{slow:.1f} s on one, {fast:.1f} s on two: {slow / fast:.2f}×. Same result: {is_same}")
+    ratios = []
+    for _ in range(ROUNDS):
+        (slow, one), (fast, two) = run(1), run(2)
+        trials = [result.trials.drop(columns="seconds") for result in (one, two)]
+        is_same = trials[0].equals(trials[1]) and one.test_score == two.test_score
+        ratios.append(slow / fast)
+        print(
+            f"{slow:.1f} s on one, {fast:.1f} s on two: {ratios[-1]:.2f}×. Same result: {is_same}"
+        )
+    print(f"Median: {median(ratios):.2f}×")
