@@ -41,7 +41,7 @@ def print_errors(searches: pd.DataFrame, paper: str) -> None:
     means = cells.groupby(["optimizer", column_of(cells)])[["test_score_x", "test_score_y"]].mean()
     table = means.apply(lambda pair: "{:.4f} ({:.4f})".format(*pair), axis=1).unstack()
     table["seconds"] = searches.groupby("optimizer")["seconds"].mean().map("{:.1f}".format)
-    rows = table.loc[searches["optimizer"].unique()].reset_index().astype(str)
+    rows = table.loc[searches["optimizer"].unique()].reset_index().fillna("").astype(str)
     for row in [rows.columns, ["---"] * rows.shape[1], *rows.to_numpy()]:
         print(f"| {' | '.join(row)} |")
 

@@ -9,8 +9,15 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any
 
-# scikit-learn and SciPy import these as they load, and most commands never call them.
-_SELDOM_USED = ("numpy.f2py", "numpy.testing", "scipy.optimize", "scipy.special", "scipy.stats")
+# Our libraries import these as they load, and most commands never call them.
+_SELDOM_USED = (
+    "numpy.f2py",
+    "numpy.testing",
+    "scipy.optimize",
+    "scipy.special",
+    "scipy.stats",
+    "yaml",
+)
 # Imports make a million objects that all live on, and are searched for garbage many times over.
 _OBJECTS_BETWEEN_COLLECTIONS = 500_000
 _stepping_aside = threading.Lock()
@@ -34,7 +41,9 @@ def quick_start() -> Iterator[None]:
     only_informs = len(sys.argv) < 2 or {"-h", "--help", "--version"} & set(sys.argv)
     for name in () if only_informs else _SELDOM_USED:
         parent, _, child = name.rpartition(".")
-        setattr(import_module(parent), child, sys.modules.setdefault(name, _Deferred(name)))
+        module = sys.modules.setdefault(name, _Deferred(name))
+        if parent:
+            setattr(import_module(parent), child, module)
     try:
         yield
     finally:
