@@ -1,5 +1,7 @@
 """A table's way through the commands: tune, then several fillings, given values and odd rows."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -94,3 +96,14 @@ def test_ten_thousand_categories_are_left_out_and_said():
 def test_one_row_is_too_few_to_tune(capsys):
     FULL[:1].to_csv("rows.csv", index=False)
     assert "row" in refusal(capsys, "tune", "rows.csv", *TUNE, "run")
+
+
+def test_the_certainty_is_written_as_the_file_was_and_a_likelihood_has_its_error(tmp_path, capsys):
+    table, run, sure = tmp_path / "office.csv", tmp_path / "run", tmp_path / "sure.csv"
+    survey(60)[1].to_csv(table, sep=";", decimal=",", index=False)
+    command(capsys, "train", table, "--n-components", 3, "--n-iter", 1, "--out", run)
+    command(capsys, "impute", run, table, "--certainty", sure)
+    assert ";0," in sure.read_text() and "." not in sure.read_text()
+    printed = command(capsys, "score", run, table, "--measure", "likelihood", "--json")
+    assert "± 0 from log Z (variational bound, exact)" in printed.err
+    assert {"stderr": 0, "is_trusted": True}.items() <= json.loads(printed.out).items()

@@ -118,3 +118,21 @@ def test_images_of_real_numbers_are_refused_with_a_way_out():
     X = np.random.default_rng(0).normal(size=(50, 4))
     with pytest.raises(bt.InputError, match="image_shape"):
         bt.Imputer(schema={"image_shape": [2, 2]}).fit(X)
+
+
+@pytest.mark.parametrize("typo", [37000, -37000])
+def test_a_value_far_from_all_others_is_named(typo):
+    weights = np.random.default_rng(0).normal(4000, 800, (100, 2)).round()
+    frame, imputer = pd.DataFrame(weights, columns=["before", "after"]), bt.Imputer(n_models=1)
+    assert not imputer.fit(frame).encoder_.notes_
+    frame.loc[7, "after"] = typo
+    with pytest.warns(bt.BoltztuneWarning, match=f"{typo} lies far from all others in 'after'"):
+        imputer.fit(frame)
+
+
+def test_a_table_as_read_is_refused_with_the_way_out():
+    table = bt.Table(np.eye(3))
+    fitted = bt.RBM(8, n_iter=50, random_state=0).fit(table.values.repeat(20, axis=0))
+    for call in bt.Imputer().fit, bt.RBM().fit, bt.RBM(visible="auto").fit, fitted.transform:
+        with pytest.raises(bt.InputError, match=r"Pass its \.values"):
+            call(table)

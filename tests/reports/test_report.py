@@ -78,7 +78,7 @@ def table(folder, name):
 def test_a_tune_opens_with_the_answer_and_ends_with_how_to_repeat_it(tmp_path):
     page = page_of(tune_folder(tmp_path))
     assert answer(tmp_path) == (
-        "The tuned RBM (cd) has a test reconstruction error of 0.2000 on toy, 60% below the "
+        "The RBM (cd) tuned on toy has a test reconstruction error of 0.2000, 60% below the "
         "baseline's 0.5000. The search (auto) took 12 trials and 1.5 s."
     )
     assert page.text.index(answer(tmp_path)) < 40

@@ -222,4 +222,6 @@ def _print_study(study: "StudyResult", json: bool, paper: str | None = None) -> 
         cells = cells.drop(columns=same).dropna(axis="columns", how="all")
         shared.print_columns(list(cells), cells.itertuples(index=False))
     say(answer(study.out or ""))
-    say(f"Report: {Path(study.out or '') / REPORT_FILE}")
+    folder = Path(study.out or "")
+    say(f"Figures and tables: {folder / 'figures'}, {folder / 'tables'}")
+    say(f"Report: {folder / REPORT_FILE}")

@@ -43,6 +43,16 @@ def working(step: str) -> Iterator[OnProgress]:
         yield display.counter()
 
 
+def dialect_of(table: Table, out: Path | None) -> dict[str, Any]:
+    """Return the delimiter and decimal mark of the user's file, as far as ``out`` takes them."""
+    if table.layout is None or table.layout.delimiter is None:
+        return {}
+    is_csv = out is None or table_suffix(out) == ".csv"
+    if is_csv and table.layout.delimiter.isspace():
+        return {"decimal": table.layout.decimal}
+    return {"decimal": table.layout.decimal, "delimiter": table.layout.delimiter}
+
+
 class ModelJob:
     """One use of a model. Outputs are checked first, so that no work is done in vain."""
 
@@ -138,12 +148,7 @@ class ModelJob:
         ):
             table = Table(table.values)
         frame, header = answers.in_place(table, encoded, new, gaps_only=gaps_only, to_text=to_text)
-        dialect: dict[str, Any] = {"header": header}
-        if table.layout is not None and table.layout.delimiter is not None:
-            dialect["decimal"] = table.layout.decimal
-            if self._suffix != ".csv" or not table.layout.delimiter.isspace():
-                dialect["delimiter"] = table.layout.delimiter
-        return frame, dialect
+        return frame, {"header": header} | dialect_of(table, self.out)
 
     def draw(self, units: np.ndarray, shape: tuple[int, ...] | None) -> None:
         """Write rows of units as a picture."""

@@ -99,7 +99,7 @@ def impute(
 ) -> None:
     """Fill the gaps, and leave every known cell as it is."""
     from boltztune.cli.filling import deliver_draws, fill_with_progress
-    from boltztune.cli.job import ModelJob
+    from boltztune.cli.job import ModelJob, dialect_of
     from boltztune.files import write_table
     from boltztune.tables.names import listing
 
@@ -131,7 +131,9 @@ def impute(
         job.deliver_copy(table, encoded, filled, summary, gaps_only=True)
     if certainty is not None:
         sure = encoded.certainty(units, deviations).astype("float32")
-        write_table(job.identified(sure, table, certainty), certainty)
+        write_table(
+            job.identified(sure, table, certainty), certainty, **dialect_of(table, certainty)
+        )
 
 
 @with_reading_flags
@@ -170,9 +172,10 @@ def score(
         scores = score_rows(
             job.machine, encoded[data], reference=others, random_state=seed, **settings
         )
-    summary = {"measure": measure, "mean_score": scores["score"].mean()}
+    summary = {"measure": measure, "mean_score": scores["score"].mean(), **scores.attrs}
+    error = " ± {stderr:.2g} from log Z ({method})".format(**summary) if scores.attrs else ""
     scores = scores.astype({"score": "float32", "percentile": "float32"})
-    notify(f"Mean score ({measure}): {summary['mean_score']:.5g}. Low rows are unusual.")
+    notify(f"Mean score ({measure}): {summary['mean_score']:.5g}{error}. Low rows are unusual.")
     job.deliver(job.identified(scores, table, out), summary)
 
 

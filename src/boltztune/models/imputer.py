@@ -22,11 +22,12 @@ from boltztune.inference.imputation import Filling, Request, fill, fill_by_cells
 from boltztune.machine.rows import Rows
 from boltztune.models.generative import Values
 from boltztune.models.rbm import RBM
-from boltztune.models.reading import Input, read, validated
+from boltztune.models.reading import Input, read, refuse_table, validated
 from boltztune.models.settings import check_values
 from boltztune.models.table_settings import settings_for
 from boltztune.tables import TableEncoder
 from boltztune.tables.names import listing
+from boltztune.tables.remarks import STRAY_ADVICE
 
 # How much penalty suits a table cannot be told from its size, and a mixture forgives a poor choice.
 _PENALTY_FACTORS = (1, 2, 0.5)
@@ -106,6 +107,9 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
                 "Imputer cuts numbers into bins, which an image's are not. Leave image_shape out "
                 "of the schema, or scale the pixels to 0 to 1."
             )
+        for note in encoder.notes_:
+            if note.endswith(STRAY_ADVICE):
+                warnings.warn(note, BoltztuneWarning, stacklevel=2)
         seed = as_seed(self.random_state)
         members = (delayed(_train)(rows, number, seed) for number in range(n_models))
         with one_blas_thread():
@@ -198,6 +202,7 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
 
     def _checked(self, X: TableLike, *, reset: bool) -> Any:
         """Hold an array to scikit-learn's rules. A frame's columns are matched by their names."""
+        refuse_table(X)
         if hasattr(X, "columns"):
             return X
         if isinstance(X, list) and np.ndim(X) == 2:  # NumPy would keep each None

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -53,7 +54,8 @@ def score_rows(
     Returns
     -------
     scores : DataFrame
-        The percentile is the share of the reference rows that score lower; ties count half.
+        The percentile is the share of the reference rows that score lower; ties count half. For
+        the likelihood, ``attrs`` holds its ``stderr``, ``method`` and ``is_trusted``.
 
     Examples
     --------
@@ -71,7 +73,7 @@ def score_rows(
         model = model.stack_
     given = read(model, model.fitted_, X)
     rivals = None if reference is None else read(model, model.fitted_, reference)
-    scores, score = _scores_and_scorer(model, given.rows, measure, random_state, on_progress)
+    scores, score, facts = _scores_and_scorer(model, given.rows, measure, random_state, on_progress)
     scores = given.charged_for_unseen(scores)
     others = scores if rivals is None else rivals.charged_for_unseen(score(rivals.rows))
     ranked = np.sort(others[~np.isnan(others)])
@@ -79,6 +81,7 @@ def score_rows(
     percentiles = np.where(np.isnan(scores), np.nan, 100 * below / max(1, len(ranked)))
     index = X.index if isinstance(X, pd.DataFrame) else None
     result = pd.DataFrame({"score": scores, "percentile": percentiles})
+    result.attrs = facts
     if explain:
         result["column"], result["expected"] = _explanations(model, given, random_state)
     return result if index is None else result.set_axis(index)
@@ -86,15 +89,16 @@ def score_rows(
 
 def _scores_and_scorer(
     model: Generative, rows: Rows, measure: str, seed: Seed, on_progress: OnProgress | None
-) -> tuple[np.ndarray, Callable[[Rows], np.ndarray]]:
-    """Return the rows' scores, and a function that scores others on the same scale."""
+) -> tuple[np.ndarray, Callable[[Rows], np.ndarray], dict[str, Any]]:
+    """Return the rows' scores, a function that scores others alike, and how sure the scale is."""
     network, coder = model.fitted_.network, model.fitted_.coder
     if measure == "pseudo-likelihood":
-        return row_scores(network, rows, on_progress), lambda x: row_scores(network, x)
+        return row_scores(network, rows, on_progress), lambda x: row_scores(network, x), {}
     if measure == "likelihood":  # a second estimate of log Z would shift the others by its error
         found = model.log_likelihood(rows, random_state=seed)
-        return found.per_row, lambda x: unnormalised_scores(network, x)[0] - found.log_z
-    return -errors_by_row(coder, rows), lambda x: -errors_by_row(coder, x)
+        facts = {name: getattr(found, name) for name in ("stderr", "method", "is_trusted")}
+        return found.per_row, lambda x: unnormalised_scores(network, x)[0] - found.log_z, facts
+    return -errors_by_row(coder, rows), lambda x: -errors_by_row(coder, x), {}
 
 
 def _explanations(model: Generative, given: Input, seed: Seed) -> tuple[pd.Series, pd.Series]:

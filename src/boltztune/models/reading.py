@@ -12,7 +12,7 @@ from boltztune.machine.units import Units
 from boltztune.models.fitted import Fitted
 from boltztune.models.inputs import check_names, check_width, to_rows, with_weights
 from boltztune.models.settings import check_values
-from boltztune.tables import Encoded, TableEncoder
+from boltztune.tables import Encoded, Table, TableEncoder
 
 # The model gives such a value no chance at all. A finite cost keeps the rows' order and mean.
 UNSEEN_COST = 100.0
@@ -54,10 +54,17 @@ def chooses_units(model: Any) -> bool:
     return isinstance(model.visible, str) and model.visible in ("auto", "binned")
 
 
+def refuse_table(X: Any) -> None:
+    """Its label and its weights would be dropped unnoticed."""
+    if isinstance(X, Table):
+        raise InputError("X is a Table, which only tune and compare take whole. Pass its .values.")
+
+
 def read_for_training(model: Any, X: Any, weights: Any = None) -> tuple[Rows, TableEncoder | None]:
     """Return calibrated rows, and the encoder that was fitted for them if the model wants one."""
     if isinstance(X, Rows):
         return with_weights(X, weights).calibrated, model.encoder_ if chooses_units(model) else None
+    refuse_table(X)
     encoder = (
         TableEncoder(binned=model.visible == "binned").fit(X) if chooses_units(model) else None
     )
@@ -73,6 +80,7 @@ def read_for_validation(model: Any, X: Any, train: Rows, encoder: TableEncoder |
 
 def read(model: Any, fitted: Fitted, X: Any) -> Input:
     """Return the input of a fitted model's method."""
+    refuse_table(X)
     if not isinstance(X, Rows) and fitted.encoder is None and getattr(X, "ndim", 2) == 2:
         try:
             validate_data(model, X, reset=False, skip_check_array=True)
@@ -97,6 +105,7 @@ def validated(
     """Encode and check ``X``. For a fitted model, ``visible`` is its ``Units``."""
     if isinstance(X, Rows):
         return Input(X, X, None)
+    refuse_table(X)
     check_values(out_of_range=model.out_of_range)
     values, encoded = X, None
     if encoder is not None:

@@ -44,6 +44,7 @@ class Gallery(NamedTuple):
     note: str = ""
     legend: Sequence[Key] = ()
     layout: str = "plots"
+    quantity: str = ""  # on the value axis, for a picture that has to stand alone
 
 
 class Facts(NamedTuple):

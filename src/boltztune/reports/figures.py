@@ -26,7 +26,7 @@ def figure_files(report: Report) -> dict[str, str]:
                 texts.append(
                     render(
                         "figure.svg",
-                        title=title,
+                        title=": ".join(filter(None, dict.fromkeys([section.title, title]))),
                         heading=heading,
                         gallery=gallery,
                         **layout | content,

@@ -60,8 +60,8 @@ class SearchReport:
         score, baseline = search[f"{rows}_score"], search[f"baseline_{rows}"]
         against_pca = f"{self.pca.verdict(score, rows, search['kind'])} " if self.pca else ""
         return (
-            f"The tuned {self.model} has a {rows} {self.measure} of "
-            f"{wording.formatter([score, baseline])(score)} on {search['dataset']}"
+            f"The {self.model} tuned on {search['dataset']} has a {rows} {self.measure} of "
+            f"{wording.formatter([score, baseline])(score)}"
             f"{wording.against_baseline(score, baseline, search['objective'], self.sign)}. "
             f"{against_pca}The search ({search['optimizer']}) took {trials} and "
             f"{format_duration(search['seconds'])}."
@@ -149,6 +149,13 @@ class SearchReport:
         ]
         per_layer = self.is_finished and self.search["layers"] > 1
         note = "A list has one value per layer, from the bottom up." if per_layer else ""
+        course = self.exhibits.get("course", {})
+        if any(
+            step and step["is_kept"] for step in [*course.get("stretches", ()), course.get("leap")]
+        ):
+            note = (
+                f"{note} The winner grew after the trials, and may lie beyond their ranges.".strip()
+            )
         table = Table("Best hyperparameters", ["Name", "Value", "Searched"], rows, note, n_labels=3)
         numbers = pd.DataFrame(
             {"name": list(params), "value": pd.Series(list(params.values()), dtype=object)}

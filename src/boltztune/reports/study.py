@@ -53,7 +53,13 @@ class StudyReport:
         if not self.datasets:
             return f"No search has a result yet; {len(self.searches):,} are planned."
         first = _verdict(self.datasets[0]) if len(self.datasets) == 1 else self._overall_verdict()
-        return " ".join(filter(None, [first, self._agreement()]))
+        return " ".join(filter(None, [first, self._agreement(), self._other_protocol()]))
+
+    def _other_protocol(self) -> str:
+        protocol = self.study.settings.get("protocol", "historical")
+        if protocol == "historical":
+            return ""
+        return f"This is the protocol {protocol}; historical comes nearer to the published values."
 
     @property
     def _noun(self) -> str:

@@ -69,7 +69,7 @@ class DatasetPlots:
             f"The best {self.quantity} that a search has seen. {_BANDS} "
             "The curves leave out the first few evaluations, which would flatten the rest."
         )
-        return Gallery(title, pictures, note, list(legend))
+        return Gallery(title, pictures, note, list(legend), quantity=f"best {self.quantity}")
 
     def _area_records(self) -> Iterator[dict[str, Any]]:
         for model, contest in self.results.within_models.items():
@@ -152,4 +152,5 @@ class DatasetPlots:
             f"made on {model_name(self.leader.model)}."
         )
         space = self.study.space(searches["id"].iloc[0])
-        return galleries.effects(trials, space, None, self.results.sign, note)
+        gallery = galleries.effects(trials, space, None, self.results.sign, note)
+        return gallery._replace(quantity=self.quantity)

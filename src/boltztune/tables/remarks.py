@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 from pandas import CategoricalDtype
 
 from boltztune._errors import BoltztuneWarning
@@ -17,6 +18,9 @@ from boltztune.tables.names import listing
 from boltztune.tables.tally import Tally
 
 ONLY_GAPS = "Left out for holding only gaps: {}."
+STRAY_ADVICE = "If it is a typo, correct it, as it would distort filled and drawn values."
+_ROWS_TO_SEE_A_STRAY = range(30, 100_000)  # among more, one value hardly matters
+_STRAY_DISTANCE = 3  # from all other values, in their range
 
 
 def warn_of_na_codes(tallies: Sequence[Tally]) -> None:
@@ -43,6 +47,15 @@ def remarks(
     return [remark.format(listing(names)) for remark, names in groups.items()]
 
 
+def _stray_value(numbers: np.ndarray) -> float | None:
+    if len(numbers) not in _ROWS_TO_SEE_A_STRAY:
+        return None
+    ends = [0, 1, -2, -1]
+    lowest, low, high, highest = map(float, np.partition(numbers, ends)[ends])
+    distance, value = max((highest - high, highest), (low - lowest, lowest))
+    return value if distance > _STRAY_DISTANCE * (high - low) > 0 else None
+
+
 def _remark(tally: Tally, column: Column) -> str | None:
     if column.type == "identifier":
         has_too_many = limit("categories") < tally.n_distinct <= tally.n_known / 2
@@ -64,6 +77,8 @@ def _remark(tally: Tally, column: Column) -> str | None:
         is_apart = not (tally.values[1:2] <= tally.low / 2).any()
         advice = f"If it marks a gap, pass --missing {column.low:g}."
         return f"{column.low:g} lies far below the rest in {{}}. {advice}" if is_apart else None
+    if column.type == "real" and (stray := _stray_value(tally.numbers)) is not None:
+        return f"The value {stray:g} lies far from all others in {{}}. {STRAY_ADVICE}"
     if column.type != "categorical":
         return None
     for dash in ("-", "--", "."):
