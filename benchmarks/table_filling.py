@@ -12,7 +12,6 @@ import boltztune as bt
 FOR_DEVELOPMENT = ("abalone", "california", "adult", "credit")
 HELD_BACK = ("penguins", "wine", "bfi", "soybean")
 N_DRAWS = 100
-SEARCH_SHARE = 0.6  # of the forest's time; the final trainings come on top of a timeout
 
 
 def coverage(truth: pd.DataFrame, gapped: pd.DataFrame, imputer: bt.Imputer) -> tuple[float, float]:
@@ -43,8 +42,7 @@ def measure(name: str, seed: int) -> dict[str, float]:
     imputer = bt.Imputer(n_jobs=1, random_state=seed)
     filled = imputer.fit_transform(gapped)
     imputer_seconds, started = process_time() - started, perf_counter()
-    timeout = SEARCH_SHARE * forest_seconds
-    tuned = bt.tune(bt.RBM(), gapped, timeout=timeout, n_jobs=1, random_state=seed)
+    tuned = bt.tune(bt.RBM(), gapped, timeout=forest_seconds, n_jobs=1, random_state=seed)
     tune_seconds = perf_counter() - started
     fills = {
         "Forest": forest,

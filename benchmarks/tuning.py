@@ -7,6 +7,7 @@ figures are medians over three seeds. Usage: python benchmarks/tuning.py [PLOT.p
 
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 import optuna
@@ -19,6 +20,7 @@ import boltztune as bt
 from boltztune.models import compile_kernels
 
 N_TRIALS, BATCH, SEEDS = 55, 20, range(3)
+PICTURE = Path(__file__).parents[1] / "docs/pictures/error-against-time.png"
 BUDGETS = (1, 4, 16, N_TRIALS)
 SPACE = {  # the default one for images, but for the number of units
     "n_components": bt.Int(6, 100, log=True),
@@ -66,7 +68,7 @@ def peers(data: Split, seed: int) -> list[tuple[float, float]]:
     return points
 
 
-def main(plot: str = "error-against-time.png") -> None:
+def main(plot: str | Path = PICTURE) -> None:
     compile_kernels()
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     sets = [three_sets(seed) for seed in SEEDS]
