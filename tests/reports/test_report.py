@@ -99,9 +99,9 @@ def test_a_tune_opens_with_the_answer_and_ends_with_how_to_repeat_it(tmp_path):
 @pytest.mark.parametrize(
     ("score", "options", "expected"),
     [
-        (0.6, {"image_shape": (4, 5, 3)}, "0.6000 on toy, no better than the baseline's 0.5000"),
-        (0.9, {"objective": "accuracy"}, "accuracy of 0.9000 on toy, against the baseline's 0.5"),
-        (0.2, {"has_test": False}, "validation reconstruction error of 0.2100 on toy, 59% below"),
+        (0.6, {"image_shape": (4, 5, 3)}, "0.6000, no better than the baseline's 0.5000"),
+        (0.9, {"objective": "accuracy"}, "accuracy of 0.9000, against the baseline's 0.5"),
+        (0.2, {"has_test": False}, "validation reconstruction error of 0.2100, 59% below"),
         (
             "unfinished",
             {},
@@ -270,7 +270,7 @@ def test_users_text_stays_text_in_a_tune(tmp_path, capsys):
     assert {r"\x00\x1b", "数据 $a$"} <= set(page.plots("choice")[0])
     assert "'=1+1" in table(tmp_path, "parameters.csv")
     assert run(["report", str(tmp_path)]) == 0
-    assert r"a test $x_{ of 0.2000 on [/red]\x1b" in capsys.readouterr().out
+    assert r"on [/red]\x1b has a test $x_{ of 0.2000" in capsys.readouterr().out
 
 
 def test_a_report_repeats_itself_and_changes_neither_the_study_nor_matplotlib(tmp_path):

@@ -65,7 +65,7 @@ def test_a_folder_from_before_exhibits_is_read_and_gains_them(made, tmp_path):
         database.executescript(
             "DROP TABLE exhibits; DELETE FROM winners; UPDATE searches SET status = 'unfinished';"
             "ALTER TABLE trials DROP COLUMN curve; ALTER TABLE trials DROP COLUMN ended;"
-            "PRAGMA user_version = 1"
+            "UPDATE trials SET status = 'done'; PRAGMA user_version = 1"
         )
     assert stored(tmp_path) == {}
     bt.tune(bt.RBM(), X, **options)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
+from contextlib import closing
 from pathlib import Path
 from typing import IO, Any
 
@@ -148,10 +149,11 @@ def _write_xlsx(frame: pd.DataFrame, scratch: Path, header: bool, path: StrPath)
         cell.data_type = "s"  # Otherwise a leading = makes it a formula.
         return cell
 
-    if header:
-        sheet.append([stored(name) for name in frame.columns])
-    for row in frame.itertuples(index=False, name=None):
-        sheet.append([stored(value) for value in row])
+    with closing(sheet):  # left open by a refusal, it would print a traceback later
+        if header:
+            sheet.append([stored(name) for name in frame.columns])
+        for row in frame.itertuples(index=False, name=None):
+            sheet.append([stored(value) for value in row])
     book.save(scratch)
 
 
