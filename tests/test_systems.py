@@ -143,7 +143,8 @@ def test_a_damaged_kernel_cache_is_rebuilt_and_a_full_one_does_no_harm(tmp_path)
 @pytest.mark.parametrize("module", ["typer", "pandas"])
 def test_ctrl_c_during_start_up_is_no_traceback(module):
     ended = python(
-        "import os, sys; from boltztune.__main__ import main\n"
+        "import os, signal, sys; from boltztune.__main__ import main\n"
+        "signal.signal(signal.SIGINT, signal.default_int_handler)\n"  # background jobs ignore it
         f"sys.addaudithook(lambda event, x: event == 'import' and x[0] == {module!r}"
         f" and os.kill(os.getpid(), {int(signal.SIGINT)})); main()",
         *("inspect", "digits"),

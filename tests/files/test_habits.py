@@ -311,3 +311,21 @@ def test_a_rotated_grey_tiff_stands_upright(tmp_path):
     upright = np.arange(24, dtype=np.uint8).reshape(6, 4)
     Image.fromarray(np.rot90(upright)).save(tmp_path / "a.tif", tiffinfo={274: 6})
     assert bt.read_table(tmp_path / "a.tif").values.tolist() == [upright.ravel().tolist()]
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [
+        lambda rng: rng.normal(size=(30, 2)).round(1),
+        lambda rng: rng.choice([-1, 1], (30, 2)),
+        lambda rng: rng.normal(size=(30, 2)) * 1e-9,
+    ],
+    ids=["tenths", "spins", "tiny"],
+)
+@pytest.mark.parametrize("has_total", [False, True])
+def test_numbers_of_both_signs_are_no_totals_by_accident(tmp_path, draw, has_total):
+    rng = np.random.default_rng(0)
+    for _ in range(20):
+        values = draw(rng) + has_total * np.array([0, 5])
+        write_text(tmp_path / "a.csv", [["a", "b"], *values, *[values.sum(0)] * has_total])
+        np.testing.assert_allclose(bt.read_table(tmp_path / "a.csv").values, values, rtol=1e-6)

@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from sklearn.linear_model import LogisticRegression
 from pandas.testing import assert_frame_equal
 
 import boltztune as bt
@@ -59,6 +60,8 @@ def test_cd_resumes_where_it_was_the_default(released, monkeypatch):
 
 @pytest.mark.parametrize(("name", "n_trials"), [("command", 9), ("pipeline", 8), ("timeout", 55)])
 def test_the_first_releases_other_calls_resume(released, name, n_trials):
+    if name == "pipeline" and LogisticRegression().get_params().get("penalty") != "deprecated":
+        pytest.skip("the folder holds other defaults than this scikit-learn has")
     _, before, _ = read(released / name)
     for _ in ("resume", "read"):
         getattr(interrupted, name)(released / name)

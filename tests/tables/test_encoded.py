@@ -39,7 +39,7 @@ def test_filled_and_decoded_tables_keep_dtypes_index_and_names(style):
     encoded = encoder.encode(gappy)
 
     assert encoded.names == ["AGE", "KG", "TOWN", "CAR"]
-    assert encoded.n_gaps == gappy.isna().sum(axis=None).sum() == 35
+    assert encoded.n_gaps == gappy.isna().sum().sum() == 35
     pd.testing.assert_frame_equal(encoded.filled(units), whole)
     decoded = encoded.decoded(units)
     expected = whole[encoded.names].astype({"CAR": DECODED_BOOLEANS[style]})

@@ -112,7 +112,7 @@ def distinct_texts(column: pd.Series) -> tuple[np.ndarray, list[str]]:
         texts = coded.dictionary.to_numpy(zero_copy_only=False).tolist()
         return coded.indices.to_numpy(), [text.strip() if text else "" for text in texts]
     try:
-        codes, values = pd.factorize(column.array, use_na_sentinel=False)
+        codes, values = column.array.factorize(use_na_sentinel=False)
     except (TypeError, NotImplementedError):  # Cells that hold lists cannot be hashed.
         return distinct_texts(column.astype(object).map(str, na_action="ignore"))
     pairs = zip(values, pd.isna(values), strict=True)

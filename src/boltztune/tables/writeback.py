@@ -26,7 +26,7 @@ def with_gaps_filled(
     if isinstance(cells, pd.arrays.SparseArray):  # which cannot be written to
         dense = with_gaps_filled(cells.to_dense(), gaps, fresh, decimal)
         return pd.arrays.SparseArray(dense, fill_value=cells.fill_value)
-    if isinstance(cells, pd.arrays.NumpyExtensionArray):
+    if type(cells) is pd.arrays.NumpyExtensionArray:  # a string array may be of a subclass
         cells = np.asarray(cells)
     if cells.dtype.kind in "iuf":
         fresh = _parsed_if_possible(fresh)

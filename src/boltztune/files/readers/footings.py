@@ -84,7 +84,8 @@ def summary_rows(columns: Sequence[pa.ChunkedArray], n_rows: int) -> list[int]:
         if 2 * len(likely) < len(places) or len(words) > 2:
             return False
         sums = [x for x in likely if _is_sum(cells[x], numbers(x, body))]
-        n_terms = sum(np.count_nonzero(numbers(place, body)) - 1 for place in sums)
+        telling = [terms for x in sums if _is_no_accident(terms := numbers(x, body))]
+        n_terms = sum(np.count_nonzero(terms) - 1 for terms in telling)
         return 2 * len(sums) >= len(places) and int(n_terms) >= (3 if words else 6)
 
     for first in range(max(n_rows - _MOST_SUMMARIES, 2), n_rows):
@@ -125,6 +126,18 @@ def _outweighs(cell: str, some: np.ndarray, n_terms: int) -> bool:
 
 def _is_sum(cell: str, terms: np.ndarray) -> bool:
     """Terms with decimals may have been rounded after they were added."""
-    unit = next((10.0**-n for n in range(7) if (terms.round(n) == terms).all()), 1e-6)
+    unit = _last_digit(terms)
     slack = 1e-9 * np.abs(terms).sum() + (unit < 1) * unit * np.sqrt(len(terms))
     return any(abs(total - terms.sum()) <= slack for total in _readings(cell))
+
+
+def _is_no_accident(terms: np.ndarray) -> bool:
+    """A sum that has the size of its terms, and few digits, is often met by an ordinary cell."""
+    sizes, may_cancel = np.abs(terms), terms.min() < 0 < terms.max()
+    stands_out = abs(terms.sum()) > (2 if may_cancel else 1) * sizes.max()
+    return bool(stands_out or _last_digit(terms) < 1e-3 * sizes.mean())
+
+
+def _last_digit(terms: np.ndarray) -> float:
+    finest = 1e-6 * min(float(np.abs(terms).mean()), 1)
+    return next((10.0**-n for n in range(7) if (terms.round(n) == terms).all()), finest)
