@@ -8,7 +8,7 @@ from table_measures import distance_to_fifth_neighbour, read, standardised, with
 import boltztune as bt
 
 TABLES = ("mammography", "ionosphere", "abalone")
-SECONDS = 10
+TIMEOUTS = (10, 60)
 
 
 def measure(name: str, seed: int) -> dict[str, float]:
@@ -18,14 +18,15 @@ def measure(name: str, seed: int) -> dict[str, float]:
     else:
         rows, swapped = with_swaps(rows, seed)
         is_outlier = swapped.notna()
-    model = bt.tune(bt.RBM(), rows, timeout=SECONDS, n_jobs=1, random_state=seed).best_model
-    scores = bt.score_rows(model, rows, explain=swapped is not None)
     forest = IsolationForest(random_state=seed).fit(standardised(rows))
     oddness = {
-        "tune": -scores["score"],
         "IsolationForest": -forest.score_samples(standardised(rows)),
         "Neighbours": distance_to_fifth_neighbour(rows),
     }
+    for timeout in TIMEOUTS:
+        model = bt.tune(bt.RBM(), rows, timeout=timeout, n_jobs=1, random_state=seed).best_model
+        scores = bt.score_rows(model, rows, explain=swapped is not None)
+        oddness[f"tune, {timeout} s"] = -scores["score"]
     result = {title: roc_auc_score(is_outlier, values) for title, values in oddness.items()}
     if swapped is not None:
         result["Swapped cell named"] = (scores["column"] == swapped)[is_outlier].mean()
