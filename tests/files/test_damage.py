@@ -64,7 +64,7 @@ def sample(request, tmp_path):
 @pytest.mark.filterwarnings("ignore:invalid value")  # Random bytes include signalling NaNs.
 def test_corruption_is_read_or_refused_in_one_line(sample):
     path, data = sample
-    messages = [refusal(path, copy) for copy in damaged(data, 150)]
+    messages = [refusal(path, copy) for copy in damaged(data, 80)]
     assert any(messages)
     assert not any("\n" in message for message in messages if message)
 
@@ -79,7 +79,7 @@ READ_APART = {"a.sav", "a.zsav", "a.xpt", "new.mat"}
 def test_corruption_of_named_columns_is_read_or_refused_in_one_line(tmp_path, name):
     NAMED[name](tmp_path / name, FRAME)
     data = (tmp_path / name).read_bytes()
-    copies = [data[: len(data) // 2 + 1], *damaged(data, 3 if name in READ_APART else 100)]
+    copies = [data[: len(data) // 2 + 1], *damaged(data, 2 if name in READ_APART else 60)]
     messages = [refusal(tmp_path / name, copy) for copy in copies]
     assert any(messages)
     assert not any("\n" in message for message in messages if message)

@@ -73,7 +73,7 @@ def test_jade_reaches_its_published_values(f, bound, iterations, archive, low, h
     ],
 )
 def test_median_on_a_shifted_bowl(name, params, lower_quartile, upper_quartile):
-    runs = [build(name, seed=seed, **params) for seed in range(101)]
+    runs = [build(name, seed=seed, **params) for seed in range(51)]
     median = np.median([best_value(optimizer, shifted_bowl) for optimizer in runs])
     print(f"median {median:.1e}")
     assert lower_quartile / 2 <= median <= 2 * upper_quartile

@@ -4,8 +4,8 @@ import shutil
 from pathlib import Path
 
 import pytest
-from sklearn.linear_model import LogisticRegression
 from pandas.testing import assert_frame_equal
+from sklearn.linear_model import LogisticRegression
 
 import boltztune as bt
 from boltztune.results.reading import StoredStudy
