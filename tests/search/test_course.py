@@ -60,6 +60,19 @@ def test_the_training_grows_with_the_timeout_and_fills_it(tmp_path):
     assert not course_of(tmp_path / "1200")["ended_early"]
 
 
+@pytest.mark.usefixtures("clock", "without_report")
+def test_a_size_that_did_not_pay_for_the_guess_is_tried_for_another_winner(tmp_path):
+    def length_or_width(model, X):
+        return -1 - 9 / model.n_iter if model.centering else -1 / model.n_components
+
+    X = noisy_prototypes(160, 32)[0]
+    bt.tune(bt.RBM(), X, timeout=2400, objective=length_or_width, n_jobs=1, out=tmp_path)
+    course = course_of(tmp_path)
+    assert course["grown"]["width"] == 1 < course["grown"]["length"]
+    steps = [(*x["factors"], x["is_kept"]) for x in course["stretches"]]
+    assert steps[:2] == [("length", False), ("width", True)]
+
+
 @pytest.mark.usefixtures("clock")
 def test_one_worker_gives_the_last_size_to_the_final_model_alone_and_says_so(tmp_path, capsys):
     found = tune_for_size(300, tmp_path, verbose=True)

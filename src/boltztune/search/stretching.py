@@ -1,6 +1,6 @@
 """Doubling the winner's size, with a check of each step, until the rest is within a leap."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from time import perf_counter
 from typing import NamedTuple
 
@@ -30,29 +30,49 @@ class Stretched(NamedTuple):
 def stretch(
     search: Search, workers: Workers, trial: Trial, time_left: Callable[[], float]
 ) -> Stretched:
+    course, best = search.course, Stretched(trial, None, [], is_exhausted=True)
+    assert course is not None
+    paid = course.growth.gains
+    if course.untried_guess is not None:
+        return Stretched(trial, None, [], Growth(course.sizes, search.objective, paid))
+    if paid:
+        best = _double(search, workers, best, paid, time_left, is_doubted=False)
+    # What did not pay for the first guess still may for other values, but has to show it.
+    doubted = dict.fromkeys(x for x in course.sizes.directions if x not in paid)
+    is_guess = course.guess is not None and course.guess.number == trial.number
+    if doubted and best.is_exhausted and not (paid and is_guess):
+        best = _double(search, workers, best, doubted, time_left, is_doubted=True)
+    return best
+
+
+def _double(
+    search: Search,
+    workers: Workers,
+    best: Stretched,
+    gains: Mapping[str, float | None],
+    time_left: Callable[[], float],
+    *,
+    is_doubted: bool,
+) -> Stretched:
     assert search.course is not None
-    sizes, best = search.course.sizes, Stretched(trial, None, [])
-    # Where no size paid for the first guess, it still may for other values, but has to show it.
-    is_doubted = not search.course.growth.gains
-    growth = Growth(sizes, search.objective, search.course.growth.gains)
-    if search.course.untried_guess is not None:
-        return best._replace(growth=growth)
+    sizes = search.course.sizes
+    growth = Growth(sizes, search.objective, gains)
     while growth.is_open(best.trial.params):
         # Companions gain more from spare time than a larger size does.
-        may_leap = not search.has_companions and (best.fresh is not None or not is_doubted)
+        may_leap = not (search.has_companions or is_doubted)
         factors = growth.doubling()
         point = sizes.point(best.trial.params, factors)
         n_affordable = time_left() / best.trial.seconds
         cost = sizes.work(point) / sizes.work(best.trial.params)
         is_within_reach = may_leap and n_affordable <= growth.reach * search.cost_of_final
         if is_within_reach or n_affordable < cost * (1 + search.cost_of_final):
-            return best._replace(growth=growth if may_leap else None)
+            return best._replace(growth=growth if may_leap else None, is_exhausted=False)
         larger, fresh = _train(search, workers, best.trial, point)
         gain = None if fresh is None else search.objective.gain(best.trial.score, larger.score)
         is_kept = growth.keeps(factors, best.trial.score, gain)
         best.stretches.append(Stretch(factors, gain, is_kept))
         if is_kept:
-            best = Stretched(larger, fresh, best.stretches)
+            best, is_doubted = Stretched(larger, fresh, best.stretches), False
     return best._replace(is_exhausted=True)
 
 
