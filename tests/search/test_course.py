@@ -116,6 +116,14 @@ def test_in_a_hurry_the_time_goes_into_one_training(tmp_path, timeout):
     assert 0.7 < found.seconds / timeout < 1.05
 
 
+@pytest.mark.usefixtures("without_report")
+def test_with_no_time_a_density_is_still_trained_beyond_the_brief_trial():
+    X = noisy_prototypes(160, 8)[0]
+    found = bt.tune(bt.RBM(), X, objective="likelihood", timeout=1e-3, n_jobs=1)
+    assert found.trials["n_iter"].max() <= 12
+    assert found.best_model.n_iter > 48
+
+
 @pytest.mark.usefixtures("clock", "without_report")
 def test_the_training_on_all_rows_fits_the_timeout_where_trials_take_a_subset(monkeypatch):
     monkeypatch.setattr(setups, "_MOST_TRAINING_ROWS", 40)

@@ -93,14 +93,15 @@ def _largest(
     seconds_per_work = max(seconds, 1e-6) / sizes.work(trial.params)
     affordable = for_training / (search.cost_of_final * seconds_per_work * sizes.work(start))
     if affordable < 1:
-        factors = sizes.factors_for(start, {"length": 1}, affordable)
+        length = sizes.factors_for(start, {"length": 1}, affordable)["length"]
+        factors = {"length": max(length, sizes.least_length(start))}
     elif search.has_companions or not growth.is_open(start):
         factors = {}
     else:
         reach = _REACH_IN_A_HURRY if course.untried_guess else growth.reach
         factors = growth.spending(start, min(affordable, reach))
     point = sizes.point(start, factors)
-    if sizes.work(point) < _WORTH_A_LEAP * sizes.work(trial.params):
+    if all(size(point) < _WORTH_A_LEAP * size(trial.params) for size in (sizes.work, sizes.epochs)):
         return trial, {}
     larger = trial._replace(params=point, seconds=seconds_per_work * sizes.work(point))
     return larger, sizes.factors_between(trial.params, point)

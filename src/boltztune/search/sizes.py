@@ -85,6 +85,10 @@ class Sizes:
         values = self._space.fixed | point
         return sum(values[name] for name, x in self._direction.items() if x == "length") or 1
 
+    def least_length(self, point: Params) -> float:
+        """Return the factor below which fewer epochs lose much, and save little time."""
+        return min(self._fixed_epochs / self.epochs(point), 1)
+
     def work(self, point: Params) -> float:
         """Return a number to which the time of a training is roughly proportional."""
         params = self._space.params(point)
