@@ -2,7 +2,7 @@
 
     python benchmarks/searching.py PART... [--seeds 5] [--tasks A,B] [--results FILE]
 
-versus    auto beside its first guess, and beside Optuna's TPE with Hyperband (3 core-hours)
+versus    auto beside its first guess, and beside Optuna's TPE with Hyperband (4 core-hours)
 longer    auto with four times the budget (2.3 core-hours)
 pruning   random and qihs with prune, in half the time that they take without (1.5 core-hours)
 tables    print what has been measured
