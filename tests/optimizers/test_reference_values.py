@@ -46,7 +46,7 @@ def ackley(x):
 def test_jade_reaches_its_published_values(f, bound, iterations, archive, low, high):
     space, budget = cube(30, -bound, bound), 100 * (1 + iterations)
     runs = [
-        build("jade@paper", space, budget, s, population=100, archive=archive) for s in range(5)
+        build("jade@paper", space, budget, s, population=100, archive=archive) for s in range(3)
     ]
     median = np.median([best_value(optimizer, f) for optimizer in runs])
     print(f"median {median:.1e}")

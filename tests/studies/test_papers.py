@@ -50,8 +50,11 @@ def test_the_grid_is_the_published_one(stand_ins, paper):
 @pytest.mark.parametrize("protocol", papers.PROTOCOLS)
 @pytest.mark.parametrize("paper", papers.PAPERS)
 def test_every_cell_runs(stand_ins, paper, protocol):
-    study = bt.reproduce(paper, protocol=protocol, datasets="semeion", runs=1, n_trials=3, n_jobs=1)
-    assert study.n_searches == len(published(paper)) / 3
+    """The protocols share the grid, so only one of them runs it at every depth."""
+    layers = (1, 2, 3) if protocol == "historical" else (2,)
+    effort = {"runs": 1, "n_trials": 3, "n_jobs": 1}
+    study = bt.reproduce(paper, protocol=protocol, datasets="semeion", layers=layers, **effort)
+    assert study.n_searches == len(published(paper)) / 9 * len(layers)
     assert study.n_failed == 0
     assert study.results["test_score"].between(0.2, 0.6).all()  # 0.25 is the best on noise
 

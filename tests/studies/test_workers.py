@@ -129,7 +129,8 @@ def test_two_workers_give_the_results_of_one(plan, unbroken, tmp_path):
     assert_frame_equal(resume(plan, tmp_path, n_jobs=2), unbroken)
 
 
-def test_a_study_survives_ctrl_c_sigterm_and_kill(plan, unbroken, tmp_path):
+def test_a_study_survives_ctrl_c_sigterm_and_kill(plan, unbroken, tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(tmp_path))  # stopping the workers must need no other program
     out, moments = tmp_path / "out", random.Random()
     command = ["-m", "boltztune", "compare", "--plan", plan, "--out", out, "--jobs"]
     for stop, n_jobs, status in [
@@ -152,13 +153,9 @@ def test_a_study_survives_ctrl_c_sigterm_and_kill(plan, unbroken, tmp_path):
     assert_frame_equal(resume(plan, out), unbroken)
 
 
-def test_a_study_ends_and_stops_with_no_program_on_the_path(plan, tmp_path, monkeypatch):
+def test_a_study_ends_with_no_program_on_the_path(plan, tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path))
     command = ["-m", "boltztune", "compare", "--plan", plan, "--out", "out", "--jobs", 2]
-    with running(*command, cwd=tmp_path, dawdle=0.04) as process:
-        wait_for(lambda: n_stored(tmp_path / "out"))
-        os.killpg(process.pid, signal.SIGINT)
-        assert process.wait(60) == 130
     with running(*command, cwd=tmp_path) as process:
         assert process.wait(120) == 0
     assert "Warning" not in (tmp_path / "log").read_text()
