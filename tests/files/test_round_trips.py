@@ -206,3 +206,9 @@ def test_encoding_is_undone(frame):
 def test_parquet_holds_a_column_of_several_types_as_text(tmp_path, cells, stored):
     write_table(pd.DataFrame({"a": [*cells, None]}, dtype=object), tmp_path / "a.parquet")
     assert pq.read_table(tmp_path / "a.parquet")["a"].to_pylist() == [*stored, None]
+
+
+def test_texts_that_look_escaped_come_back_whole(tmp_path):
+    texts = ["'-", "'+", "'-1.5", "''=1", "' =1", "'tis", "-", "=1"]
+    write_table(pd.DataFrame({"'-": texts, "n": range(len(texts))}), tmp_path / "a.csv")
+    assert read_table(tmp_path / "a.csv").values["'-"].tolist() == texts

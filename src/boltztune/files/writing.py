@@ -16,14 +16,14 @@ from boltztune.files.fasta_writing import write_fasta
 from boltztune.files.readers import fasta
 from boltztune.files.readers.source import PACKED_SUFFIXES
 from boltztune.tables.amounts import without_unit
-from boltztune.tables.cells import as_text, is_number
+from boltztune.tables.cells import as_text, is_number, unescaped
 from boltztune.tables.columns import holds_numbers
 from boltztune.tables.names import made_unique
 
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".data", ".dat")
 _SUFFIXES = (*TEXT_SUFFIXES, ".xlsx", ".parquet", ".npy", *fasta.SUFFIXES)
 # A bare + or - is a common answer, and no formula.
-_FORMULA = re.compile(r"'*\s*(?:[=@]|[+-]+[^+-])")
+_FORMULA = re.compile(r"\s*(?:[=@]|[+-]+[^+-])")
 _EXCEL_SHAPE, _EXCEL_CELL = (2**20 - 1, 2**14), 2**15 - 1
 _NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
@@ -99,7 +99,7 @@ def write_text(
     def text(cell: Any) -> Any:
         if isinstance(cell, str):
             is_formula = _FORMULA.match(cell) and not is_number(without_unit(cell.strip()))
-            return escape(f"'{cell}" if is_formula else cell)
+            return escape(f"'{cell}" if is_formula or unescaped(cell) != cell else cell)
         if isinstance(cell, float) and not np.isnan(cell):
             return as_text(cell).replace(".", decimal)
         return cell

@@ -36,7 +36,7 @@ _TO_PLAIN = {
     ",": str.maketrans(",", ".", ". '\u2019"),
 }
 _NEGATIVE = re.compile(r"\((\d[\d.,]*)\)|(\d[\d.,]*)-")
-_ESCAPED_FORMULA = re.compile(r"'+[=+@-]")
+_ESCAPED_FORMULA = re.compile(r"'+\s*[=+@-]")
 
 
 def parse_number(text: str, decimal: str = ".") -> float:
