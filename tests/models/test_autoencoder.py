@@ -101,6 +101,15 @@ def test_a_paused_run_equals_fit_and_the_stack_is_a_plain_dbn():
     np.testing.assert_array_equal(model.stack_.transform(X), stack.transform(X))
 
 
+def test_a_stack_from_ptt_keeps_its_ladder_and_samples(tmp_path):
+    X, pretraining = tiny.patterns(100), {"n_iter": 2, "algorithm": "ptt", "random_state": 0}
+    bt.DBNAutoencoder(3, n_finetune_iter=1, **pretraining).fit(X).save(tmp_path / "m")
+    stack, plain = bt.load(tmp_path / "m").stack_, bt.DBN(3, **pretraining).fit(X)
+    ours, theirs = (model.log_likelihood(X, method="ladder").value for model in (stack, plain))
+    assert ours == theirs
+    np.testing.assert_array_equal(*(model.sample(9, random_state=0) for model in (stack, plain)))
+
+
 def test_a_width_of_zero_leaves_its_layer_out():
     X = tiny.patterns(50)
     skipping = bt.DBNAutoencoder((0, 3), learning_rate=(0.5, 0.1), **QUICK).fit(X)

@@ -52,6 +52,14 @@ def share_error(share, *counts):
     return 4 * np.sqrt(share * (1 - share) * sum(1 / count for count in counts))
 
 
+def test_draws_scatter_as_their_deviations_say(model):
+    rows = pd.concat([houses(1).assign(area=np.nan)] * N_DRAWN)
+    units, deviations = model.impute(model.prepare(rows), draw=True, return_std=True)
+    (gap,) = np.flatnonzero(deviations[0])
+    ratio = units[:, gap].std() / deviations[:, gap].mean()
+    assert ratio == pytest.approx(1, abs=4 / np.sqrt(N_DRAWN))  # allows for a kurtosis of 5
+
+
 def test_samples_keep_zeros_constants_and_the_grid_of_each_column(drawn):
     assert abs((drawn["debt"] == 0).mean() - 0.84) < share_error(0.84, N_DRAWN, 1500)
     assert (set(drawn["floors"]), set(drawn["listed"])) == ({2}, {"no"})

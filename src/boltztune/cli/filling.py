@@ -17,8 +17,8 @@ from boltztune.tables.names import made_unique
 
 def fill_with_progress(
     machine: Any, rows: Rows, n_draws: int | None, seed: int, **settings: Any
-) -> list[tuple[np.ndarray, np.ndarray]]:
-    """Return the units and their deviations, once or for each draw."""
+) -> list[Any]:
+    """Return the result of ``machine.impute``, once or for each draw."""
     check_limit("unpacked_bytes", 8 * (n_draws or 1) * len(rows) * rows.shape[1], "The result")
     seeds = [derive_seed(seed, "draw", n) for n in range(n_draws)] if n_draws else [seed]
     with working("Filling the gaps") as on_progress:
@@ -26,7 +26,7 @@ def fill_with_progress(
         def count(n_before: int, n_done: int, n_rows: int) -> None:
             on_progress(n_before * n_rows + n_done, len(seeds) * n_rows)
 
-        impute = partial(machine.impute, rows, return_std=True, **settings)
+        impute = partial(machine.impute, rows, **settings)
         return [impute(random_state=x, on_progress=partial(count, n)) for n, x in enumerate(seeds)]
 
 

@@ -114,6 +114,7 @@ def impute(
         rows = job.machine.prepare(encoded)
     summary = {"n_filled": encoded.n_gaps}
     settings = {"draw": draw or draws is not None, "n_sweeps": sweeps}
+    settings["return_std"] = certainty is not None
     fillings = fill_with_progress(job.machine, rows, draws, seed, **settings)
     notify(
         f"Filled {encoded.n_gaps:,} gaps in the {len(encoded.names):,} columns that the model uses."
@@ -121,9 +122,9 @@ def impute(
     if unfilled := [name for name in encoded.unused_with_gaps() if name != table.label_name]:
         notify(f"The gaps of {listing(unfilled)} stay: the model does not use these columns.")
     if draws is not None:
-        deliver_draws(job, table, encoded, [units for units, _ in fillings], summary)
+        deliver_draws(job, table, encoded, fillings, summary)
         return
-    [(units, deviations)] = fillings
+    units, deviations = fillings[0] if certainty else (fillings[0], None)
     if job.draws:
         job.draw(units, table.image_shape or job.encoder.image_shape_)
     else:

@@ -28,7 +28,10 @@ class Filling(NamedTuple):
 
 
 class Request(NamedTuple):
-    """Expected values, or else a ``draw``. ``graded`` is as in ``draw_values``."""
+    """Expected values, or else a ``draw``. ``graded`` is as in ``draw_values``.
+
+    Unless it ``needs_deviations``, those of a draw may be NaN.
+    """
 
     n_sweeps: int
     seed: int
@@ -36,6 +39,7 @@ class Request(NamedTuple):
     graded: np.ndarray | None = None
     n_threads: int = 1
     on_progress: OnProgress | None = None
+    needs_deviations: bool = False
 
 
 def fill(network: AnyNetwork | Autoencoder, rows: Rows, request: Request) -> Filling:
@@ -63,9 +67,12 @@ def fill_by_cells(rbms: Sequence[Network], rows: Rows, request: Request) -> Fill
         if request.draw:
             states = filler.draw(numbers, request.n_sweeps, seed)
             values = units.drawn_values(states, np.random.default_rng(seed))
-            return Filling(values, np.zeros(values.shape))
+            if not request.needs_deviations:  # they take many times as long as the draw
+                return Filling(values, np.full(values.shape, np.nan))
         mean, variance = filler.moments(numbers, request.n_sweeps, seed)
-        return Filling(units.filled_values(mean), units.deviations(mean, variance))
+        if not request.draw:
+            values = units.filled_values(mean)
+        return Filling(values, units.deviations(mean, variance))
 
     def guess_all(pieces: Iterator[Rows]) -> Any:
         threads = Parallel(request.n_threads, backend="threading", return_as="generator")

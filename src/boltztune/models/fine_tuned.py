@@ -13,7 +13,6 @@ from boltztune.models.estimator import Estimator
 from boltztune.models.fitted import Fitted
 from boltztune.models.planning import (
     hold_out,
-    parameters_of,
     plan_fine_tuning,
     plan_stack,
     without_empty_layers,
@@ -64,18 +63,17 @@ class FineTuned(Estimator):
 
         def stages() -> Iterator[Stage]:
             base = base_bias(rows.units, rows.mean, rows.epoch_length)
-            stack = yield from pretraining_stages(
+            pretrained = yield from pretraining_stages(
                 plan, Data(rows), base, cache=cache, records_error=records_error
             )
             n_classes = None if classes is None else len(classes)
-            yield FineTuningStage(tuning, stack, train, valid, n_classes, records_error)
+            yield FineTuningStage(tuning, pretrained, train, valid, n_classes, records_error)
 
         def present(learnt: Learnt, history: list[Record]) -> Estimator:
-            trained_as = list(map(parameters_of, plan.layers))
-            fitted = Fitted(learnt.network, history, rows.feature_names, encoder, trained_as)
+            fitted = Fitted.of(learnt, history, plan, rows, encoder)
             if learnt.fine_tuned is None:
                 return self._stack_of(fitted)
-            return self._copy_with(replace(fitted, fine_tuned=learnt.fine_tuned, classes=classes))
+            return self._copy_with(replace(fitted, classes=classes))
 
         return Run(stages(), plan.n_epochs + len(tuning.epochs), present, self._print_if_verbose)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -13,9 +13,12 @@ from boltztune.machine.autoencoder import Autoencoder
 from boltztune.machine.belief import AnyNetwork
 from boltztune.machine.feedforward import FeedForward
 from boltztune.machine.network import Network, Parameters
+from boltztune.machine.rows import Rows
 from boltztune.machine.units import Units
+from boltztune.models.planning import parameters_of
 from boltztune.tables import TableEncoder
-from boltztune.training.run import Record
+from boltztune.training.plans import StackPlan
+from boltztune.training.run import Learnt, Record
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +34,24 @@ class Fitted:
     starts: Starts | None = None  # from pl, likewise
     companions: Sequence[Parameters] = ()  # more RBMs of the same rows; likewise
     label: "Fitted | None" = None  # as in ``label_model``
+
+    @classmethod
+    def of(
+        cls,
+        learnt: Learnt,
+        history: Sequence[Record],
+        plan: StackPlan,
+        rows: Rows,
+        encoder: TableEncoder | None,
+    ) -> Self:
+        """Record the outcome of a run."""
+        return cls(
+            history=history,
+            feature_names=rows.feature_names,
+            encoder=encoder,
+            layer_parameters=list(map(parameters_of, plan.layers)),
+            **learnt._asdict(),
+        )
 
     @property
     def units(self) -> Units:

@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
@@ -25,7 +24,7 @@ from boltztune.models.drawing import Order, draw_table
 from boltztune.models.estimator import Estimator
 from boltztune.models.fitted import Fitted
 from boltztune.models.inputs import as_matrix, check_width
-from boltztune.models.planning import hold_out, parameters_of, plan_stack
+from boltztune.models.planning import hold_out, plan_stack
 from boltztune.models.reading import read, read_for_training, read_for_validation
 from boltztune.models.settings import check_values
 from boltztune.tables import TableEncoder
@@ -144,10 +143,7 @@ class Generative(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
             data = Data(*map(rows.take, parts))
 
         def present(learnt: Learnt, history: list[Record]) -> Any:
-            trained_as = list(map(parameters_of, plan.layers))
-            fitted = Fitted(learnt.network, history, rows.feature_names, encoder, trained_as)
-            fitted = replace(fitted, equilibrium=learnt.equilibrium, starts=learnt.starts)
-            return self._copy_with(fitted)
+            return self._copy_with(Fitted.of(learnt, history, plan, rows, encoder))
 
         base = base_bias(rows.units, rows.mean, rows.epoch_length)
         stages = pretraining_stages(plan, data, base, cache=cache, records_error=records_error)
@@ -423,8 +419,7 @@ class Generative(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         -------
         filled : like ``X``
         deviations : ndarray, only with ``return_std``
-            The conditional standard deviation of each of the model's columns; 0 where known. With
-            ``draw``, an RBM with bins or from pl does not compute it, and returns 0 throughout.
+            The conditional standard deviation of each of the model's columns; 0 where known.
 
         Examples
         --------
@@ -443,6 +438,7 @@ class Generative(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
             fitted.graded_columns,
             count_workers(n_jobs),
             on_progress,
+            needs_deviations=return_std,
         )
         network, is_by_pl = fitted.coder, "pl" in np.atleast_1d(self.algorithm)
         is_rbm = isinstance(network, Network) and len(network.layers) == 1

@@ -63,14 +63,15 @@ class FineTuningStage(Stage[FeedForward]):
     def __init__(
         self,
         plan: FineTuningPlan,
-        stack: AnyNetwork,
+        pretrained: Learnt,
         train: Examples,
         valid: Examples | None,
         n_classes: int | None,
         records_error: bool,
     ) -> None:
         super().__init__(plan.epochs, plan.patience)
-        self._plan, self._stack, self._rng = plan, stack, np.random.default_rng(plan.seed)
+        self._plan, self._pretrained, self._rng = plan, pretrained, np.random.default_rng(plan.seed)
+        stack = self._stack = pretrained.network
         self._training = _Prepared(train, stack)
         self._valid = None if valid is None else _Prepared(valid, stack)
         self._watched, self._n_steps = None, 0
@@ -92,7 +93,7 @@ class FineTuningStage(Stage[FeedForward]):
         )
 
     def learnt(self) -> Learnt:
-        return Learnt(self._stack, self.state())
+        return self._pretrained._replace(fine_tuned=self.state())
 
     def _train(self, epoch: Epoch) -> None:
         batches, n_rising = self._batches(), 1.0

@@ -12,7 +12,7 @@ from boltztune.training.cache import LayerCache
 from boltztune.training.greedy import Data, LayerStage, start_layer
 from boltztune.training.joint import JointStage, TemperedJointStage
 from boltztune.training.plans import StackPlan
-from boltztune.training.run import Stage
+from boltztune.training.run import Learnt, Stage
 
 
 class _TrainedLayer(NamedTuple):
@@ -27,8 +27,8 @@ def pretraining_stages(
     *,
     cache: LayerCache | None = None,
     records_error: bool = True,
-) -> Generator[Stage, None, AnyNetwork]:
-    """Yield each layer's stage, then a DBM's joint stage. Return the trained network."""
+) -> Generator[Stage, None, Learnt]:
+    """Yield each layer's stage, then a DBM's joint stage. Return what the last has learnt."""
 
     def connect(below: tuple[Parameters, ...], layer: Parameters) -> AnyNetwork:
         return plan.connect(data.train.units, [*below, layer], base)
@@ -57,8 +57,8 @@ def pretraining_stages(
             cache.put(key, trained, layer_input.train.values.nbytes + 4 * below[-1].weights.nbytes)
     network = plan.connect(data.train.units, below, base)
     if plan.joint is None:
-        return network
+        return stage.learnt()._replace(network=network)
     assert isinstance(network, Network)
     kind = TemperedJointStage if plan.joint.is_tempered else JointStage
     yield (joint := kind(plan, network, data))
-    return joint.state()
+    return joint.learnt()
