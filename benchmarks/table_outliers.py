@@ -25,7 +25,8 @@ def measure(name: str, seed: int) -> dict[str, float]:
     }
     for timeout in TIMEOUTS:
         model = bt.tune(bt.RBM(), rows, timeout=timeout, n_jobs=1, random_state=seed).best_model
-        scores = bt.score_rows(model, rows, explain=swapped is not None)
+        explains = swapped is not None and timeout == TIMEOUTS[-1]
+        scores = bt.score_rows(model, rows, explain=explains)
         oddness[f"tune, {timeout} s"] = -scores["score"]
     result = {title: roc_auc_score(is_outlier, values) for title, values in oddness.items()}
     if swapped is not None:

@@ -62,9 +62,8 @@ def account(trials: Sequence[Trial], course: Mapping[str, Any], objective: str, 
     """``course`` is the exhibit of that name, or empty for a search that has none."""
     entries = []
     if grown := _sizes(course.get("grown") or {}):
-        entries.append(
-            ("Which size?", f"The first guess grew to {grown} before other values were tried.")
-        )
+        text = f"The first guess grew to at most {grown} before other values were tried."
+        entries.append(("Which size?", text))
     if course.get("is_hurried"):
         entries.append(("Which values?", "The first guess. There was no time to try others."))
     if duel := course.get("duel"):

@@ -32,10 +32,9 @@ def stretch(
 ) -> Stretched:
     course, best = search.course, Stretched(trial, None, [], is_exhausted=True)
     assert course is not None
-    paid = course.growth.gains
     if course.untried_guess is not None:
-        return Stretched(trial, None, [], Growth(course.sizes, search.objective, paid))
-    if paid:
+        return Stretched(trial, None, [], course.growth)
+    if paid := course.growth.gains:
         best = _double(search, workers, best, paid, time_left, is_doubted=False)
     # What did not pay for the first guess still may for other values, but has to show it.
     doubted = dict.fromkeys(x for x in course.sizes.directions if x not in paid)
