@@ -11,8 +11,9 @@ from boltztune.reports.importance import LEAST_EXPLAINED, importance
 from boltztune.results.reading import StoredStudy
 from boltztune.results.records import Trial
 from boltztune.running import jobs
-from boltztune.search import bench, leaping, loop, setups, stretching, timing, winner
+from boltztune.search import bench, leaping, loop, setups, stretching, timing
 from boltztune.search.bench import Bench
+from boltztune.search.course import Course
 from boltztune.search.workers import Workers
 from boltztune.training.greedy import LayerStage
 from tests.search.helpers import SMALL_SPACE, noisy_prototypes
@@ -31,7 +32,7 @@ def clock(monkeypatch):
         train(stage, epoch)
 
     monkeypatch.setattr(LayerStage, "_train", timed_train)
-    for module in (bench, leaping, loop, timing, stretching, winner, jobs):
+    for module in (bench, leaping, loop, timing, stretching, jobs):
         monkeypatch.setattr(module, "perf_counter", lambda: now[0])
 
 
@@ -71,6 +72,21 @@ def test_a_size_that_did_not_pay_for_the_guess_is_tried_for_another_winner(tmp_p
     assert course["grown"]["width"] == 1 < course["grown"]["length"]
     steps = [(*x["factors"], x["is_kept"]) for x in course["stretches"]]
     assert steps[:2] == [("length", False), ("width", True)]
+
+
+@pytest.mark.usefixtures("clock", "without_report")
+def test_time_that_a_larger_size_cannot_use_goes_to_more_trials(tmp_path, monkeypatch):
+    def plateau(model, X):  # which begins at the longest trial that this timeout allows
+        shortfall = 30 / min(model.n_iter, 400) if len(model.history_) == model.n_iter else 2
+        return -1 - shortfall - abs(np.log(model.learning_rate / 0.0317))
+
+    found = tune_for_size(1200, tmp_path, objective=plateau)
+    assert 0.7 < found.seconds / 1200 < 1.05
+    assert_frame_equal(tune_for_size(1200, tmp_path, objective=plateau).trials, found.trials)
+    monkeypatch.setattr(Course, "may_race_on", lambda *_: False)
+    cut_short = tune_for_size(1200, None, objective=plateau)
+    assert_frame_equal(cut_short.trials, found.trials[: cut_short.n_trials])
+    assert found.validation_score > cut_short.validation_score
 
 
 @pytest.mark.usefixtures("clock")

@@ -111,7 +111,7 @@ class _RunningJob:
         return search.run(workers, on_trial=self._report)
 
     def _finish(self, workers: Workers) -> Outcome:
-        search, started = self._search, perf_counter()
+        search = self._search
         if isinstance(search, FunctionSearch):
             return Outcome(search.winner())
         if self._keeps_model:
@@ -123,8 +123,8 @@ class _RunningJob:
                 keeps_model=self._keeps_model,
                 is_shown=self._job.is_shown,
                 on_step=self._display.step,
+                on_trial=self._report,
             )
-        search.seconds += perf_counter() - started
         course = winner.exhibits.get("course", {})
         for remark in filter(None, (course.get("caution"), winner.exhibits.get("precision"))):
             self._display.note(remark)

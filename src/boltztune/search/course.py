@@ -158,6 +158,13 @@ class Course:
                 if is_over():
                     return
 
+    def may_race_on(self, spent: float, to_finish: float) -> bool:
+        """Tell whether the race was cut short for growth, and has time for a trial and a duel."""
+        leader, deadline = self.stall.leader, _RACING_AT_MOST * self._timeout
+        if leader is None or self.stall or not self.growth.gains:
+            return False
+        return leader.seconds < min(deadline - spent, self._timeout - deadline - to_finish)
+
     @property
     def _racing_share(self) -> float:
         return _RACING_AT_LEAST if self.growth.gains else _RACING_AT_MOST

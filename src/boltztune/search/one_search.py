@@ -53,6 +53,7 @@ class Search(TimedTrials):
         self.course: Course | None = None
         self.stall = Stall(objective, task.timeout or 0)
         self._lower_winners: list[Trial] = []  # of the stages that are over
+        self._has_stopped_growing = False
 
     @property
     def algorithm(self) -> str:
@@ -144,6 +145,13 @@ class Search(TimedTrials):
                 if index < len(self.stages) - 1:
                     self._lower_winners.append(self.ranked(index)[0])
         return True
+
+    def race_on(
+        self, workers: Workers, seconds: float, on_trial: Callable[[Trial], None] | None
+    ) -> None:
+        """Give other values the time that was kept for a larger size, of which none is needed."""
+        self._has_stopped_growing = True
+        self.run(workers, self.trials, seconds, on_trial=on_trial)
 
     @property
     def guess(self) -> Trial | None:
@@ -296,6 +304,8 @@ class Search(TimedTrials):
         yield from course.grow(guess, run, self.task.prunes)
         if course.untried_guess is not None:
             return
+        if self._has_stopped_growing:
+            course.growth.gains.clear()
         problem = course.problem(problem.starts, problem.seed, workers.count())
         self.variables, auto = dict(problem.space), self._optimizer(problem, workers)
         auto.take_first()

@@ -5,6 +5,21 @@ from time import perf_counter
 
 from boltztune.results.records import Trial
 
+_USABLE_SHARE = 0.96  # of a timeout; the test rows and the report take the rest
+
+
+class Clock:
+    """The time of a search that has taken ``seconds`` so far."""
+
+    def __init__(self, seconds: float, timeout: float | None) -> None:
+        self._origin, self._usable = perf_counter() - seconds, _USABLE_SHARE * (timeout or 0)
+
+    def spent(self) -> float:
+        return perf_counter() - self._origin
+
+    def left(self) -> float:
+        return self._usable - self.spent()
+
 
 class TimedTrials:
     def __init__(self) -> None:

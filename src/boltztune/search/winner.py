@@ -1,54 +1,47 @@
-"""The end of a search: choosing among its trials, and training and scoring the winner afresh."""
+"""The end of a search: training and scoring the winner afresh."""
 
-from time import perf_counter
+from collections.abc import Callable
 from typing import Any
 
 from boltztune._host import cpu_name
 from boltztune._version import __version__
 from boltztune.results.records import Trial, Winner
-from boltztune.search.bench import Bench, warnings_silenced
+from boltztune.search.bench import warnings_silenced
+from boltztune.search.choosing import choose
 from boltztune.search.companions import choose_companions, values_of, with_companions
-from boltztune.search.duel import Duel, hold_duel
+from boltztune.search.duel import Duel
 from boltztune.search.exhibits import OnStep, exhibits_of, history_of, images_of
 from boltztune.search.leaping import Landing, Leap, leap
-from boltztune.search.loop import AllTrialsFailed, describe_error, rank
-from boltztune.search.one_search import USUAL_COMPANIONS, Search
+from boltztune.search.loop import AllTrialsFailed, describe_error
+from boltztune.search.one_search import Search
 from boltztune.search.retraining import Turn, retrain
 from boltztune.search.spaces import describe_space
-from boltztune.search.stretching import Stretched, stretch
+from boltztune.search.stretching import Stretched
+from boltztune.search.timing import Clock
 from boltztune.search.workers import Workers
-
-_USABLE_SHARE = 0.96  # of a timeout; the test rows and the report take the rest
-_SPARE_WINNERS = 4  # next in line, should the best values diverge under a new seed
 
 
 def conclude(
-    search: Search, workers: Workers, *, keeps_model: bool, is_shown: bool, on_step: OnStep
+    search: Search,
+    workers: Workers,
+    *,
+    keeps_model: bool,
+    is_shown: bool,
+    on_step: OnStep,
+    on_trial: Callable[[Trial], None] | None = None,
 ) -> tuple[Winner, Any]:
     """Train the best values afresh, and return their scores and the final model."""
-    started = perf_counter()
-
-    def time_left() -> float:
-        spent = search.seconds + perf_counter() - started
-        return _USABLE_SHARE * (search.task.timeout or 0) - spent
-
-    on_step("Choosing the winner")
+    clock = Clock(search.seconds, search.task.timeout)
     with warnings_silenced():
-        trials, duel = _after_duel(search, workers, candidates(search, workers))
-        stretched = Stretched(trials[0], None, [])
-        if search.course:
-            on_step("Training the best values at a larger size")
-            each = search.cost_of_final * trials[0].seconds / workers.count()
-            kept_back = search.has_companions * USUAL_COMPANIONS * each
-            stretched = stretch(search, workers, trials[0], lambda: time_left() - kept_back)
+        trials, duel, stretched = choose(search, workers, clock, on_step, on_trial)
     on_step("Training the final model")
     with warnings_silenced():
-        landing = leap(search, workers, stretched, time_left) if search.course else Landing()
+        landing = leap(search, workers, stretched, clock.left) if search.course else Landing()
     turns: list[Turn] = [(stretched.trial, landing.fresh)] if landing.fresh else []
     best = landing.best or retrain(search, workers, turns + [(x, None) for x in trials], on_step)
     best_params, companions = search.final_params(best.trial.params), []
     if keeps_model:  # a study compares the winners alone
-        seconds = time_left() * workers.count() if search.course else None
+        seconds = clock.left() * workers.count() if search.course else None
         companions = choose_companions(search, best.trial, seconds)
     if companions:
         on_step("Training the companions")
@@ -79,37 +72,8 @@ def conclude(
         cpu=cpu_name(),
         exhibits=exhibits,
     )
+    search.seconds = clock.spent()
     return winner, best.final
-
-
-def candidates(search: Search, workers: Workers) -> list[Trial]:
-    """Return the winner and its spares, after a thorough look at the finalists."""
-    objective, ranked = search.objective, search.ranked()
-    # A trial by ptt is long, and has been scored by two estimators already.
-    finalists = ranked[: 1 if search.algorithm == "ptt" else objective.n_finalists]
-    if len(finalists) > 1:
-        finalists += [trial for trial in _early_leaders(ranked) if trial not in finalists]
-        orders = [search.order_of(trial.number, trial.params) for trial in finalists]
-        scores = [workers.submit(Bench.rescore, order) for order in orders]
-        rescored = [
-            trial._replace(score=workers.result(score))
-            for trial, score in zip(finalists, scores, strict=True)
-        ]
-        finalists = rank(rescored, objective.greater_is_better)
-    chosen = {trial.number for trial in finalists}
-    spares = [trial for trial in ranked if trial.number not in chosen]
-    return finalists + spares[:_SPARE_WINNERS]
-
-
-def _after_duel(
-    search: Search, workers: Workers, trials: list[Trial]
-) -> tuple[list[Trial], Duel | None]:
-    guess = search.guess
-    if guess is None or guess.number == trials[0].number:
-        return trials, None
-    duel = hold_duel(search, workers, guess, trials[0])
-    others = [trial for trial in trials if trial.number != guess.number]
-    return trials if duel.challenger_wins else [guess, *others], duel
 
 
 def _describe_course(
@@ -144,14 +108,3 @@ def _test_score(search: Search, model: Any) -> tuple[float | None, str | None]:
         raise AllTrialsFailed(
             f"The winner cannot be scored on the test rows: {describe_error(error)}"
         ) from error
-
-
-def _early_leaders(ranked: list[Trial]) -> list[Trial]:
-    """Return the first trial, and the best of the first eighth, quarter and half.
-
-    A long search may fill the top ranks with models that only fool its quick estimate.
-    """
-    numbers = sorted(trial.number for trial in ranked)
-    ends = [numbers[0], *(numbers[(len(numbers) - 1) // part] for part in (8, 4, 2))]
-    leaders = (next(trial for trial in ranked if trial.number <= end) for end in ends)
-    return list({trial.number: trial for trial in leaders}.values())
