@@ -11,8 +11,11 @@ from typing import Any
 
 # Our libraries import these as they load, and most commands never call them.
 _SELDOM_USED = (
+    "asyncio",
+    "fontTools.agl",
     "numpy.f2py",
     "numpy.testing",
+    "plistlib",
     "scipy.optimize",
     "scipy.special",
     "scipy.stats",
