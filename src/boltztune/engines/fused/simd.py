@@ -302,6 +302,17 @@ def peek_word(_: Any, array: Any, offset: Any) -> Typed:
 
 
 @intrinsic
+def poke_word(_: Any, array: Any, offset: Any, word: Any) -> Typed:
+    """Set the 64 bits from an element on, in one store."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        address = _address(context, builder, array, *values[:2])
+        builder.store(values[2], builder.bitcast(address, _I64.as_pointer()), align=1)
+
+    return types.void(array, types.intp, types.int64), generate
+
+
+@intrinsic
 def prefetch(_: Any, array: Any, offset: Any) -> Typed:
     """Ask for an element's cache line. Past the end of the array, this does nothing."""
 

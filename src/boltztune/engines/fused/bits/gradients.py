@@ -44,65 +44,70 @@ def finish_right(work: Work, rule: Rule, batch: int, relative: bool) -> None:
 
 
 @kernel
-def finish_left(work: Work, rule: Rule, batch: int, relative: bool) -> None:
-    """Give ``left`` its two last rows and column masks, and sum the visible biases' gradient."""
+def finish_left(work: Work, rule: Rule, tile: int, batch: int, relative: bool) -> None:
+    """Give a tile of ``left`` its two last rows and column masks, and sum its biases' gradient."""
     tiles, rows, _ = work.left.shape
-    for tile in range(tiles):
-        top, position = tile * rows * TILE, tile * TILE
-        difference = zeros(TILE_REGISTERS)
-        for at in range(top, top + batch * TILE, TILE):
-            difference = difference - load(work.left, at + batch * TILE, TILE_REGISTERS)
-            if not relative:
-                difference = difference + load(work.left, at, TILE_REGISTERS)
-        store(work.visible_gradient, position, difference)
-        reference = load(work.reference, position, TILE_REGISTERS)
-        offset = load(work.visible_offset, position, TILE_REGISTERS)
-        store(work.left, top + 2 * batch * TILE, reference - offset)
-        store(work.left, top + (2 * batch + 1) * TILE, difference * (-1 if rule.centering else 0))
-        for word in range(len(work.column_masks)):
-            marks = as_bits(zeros(TILE_REGISTERS))
-            for row in range(32 * word, min(32 * word + 32, 2 * batch)):
-                values = load(work.left, top + row * TILE, TILE_REGISTERS)
-                marks = mark_nonzero(marks, values, 1 << (row & 31))
-            store(work.column_masks, word * tiles * TILE + position, marks)
+    top, position = tile * rows * TILE, tile * TILE
+    difference = zeros(TILE_REGISTERS)
+    for at in range(top, top + batch * TILE, TILE):
+        difference = difference - load(work.left, at + batch * TILE, TILE_REGISTERS)
+        if not relative:
+            difference = difference + load(work.left, at, TILE_REGISTERS)
+    store(work.visible_gradient, position, difference)
+    reference = load(work.reference, position, TILE_REGISTERS)
+    offset = load(work.visible_offset, position, TILE_REGISTERS)
+    store(work.left, top + 2 * batch * TILE, reference - offset)
+    store(work.left, top + (2 * batch + 1) * TILE, difference * (-1 if rule.centering else 0))
+    for word in range(len(work.column_masks)):
+        marks = as_bits(zeros(TILE_REGISTERS))
+        for row in range(32 * word, min(32 * word + 32, 2 * batch)):
+            values = load(work.left, top + row * TILE, TILE_REGISTERS)
+            marks = mark_nonzero(marks, values, 1 << (row & 31))
+        store(work.column_masks, word * tiles * TILE + position, marks)
+
+
+@kernel
+def add_offset_products(
+    side: np.ndarray, block: int, offset: np.ndarray, lane_sums: np.ndarray, n_rows: int
+) -> None:
+    """Add one block's share of ``side · offset`` to ``lane_sums``."""
+    _, rows, width = side.shape
+    for row in range(n_rows):
+        top, sums = (block * rows + row) * width, load(lane_sums, row * LANES, 1)
+        if width == TILE:  # a loop of known length is unrolled
+            sums = sums + _products(side, top, offset, block * TILE, TILE)
+        else:
+            sums = sums + _products(side, top, offset, block * width, width)
+        store(lane_sums, row * LANES, sums)
+
+
+@kernel
+def close_offset_products(work: Work, n_rows: int, factor: float) -> None:
+    """Move ``lane_sums`` into ``row_sums``, times ``-factor``."""
+    for row in range(n_rows):
+        work.row_sums[row] = -factor * total(load(work.lane_sums, row * LANES, 1))
+        store(work.lane_sums, row * LANES, zeros(1))
 
 
 @kernel
 def centre_bias(
-    gradient: np.ndarray,
-    own: np.ndarray,
-    other: np.ndarray,
-    other_offset: np.ndarray,
-    row_sums: np.ndarray,
-    n_rows: int,
-    factor: float,
+    gradient: np.ndarray, side: np.ndarray, block: int, row_sums: np.ndarray, n_rows: int
 ) -> None:
-    """Subtract ``factor · ownᵀ · other · other_offset``: centering's term, without forming G."""
-    blocks, rows, width = other.shape
-    for row in range(n_rows):
-        sums = zeros(1)
-        for block in range(blocks):
-            top = (block * rows + row) * width
-            if width == TILE:  # a loop of known length is unrolled
-                sums = sums + _products(other, top, other_offset, block * TILE, TILE)
-            else:
-                sums = sums + _products(other, top, other_offset, block * width, width)
-        row_sums[row] = -factor * total(sums)
-    blocks, rows, width = own.shape
-    for block in range(blocks):
-        whole_tiles = width // TILE * TILE  # in these, several sums are under way at once
-        for unit in range(0, whole_tiles, TILE):
-            wide = load(gradient, block * width + unit, TILE_REGISTERS)
-            for row in range(n_rows):
-                line = load(own, (block * rows + row) * width + unit, TILE_REGISTERS)
-                wide = fma(line, peek(row_sums, row), wide)
-            store(gradient, block * width + unit, wide)
-        for unit in range(whole_tiles, width, LANES):
-            sums = load(gradient, block * width + unit, 1)
-            for row in range(n_rows):
-                values = load(own, (block * rows + row) * width + unit, 1)
-                sums = fma(values, peek(row_sums, row), sums)
-            store(gradient, block * width + unit, sums)
+    """Add ``sideᵀ · row_sums`` to one block of a bias's gradient."""
+    _, rows, width = side.shape
+    whole_tiles = width // TILE * TILE  # in these, several sums are under way at once
+    for unit in range(0, whole_tiles, TILE):
+        wide = load(gradient, block * width + unit, TILE_REGISTERS)
+        for row in range(n_rows):
+            line = load(side, (block * rows + row) * width + unit, TILE_REGISTERS)
+            wide = fma(line, peek(row_sums, row), wide)
+        store(gradient, block * width + unit, wide)
+    for unit in range(whole_tiles, width, LANES):
+        sums = load(gradient, block * width + unit, 1)
+        for row in range(n_rows):
+            values = load(side, (block * rows + row) * width + unit, 1)
+            sums = fma(values, peek(row_sums, row), sums)
+        store(gradient, block * width + unit, sums)
 
 
 @inlined

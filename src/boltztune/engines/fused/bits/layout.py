@@ -56,9 +56,10 @@ class Work(NamedTuple):
     inputs: np.ndarray  # (strip, row, width): left · weights
     row_masks: np.ndarray  # (tile, row): which of a row's values are not zero
     column_masks: np.ndarray  # (row // 32, visible): which of a column's values are not zero
-    row_sums: np.ndarray  # (row,)
+    row_sums: np.ndarray  # (row,): each row of one side times that side's offset
+    lane_sums: np.ndarray  # (row, LANES): the same, while it is being summed
     row_keys: np.ndarray  # (chain,): of the visible units' draws
-    active: np.ndarray  # (strip, chain, width): offsets in `transposed` of the units that are on
+    active: np.ndarray  # (strip, chain, room): offsets in `transposed` of the units that are on
     n_active: np.ndarray  # (strip, chain)
     transposed: np.ndarray  # (width, PART): one part of one strip of the weights
     logits: np.ndarray  # (chain, PART), and room for one tile
@@ -143,8 +144,9 @@ def make_work(model: Group, n_hidden: int, batch_size: int, mean: np.ndarray, ru
         row_masks=np.zeros((tiles, rows), np.int64),
         column_masks=np.zeros((2 * -(-rows // 64), padded), np.uint32),
         row_sums=np.zeros(rows, np.float32),
+        lane_sums=aligned_zeros(rows, LANES),
         row_keys=np.zeros(batch_size, np.uint64),
-        active=np.zeros((strips, batch_size, width), np.uint16),
+        active=np.zeros((strips, batch_size, width + 4), np.uint16),
         n_active=np.zeros((strips, batch_size), np.int64),
         transposed=aligned_zeros(width + 1, PART),
         logits=aligned_zeros(batch_size, TILE),

@@ -173,14 +173,14 @@ def downward(weights: np.ndarray, work: Work, first: int, batch: int) -> None:
     It sums over the hidden units that are on. Their lists are padded to fours with a line of zeros,
     so that the sums need not wait on each other.
     """
-    (strips, chains, width), lines = work.active.shape, work.transposed
+    (strips, chains, room), lines = work.active.shape, work.transposed
     for strip in range(strips):
         transpose_part(weights, strip, first, work.transposed)
         for row in range(batch):
             sums = zeros(PART_REGISTERS)
             if strip:
                 sums = load(work.logits, row * PART, PART_REGISTERS)
-            entry = (strip * chains + row) * width
+            entry = (strip * chains + row) * room
             last = entry + peek(work.n_active, strip * chains + row)
             while entry < last:
                 four = peek_word(work.active, entry)  # loads are what this loop waits for

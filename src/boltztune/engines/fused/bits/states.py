@@ -23,14 +23,22 @@ from boltztune.engines.fused.simd import (
     is_less,
     lane_numbers,
     load,
-    lowest_bit,
     nonzero_mask,
     peek,
     poke,
+    poke_word,
     prefetch,
     store,
     zeros,
 )
+
+# For each state of four units: the offsets of those that are on, 16 bits each, and their number.
+_ON = [[unit for unit in range(4) if four >> unit & 1] for four in range(16)]
+_OFFSETS_ON = np.array(
+    [sum(unit * PART << 16 * k for k, unit in enumerate(on)) for on in _ON], np.int64
+)
+_COUNTS_ON = np.array([len(on) for on in _ON], np.int64)
+_FOUR_TIMES = 0x0001_0001_0001_0001
 
 
 @inlined
@@ -100,26 +108,22 @@ def activate(model: Group, work: Work, rule: Rule, first: int, last: int) -> Non
 @kernel
 def sample_hidden(work: Work, key: Any, first: int, last: int, shift: int) -> None:
     """List the units that turn on in chains ``first:last``, from ``right[chain + shift]``."""
-    strips, rows, width = work.right.shape
+    (strips, rows, width), (_, chains, room) = work.right.shape, work.active.shape
     for chain in range(first, last):
         row_key = mix(key, chain)
         for strip in range(strips):
-            count, source = 0, (strip * rows + chain + shift) * width
-            listed = (strip * work.active.shape[1] + chain) * width
-            for word in range(0, width, 64):
-                mask = 0
-                for unit in range(word, min(word + 64, width), LANES):
-                    draws = uniform(row_key, lane_numbers(1) + (strip * width + unit))
-                    states = is_less(draws, load(work.right, source + unit, 1))
-                    mask |= nonzero_mask(states) << (unit - word)
-                while mask:
-                    poke(work.active, listed + count, (word + lowest_bit(mask)) * PART)
-                    mask &= mask - 1
-                    count += 1
-            while count % 4:
-                poke(work.active, listed + count, width * PART)
-                count += 1
-            work.n_active[strip, chain] = count
+            source = (strip * rows + chain + shift) * width
+            end = listed = (strip * chains + chain) * room
+            for unit in range(0, width, LANES):
+                draws = uniform(row_key, lane_numbers(1) + (strip * width + unit))
+                mask = nonzero_mask(is_less(draws, load(work.right, source + unit, 1)))
+                for lane in range(0, LANES, 4):  # by table, as a loop over bits is mispredicted
+                    four = mask >> lane & 15
+                    offsets = peek(_OFFSETS_ON, four) + (unit + lane) * PART * _FOUR_TIMES
+                    poke_word(work.active, end, offsets)
+                    end += peek(_COUNTS_ON, four)
+            poke_word(work.active, end, width * PART * _FOUR_TIMES)
+            work.n_active[strip, chain] = (end - listed + 3) & -4
 
 
 @kernel

@@ -5,7 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from boltztune.engines.fused.bits.gradients import (
+    add_offset_products,
     centre_bias,
+    close_offset_products,
     finish_left,
     finish_right,
     update_bias,
@@ -62,13 +64,25 @@ def _run_chains(model: Group, work: Work, rule: Rule, batch: int, relative: bool
 
 @kernel
 def finish_gradient(work: Work, rule: Rule, batch: int, relative: bool) -> None:
+    """Centering takes ``G · offset`` from each bias's gradient, without forming G.
+
+    All that needs a tile of ``left`` is done while it is in the first-level cache.
+    """
+    left, right, rows = work.left, work.right, 2 * batch + 2
     finish_right(work, rule, batch, relative)
-    finish_left(work, rule, batch, relative)
-    left, right, sums, rows = work.left, work.right, work.row_sums, 2 * batch + 2
-    visible, hidden = work.visible_gradient, work.hidden_gradient
     if rule.centering:
-        centre_bias(visible, left, right, work.hidden_offset, sums, rows, rule.down)
-        centre_bias(hidden, right, left, work.visible_offset, sums, rows, rule.up)
+        for strip in range(len(right)):
+            add_offset_products(right, strip, work.hidden_offset, work.lane_sums, rows)
+        close_offset_products(work, rows, rule.down)
+    for tile in range(len(left)):
+        finish_left(work, rule, tile, batch, relative)
+        if rule.centering:
+            centre_bias(work.visible_gradient, left, tile, work.row_sums, rows)
+            add_offset_products(left, tile, work.visible_offset, work.lane_sums, rows)
+    if rule.centering:
+        close_offset_products(work, rows, rule.up)
+        for strip in range(len(right)):
+            centre_bias(work.hidden_gradient, right, strip, work.row_sums, rows)
 
 
 @kernel
