@@ -17,7 +17,6 @@ from boltztune._types import OnProgress
 from boltztune.cli.console import notify, print_json
 from boltztune.cli.reading import Reading
 from boltztune.files import protect_inputs, write_table
-from boltztune.files.pictures import write_picture
 from boltztune.files.writing import TEXT_SUFFIXES, table_suffix, write_text
 from boltztune.models import load
 from boltztune.models.classifiers import Classifier
@@ -152,6 +151,8 @@ class ModelJob:
 
     def draw(self, units: np.ndarray, shape: tuple[int, ...] | None) -> None:
         """Write rows of units as a picture."""
+        from boltztune.files.pictures import write_picture
+
         assert self.out is not None
         if shape is None or np.prod(shape) != units.shape[1]:
             of = "" if shape is None else f" of {shape_text(shape)}"

@@ -13,14 +13,12 @@ from PIL import Image, ImageOps
 from boltztune._errors import InputError
 from boltztune._limits import check_limit
 from boltztune.files.options import ReadOptions
-from boltztune.files.readers.source import parsing
+from boltztune.files.readers.source import IMAGE_SUFFIXES, parsing
 from boltztune.tables.names import listing
 from boltztune.tables.schema import load_schema
 from boltztune.tables.shapes import shape_text
 from boltztune.tables.table import Table
 
-IMAGE_SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp"}
-IMAGE_SUFFIXES |= {".pbm", ".pgm", ".ppm"}
 # Pillow goes by content, and some of its other formats start outside programs.
 _FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM")
 _DEEP_WHITE = 2**16 - 1

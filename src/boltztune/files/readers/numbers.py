@@ -51,6 +51,8 @@ def plain_numbers(columns: Mapping[Any, pa.ChunkedArray], marks: Marks) -> dict[
             return dict(zip(group, found, strict=False))
         return read(group[: len(group) // 2]) | read(group[len(group) // 2 :])
 
+    if len(names) <= size:  # starting a thread would take longer
+        return read(names) if names else {}
     with ThreadPoolExecutor(pa.cpu_count()) as pool:
         groups = pool.map(read, (names[at : at + size] for at in range(0, len(names), size)))
         return {name: plain for group in groups for name, plain in group.items()}

@@ -25,6 +25,8 @@ _OPENERS: dict[bytes, Callable[..., Any]] = {
     **{b"BZh%d1AY&SY" % level: bz2.open for level in range(1, 10)},
 }
 PACKED_SUFFIXES = (".gz", ".bz2", ".xz", ".zip")
+IMAGE_SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp"}
+IMAGE_SUFFIXES |= {".pbm", ".pgm", ".ppm"}
 _CHUNK_BYTES = 2**24
 # By preference. Tables hold too little language to tell more apart, and symbols are no bad sign.
 _ENCODINGS = {"utf_8": 0, "cp1252": 1, "utf_16": 2, "utf_16_le": 2, "utf_16_be": 2, "utf_32": 2}
