@@ -5,9 +5,12 @@ import sys
 
 def main() -> None:
     try:
-        from boltztune.cli import app
+        from boltztune.cli.start_up import quick_start
 
-        app.main()
+        with quick_start():
+            from boltztune.cli import app
+
+            app.main()
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
         sys.exit(130)

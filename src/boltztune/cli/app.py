@@ -17,7 +17,6 @@ from boltztune.cli.console import notify, say, switch
 from boltztune.cli.couplings import couplings
 from boltztune.cli.inspection import inspect
 from boltztune.cli.report import report
-from boltztune.cli.start_up import quick_start
 from boltztune.cli.train import train
 from boltztune.cli.tune import tune
 from boltztune.cli.using import impute, predict, reconstruct, sample, score, transform
@@ -87,8 +86,7 @@ def main() -> None:
     if not os.environ.get("BOLTZTUNE_DEBUG"):
         # After a failure that has been explained, a library's half-written file fails once more.
         sys.unraisablehook = lambda _: None
-    with quick_start():
-        sys.exit(run())
+    sys.exit(run())
 
 
 def _follows_ctrl_c(error: BaseException | None) -> bool:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection, Sequence
-from functools import cache
 
 import numpy as np
 import pyarrow as pa
@@ -60,16 +59,6 @@ def summary_rows(columns: Sequence[pa.ChunkedArray], n_rows: int) -> list[int]:
     """Of the first ``n_rows``, return the last ones, or the first, if they sum up the others."""
     columns = [column[:n_rows] for column in columns[:_COLUMNS_TO_JUDGE]]
 
-    @cache
-    def numbers(place: int, body: range) -> np.ndarray:
-        cells = columns[place][body.start : body.stop]
-        values, spelling = plain_numbers({0: cells}, POINT).get(0) or read_column(cells)
-        return (
-            np.nan_to_num(values.astype(float), posinf=0, neginf=0).clip(-1e100, 1e100)
-            if isinstance(spelling, Numbers)
-            else np.zeros(0)
-        )
-
     def sums_up(at: int, body: range) -> bool:
         cells = _row(columns, at)
         places = [place for place, cell in enumerate(cells) if decimal_marks(without_unit(cell))]
@@ -79,12 +68,12 @@ def summary_rows(columns: Sequence[pa.ChunkedArray], n_rows: int) -> list[int]:
         if len(words) == 1 and _SUMMARY.fullmatch(cells[words[0]]):
             return True
         # Long columns are read only where the cell outweighs their first rows.
-        some = body[:_ROWS_TO_COMPARE]
-        likely = [x for x in places if _outweighs(cells[x], numbers(x, some), len(body))]
+        some = _terms(columns, places, body[:_ROWS_TO_COMPARE])
+        likely = [x for x in places if _outweighs(cells[x], some[x], len(body))]
         if 2 * len(likely) < len(places) or len(words) > 2:
             return False
-        sums = [x for x in likely if _is_sum(cells[x], numbers(x, body))]
-        telling = [terms for x in sums if _is_no_accident(terms := numbers(x, body))]
+        sums = [x for place, x in _terms(columns, likely, body).items() if _is_sum(cells[place], x)]
+        telling = filter(_is_no_accident, sums)
         n_terms = sum(np.count_nonzero(terms) - 1 for terms in telling)
         return 2 * len(sums) >= len(places) and int(n_terms) >= (3 if words else 6)
 
@@ -92,6 +81,20 @@ def summary_rows(columns: Sequence[pa.ChunkedArray], n_rows: int) -> list[int]:
         if all(sums_up(at, range(first)) for at in range(first, n_rows)):
             return list(range(first, n_rows))
     return [0] if n_rows > 2 and sums_up(0, range(1, n_rows)) else []
+
+
+def _terms(
+    columns: Sequence[pa.ChunkedArray], places: list[int], rows: range
+) -> dict[int, np.ndarray]:
+    """Return these columns' finite numbers. A column of words has none."""
+    chosen = {place: columns[place][rows.start : rows.stop] for place in places}
+    plain, terms = plain_numbers(chosen, POINT), dict.fromkeys(places, np.zeros(0))
+    for place, cells in chosen.items():
+        values, spelling = plain.get(place) or read_column(cells)
+        if isinstance(spelling, Numbers):
+            finite = np.nan_to_num(values.astype(float), posinf=0, neginf=0)
+            terms[place] = finite.clip(-1e100, 1e100)
+    return terms
 
 
 def _row(columns: Sequence[pa.ChunkedArray], at: int) -> list[str]:
