@@ -151,7 +151,7 @@ class ModelJob:
 
     def draw(self, units: np.ndarray, shape: tuple[int, ...] | None) -> None:
         """Write rows of units as a picture."""
-        from boltztune.files.pictures import write_picture
+        from boltztune.files.pictures import write_picture  # Pillow is slow to import
 
         assert self.out is not None
         if shape is None or np.prod(shape) != units.shape[1]:

@@ -146,6 +146,7 @@ def make_work(model: Group, n_hidden: int, batch_size: int, mean: np.ndarray, ru
         row_sums=np.zeros(rows, np.float32),
         lane_sums=aligned_zeros(rows, LANES),
         row_keys=np.zeros(batch_size, np.uint64),
+        # Lists are written four entries at a time, also after a full one.
         active=np.zeros((strips, batch_size, width + 4), np.uint16),
         n_active=np.zeros((strips, batch_size), np.int64),
         transposed=aligned_zeros(width + 1, PART),
