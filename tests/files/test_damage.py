@@ -14,7 +14,7 @@ from xlwt.CompoundDoc import XlsDoc
 
 from boltztune import InputError
 from boltztune.files import read_table
-from boltztune.files.readers.source import parsing
+from boltztune.files.source import parsing
 from boltztune.tables import TableEncoder
 from tests.files.forms import WRITERS
 from tests.files.typed_forms import FRAME_WRITERS, PACKAGE_WRITERS, write_mat73

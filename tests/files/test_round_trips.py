@@ -15,7 +15,8 @@ from PIL import Image
 
 from boltztune import InputError
 from boltztune.files import read_table, write_table
-from boltztune.files.readers import delimited, numbers
+from boltztune.files.grids import numbers
+from boltztune.files.text import delimited
 from boltztune.tables import TableEncoder
 from tests.files.forms import WITH_LABELS, WRITERS, dense
 from tests.files.typed_forms import FRAME_WRITERS, PACKAGE_WRITERS

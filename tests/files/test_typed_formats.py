@@ -18,7 +18,7 @@ from scipy import sparse
 from sklearn.datasets import dump_svmlight_file
 
 import boltztune as bt
-from boltztune.files.readers import apart
+from boltztune.files.binary import apart
 from tests.files.test_round_trips import rows
 from tests.files.typed_forms import FRAME_WRITERS, PACKAGE_WRITERS, write_mat73
 

@@ -11,9 +11,9 @@ import pandas as pd
 from boltztune._errors import InputError
 from boltztune._files import StrPath
 from boltztune._limits import check_limit
+from boltztune.files.formats import FORMATS, find_format
 from boltztune.files.options import ReadOptions
-from boltztune.files.readers.formats import FORMATS, find_format
-from boltztune.files.readers.source import IMAGE_SUFFIXES, InputFile
+from boltztune.files.source import IMAGE_SUFFIXES, InputFile
 from boltztune.tables.cells import as_text, whole_if_possible
 from boltztune.tables.columns import cleaned, holds_numbers
 from boltztune.tables.matching import (
@@ -115,7 +115,7 @@ def _read(path: Path, options: ReadOptions) -> Table:
     if options.format not in (None, *FORMATS):
         raise InputError(f"--format is {options.format!r}. Choose from {', '.join(FORMATS)}.")
     if path.is_dir() or (path.suffix.lower() in IMAGE_SUFFIXES and path.exists()):
-        from boltztune.files.readers.images import read_images  # Pillow is slow to import
+        from boltztune.files.binary.images import read_images  # Pillow is slow to import
 
         return replace(read_images(path, options), name=path.resolve().name)
     source = InputFile.open(path)

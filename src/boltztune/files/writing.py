@@ -13,8 +13,8 @@ import pyarrow as pa
 from boltztune._errors import BoltztuneError, InputError
 from boltztune._files import StrPath, atomic_path
 from boltztune.files.fasta_writing import write_fasta
-from boltztune.files.readers import fasta
-from boltztune.files.readers.source import PACKED_SUFFIXES
+from boltztune.files.source import PACKED_SUFFIXES
+from boltztune.files.text import fasta
 from boltztune.tables.amounts import without_unit
 from boltztune.tables.cells import as_text, is_number, unescaped
 from boltztune.tables.columns import holds_numbers

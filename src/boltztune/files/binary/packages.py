@@ -7,10 +7,10 @@ from typing import Any
 
 import pandas as pd
 
+from boltztune.files.binary.apart import read_apart
+from boltztune.files.frames import frame_table
 from boltztune.files.options import ReadOptions
-from boltztune.files.readers.apart import read_apart
-from boltztune.files.readers.frames import frame_table
-from boltztune.files.readers.source import InputFile, parsing
+from boltztune.files.source import InputFile, parsing
 from boltztune.tables.cells import as_text
 from boltztune.tables.names import listing, quoted
 from boltztune.tables.table import Table

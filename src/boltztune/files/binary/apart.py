@@ -9,7 +9,7 @@ from typing import Any
 
 from boltztune._errors import import_extra
 from boltztune._limits import check_limit, limit
-from boltztune.files.readers.source import InputFile, parsing
+from boltztune.files.source import InputFile, parsing
 
 _SECONDS, _SECONDS_PER_BYTE = 30, 2e-6
 

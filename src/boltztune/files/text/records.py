@@ -8,10 +8,10 @@ from typing import Any
 import pandas as pd
 
 from boltztune._limits import check_limit
+from boltztune.files.frames import frame_table
+from boltztune.files.grids.sheets import sheet_table
 from boltztune.files.options import ReadOptions
-from boltztune.files.readers.frames import frame_table
-from boltztune.files.readers.sheets import sheet_table
-from boltztune.files.readers.source import InputFile, parsing
+from boltztune.files.source import InputFile, parsing
 from boltztune.tables.names import quoted
 from boltztune.tables.table import Table
 

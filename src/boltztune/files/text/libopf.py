@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from boltztune.files.options import ReadOptions
-from boltztune.files.readers.source import InputFile, parsing
+from boltztune.files.source import InputFile, parsing
 from boltztune.tables.names import quoted
 from boltztune.tables.table import Table
 

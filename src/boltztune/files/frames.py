@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from boltztune._limits import check_limit
 from boltztune.files.options import ReadOptions
-from boltztune.files.readers.source import InputFile, parsing
+from boltztune.files.source import InputFile, parsing
 from boltztune.tables.matching import from_arrow
 from boltztune.tables.names import made_unique
 from boltztune.tables.rules import repeats_a_few_values, rule_for

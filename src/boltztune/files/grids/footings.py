@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from boltztune.files.readers.headings import kind_of
-from boltztune.files.readers.numbers import plain_numbers, read_column
+from boltztune.files.grids.headings import kind_of
+from boltztune.files.grids.numbers import plain_numbers, read_column
 from boltztune.tables.amounts import without_unit
 from boltztune.tables.cells import decimal_marks, parse_number
 from boltztune.tables.interpreting import POINT, Numbers

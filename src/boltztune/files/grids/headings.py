@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from boltztune.files.options import ReadOptions
-from boltztune.files.readers.source import InputFile
+from boltztune.files.source import InputFile
 from boltztune.tables.amounts import as_amount, is_money
 from boltztune.tables.cells import (
     GAPS,

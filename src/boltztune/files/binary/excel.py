@@ -9,9 +9,9 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
+from boltztune.files.grids.sheets import Merged, Sheet, chosen_cells, sheet_table
 from boltztune.files.options import ReadOptions
-from boltztune.files.readers.sheets import Merged, Sheet, chosen_cells, sheet_table
-from boltztune.files.readers.source import InputFile, parsing
+from boltztune.files.source import InputFile, parsing
 from boltztune.tables.names import listing
 from boltztune.tables.table import Table
 

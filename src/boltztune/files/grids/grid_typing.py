@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
+from boltztune.files.grids.grid import Grid
+from boltztune.files.grids.numbers import plain_numbers, read_column
 from boltztune.files.options import ReadOptions
-from boltztune.files.readers.grid import Grid
-from boltztune.files.readers.numbers import plain_numbers, read_column
-from boltztune.files.readers.source import InputFile
+from boltztune.files.source import InputFile
 from boltztune.tables.cells import FEW_VALUES, decimal_marks, na_may_be_a_code
 from boltztune.tables.interpreting import AmbiguousNumber, Marks, Numbers
 from boltztune.tables.names import listing, quoted

@@ -12,11 +12,11 @@ import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
 from boltztune._limits import check_limit, limit
+from boltztune.files.grids.grid import Columns, read_grid
+from boltztune.files.grids.grid_typing import grid_table
+from boltztune.files.grids.headings import Row, usual_length
 from boltztune.files.options import ReadOptions
-from boltztune.files.readers.grid import Columns, read_grid
-from boltztune.files.readers.grid_typing import grid_table
-from boltztune.files.readers.headings import Row, usual_length
-from boltztune.files.readers.source import InputFile
+from boltztune.files.source import InputFile
 from boltztune.tables.cells import GAPS, is_number
 from boltztune.tables.table import Table
 

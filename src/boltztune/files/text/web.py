@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
+from boltztune.files.grids.sheets import Sheet, chosen_cells, sheet_table
 from boltztune.files.options import ReadOptions
-from boltztune.files.readers.sheets import Sheet, chosen_cells, sheet_table
-from boltztune.files.readers.source import InputFile, parsing
+from boltztune.files.source import InputFile, parsing
 from boltztune.tables.table import Table
 
 

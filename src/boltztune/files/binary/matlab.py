@@ -17,8 +17,8 @@ from typing import Any
 import numpy as np
 
 from boltztune._limits import check_limit
-from boltztune.files.readers.apart import read_apart
-from boltztune.files.readers.source import InputFile, parsing
+from boltztune.files.binary.apart import read_apart
+from boltztune.files.source import InputFile, parsing
 
 _HEADER_BYTES = 128
 _INT32, _UINT32, _MATRIX, _COMPRESSED = 5, 6, 14, 15

@@ -12,9 +12,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from boltztune.files.binary.matlab import load_matlab
 from boltztune.files.options import ReadOptions
-from boltztune.files.readers.matlab import load_matlab
-from boltztune.files.readers.source import InputFile, parsing
+from boltztune.files.source import InputFile, parsing
 from boltztune.tables.cells import as_text
 from boltztune.tables.names import listing, quoted
 from boltztune.tables.shapes import shape_text

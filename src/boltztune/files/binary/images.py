@@ -13,7 +13,7 @@ from PIL import Image, ImageOps
 from boltztune._errors import InputError
 from boltztune._limits import check_limit
 from boltztune.files.options import ReadOptions
-from boltztune.files.readers.source import IMAGE_SUFFIXES, parsing
+from boltztune.files.source import IMAGE_SUFFIXES, parsing
 from boltztune.tables.names import listing
 from boltztune.tables.schema import load_schema
 from boltztune.tables.shapes import shape_text

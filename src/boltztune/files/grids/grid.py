@@ -11,10 +11,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from boltztune._errors import InputError
+from boltztune.files.grids.footings import MOST_NOTES, count_notes, summary_rows
+from boltztune.files.grids.headings import Row, Top, find_top
 from boltztune.files.options import ReadOptions
-from boltztune.files.readers.footings import MOST_NOTES, count_notes, summary_rows
-from boltztune.files.readers.headings import Row, Top, find_top
-from boltztune.files.readers.source import InputFile
+from boltztune.files.source import InputFile
 from boltztune.tables.cells import decimal_marks, unescaped
 from boltztune.tables.names import listing, made_unique, quoted
 

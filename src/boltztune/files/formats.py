@@ -5,22 +5,11 @@ import zipfile
 from collections.abc import Callable
 from typing import NamedTuple
 
+from boltztune.files import frames
+from boltztune.files.binary import arrays, excel, matlab, packages
 from boltztune.files.options import ReadOptions
-from boltztune.files.readers import (
-    arff,
-    arrays,
-    delimited,
-    excel,
-    fasta,
-    frames,
-    libopf,
-    matlab,
-    packages,
-    records,
-    svmlight,
-    web,
-)
-from boltztune.files.readers.source import InputFile, parsing
+from boltztune.files.source import InputFile, parsing
+from boltztune.files.text import arff, delimited, fasta, libopf, records, svmlight, web
 from boltztune.tables.table import Table
 
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import pandas as pd
 
+from boltztune.files.frames import frame_table
 from boltztune.files.options import ReadOptions
-from boltztune.files.readers.frames import frame_table
-from boltztune.files.readers.source import InputFile, parsing
+from boltztune.files.source import InputFile, parsing
 from boltztune.tables.table import Table
 
 _NAME = r"""(?:"[^"]*"|'[^']*'|[^\s{]+)"""

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from boltztune.files.options import ReadOptions
-from boltztune.files.readers.source import InputFile, parsing
+from boltztune.files.source import InputFile, parsing
 from boltztune.tables.cells import as_text
 from boltztune.tables.table import Table
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from boltztune.files.options import ReadOptions
-from boltztune.files.readers.source import InputFile
+from boltztune.files.source import InputFile
 from boltztune.tables.alignments import GAP, SAME_FROM, identity_weights
 from boltztune.tables.table import Table
 

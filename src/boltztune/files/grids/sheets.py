@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from boltztune._limits import check_limit
+from boltztune.files.grids.grid import read_grid
+from boltztune.files.grids.grid_typing import grid_table
+from boltztune.files.grids.headings import Row
 from boltztune.files.options import ReadOptions
-from boltztune.files.readers.grid import read_grid
-from boltztune.files.readers.grid_typing import grid_table
-from boltztune.files.readers.headings import Row
-from boltztune.files.readers.source import InputFile
+from boltztune.files.source import InputFile
 from boltztune.tables.cells import as_text
 from boltztune.tables.names import quoted
 from boltztune.tables.table import Layout, Table

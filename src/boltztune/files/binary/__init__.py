@@ -1,0 +1,1 @@
+"""The binary formats, a module or two for each."""

@@ -1,1 +1,0 @@
-"""One reader per file format. Each turns an ``InputFile`` and ``ReadOptions`` into a Table."""

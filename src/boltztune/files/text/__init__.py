@@ -1,0 +1,1 @@
+"""The formats that are text, a module or two for each."""
