@@ -110,7 +110,7 @@ def test_the_kernels_take_the_steps_of_the_plain_trainer(n_hidden, n_rows, weigh
     for trainer, _ in itertools.product((plain, fused), range(3)):
         trainer.train(rows, np.arange(n_rows), 0.01, 1e-3)
     for first, one, other in zip(start, plain.parameters(), fused.parameters(), strict=True):
-        # The kernels' reciprocals have 11 bits or more, and Adam magnifies the smallest slopes.
+        # The kernels' reciprocals have 14 bits or more, and Adam magnifies the smallest slopes.
         assert np.linalg.norm(one - other) < 0.03 * np.linalg.norm(one - first)
 
 

@@ -121,14 +121,12 @@ def maximum(_: Any, a: Any, b: Any) -> Typed:
 
 @intrinsic
 def rough_reciprocal(_: Any, x: Any) -> Typed:
-    """``1 / x`` to a relative 4e-4 or better, and several times faster than a division."""
+    """``1 / x`` to a relative 6e-5 or better. The estimate of AVX2 is too rough for a gradient."""
 
     def emit(builder: Any, x: Any) -> Any:
         if LANES == 16:
             every_lane = ir.IntType(16)(-1)
             return _call(builder, "llvm.x86.avx512.rcp14.ps.512", _FLOATS, x, x, every_lane)
-        if "+avx" in _FEATURES.split(","):
-            return _call(builder, "llvm.x86.avx.rcp.ps.256", _FLOATS, x)
         return builder.fdiv(ir.Constant(_FLOATS, [1.0] * LANES), x)
 
     return _lanewise((x,), emit)
