@@ -239,3 +239,11 @@ def test_a_trial_that_is_never_told_does_not_stall_the_optimizer():
     points_of(study, 3)
     study.ask().suggest_float("x", -1, 1)
     assert np.mean(points_of(study, 200)[-50:]) < -0.5  # six standard errors from random trials
+
+
+def test_two_processors_keep_their_kernels_apart(tmp_path):
+    (tmp_path / "kernel.py").write_text(KERNEL)
+    places = {"NUMBA_CACHE_DIR": str(tmp_path / "cache"), "PYTHONPATH": str(tmp_path)}
+    for processor in ({}, {"NUMBA_CPU_NAME": "generic"}):
+        python("from kernel import twice; twice(4)", **places, **processor)
+    assert len(list(tmp_path.rglob("*.nbi"))) == 2

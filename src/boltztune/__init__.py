@@ -12,6 +12,7 @@ from boltztune._version import __version__
 
 if TYPE_CHECKING:
     from boltztune._api import compare, reproduce, tune
+    from boltztune._impute_file import impute_file
     from boltztune.files import load_dataset, read_table
     from boltztune.files.summary import inspect
     from boltztune.models import (
@@ -49,6 +50,7 @@ _HOMES: dict[str, str] = {
     "Table": "tables",
     "TableEncoder": "tables",
     "inspect": "files.summary",
+    "impute_file": "_impute_file",
     "MinimizeResult": "search.minimize",
     "TuneResult": "running.tuning",
     "StudyResult": "studies.outcome",
@@ -95,6 +97,7 @@ __all__ = [
     "TuneResult",
     "__version__",
     "compare",
+    "impute_file",
     "inspect",
     "load",
     "load_dataset",

@@ -14,6 +14,7 @@ from sklearn.base import BaseEstimator
 from boltztune._errors import InputError
 from boltztune._files import StrPath
 from boltztune._host import count_workers
+from boltztune._outputs import InTheWay, guarded
 from boltztune._seeds import as_seed
 from boltztune._types import Labels, Seed, TableLike
 from boltztune.files import with_parts
@@ -69,6 +70,7 @@ def tune(
     scheduler: "str | Client | None" = None,
     random_state: Seed = 0,
     verbose: bool = False,
+    force: bool = False,
 ) -> TuneResult:
     """Find a model's hyperparameters, and train it with the best.
 
@@ -119,6 +121,8 @@ def tune(
         The seed of the split, the optimizer and every training.
     verbose : bool
         Show notes and progress on standard error.
+    force : bool
+        Also replace files in ``out`` that are read-only, edited or not a search's. Never an input.
 
     Returns
     -------
@@ -150,7 +154,7 @@ def tune(
         random_state=seed,
     )  # fmt: skip
     count_workers(n_jobs)  # refuse a bad value before anything is written
-    with Display(verbose) as display:
+    with guarded("search", source.paths, force=force), Display(verbose) as display:
         display.step("Preparing the rows")
         tuning = Tuning(task, source, objective, seed, out)
         result = run_tuning(
@@ -187,6 +191,7 @@ def compare(
     scheduler: "str | Client | None" = None,
     random_state: Seed = 0,
     verbose: bool = False,
+    force: bool = False,
 ) -> StudyResult:
     """Compare optimizers, with equal budgets and on the same splits.
 
@@ -226,7 +231,7 @@ def compare(
     timeout : float, optional
         End a search's trials with the first that finishes after this many seconds; its final
         trainings come on top. Given alone, it is the only limit of "auto" on data sets.
-    space, objective, layerwise, prune, random_state, verbose
+    force, space, objective, layerwise, prune, random_state, verbose
         As in ``tune``, for each search. The objective "accuracy", like any scorer of
         scikit-learn's, turns the kinds into classifiers.
 
@@ -243,6 +248,7 @@ def compare(
     ['pso', 'pso', 'random', 'random']
     """
     specs = read_optimizers(optimizers)
+    running: Any = {"n_jobs": n_jobs, "scheduler": scheduler, "verbose": verbose, "force": force}
     if functions := read_functions(data, space):
         of_models = kinds, layers, code, algorithms, objective, validation, test, label, schema
         if any(value is not None for value in of_models) or layerwise or prune or device != "cpu":
@@ -250,9 +256,7 @@ def compare(
         budget: Any = {"runs": runs, "n_trials": n_trials, "timeout": timeout}
         plain = FunctionStudy(functions, specs, seed=as_seed(random_state), **budget)
         command = _describe_call("compare", list(functions), optimizers=list(specs), **budget)
-        return _run(
-            plain, out, n_jobs=n_jobs, scheduler=scheduler, command=command, verbose=verbose
-        )
+        return _run(plain, out, command=command, **running)
     reading: dict[str, Any] = {"label": label, "schema": schema}
     datasets = read_datasets(data, **reading)
     held_out = {"valid": validation, "test": test}
@@ -279,7 +283,7 @@ def compare(
     }
     study = comparison(datasets, specs, validation=validation, test=test, **settings)
     command = _describe_call("compare", list(datasets), optimizers=list(specs), **settings)
-    return _run(study, out, n_jobs=n_jobs, scheduler=scheduler, command=command, verbose=verbose)
+    return _run(study, out, command=command, **running)
 
 
 def reproduce(
@@ -300,6 +304,7 @@ def reproduce(
     scheduler: "str | Client | None" = None,
     random_state: Seed = 0,
     verbose: bool = False,
+    force: bool = False,
 ) -> StudyResult:
     """Rerun a paper's experiments, or a part of them.
 
@@ -314,7 +319,7 @@ def reproduce(
         Each defaults to all of the paper's. Built-in optimizers get their "paper" preset.
     n_trials : int, optional
         One budget for all optimizers, in place of the paper's 50 iterations.
-    runs, timeout, device, out, n_jobs, scheduler, random_state, verbose
+    runs, timeout, device, out, n_jobs, scheduler, random_state, verbose, force
         As in ``compare``.
 
     Returns
@@ -346,7 +351,8 @@ def reproduce(
     }
     study = papers.reproduction(paper, **settings)
     command = _describe_call("reproduce", repr(paper), **settings)
-    return _run(study, out, n_jobs=n_jobs, scheduler=scheduler, command=command, verbose=verbose)
+    running: Any = {"n_jobs": n_jobs, "scheduler": scheduler, "verbose": verbose, "force": force}
+    return _run(study, out, command=command, **running)
 
 
 @contextmanager
@@ -365,10 +371,13 @@ def _run(
     *,
     n_jobs: int | None,
     verbose: bool,
+    force: bool,
     **options: Any,
 ) -> StudyResult:
     count_workers(n_jobs)  # refuse a bad value before anything is written
-    with Display(verbose) as display:
+    sources = study.sources.values() if isinstance(study, Study) else ()
+    inputs = [path for source in sources for path in source.paths]
+    with guarded("search", inputs, force=force), Display(verbose) as display:
         display.step("Preparing the rows")
         options |= {"n_jobs": n_jobs, "display": display}
         if out is None:
@@ -383,8 +392,14 @@ def _run(
 def _write_report(folder: StrPath) -> None:
     from boltztune.reports import write_report  # Matplotlib takes a while to load
 
-    with writing_to(folder):
-        write_report(folder)
+    try:
+        with writing_to(folder):
+            write_report(folder)
+    except InTheWay as error:
+        raise InTheWay(
+            f"{error} The search is stored, and lacks only its report, which "
+            f"boltztune report {folder} --out DIR writes elsewhere."
+        ) from None
 
 
 def _source(estimator: Any, X: Any, y: Any, validation: Any, test: Any) -> Source:

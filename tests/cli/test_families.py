@@ -53,7 +53,7 @@ def test_the_weights_follow_their_definition(family):
     [
         (">a\nACD\n>b\nAC\n", "line 3: the sequence 'b' has 2 sites, but the first has 3"),
         (">a\nACD\n>b\n", "line 3: the sequence 'b' has no sites"),
-        (">a\nacd\n", "lower case marks insertions"),
+        (">a\nACD\n>b\nacdef\n", "lower case marks insertions"),
         ("; a comment\n", "no sequences"),
         ("", "empty"),
         ("ACD\n>a\nACD\n", "line 1: letters before the first name"),

@@ -69,7 +69,7 @@ def test_a_sparse_file_may_end_at_another_column(capsys, name, last):
     Path("a.svm").write_text("".join(f"{i % 2} {i % 4 + 1}:1\n" for i in range(40)))
     Path("b.svm").write_text(f"1 1:1\n0 {last}:1\n")
     command(capsys, "train", "a.svm", "--n-components", 3, "--out", "run")
-    assert result(capsys, name, "run", "b.svm")["columns"] == [0, 1, 2, 3, "label"]
+    assert result(capsys, name, "run", "b.svm")["columns"] == [*range(max(last, 4)), "label"]
 
 
 def test_a_sparse_files_label_is_not_taken_for_a_feature():
@@ -113,7 +113,7 @@ def test_train_replaces_only_its_own_files(capsys, name):
     Path("run").mkdir()
     Path("run", name).write_text("mine")
     arguments = ["train", "t.csv", "--n-components", 2, "--out", "run"]
-    assert f"holds a {name}" in refusal(capsys, *arguments)
+    assert f"{name} is in the way" in refusal(capsys, *arguments)
     assert Path("run", name).read_text() == "mine"
     Path("run", name).unlink()
     assert "will replace" not in command(capsys, *arguments).err

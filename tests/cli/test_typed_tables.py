@@ -32,7 +32,7 @@ def imputed(capsys, out="b.parquet"):
 def test_a_named_index_is_copied_and_not_learnt(capsys, keys):
     table = PLAIN.assign(patient=ROWS + 1001, ward=["a", "b"] * 20)
     table[[*keys, *PLAIN]].set_index(keys).to_parquet("a.parquet")
-    assert imputed(capsys).to_pandas()[keys].equals(table[keys])
+    assert imputed(capsys).to_pandas().index.to_frame(index=False).equals(table[keys])
     assert result(capsys, "inspect", "a.parquet")["n_features"] == 2
     assert result(capsys, "score", "run", "a.parquet")["columns"][:-2] == keys
 

@@ -93,3 +93,10 @@ def test_rows_that_come_in_pieces_or_sparse():
     from_sparse = bt.RBM(32, n_iter=5, **ON_GPU).fit(sparse.csr_array(DIGITS))
     for model in (streamed, from_sparse):
         assert model.reconstruction_error(DIGITS) < DIGITS.var(0).mean() / 2
+
+
+def test_a_second_gpu_records_with_its_own_generator():
+    if pytest.importorskip("torch").cuda.device_count() < 2:
+        pytest.skip("there is no second CUDA GPU")
+    first, second = (bt.RBM(9, device=f"cuda:{x}", random_state=0).fit(DIGITS) for x in (0, 1))
+    np.testing.assert_allclose(weights_of(first), weights_of(second), atol=1e-4)

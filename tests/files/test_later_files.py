@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 import boltztune as bt
+from boltztune._outputs import RECEIPTS
 from boltztune.files import load_data, write_table
 
 
@@ -108,7 +109,8 @@ def test_letters_of_two_pairs_are_categories(file):
     "cells, note",
     [
         (["yes", "no", "-"] * 9, "--missing=-"),
-        (["DE", "NA", "AT"] * 9, "NA is read as a gap"),
+        (["NY", "NA", "TX"] * 9, "NA is read as a gap"),
+        (["DE", "NA", "AT"] * 9, "NA is read as a place"),
         ([*np.arange(20) / 3, -999], "--missing -999"),
         ([*np.arange(20) / 3, "inf"], "--missing inf"),
         ([f"{i}.5 {'lb' if i % 3 else 'kg'}" for i in range(30)], "mixing units"),
@@ -136,7 +138,7 @@ def test_an_output_keeps_its_name_and_permissions(tmp_path):
     write_table(pd.DataFrame({"a": [1]}), path)
     assert zipfile.ZipFile(io.BytesIO(path.read_bytes())).namelist() == ["out.csv"]
     assert stat.S_IMODE(path.stat().st_mode) == before
-    assert list(tmp_path.iterdir()) == [path]
+    assert set(tmp_path.iterdir()) == {path, tmp_path / RECEIPTS}
 
 
 def test_years_are_names_and_not_positions(file):

@@ -189,12 +189,31 @@ def test_refusal_names_the_place_and_the_cause(read, content, message):
         read(content)
 
 
-def test_a_guessed_encoding_is_named_with_a_word_and_can_be_overruled(read):
-    russian = "\n".join(["a", "Москва", ""]).encode("cp1251")
-    assert "cp1252, as in 'Ìîñêâà'" in read(russian).notes[0]
-    assert cells(read(russian, encoding="cp1251")) == {"a": ["Москва"]}
+@pytest.mark.parametrize(
+    ("encoding", "words"),
+    [
+        ("cp1251", ["Москва", "Казань"]),
+        ("cp1251", ["да", "нет"]),
+        ("cp1250", ["Łódź", "Kraków", "Gdańsk"]),
+        ("cp1250", ["muž", "žena"]),
+        ("cp1250", ["Győr", "Pécs"]),
+        ("cp1252", ["Málaga", "España"]),
+        ("cp1252", ["Città", "Forlì"]),
+        ("cp1252", ["Genève", "Tromsø"]),
+        ("cp1252", ["£5", "m²"]),
+    ],
+)
+def test_a_windows_encoding_is_found_and_named(read, encoding, words):
+    lines = [f"{word},{at}.5\n" for at, word in enumerate(words * 20)]
+    table = read("".join(["word,n\n", *lines]).encode(encoding))
+    assert cells(table)["word"] == words * 20
+    assert f"Read as {encoding}" in table.notes[0]
+
+
+def test_a_guessed_encoding_can_be_overruled_and_a_bad_byte_spoils_one_cell(read):
+    assert cells(read("a\n東京\n".encode("shift-jis"), encoding="shift-jis")) == {"a": ["東京"]}
     stray = CLEAN.encode() + b"1,2,\xe9\n"
-    assert "'ZÃ¼rich'" in read(stray).notes[0] and "--encoding" in read(stray).notes[0]
+    assert "Zürich" in cells(read(stray))["city"] and "Line 6" in read(stray).notes[0]
     with pytest.raises(InputError, match="line 6: a byte that is not utf-8"):
         read(stray, encoding="utf-8")
 

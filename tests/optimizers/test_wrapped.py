@@ -32,7 +32,10 @@ def test_hyperopt(name, module):
     ("name", "sampler", "n"), [("optuna-tpe", "TPE", 35), ("cma-es", "CmaEs", 9)]
 )
 def test_optuna(name, sampler, n):
-    study = optuna.create_study(sampler=getattr(optuna.samplers, f"{sampler}Sampler")(seed=7))
+    own = {"multivariate": True, "constant_liar": True} if sampler == "TPE" else {}
+    study = optuna.create_study(
+        sampler=getattr(optuna.samplers, f"{sampler}Sampler")(seed=7, **own)
+    )
     study.optimize(lambda t: bowl([t.suggest_float(x, 0, 1) for x in cube(3)])[0], n_trials=n)
     direct = [list(trial.params.values()) for trial in study.trials]
     assert (run(build(name, 3, n, seed=7), bowl)[0] == direct).all()

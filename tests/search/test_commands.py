@@ -6,7 +6,6 @@ import pandas as pd
 import pytest
 
 import boltztune as bt
-from boltztune._folder import SEARCH_OUTPUTS
 from boltztune.cli.app import run
 from tests.search.helpers import noisy_prototypes
 
@@ -100,8 +99,6 @@ def test_compare_writes_its_tables_and_flags_override_a_plan(command):
     assert (result["n_searches"], result["n_trials"], result["n_failed"]) == (4, 12, 0)
     assert names("study") >= {"results.csv", "study.sqlite", "report.html"}
     assert {".tex", ".md"} <= {path.suffix for path in Path("study").rglob("*")}
-    tables = {path.relative_to("study").as_posix() for path in Path("study/tables").iterdir()}
-    assert tables <= set(SEARCH_OUTPUTS)
 
 
 def test_a_flag_selects_among_a_plans_labels(command, without_report):

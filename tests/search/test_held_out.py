@@ -97,7 +97,7 @@ def test_going_on_after_an_upgrade_brings_a_warning(tmp_path, monkeypatch):
 def test_a_report_does_not_replace_a_users_table(tmp_path):
     (own := tmp_path / "tables" / "scores.csv").parent.mkdir()
     own.write_text("mine")
-    with pytest.raises(bt.InputError, match="would overwrite"):
+    with pytest.raises(bt.InputError, match=r"in the way.*search is stored"):
         bt.tune(bt.RBM(), X, out=tmp_path, **QUICK)
     assert own.read_text() == "mine"
 

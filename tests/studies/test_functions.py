@@ -71,7 +71,7 @@ def test_the_command_writes_every_trial_and_every_figure(tmp_path, capsys, monke
     by_search = trials.groupby(["optimizer", "run"])["score"]
     found = pd.read_csv("out/tables/areas.csv").set_index(["optimizer", "run"])["evaluations"]
     assert np.allclose(found.sort_index(), by_search.agg(lambda x: x.cummin().mean()))
-    figures = list((tmp_path / "out" / "figures").iterdir())
+    figures = list((tmp_path / "out" / "figures").glob("*.svg"))
     assert len(figures) == (tmp_path / "out" / "report.html").read_text().count("<img") == 4
     for path in figures:
         texts = set(ElementTree.parse(path).getroot().itertext())

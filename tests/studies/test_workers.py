@@ -271,3 +271,23 @@ def test_dask_gives_the_same_results_though_a_worker_is_killed(plan, unbroken, b
         assert np.array_equal(there.best_model.components_, here.best_model.components_)
         plugins = client.run(lambda dask_worker: list(dask_worker.plugins))
         assert not any(name.startswith("boltztune") for names in plugins.values() for name in names)
+
+
+def test_a_killed_client_leaves_no_data_on_the_cluster(tmp_path):
+    distributed = pytest.importorskip("distributed")
+    code = (
+        "import sys, time; from boltztune.running.cluster import on_dask\n"
+        "with on_dask(print, sys.argv[1], print): time.sleep(600)"
+    )
+    settings = {"host": "127.0.0.1", "dashboard_address": None, "protocol": "tcp"}
+    with distributed.LocalCluster(n_workers=1, processes=False, **settings) as cluster:
+        scheduler, worker = cluster.scheduler, cluster.workers[0]
+
+        def n_plugins():
+            names = [*scheduler.plugins, *scheduler.worker_plugins, *worker.plugins]
+            return sum(name.startswith("boltztune") for name in names)
+
+        with running("-c", code, cluster.scheduler_address, cwd=tmp_path) as client:
+            wait_for(lambda: n_plugins() == 3)
+            client.kill()
+            wait_for(lambda: n_plugins() == 0)

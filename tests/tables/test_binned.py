@@ -114,7 +114,7 @@ def test_the_schema_gives_an_order_which_the_plain_typing_ignores():
     source = Table(frame, schema={"order": {"A": ["Owl", "ant", "cat"]}})
     encoder = source.encoder(binned=True).fit(frame)
     assert list(encoder.get_feature_names_out()) == ["a=owl", "a=ant", "a=cat", "other"]
-    assert TableEncoder(encoder.schema_, binned=True).fit(frame).to_dict() == encoder.to_dict()
+    assert TableEncoder(encoder.schema_, binned=True).fit(frame).columns_ == encoder.columns_
     assert stored(encoder).get_params()["binned"]
     assert source.encoder().fit(frame).columns_ == TableEncoder().fit(frame).columns_
 

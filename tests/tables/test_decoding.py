@@ -105,7 +105,7 @@ def test_digits_beyond_float32_survive(values):
     )
 
     plain = TableEncoder().fit(frame)
-    assert plain.transform(frame).dtype == np.float32
+    assert plain.transform(frame)[:, 0].tolist() == values
     assert plain.inverse_transform(units, tidy=True)["a"].tolist() == values
 
 

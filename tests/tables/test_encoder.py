@@ -114,7 +114,7 @@ def test_later_table_with_news(encoder):
     [
         (TRAIN.rename(columns={"kg": "kgs"}), "lacks 'kg'.*other columns are 'kgs'"),
         (TRAIN.assign(kg=[1, 2, "heavy", 3]), "'kg', data row 3: 'heavy'"),
-        (TRAIN.assign(kg=np.inf), "'kg' holds infinity"),
+        (TRAIN.assign(kg=np.inf), "'kg', data row 1: inf is beyond.*--missing inf"),
         (np.zeros((2, 9)), "9 columns, but training had 4"),
         (np.zeros(4), "Reshape"),
     ],
@@ -233,7 +233,8 @@ def test_sparse_counts_stay_sparse():
 @pytest.mark.parametrize("X", [TRAIN, DIGITS, pd.DataFrame(DIGITS / 16), DIGITS > 7, np.eye(3) / 2])
 def test_the_written_schema_repeats_the_decisions(X):
     first = TableEncoder().fit(X)
-    assert TableEncoder(first.schema_).fit(X).to_dict() == first.to_dict()
+    again = TableEncoder(first.schema_).fit(X)
+    assert (again.columns_, again.schema_) == (first.columns_, first.schema_)
 
 
 def test_schema_overrules():

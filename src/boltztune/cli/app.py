@@ -15,6 +15,7 @@ from boltztune._version import __version__
 from boltztune.cli.compare import compare, reproduce
 from boltztune.cli.console import notify, say, switch
 from boltztune.cli.couplings import couplings
+from boltztune.cli.guarding import with_guard
 from boltztune.cli.inspection import inspect
 from boltztune.cli.report import report
 from boltztune.cli.train import train
@@ -45,15 +46,12 @@ def _program(
     """Train Boltzmann machines (RBM, DBN, DBM) and find their hyperparameters."""
 
 
-# Commands, in the order that --help lists them.
-app.command()(tune)
-app.command()(train)
-app.command()(compare)
-app.command()(reproduce)
-app.command()(report)
-app.command()(inspect)
-for _command in (transform, reconstruct, impute, score, predict, sample, couplings):
-    app.command()(_command)
+# In the order that --help lists them.
+for _command in (
+    *(tune, train, compare, reproduce, report, inspect),
+    *(transform, reconstruct, impute, score, predict, sample, couplings),
+):
+    app.command()(with_guard(_command))
 
 
 def run(arguments: Sequence[str] | None = None) -> int:

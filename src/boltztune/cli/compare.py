@@ -113,9 +113,7 @@ def compare(
     settings["data"] = [x if callable(x) else shared.read_data(reading, x, files) for x in sources]
     settings["validation"], settings["test"] = shares
     settings |= {"n_jobs": jobs, "scheduler": scheduler, "verbose": True}
-    schema_file = None if isinstance(reading.schema, dict) else reading.schema  # a plan's own
-    inputs = [*(x for x in sources if not callable(x)), *files.values(), plan, space, schema_file]
-    result = shared.run_in_folder(lambda x: _api.compare(**settings, out=x), out, "compare", inputs)
+    result = shared.run_in_folder(lambda x: _api.compare(**settings, out=x), out, "compare")
     _print_study(result, json)
 
 

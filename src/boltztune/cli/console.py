@@ -1,7 +1,5 @@
 """Terminal output in which users' text stays text: no markup, no control characters."""
 
-import json
-import math
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Annotated, Any
@@ -11,7 +9,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from boltztune._text import printable
+from boltztune._text import json_text, printable
 
 
 def switch(name: str, help: str, **settings: Any) -> Any:
@@ -51,17 +49,4 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
 
 
 def print_json(result: Mapping[str, Any]) -> None:
-    """Print the result as strict JSON, in which NaN and infinity are null."""
-    print(json.dumps(_plain(result), allow_nan=False))
-
-
-def _plain(value: Any) -> Any:
-    if hasattr(value, "tolist"):
-        value = value.tolist()
-    if isinstance(value, Mapping):
-        return {str(key): _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    if isinstance(value, float):
-        return value if math.isfinite(value) else None
-    return value if isinstance(value, str | int | None) else str(value)
+    print(json_text(result))

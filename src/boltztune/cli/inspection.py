@@ -1,5 +1,6 @@
 """``boltztune inspect``: how a file is understood."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import asdict
 from itertools import groupby, islice
@@ -80,4 +81,7 @@ def _values(columns: list[dict[str, Any]]) -> str:
         return listing(dict.fromkeys(value for values in lists for value in values))
     if "low" not in columns[0]:
         return "(left out)"
-    return f"{min(c['low'] for c in columns):.7g} to {max(c['high'] for c in columns):.7g}"
+    low, high = min(c["low"] for c in columns), max(c["high"] for c in columns)
+    # Enough digits to show three of the range's own.
+    digits = 7 if low == high else 4 + math.log10(max(abs(low), abs(high)) / (high - low))
+    return " to ".join(f"{end:.{min(max(int(digits), 7), 17)}g}" for end in (low, high))

@@ -1,7 +1,7 @@
 """What the commands that use a model share: loading it, reading DATA, and handing over a table."""
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -10,23 +10,28 @@ import numpy as np
 import pandas as pd
 
 from boltztune._errors import InputError
-from boltztune._files import check_writable
 from boltztune._folder import MODEL_FILE
+from boltztune._outputs import check_output, check_writable
 from boltztune._text import printable
 from boltztune._types import OnProgress
 from boltztune.cli.console import notify, print_json
 from boltztune.cli.reading import Reading
-from boltztune.files import protect_inputs, write_table
-from boltztune.files.writing import TEXT_SUFFIXES, table_suffix, write_text
+from boltztune.files import write_table
+from boltztune.files.copies import Copy, goes_back
+from boltztune.files.writing import json_rows, suffix_of, table_suffix, write_text
 from boltztune.models import load
-from boltztune.models.classifiers import Classifier
+from boltztune.models.for_files import machine_of, with_encoder
 from boltztune.running.progress import Display
-from boltztune.tables import Encoded, Table, TableEncoder, answers
+from boltztune.tables import Table, TableEncoder, answers
 from boltztune.tables.shapes import shape_text
 
 
 def _is_model(path: Path) -> bool:
     return path.suffix == ".safetensors" or (path / MODEL_FILE).is_file()
+
+
+def _takes_bytes(stream: Any) -> bool:
+    return hasattr(stream, "buffer") and not stream.isatty()
 
 
 def is_bare_array(out: Path | None) -> bool:
@@ -42,16 +47,6 @@ def working(step: str) -> Iterator[OnProgress]:
         yield display.counter()
 
 
-def dialect_of(table: Table, out: Path | None) -> dict[str, Any]:
-    """Return the delimiter and decimal mark of the user's file, as far as ``out`` takes them."""
-    if table.layout is None or table.layout.delimiter is None:
-        return {}
-    is_csv = out is None or table_suffix(out) == ".csv"
-    if is_csv and table.layout.delimiter.isspace():
-        return {"decimal": table.layout.decimal}
-    return {"decimal": table.layout.decimal, "delimiter": table.layout.delimiter}
-
-
 class ModelJob:
     """One use of a model. Outputs are checked first, so that no work is done in vain."""
 
@@ -61,34 +56,26 @@ class ModelJob:
         out: Path | None,
         as_json: bool,
         *,
-        inputs: Sequence[str | Path | None] = (),
+        data: str | None = None,
+        reading: Reading | None = None,
         may_draw: bool = False,
+        may_go_back: bool = False,
     ) -> None:
         self.out, self._as_json = out, as_json
-        self._inputs = [model / MODEL_FILE if model.is_dir() else model, *inputs]
         self.draws = may_draw and out is not None and out.suffix.lower() == ".png"
         if out is not None:
             self._check_output(out)
-        self._suffix = ".csv" if out is None or self.draws else table_suffix(out)
-        if inputs and _is_model(Path(str(inputs[0]))) and not _is_model(model):
-            raise InputError(f"{inputs[0]} is a model. Name the model first, and then the data.")
-        self.model = load(model)
-        if self.model.encoder_ is None:
-            names = getattr(self.model, "feature_names_in_", range(self.model.n_features_in_))
-            self.model.encoder_ = TableEncoder.for_units(
-                list(names),
-                self.model.fitted_.units.visible,
-                passes_through=self.model.out_of_range == "clip",
-            )
+        self.suffix = (".json" if as_json else ".csv") if out is None else suffix_of(out)
+        if not (out is None or self.draws or may_go_back):
+            table_suffix(out)
+        if data and _is_model(Path(data)) and not _is_model(model):
+            raise InputError(f"{data} is a model. Name the model first, and then the data.")
+        self.model = with_encoder(load(model), (reading and reading.not_missing) or ())
+        self.machine = machine_of(self.model)
         self.encoder: TableEncoder = self.model.encoder_
 
-    @property
-    def machine(self) -> Any:
-        """The generative model; of a classifier, the stack as it was before fine-tuning."""
-        return self.model.stack_ if isinstance(self.model, Classifier) else self.model
-
     def _check_output(self, path: Path) -> None:
-        protect_inputs([path], self._inputs)
+        check_output(path)
         check_writable(path.resolve().parent)
 
     def check_second_output(self, path: Path) -> None:
@@ -102,7 +89,6 @@ class ModelJob:
         """Read DATA as the training file was read, and name it in errors about its rows."""
         if reading.threshold not in (None, self.encoder.schema_.get("threshold")):
             raise InputError("The model reads pixels as it did in training. Leave out --threshold.")
-        self.encoder.not_missing_ += tuple(reading.not_missing or ())
         table = reading.load(data, like=self.encoder.file_conventions(), keep_cells=True).train
         try:
             yield table
@@ -120,34 +106,25 @@ class ModelJob:
         if self.out is not None:
             write_table(frame, self.out, **dialect)
         elif self._as_json:
-            cells = frame.astype(object).where(frame.notna(), None).to_numpy()
-            summary = {**summary, "columns": list(frame), "rows": cells}
+            summary = {**summary, "columns": list(frame), "rows": json_rows(frame)}
         else:
             write_text(
                 frame, sys.stdout, **dialect, escape=printable if sys.stdout.isatty() else str
             )
         self._report(len(frame), summary)
 
-    def deliver_copy(
-        self, table: Table, encoded: Encoded, new: Any, summary: dict[str, Any], *, gaps_only: bool
-    ) -> None:
-        """Deliver the user's own table with new values, in its own delimiter and decimal mark."""
-        frame, dialect = self.copy_of(table, encoded, new, gaps_only=gaps_only)
-        self.deliver(frame, summary, **dialect)
-
-    def copy_of(
-        self, table: Table, encoded: Encoded, new: Any, *, gaps_only: bool
-    ) -> tuple[pd.DataFrame, dict[str, Any]]:
-        """Return what ``deliver_copy`` delivers, and how it is to be written."""
-        to_text = self._suffix in TEXT_SUFFIXES and not (self._as_json and self.out is None)
-        if (
-            is_bare_array(self.out)
-            and table.layout is None
-            and not isinstance(table.label_name, int)
-        ):
-            table = Table(table.values)
-        frame, header = answers.in_place(table, encoded, new, gaps_only=gaps_only, to_text=to_text)
-        return frame, {"header": header} | dialect_of(table, self.out)
+    def deliver_copy(self, table: Table, copy: Copy, summary: dict[str, Any]) -> None:
+        """Deliver the user's own file, or else its cells. A terminal gets printable text."""
+        if self.out is not None:
+            copy.write(self.out)
+        elif goes_back(table, ".csv") and not self._as_json and _takes_bytes(sys.stdout):
+            sys.stdout.flush()
+            sys.stdout.buffer.write(copy.own_file())
+        else:
+            frame, settings = copy.as_table(self.suffix)
+            self.deliver(frame, summary, **settings)
+            return
+        self._report(len(table), summary)
 
     def draw(self, units: np.ndarray, shape: tuple[int, ...] | None) -> None:
         """Write rows of units as a picture."""

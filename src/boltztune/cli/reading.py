@@ -73,7 +73,7 @@ class Reading:
     ] = None
     weights: Annotated[
         bool,
-        _flag("--weights/--no-weights", metavar="", help="Weight an alignment's rows by identity."),
+        _flag("--weights/--no-weights", metavar="", help="Weight rows of alignments and of ARFF."),
     ] = True
 
     def load(

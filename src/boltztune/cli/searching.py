@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
-from boltztune._folder import SEARCH_OUTPUTS
 from boltztune.cli.console import say, switch
 from boltztune.cli.reading import Reading
 
@@ -103,25 +102,18 @@ def default_folders(name: str) -> Iterator[Path]:
         yield Path(f"boltztune-{stem}" + (f"-{number}" if number > 1 else ""))
 
 
-def run_in_folder(
-    run: Callable[[Path], Result], out: Path | None, name: str, inputs: Sequence[Any] = ()
-) -> Result:
+def run_in_folder(run: Callable[[Path], Result], out: Path | None, name: str) -> Result:
     """Run in ``out``, or else in the first default folder that holds no other work."""
     from boltztune._api import invoked_as
-    from boltztune.files import protect_inputs
     from boltztune.results.folders import FolderTaken
-
-    def run_safely(folder: Path) -> Result:
-        protect_inputs([folder / name for name in SEARCH_OUTPUTS], inputs)
-        return run(folder)
 
     with invoked_as(shlex.join(["boltztune", *sys.argv[1:]])):
         if out is not None:
-            return run_safely(out)
+            return run(out)
         folders = default_folders(name)
         while True:
             try:
-                return run_safely(next(folders))
+                return run(next(folders))
             except FolderTaken:
                 continue
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from boltztune._errors import InputError
-from boltztune._folder import MODEL_FILE, TRAINING_OUTPUTS
+from boltztune._folder import MODEL_FILE
 from boltztune.cli import searching as shared
 from boltztune.cli.console import JsonFlag, SeedOption, notify, print_json, say
 from boltztune.cli.reading import Data, Reading, with_reading_flags
@@ -45,7 +45,8 @@ def train(
     reading: Reading,
 ) -> None:
     """Train one model on DATA with given hyperparameters, and save it."""
-    from boltztune.files import protect_inputs
+    import numpy as np
+
     from boltztune.running.one_training import holds_a_training, train_once
     from boltztune.running.progress import format_duration
     from boltztune.search.kinds import model_for_space, with_code
@@ -63,13 +64,12 @@ def train(
     values = {} if space is None else read_space(space)
     values |= {name: _parse(text) for name, text in texts.items() if text is not None}
     model = model_for_space(values, kind, layers, None, objective, device, code)
+    if "pl" in np.atleast_1d(values.get("algorithm", ())):  # it needs states that can be listed
+        model.set_params(visible="binned")
     if code is not None:
         values = with_code(values, model)
 
     folder = out or next(path for path in shared.default_folders(data) if not path.exists())
-    protect_inputs(
-        [folder / name for name in TRAINING_OUTPUTS], [data, test, space, reading.schema]
-    )
     if holds_a_training(folder):
         notify(f"The new model will replace the one in {folder}.")
     files, (_, test_share) = shared.split_shares(None, test)

@@ -74,7 +74,7 @@ def tune(
             verbose=True,
         )
 
-    result = shared.run_in_folder(run, out, data, [data, space, reading.schema, *files.values()])
+    result = shared.run_in_folder(run, out, data)
     if json:
         print_json({n: v for n, v in vars(result).items() if n not in ("best_model", "trials")})
         return

@@ -13,7 +13,9 @@ from boltztune.cli.reading import Data, Reading, with_reading_flags
 Model = Annotated[
     Path, typer.Argument(metavar="MODEL", help="A model file, or the folder that tune wrote.")
 ]
-_OUT_HELP = "A .csv, .tsv, .xlsx, .parquet or .npy file{}. Without it, CSV goes to standard output."
+_OUT_HELP = (
+    "A .csv, .tsv, .xlsx, .parquet, .json or .npy file{}. Without it, CSV goes to standard output."
+)
 Out = Annotated[Path | None, typer.Option(metavar="FILE", help=_OUT_HELP.format(""))]
 OutOrPicture = Annotated[
     Path | None, typer.Option(metavar="FILE", help=_OUT_HELP.format(", or .png for images"))
@@ -29,7 +31,7 @@ def transform(
 
     from boltztune.cli.job import ModelJob, is_bare_array, working
 
-    job = ModelJob(model, out, as_json, inputs=[data, reading.schema])
+    job = ModelJob(model, out, as_json, data=data, reading=reading)
     with job.rows(data, reading) as table, working("Finding the features"):
         features = pd.DataFrame(
             job.machine.transform(job.machine.prepare(table.values)), dtype="float32"
@@ -51,25 +53,36 @@ def reconstruct(
 ) -> None:
     """Write each row as the model sees it, after a pass up to the top layer and back."""
     from boltztune.cli.job import ModelJob, working
+    from boltztune.files.copies import Copy
+    from boltztune.models.reading import read
 
-    job = ModelJob(model, out, as_json, inputs=[data, reading.schema], may_draw=True)
+    job = ModelJob(model, out, as_json, data=data, reading=reading, may_draw=True)
     with job.rows(data, reading) as table:
-        encoded = job.encoder.encode(table.values)
-        rows = job.machine.prepare(encoded)
+        rows, _, encoded = read(job.machine, job.machine.fitted_, table.values)
+        assert encoded is not None
     with working("Reconstructing the rows"):
         units = job.machine.reconstruct(rows)
     if job.draws:
         job.draw(units, table.image_shape or job.encoder.image_shape_)
         return
     summary = {"reconstruction_error": job.machine.reconstruction_error(rows)}
-    job.deliver_copy(table, encoded, encoded.decoded(units), summary, gaps_only=False)
+    copy = Copy(table, encoded, encoded.replacements(units), bare_numbers=True)
+    frame, settings = copy.as_table(job.suffix)
+    job.deliver(frame, summary, **settings)
 
 
 @with_reading_flags
 def impute(
     model: Model,
     data: Data,
-    out: OutOrPicture = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE",
+            help="With DATA's ending, that file with its gaps filled; another ending converts it. "
+            "Without it, CSV goes to standard output.",
+        ),
+    ] = None,
     certainty: Annotated[
         Path | None,
         typer.Option(
@@ -99,42 +112,42 @@ def impute(
 ) -> None:
     """Fill the gaps, and leave every known cell as it is."""
     from boltztune.cli.filling import deliver_draws, fill_with_progress
-    from boltztune.cli.job import ModelJob, dialect_of
-    from boltztune.files import write_table
+    from boltztune.cli.job import ModelJob
+    from boltztune.files.copies import Copy, check_copy, dialect_of
+    from boltztune.files.writing import suffix_of, write_table
+    from boltztune.models.reading import read
     from boltztune.tables.names import listing
 
-    job = ModelJob(model, out, as_json, inputs=[data, reading.schema], may_draw=draws is None)
+    is_one: Any = dict.fromkeys(("may_draw", "may_go_back"), draws is None)
+    job = ModelJob(model, out, as_json, data=data, reading=reading, **is_one)
     if certainty is not None:
         job.check_second_output(certainty)
         if draw or draws:
             flag = "--draws" if draws else "--draw"
             raise InputError(f"--certainty describes the likeliest values. Leave out {flag}.")
     with job.rows(data, reading) as table:
-        encoded = job.encoder.encode(table.values)
-        rows = job.machine.prepare(encoded)
-    summary = {"n_filled": encoded.n_gaps}
+        rows, _, encoded = read(job.machine, job.machine.fitted_, table.values)
+        assert encoded is not None
+    if out is not None and not job.draws:
+        check_copy(table, out)
     settings = {"draw": draw or draws is not None, "n_sweeps": sweeps}
     settings["return_std"] = certainty is not None
     fillings = fill_with_progress(job.machine, rows, draws, seed, **settings)
-    notify(
-        f"Filled {encoded.n_gaps:,} gaps in the {len(encoded.names):,} columns that the model uses."
-    )
-    if unfilled := [name for name in encoded.unused_with_gaps() if name != table.label_name]:
-        notify(f"The gaps of {listing(unfilled)} stay: the model does not use these columns.")
-    if draws is not None:
-        deliver_draws(job, table, encoded, fillings, summary)
-        return
-    units, deviations = fillings[0] if certainty else (fillings[0], None)
     if job.draws:
-        job.draw(units, table.image_shape or job.encoder.image_shape_)
+        job.draw(fillings[0].values, table.image_shape or job.encoder.image_shape_)
     else:
-        filled = encoded.filled(units, tidy=rounded)
-        job.deliver_copy(table, encoded, filled, summary, gaps_only=True)
+        copies = [Copy(table, encoded, encoded.fills(x.values, tidy=rounded)) for x in fillings]
+        n_filled, n_used = copies[0].n_changed, len(encoded.names)
+        notify(f"Filled {n_filled:,} gaps in the {n_used:,} columns that the model uses.")
+        if unfilled := [name for name in encoded.unused_with_gaps() if name != table.label_name]:
+            notify(f"The gaps of {listing(unfilled)} stay: the model does not use these columns.")
+        if draws is None:
+            job.deliver_copy(table, copies[0], {"n_filled": n_filled})
+        else:
+            deliver_draws(job, copies, {"n_filled": n_filled})
     if certainty is not None:
-        sure = encoded.certainty(units, deviations).astype("float32")
-        write_table(
-            job.identified(sure, table, certainty), certainty, **dialect_of(table, certainty)
-        )
+        sure = job.identified(encoded.certainty(*fillings[0]).astype("float32"), table, certainty)
+        write_table(sure, certainty, **dialect_of(table, suffix_of(certainty)))
 
 
 @with_reading_flags
@@ -161,7 +174,7 @@ def score(
     from boltztune.cli.job import ModelJob, working
     from boltztune.models.outliers import score_rows
 
-    job = ModelJob(model, out, as_json, inputs=[data, reference, reading.schema])
+    job = ModelJob(model, out, as_json, data=data, reading=reading)
     encoded = {}
     for source in filter(None, (reference, data)):
         with job.rows(source, reading) as table:
@@ -198,7 +211,7 @@ def predict(
     from boltztune.cli.job import ModelJob, working
     from boltztune.tables.answers import accuracy, labels_in
 
-    job = ModelJob(model, out, as_json, inputs=[data, reading.schema])
+    job = ModelJob(model, out, as_json, data=data, reading=reading)
     if not hasattr(job.model, "predict_proba"):
         raise InputError(
             f"{model} is no classifier. Train one with: "

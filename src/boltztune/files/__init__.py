@@ -2,13 +2,12 @@
 
 from boltztune.files.datasets import DATASET_NAMES, load_data, load_dataset, with_parts
 from boltztune.files.reading import read_table
-from boltztune.files.writing import protect_inputs, write_table
+from boltztune.files.writing import write_table
 
 __all__ = [
     "DATASET_NAMES",
     "load_data",
     "load_dataset",
-    "protect_inputs",
     "read_table",
     "with_parts",
     "write_table",

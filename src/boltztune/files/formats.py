@@ -5,11 +5,10 @@ import zipfile
 from collections.abc import Callable
 from typing import NamedTuple
 
-from boltztune.files import frames
-from boltztune.files.binary import arrays, excel, matlab, packages
+from boltztune.files.binary import arrays, arrow, excel, matlab, ods, packages, stata
 from boltztune.files.options import ReadOptions
 from boltztune.files.source import InputFile, parsing
-from boltztune.files.text import arff, delimited, fasta, libopf, records, svmlight, web
+from boltztune.files.text import alignments, arff, delimited, libopf, records, svmlight, web
 from boltztune.tables.table import Table
 
 
@@ -26,6 +25,7 @@ FORMATS = {
     "text": Format(delimited.read_delimited, ".csv .tsv"),
     "xlsx": Format(excel.read_xlsx),
     "xls": Format(excel.read_xls, magic=rb"\xd0\xcf\x11\xe0|\x09[\x00\x02\x04\x08][\x04-\x10]\x00"),
+    "ods": Format(ods.read_ods),
     "html": Format(
         web.read_html,
         ".html .htm",
@@ -34,9 +34,9 @@ FORMATS = {
     "json": Format(records.read_json, opening=rb'\[\s*[\[{]|\{\s*"|\[[-\d.,\s]*\]\s*(\[|$)'),
     "jsonl": Format(records.read_json, ".jsonl .ndjson"),
     "arff": Format(arff.read_arff, opening=rb"(%[^\r\n]*[\r\n]\s*)*+@relation\s"),
-    "parquet": Format(frames.read_parquet, magic=rb"PAR1\x15"),
-    "feather": Format(frames.read_feather, ".arrow .arrows", rb"ARROW1\0\0|FEA1\0|\xff{4}..\0\0"),
-    "stata": Format(packages.read_stata, ".dta", rb"<stata_dta>|[\x66-\x73][\x01\x02]\x01"),
+    "parquet": Format(arrow.read_parquet, magic=rb"PAR1\x15"),
+    "feather": Format(arrow.read_feather, ".arrow .arrows", rb"ARROW1\0\0|FEA1\0|\xff{4}..\0\0"),
+    "stata": Format(stata.read_stata, ".dta", rb"<stata_dta>|[\x66-\x73][\x01\x02]\x01"),
     "spss": Format(packages.read_spss, ".sav .zsav .por", rb"\$FL[23]"),
     "sas": Format(
         packages.read_sas, ".sas7bdat .xpt", rb"HEADER RECORD\*{7}LIB|\0{12}\xc2\xea\x81\x60"
@@ -47,7 +47,10 @@ FORMATS = {
     "idx": Format(arrays.read_idx, magic=rb"\0\0[\x08\x09\x0b-\x0e]."),
     "svmlight": Format(svmlight.read_svmlight, ".svm .libsvm"),
     "libopf": Format(libopf.read_libopf, ".opf"),
-    "fasta": Format(fasta.read_fasta, " ".join(fasta.SUFFIXES)),
+    "fasta": Format(alignments.read_fasta, " ".join(alignments.FASTA_SUFFIXES)),
+    "stockholm": Format(
+        alignments.read_stockholm, " ".join(alignments.STOCKHOLM_SUFFIXES), opening=rb"# STOCKHOLM"
+    ),
 }
 _SUFFIXES = {x: name for name, own in FORMATS.items() for x in (f".{name}", *own.suffixes.split())}
 _NOT_READ = {
@@ -79,7 +82,7 @@ def find_format(source: InputFile, options: ReadOptions) -> str:
     # Programs write text under the endings of spreadsheets, and MATLAB does with -ascii.
     if named in ("xls", "xlsx") or (named == "mat" and not matlab.is_binary(data)):
         return _text_format(source, options, None) if _may_be_text(data) else named
-    is_binary = named is not None and (FORMATS[named].magic or named in ("npz", "libopf"))
+    is_binary = named is not None and (FORMATS[named].magic or named in ("npz", "ods", "libopf"))
     return named if named and is_binary else _text_format(source, options, named)
 
 
@@ -92,22 +95,24 @@ def _zipped_format(source: InputFile) -> str:
         names = zipfile.ZipFile(source.stream()).namelist()
     if any(name.startswith("xl/") for name in names):
         return "xlsx"
+    if "content.xml" in names:
+        return "ods"
     if any(name.endswith(".npy") for name in names):
         return "npz"
-    raise source.error("a zip archive, but neither xlsx nor NPZ. Unpack it, or save it as CSV.")
+    raise source.error("a zip archive, but no xlsx, ODS or NPZ. Unpack it, or save it as CSV.")
 
 
 def _text_format(source: InputFile, options: ReadOptions, named: str | None) -> str:
     if options.delimiter is not None and named in (None, "text"):
         return "text"
-    opening = source.utf8(options.encoding)[:_OPENING_BYTES].lstrip()
+    opening = source.utf8[:_OPENING_BYTES].lstrip()
     for name, own in FORMATS.items():
         if own.opening and re.match(own.opening, opening, re.I):
             return name
     if named is not None or options.header is not None:
         return named or "text"
-    lines = [line for line in source.lines(options.encoding).readlines(2**20) if line.strip()]
-    if fasta.is_fasta(lines):
+    lines = [line for line in source.lines().readlines(2**20) if line.strip()]
+    if alignments.is_fasta(lines):
         return "fasta"
     if svmlight.is_svmlight(lines[:50]):
         return "svmlight"

@@ -1,71 +1,31 @@
-"""Files of typed columns: Parquet and Feather, and what all such formats share."""
+"""What the formats with typed columns share: row names, value labels and declared codes."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
-import pyarrow as pa
 
-from boltztune._limits import check_limit
 from boltztune.files.options import ReadOptions
-from boltztune.files.source import InputFile, parsing
-from boltztune.tables.matching import from_arrow
-from boltztune.tables.names import made_unique
+from boltztune.files.source import InputFile
+from boltztune.tables.cells import as_text
+from boltztune.tables.layout import Change, Layout, Patch
+from boltztune.tables.names import listing, made_unique, quoted
 from boltztune.tables.rules import repeats_a_few_values, rule_for
-from boltztune.tables.table import Layout, Table
+from boltztune.tables.table import Table
 from boltztune.tables.tally import Tally
+from boltztune.tables.withheld import withhold
 
 
-def read_parquet(source: InputFile, options: ReadOptions) -> Table:
-    import pyarrow.parquet as pq
-
-    with parsing(source.path, "Parquet"):
-        file = pq.ParquetFile(pa.BufferReader(source.data))
-        about = file.metadata
-        source.check_shape(about.num_rows, about.num_columns)
-        # Constant columns pack into almost nothing, so the count of cells matters too.
-        stated = sum(about.row_group(at).total_byte_size for at in range(about.num_row_groups))
-        size = max(stated, about.num_rows * about.num_columns)
-        check_limit("unpacked_bytes", size, str(source.path))
-        _check_nesting(source, [field.type for field in file.schema_arrow])
-        return frame_table(_as_frame(file.read(use_threads=False)), options)
-
-
-def read_feather(source: InputFile, options: ReadOptions) -> Table:
-    """Read Arrow's own format, as a file or as a stream."""
-    with parsing(source.path, "Feather"):
-        if source.data.startswith(b"FEA1"):
-            from pyarrow import feather
-
-            return frame_table(_as_frame(feather.read_table(pa.BufferReader(source.data))), options)
-        if source.data.startswith(b"ARROW1"):
-            file = pa.ipc.open_file(source.data)
-            stored = map(file.get_batch, range(file.num_record_batches))
-        else:
-            stored = file = pa.ipc.open_stream(source.data)
-        _check_nesting(source, file.schema.types)
-        batches, n_rows, size = [], 0, 0
-        for batch in stored:
-            batch.validate(full=True)  # before its size is believed
-            n_rows, size = n_rows + batch.num_rows, size + batch.nbytes
-            source.check_shape(n_rows, batch.num_columns)
-            check_limit("unpacked_bytes", max(size, n_rows * batch.num_columns), str(source.path))
-            batches.append(batch)
-        return frame_table(from_arrow(pa.Table.from_batches(batches, file.schema)), options)
-
-
-def _check_nesting(source: InputFile, types: list[pa.DataType]) -> None:
-    depth = 0
-    while types := [kind.field(at).type for kind in types for at in range(kind.num_fields)]:
-        check_limit("nesting", depth := depth + 1, str(source.path))
-
-
-def _as_frame(stored: pa.Table) -> pd.DataFrame:
-    stored.validate(full=True)
-    return from_arrow(stored)
-
-
-def frame_table(frame: pd.DataFrame, options: ReadOptions, amounts: Iterable[Any] = ()) -> Table:
+def frame_table(
+    frame: pd.DataFrame,
+    options: ReadOptions,
+    amounts: Iterable[Any] = (),
+    *,
+    patch: Patch | None = None,
+    suffixes: tuple[str, ...] = (),
+) -> Table:
     """``amounts`` are the columns that the file declares to be quantities, and not codes."""
     few = [x for x in amounts if rule_for(Tally(frame[x])).applies is repeats_a_few_values]
     schema = {"columns": dict.fromkeys(few, "real")} if few else {}
@@ -76,7 +36,12 @@ def frame_table(frame: pd.DataFrame, options: ReadOptions, amounts: Iterable[Any
     if not options.keep_cells:
         return Table(frame, row_names=row_names, schema=schema)
     levels = levels.drop(columns=frame.columns, errors="ignore")
-    layout = Layout(pd.concat([levels, frame], axis="columns"), [*levels, *header])
+    layout = Layout(
+        lambda: pd.concat([levels, frame], axis="columns"),
+        [*levels, *header],
+        patch=patch,
+        suffixes=suffixes,
+    )
     return Table(frame, row_names=row_names, schema=schema, layout=layout)
 
 
@@ -86,3 +51,85 @@ def _index_levels(index: pd.Index) -> pd.DataFrame:
         return pd.DataFrame(index=range(len(index)))
     names = made_unique(["index" if name is None else name for name in index.names])
     return index.to_frame(index=False, name=names if index.nlevels > 1 else names[0])
+
+
+@dataclass(frozen=True)
+class Codebook:
+    """What a statistical package says of its columns.
+
+    ``codes`` has a column's cells that are declared missing, such as 97 or .a, by their rows.
+    """
+
+    labels: Mapping[str, Mapping[Any, str]]
+    codes: Mapping[str, pd.Series]
+    ordered: Collection[str] = ()
+    amounts: Collection[str] = ()
+
+
+def labelled_table(
+    source: InputFile,
+    frame: pd.DataFrame,
+    book: Codebook,
+    options: ReadOptions,
+    patch: Patch | None = None,
+    suffixes: tuple[str, ...] = (),
+) -> Table:
+    """Labels replace their codes, and declared codes are withheld. ``patch`` is handed codes."""
+    missing, frame = options.missing or (), frame.copy()
+    for name, codes in book.codes.items():
+        frame[name] = frame[name].mask(frame.index.isin(codes.index))
+    worded = [x for x in book.labels if _relabel(source, frame, x, book, missing)]
+    kept = {name: x[~x.map(as_text).isin(missing)] for name, x in book.codes.items()}
+    kept = {name: codes for name, codes in kept.items() if len(codes)}
+    if kept:
+        source.notes.append(
+            f"The file's codes for missing values in {listing(kept)} are neither used nor "
+            "filled. To have one filled, name it with --missing."
+        )
+    values = frame.assign(**{x: withhold(frame[x], kept[x].index.to_numpy()) for x in kept})
+
+    def cells() -> pd.DataFrame:
+        shown = frame.copy()
+        for name, codes in kept.items():
+            labels = book.labels[name] if name in worded else {}
+            shown[name] = shown[name].astype(object)
+            shown.loc[codes.index, name] = [labels.get(code, code) for code in codes]
+        return shown
+
+    def patch_with_codes(changes: Sequence[Change]) -> bytes:
+        assert patch is not None
+        coded = [_as_codes(change, book.labels.get(change.name, {})) for change in changes]
+        return patch(coded) if coded else source.data
+
+    table = frame_table(values, options, book.amounts)
+    if table.layout is None:
+        return table
+    layout = Layout(cells, list(frame), patch=patch and patch_with_codes, suffixes=suffixes)
+    return replace(table, layout=layout)
+
+
+def _relabel(
+    source: InputFile, frame: pd.DataFrame, name: str, book: Codebook, missing: Collection[str]
+) -> bool:
+    """Replace a column's codes by their labels, if every value has one."""
+    own = book.labels[name]
+    codes = sorted(x for x in frame[name].dropna().unique() if x != "")
+    codes = [code for code in codes if as_text(code) not in missing]
+    known = {code: own[code] for code in codes if code in own}
+    if codes and len(known) == len(codes):
+        dtype = pd.CategoricalDtype(dict.fromkeys(known.values()), name in book.ordered)
+        frame[name] = frame[name].map(known).astype(dtype)
+        return True
+    if known:
+        shown = listing((f"{as_text(code)} = {text}" for code, text in known.items()), 3)
+        source.notes.append(
+            f"Column {quoted(name)} keeps its values, as only some have labels: {shown}. "
+            "If those mark gaps, name them with --missing."
+        )
+    return False
+
+
+def _as_codes(change: Change, labels: Mapping[Any, str]) -> Change:
+    codes = {label.strip(): code for code, label in reversed(list(labels.items()))}
+    values = [codes.get(x.strip(), x) if isinstance(x, str) else x for x in change.values]
+    return change._replace(values=np.array(values, dtype=object))

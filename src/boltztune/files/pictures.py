@@ -5,8 +5,9 @@ import math
 import numpy as np
 from PIL import Image
 
-from boltztune._files import StrPath, atomic_path
+from boltztune._files import StrPath
 from boltztune._limits import check_limit
+from boltztune._outputs import replacing
 
 _TILE_SIDE = 64
 _MARGIN = 2
@@ -25,5 +26,5 @@ def write_picture(rows: np.ndarray, shape: tuple[int, ...], path: StrPath) -> No
         tile = (255 * row.clip(0, 1)).round().reshape(shape).repeat(zoom, 0).repeat(zoom, 1)
         top, left = number // across * height + _MARGIN, number % across * width + _MARGIN
         sheet[top : top + len(tile), left : left + tile.shape[1]] = tile
-    with atomic_path(path) as scratch:
+    with replacing(path) as scratch:
         Image.fromarray(sheet).save(scratch, format="PNG")

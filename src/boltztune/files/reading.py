@@ -2,20 +2,25 @@
 
 import re
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from boltztune._errors import InputError
 from boltztune._files import StrPath
 from boltztune._limits import check_limit
+from boltztune._outputs import note_input
 from boltztune.files.formats import FORMATS, find_format
 from boltztune.files.options import ReadOptions
 from boltztune.files.source import IMAGE_SUFFIXES, InputFile
+from boltztune.tables.answers import whole_table
 from boltztune.tables.cells import as_text, whole_if_possible
 from boltztune.tables.columns import cleaned, holds_numbers
+from boltztune.tables.layout import Layout
 from boltztune.tables.matching import (
     as_frame,
     check_image_shape,
@@ -44,8 +49,9 @@ def read_table(path: StrPath, label: str | int | None = None, **options: Any) ->
     schema : path or mapping
         Column types and other decisions, as ``boltztune inspect --write-schema`` writes them.
     format : str
-        Overrules what the content and the ending suggest: text, xlsx, xls, html, json, jsonl, arff,
-        parquet, feather, stata, spss, sas, npy, npz, mat, idx, svmlight, libopf or fasta.
+        Overrules what the content and the ending suggest: text, xlsx, xls, ods, html, json, jsonl,
+        arff, parquet, feather, stata, spss, sas, npy, npz, mat, idx, svmlight, libopf, fasta or
+        stockholm.
     delimiter, decimal, encoding : str
         For text: the character between cells, "." or ",", and a name such as "cp1251".
     header : bool
@@ -70,7 +76,7 @@ def read_table(path: StrPath, label: str | int | None = None, **options: Any) ->
     keep_cells : bool
         Also keep the cells as they stand, for ``Table.layout``.
     weights : bool, default True
-        Weight an alignment's rows by sequence identity, in ``Table.weights``.
+        Weight an alignment's rows by sequence identity, and ARFF's as it says.
 
     Returns
     -------
@@ -88,8 +94,9 @@ def read_table(path: StrPath, label: str | int | None = None, **options: Any) ->
     """
     path = Path(path)
     settings = resolved(ReadOptions(label=label, **options))
+    note_input(path)
     try:
-        return finished(_read(path, settings), settings, str(path))
+        return finished(replace(_read(path, settings), path=path.absolute()), settings, str(path))
     except FileNotFoundError:
         raise InputError(f"{path}: no such file or folder. Check the path.") from None
     except OSError as error:
@@ -118,7 +125,7 @@ def _read(path: Path, options: ReadOptions) -> Table:
         from boltztune.files.binary.images import read_images  # Pillow is slow to import
 
         return replace(read_images(path, options), name=path.resolve().name)
-    source = InputFile.open(path)
+    source = InputFile.open(path, options.encoding)
     table = FORMATS[options.format or find_format(source, options)].read(source, options)
     return replace(table, name=path.name, notes=list(dict.fromkeys(source.notes)))
 
@@ -133,9 +140,15 @@ def finished(table: Table, options: ReadOptions, place: str) -> Table:
     if options.label is not None and options.label != table.label_name:
         table = _with_label(table, options.label, place, options)
     like = options.like
+    widest = table
     if like.names:
         label = like.label if table.labels is None else None
         table = replace(table, values=with_width(table.values, len(like.names), label))
+        widest = max(widest, table, key=lambda own: own.values.shape[1])
+    if options.keep_cells and (table.layout is None or sparse.issparse(table.values)):
+        cells = partial(whole_table, widest)
+        layout = replace(table.layout, load_cells=cells) if table.layout else Layout(cells, None)
+        table = replace(table, layout=layout)
     if table.image_shape:
         check_image_shape(like.image_shape, options.image_shape or table.image_shape, place)
     if table.labels is not None and table.labels.dtype.kind == "f":

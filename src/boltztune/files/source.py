@@ -7,16 +7,17 @@ import io
 import lzma
 import re
 import zipfile
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import IO, Any
 
-import charset_normalizer
-
 from boltztune._errors import BoltztuneError, InputError
 from boltztune._limits import check_limit, limit
+from boltztune.files.decoding import find_encoding
 from boltztune.tables.names import find_names, listing, quoted
 
 _OPENERS: dict[bytes, Callable[..., Any]] = {
@@ -28,9 +29,7 @@ PACKED_SUFFIXES = (".gz", ".bz2", ".xz", ".zip")
 IMAGE_SUFFIXES = {".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp"}
 IMAGE_SUFFIXES |= {".pbm", ".pgm", ".ppm"}
 _CHUNK_BYTES = 2**24
-# By preference. Tables hold too little language to tell more apart, and symbols are no bad sign.
-_ENCODINGS = {"utf_8": 0, "cp1252": 1, "utf_16": 2, "utf_16_le": 2, "utf_16_be": 2, "utf_32": 2}
-_MOST_MESS = 2.0
+_UNDECODED = re.compile("[\udc80-\udcff]")
 _NO_TEXT = "neither text nor a known binary format. Save it as CSV, or name its --format."
 
 
@@ -41,11 +40,11 @@ class InputFile:
     path: Path
     data: bytes
     suffix: str
+    given_encoding: str | None = None
     notes: list[str] = field(default_factory=list)
-    _utf8: bytes | None = None
 
     @classmethod
-    def open(cls, path: Path) -> "InputFile":
+    def open(cls, path: Path, encoding: str | None = None) -> "InputFile":
         """Read a file, and unpack it if it is gzip, bzip2, xz or a zip of one table."""
         data = path.read_bytes()
         name = Path(path.stem) if path.suffix.lower() in PACKED_SUFFIXES else path
@@ -62,7 +61,7 @@ class InputFile:
                     data, name = archive.read(members[0]), Path(members[0].filename)
         if not data:
             raise InputError(f"{path} is empty. Save or copy it again.")
-        return cls(path, data, name.suffix.lower())
+        return cls(path, data, name.suffix.lower(), encoding)
 
     def stream(self) -> io.BytesIO:
         return io.BytesIO(self.data)
@@ -77,8 +76,20 @@ class InputFile:
             raise self.error(f"no {noun} {quoted(key)}. Give --key one of {listing(names, 10)}.")
         return at
 
-    def note_choice(self, chosen: str, names: Iterable[str]) -> None:
-        self.notes.append(f"Read {chosen}, of {listing(names)}. --key chooses another.")
+    def note_choice(self, chosen: str, n_choices: int) -> None:
+        self.notes.append(f"Read {chosen}, one of {n_choices}. --key chooses another.")
+
+    def no_room_for(self, name: Any, value: Any) -> InputError:
+        return self.error(
+            f"the type of column {quoted(name)} cannot hold the filled value {quoted(value)}. "
+            "Widen that type, or write another format, such as .csv."
+        )
+
+    def protected(self) -> InputError:
+        return self.error(
+            "the workbook is protected by a password. "
+            "Open it in a spreadsheet, and save a copy without the password or as CSV."
+        )
 
     def check_shape(self, n_rows: int, n_columns: int) -> None:
         check_limit("rows", n_rows, str(self.path))
@@ -98,43 +109,70 @@ class InputFile:
                 "The file is cut off or damaged: copy it again."
             )
 
-    def lines(self, encoding: str | None) -> IO[str]:
-        """Return the text with every kind of line end as a newline."""
-        return io.TextIOWrapper(io.BytesIO(self.utf8(encoding)), "utf-8")
+    def lines(self, *, as_they_end: bool = False) -> IO[str]:
+        """Return the text, with every kind of line end as a newline unless ``as_they_end``."""
+        return io.TextIOWrapper(io.BytesIO(self.utf8), "utf-8", newline="" if as_they_end else None)
 
-    def utf8(self, encoding: str | None) -> bytes:
-        if self._utf8 is None:
-            # Counting is quick, where parsing up to the limit would take minutes.
-            if len(self.data) > limit("rows"):
-                check_limit("rows", max(map(self.data.count, (b"\n", b"\r"))) - 1, str(self.path))
-            self._utf8 = self._checked(self._recoded(encoding).removeprefix(codecs.BOM_UTF8))
-        return self._utf8
-
-    def _recoded(self, encoding: str | None) -> bytes:
-        try:
-            if encoding is not None:
-                return self.data.decode(encoding).encode(errors="replace")
-        except UnicodeDecodeError as error:
-            line = self.data[: error.start].decode(str(encoding), "replace").count("\n") + 1
-            raise self.error(
-                f"a byte that is not {encoding}. Correct it, or name another --encoding.", line
-            ) from None
-        matches = charset_normalizer.from_bytes(
-            self.data, cp_isolation=[*_ENCODINGS], threshold=_MOST_MESS, preemptive_behaviour=False
-        )
-        # Its own favourite may be cp1252 for sound UTF-8 that is full of symbols.
-        match = min(matches, key=lambda x: (not x.bom, _ENCODINGS[x.encoding], x), default=None)
-        if match is None:
+    @cached_property
+    def encoding(self) -> str:
+        if (found := find_encoding(self.data, self.given_encoding)) is None:
             raise self.error(f"{_NO_TEXT} If it is text, name its --encoding, such as cp1251.")
-        if match.encoding != "utf_8" and not match.bom:
-            odd = re.search(r"\w{0,20}[^\x00-\x7f][^\s,;|]{0,20}", str(match))
+        return found
+
+    @cached_property
+    def text(self) -> str:
+        """Every character, also a byte-order mark, and a surrogate for each undecodable byte."""
+        try:
+            errors = "strict" if self.given_encoding else "surrogateescape"
+            return self.data.decode(self.encoding, errors)
+        except UnicodeDecodeError as error:
+            line = self.data[: error.start].decode(self.encoding, "replace").count("\n") + 1
+            raise self.error(
+                f"a byte that is not {self.encoding}. Correct it, or name another --encoding.", line
+            ) from None
+
+    @cached_property
+    def plain_text(self) -> str:
+        """The text to parse. Each character stands where it does in ``text``."""
+        self.utf8  # noqa: B018, as it checks the text
+        return _UNDECODED.sub("\ufffd", self.text).replace("\ufeff", " ")
+
+    def encoded(self, text: str) -> bytes:
+        """Return a changed ``text`` as the file's bytes."""
+        try:
+            if self.text.encode(self.encoding, "surrogateescape") == self.data:
+                return text.encode(self.encoding, "surrogateescape")
+            cause = "has several spellings for some of its letters"
+        except UnicodeEncodeError as error:
+            cause = f"lacks the letter {error.object[error.start]!r}"
+        raise self.error(
+            f"it cannot be written back, as {self.encoding} {cause}. Save it as UTF-8, or write "
+            "another format."
+        )
+
+    @cached_property
+    def utf8(self) -> bytes:
+        # Counting is quick, where parsing up to the limit would take minutes.
+        if len(self.data) > limit("rows"):
+            check_limit("rows", max(map(self.data.count, (b"\n", b"\r"))) - 1, str(self.path))
+        if self.encoding == "utf-8" and self.data.isascii():
+            return self._checked(self.data)
+        text, n_undecoded = _UNDECODED.subn("\ufffd", self.text)
+        if n_undecoded:
+            line = text.count("\n", 0, text.index("\ufffd")) + 1
+            self.notes.append(f"Line {line} has a byte that is not {self.encoding}. Check it.")
+        if not (self.given_encoding or self.encoding.startswith("utf")):
+            # Single letters, since a word might be from a title or a footnote.
+            letters = Counter(re.findall(r"[^\x00-\x7f]", text[: 2**20])).most_common(6)
             self.notes.append(
-                f"Read as {match.encoding}{f', as in {quoted(odd[0])}' if odd else ''}. If letters "
-                "look wrong, name the --encoding, such as utf-8, cp1251, gbk or shift-jis."
+                f"Read as {self.encoding}, with {' '.join(sorted(dict(letters)))}. If those look "
+                "wrong, name the --encoding, such as cp1250, cp1251, gbk or shift-jis."
             )
-        return self.data if match.encoding == "utf_8" else str(match).encode()
+        return self._checked(text.encode(errors="replace").removeprefix(codecs.BOM_UTF8))
 
     def _checked(self, text: bytes) -> bytes:
+        if self.suffix == ".a3m":  # as it comes from one of HH-suite's databases
+            text = text.removesuffix(b"\0")
         head = text[:65536]
         if len(re.findall(rb"[\x00-\x08\x0e-\x19]", head)) > len(head) / 100:
             raise self.error(_NO_TEXT)

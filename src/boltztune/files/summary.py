@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from boltztune._files import StrPath, check_writable
+from boltztune._files import StrPath
+from boltztune._outputs import check_output, check_writable, guarded
 from boltztune.files.datasets import load_data
-from boltztune.files.writing import protect_inputs
 from boltztune.tables import schema
 from boltztune.tables.columns import Column
 from boltztune.tables.encoder import TableEncoder
@@ -19,7 +19,7 @@ from boltztune.tables.table import Table
 
 
 def inspect(
-    data: StrPath, *, write_schema: StrPath | None = None, **options: Any
+    data: StrPath, *, write_schema: StrPath | None = None, force: bool = False, **options: Any
 ) -> dict[str, Any]:
     """Return how a file or a named data set is understood, as ``boltztune inspect --json`` does.
 
@@ -29,6 +29,8 @@ def inspect(
         A file, a folder of images, or the name of a data set.
     write_schema : path or None
         A file for the decisions, which can be edited and passed back as ``schema``.
+    force : bool, default False
+        Replace that file even if it has been edited.
     **options
         The keywords of ``read_table``.
 
@@ -45,9 +47,15 @@ def inspect(
     >>> summary["n_rows"], summary["columns"][0]["type"]
     (1797, 'pixel')
     """
-    given = options.get("schema")
-    protect_inputs([write_schema], [data, None if isinstance(given, Mapping) else given])
+    with guarded("inspect", [data, options.get("schema")], force=force):
+        return _inspect(data, write_schema, options)
+
+
+def _inspect(
+    data: StrPath, write_schema: StrPath | None, options: Mapping[str, Any]
+) -> dict[str, Any]:
     if write_schema is not None:
+        check_output(write_schema)
         check_writable(Path(write_schema).parent)
     table = load_data(data, **options).train
     encoder = table.encoder().fit(table.values)

@@ -1,8 +1,15 @@
-"""Writing tables: atomically, never over an input, and with text that stays text."""
+"""Writing tables as new files, with text that stays text."""
 
+import bz2
+import csv
+import gzip
+import lzma
 import re
-from collections.abc import Callable, Iterable
+import zipfile
+from collections.abc import Callable, Sequence
 from contextlib import closing
+from datetime import date
+from decimal import Decimal
 from pathlib import Path
 from typing import IO, Any
 
@@ -10,79 +17,79 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from boltztune._errors import BoltztuneError, InputError
-from boltztune._files import StrPath, atomic_path
-from boltztune.files.fasta_writing import write_fasta
+from boltztune._errors import InputError
+from boltztune._files import StrPath
+from boltztune._outputs import replacing
+from boltztune._text import json_text
 from boltztune.files.source import PACKED_SUFFIXES
-from boltztune.files.text import fasta
+from boltztune.files.text.alignments import FASTA_SUFFIXES, write_fasta
 from boltztune.tables.amounts import without_unit
-from boltztune.tables.cells import as_text, is_number, unescaped
+from boltztune.tables.cells import COULD_CALL, NOT_IN_XML, as_text, is_number, unescaped
 from boltztune.tables.columns import holds_numbers
 from boltztune.tables.names import made_unique
 
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".data", ".dat")
-_SUFFIXES = (*TEXT_SUFFIXES, ".xlsx", ".parquet", ".npy", *fasta.SUFFIXES)
+_SUFFIXES = (*TEXT_SUFFIXES, ".xlsx", ".parquet", ".json", ".jsonl", ".npy", *FASTA_SUFFIXES)
 # A bare + or - is a common answer, and no formula.
 _FORMULA = re.compile(r"\s*(?:[=@]|[+-]+[^+-])")
 _EXCEL_SHAPE, _EXCEL_CELL = (2**20 - 1, 2**14), 2**15 - 1
-_NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+_PACKERS: dict[str, Callable[[bytes], bytes]] = {
+    ".gz": lambda content: gzip.compress(content, mtime=0),
+    ".bz2": bz2.compress,
+    ".xz": lzma.compress,
+}
 
 
-def protect_inputs(outputs: Iterable[StrPath | None], inputs: Iterable[StrPath | None]) -> None:
-    """Refuse an output that is an input under any name, or that is a folder."""
-    sources = [Path(source) for source in inputs if source is not None]
-    for output in (Path(output) for output in outputs if output is not None):
-        if output.is_dir():
-            raise InputError(f"{output} is a folder. Name a file to write.")
-        for source in (source for source in sources if source.exists()):
-            within = source.is_dir() and source.resolve() in output.resolve().parents
-            if output.exists() and (within or output.samefile(source)):
-                raise InputError(f"{output} is an input and would be lost. Choose another name.")
-
-
-def table_suffix(path: StrPath) -> str:
-    """Return the ending that sets the format, or refuse one that cannot be written."""
+def suffix_of(path: StrPath) -> str:
+    """Return the ending that names the format, before any that names a packing."""
     name = Path(path)
-    packed = name.suffix.lower() in PACKED_SUFFIXES
-    suffix = Path(name.stem).suffix.lower() if packed else name.suffix.lower()
-    if suffix not in (TEXT_SUFFIXES if packed else _SUFFIXES):
+    return Path(name.stem if name.suffix.lower() in PACKED_SUFFIXES else name).suffix.lower()
+
+
+def table_suffix(path: StrPath, also: Sequence[str] = ()) -> str:
+    """Return the ending that sets a new table's format, or refuse it, naming ``also`` too."""
+    is_packed = Path(path).suffix.lower() in PACKED_SUFFIXES
+    if (suffix := suffix_of(path)) not in (TEXT_SUFFIXES if is_packed else _SUFFIXES):
+        endings = dict.fromkeys([*also, ".csv", ".csv.gz", ".tsv", ".xlsx", ".parquet", ".json"])
         raise InputError(
-            f"{path}: the ending names no format. Use .csv, .csv.gz, .tsv, .xlsx, .parquet or .npy."
+            f"{path}: the ending names no format for this table. Use {', '.join(endings)} or .npy."
         )
     return suffix
 
 
-def write_table(
-    frame: pd.DataFrame,
-    path: StrPath,
-    *,
-    header: bool = True,
-    delimiter: str = ",",
-    decimal: str = ".",
-) -> None:
-    """Write a table in the format that its ending names: text, xlsx, Parquet, NPY or FASTA.
+def write_bytes(content: bytes, path: StrPath) -> None:
+    """Write a finished file, packed if its name says so."""
+    packing = Path(path).suffix.lower()
+    with replacing(path) as scratch:
+        if packing == ".zip":
+            with zipfile.ZipFile(scratch, "w") as archive:
+                archive.writestr(scratch.stem, content, zipfile.ZIP_DEFLATED)
+        else:
+            scratch.write_bytes(_PACKERS.get(packing, bytes)(content))
 
-    In text, a cell that a spreadsheet would run as a formula gets an apostrophe in front, which
-    ``read_table`` takes off again.
-    """
+
+def write_table(frame: pd.DataFrame, path: StrPath, *, header: bool = True, **of_text: Any) -> None:
+    """Write a table in the format that its ending names. ``of_text`` goes to ``write_text``."""
     suffix = table_suffix(path)
-    with atomic_path(path) as scratch:
+    with replacing(path) as scratch:
         if suffix in TEXT_SUFFIXES:
-            delimiter = "\t" if suffix == ".tsv" else delimiter
-            write_text(frame, scratch, header=header, delimiter=delimiter, decimal=decimal)
+            of_text |= {"delimiter": "\t"} if suffix == ".tsv" else {}
+            write_text(frame, scratch, header=header, **of_text)
         elif suffix == ".xlsx":
             from lxml.etree import SerialisationError
 
             try:
                 _write_xlsx(frame, scratch, header, path)
             except SerialisationError as error:  # which is how it tells of a full disk
-                raise BoltztuneError(f"{path}: cannot write ({error}). Free some space.") from None
-        elif suffix in fasta.SUFFIXES:
+                raise OSError(str(error)) from None
+        elif suffix in FASTA_SUFFIXES:
             write_fasta(frame, scratch, path)
         elif suffix == ".parquet":
             _write_parquet(frame, scratch)
-        else:
+        elif suffix == ".npy":
             _write_npy(frame, scratch, path)
+        else:
+            _write_json(frame, scratch, as_lines=suffix == ".jsonl")
 
 
 def write_text(
@@ -92,14 +99,22 @@ def write_text(
     header: bool = True,
     delimiter: str = ",",
     decimal: str = ".",
+    is_a_copy: bool = False,
     escape: Callable[[str], str] = str,
 ) -> None:
-    """Write delimited text to a file or a stream. ``escape`` is applied to every text."""
+    """Write delimited text to a file or a stream. ``escape`` is applied to every text.
+
+    A cell that a spreadsheet would take for a formula gets an apostrophe in front, which
+    ``read_table`` takes off again. In a copy of the user's table, only one that could call does.
+    """
+    has_returns = False
 
     def text(cell: Any) -> Any:
+        nonlocal has_returns
         if isinstance(cell, str):
-            is_formula = _FORMULA.match(cell) and not is_number(without_unit(cell.strip()))
-            return escape(f"'{cell}" if is_formula or unescaped(cell) != cell else cell)
+            has_returns |= "\r" in cell
+            is_risky = COULD_CALL.match(cell) if is_a_copy else _may_be_misread(cell)
+            return escape(f"'{cell}" if is_risky else cell)
         if isinstance(cell, float) and not np.isnan(cell):
             return as_text(cell).replace(".", decimal)
         return cell
@@ -110,17 +125,25 @@ def write_text(
             columns[at] = cells
         else:
             columns[at] = pd.Series([text(cell) for cell in cells], cells.index, object)
+    names = [text(str(name)) for name in frame.columns]
     pd.DataFrame(columns).to_csv(
         target,
         sep=delimiter,
         decimal=decimal,
-        header=[text(str(name)) for name in frame.columns] if header else False,
+        header=names if header else False,
         index=False,
         # Between spaces, an empty cell would vanish.
         na_rep="NA" if delimiter == " " else "",
         lineterminator="\n",
+        # Python before 3.13 quotes only the characters of its own line end.
+        quoting=csv.QUOTE_NONNUMERIC if has_returns else csv.QUOTE_MINIMAL,
         errors="backslashreplace",
     )
+
+
+def _may_be_misread(cell: str) -> bool:
+    is_formula = _FORMULA.match(cell) and not is_number(without_unit(cell.strip()))
+    return bool(is_formula) or unescaped(cell) != cell
 
 
 def _write_xlsx(frame: pd.DataFrame, scratch: Path, header: bool, path: StrPath) -> None:
@@ -133,19 +156,23 @@ def _write_xlsx(frame: pd.DataFrame, scratch: Path, header: bool, path: StrPath)
     sheet = book.create_sheet()
 
     def stored(value: Any) -> Any:
-        if not pd.api.types.is_scalar(value) or getattr(value, "tzinfo", None):
+        if not pd.api.types.is_scalar(value):
             value = str(value)
-        elif isinstance(value, bytes) or (pd.api.types.is_integer(value) and abs(value) >= 1e15):
-            value = as_text(value)  # a sheet keeps 15 digits of a number
-        elif isinstance(value, float | np.floating) and np.isinf(value):
-            value = str(value)  # a sheet has no such number
+        elif pd.isna(value):
+            return None
+        elif _is_beyond_a_sheet(value):
+            value = as_text(value)
+        if isinstance(value, Decimal):
+            cell = WriteOnlyCell(sheet, value)
+            cell.number_format = f"{0:.{max(-int(value.as_tuple().exponent), 0)}f}"
+            return cell
         if not isinstance(value, str):
-            return None if pd.isna(value) else value
+            return value
         if len(value) > _EXCEL_CELL:
             raise InputError(
                 f"{path}: a text is longer than a sheet's cell. Write .csv or .parquet."
             )
-        cell = WriteOnlyCell(sheet, _NOT_IN_XML.sub("\ufffd", value))
+        cell = WriteOnlyCell(sheet, NOT_IN_XML.sub("\ufffd", value))
         cell.data_type = "s"  # Otherwise a leading = makes it a formula.
         return cell
 
@@ -155,6 +182,18 @@ def _write_xlsx(frame: pd.DataFrame, scratch: Path, header: bool, path: StrPath)
         for row in frame.itertuples(index=False, name=None):
             sheet.append([stored(value) for value in row])
     book.save(scratch)
+
+
+def _is_beyond_a_sheet(value: Any) -> bool:
+    """A sheet has 15 digits, no infinity, no time zones, and a calendar from March 1900 on."""
+    if isinstance(value, date):
+        return (value.year, value.month) < (1900, 3) or getattr(value, "tzinfo", None) is not None
+    if isinstance(value, Decimal):
+        return not value.is_finite() or len(value.normalize().as_tuple().digits) > 15
+    if isinstance(value, float | np.floating):
+        return bool(np.isinf(value))
+    is_long = pd.api.types.is_integer(value) and abs(value) >= 1e15
+    return is_long or isinstance(value, bytes) or getattr(value, "tzinfo", None) is not None
 
 
 def _write_parquet(frame: pd.DataFrame, scratch: Path) -> None:
@@ -178,6 +217,17 @@ def _has_one_type(cells: pd.Series) -> bool:
     except (pa.ArrowException, OverflowError):
         return False
     return True
+
+
+def _write_json(frame: pd.DataFrame, scratch: Path, *, as_lines: bool) -> None:
+    names = made_unique([str(name) for name in frame])
+    records = (json_text(dict(zip(names, row, strict=True))) for row in json_rows(frame))
+    text = "\n".join(records) if as_lines else "[\n" + ",\n".join(records) + "\n]"
+    scratch.write_text(text + "\n", encoding="ascii")
+
+
+def json_rows(frame: pd.DataFrame) -> np.ndarray:
+    return frame.astype(object).where(frame.notna(), None).to_numpy()
 
 
 def _write_npy(frame: pd.DataFrame, scratch: Path, path: StrPath) -> None:

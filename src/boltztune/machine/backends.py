@@ -124,10 +124,10 @@ class TorchBackend(NumpyBackend):
 
     def record(self, operations: Callable[[], None]) -> Any:
         cuda = self.xp.cuda
-        graph = cuda.CUDAGraph()
-        graph.register_generator_state(self.generator)
         # Not by cuda.graph(), which would wait for the device and empty its allocator each time.
-        with cuda.stream(cuda.Stream(self.device)):
+        with cuda.device(self.device), cuda.stream(cuda.Stream(self.device)):
+            graph = cuda.CUDAGraph()
+            graph.register_generator_state(self.generator)
             graph.capture_begin(capture_error_mode="thread_local")
             try:
                 operations()

@@ -3,7 +3,7 @@
 import copy
 import math
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, fields, replace
 from numbers import Real
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from boltztune._errors import InputError
 from boltztune._files import StrPath
+from boltztune._outputs import guarded
 from boltztune._types import Seed, TableLike
 from boltztune.machine.rows import Rows
 from boltztune.models.fitted import Fitted
@@ -50,6 +51,7 @@ class Estimator(BaseEstimator):
     init_bias: Literal["log-odds", "zero"] = "log-odds"
     shuffle: bool = True
     visible: str | Sequence[str] = "bernoulli"
+    schema: StrPath | Mapping[str, Any] | None = None
     out_of_range: Literal["error", "clip"] = "error"
     early_stopping: bool = False
     validation_fraction: float = 0.1
@@ -133,13 +135,15 @@ class Estimator(BaseEstimator):
             visible = self._fitted.units.visible
         return validated(self, X, visible, self.encoder_, scale=scale).rows
 
-    def save(self, path: StrPath) -> None:
+    def save(self, path: StrPath, *, force: bool = False) -> None:
         """Write the model as a safetensors file, which ``boltztune.load`` reads.
 
         Parameters
         ----------
         path : str or path
-            An existing file is replaced only by a complete one.
+            An existing model file is replaced, and only by a complete one.
+        force : bool, default=False
+            Also replace a file that is read-only, or that holds no model.
 
         Returns
         -------
@@ -152,7 +156,9 @@ class Estimator(BaseEstimator):
         """
         ours = next(x for x in type(self).__mro__ if x.__module__.startswith("boltztune."))
         parameters = {field.name: getattr(self, field.name) for field in fields(ours)}
-        write_model(ModelFile(ours.__name__, parameters, self.fitted_), path)
+        del parameters["schema"]  # the encoder holds it
+        with guarded(force=force):
+            write_model(ModelFile(ours.__name__, parameters, self.fitted_), path)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, self._weights_attribute)

@@ -11,17 +11,16 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 
 from boltztune._errors import BoltztuneWarning
-from boltztune._host import count_workers
 from boltztune._seeds import as_seed
 from boltztune._types import OnProgress, Seed, TableLike
-from boltztune.inference import imputation, likelihood
+from boltztune.inference import likelihood
 from boltztune.inference.reconstruction import squared_error
 from boltztune.inference.typicality import row_scores
 from boltztune.machine.backends import NumpyBackend
-from boltztune.machine.network import Network
 from boltztune.machine.rows import Rows
 from boltztune.models.drawing import Order, draw_table
 from boltztune.models.estimator import Estimator
+from boltztune.models.filling import fill_rows
 from boltztune.models.fitted import Fitted
 from boltztune.models.inputs import as_matrix, check_width
 from boltztune.models.planning import hold_out, plan_stack
@@ -428,26 +427,17 @@ class Generative(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         >>> rbm.impute([[1, float("nan"), 0]]).round()
         array([[1., 1., 0.]])
         """
-        check_values(n_sweeps=n_sweeps)
-        fitted = self.fitted_
-        given = read(self, fitted, X)
-        request = imputation.Request(
-            n_sweeps,
-            as_seed(random_state),
-            draw,
-            fitted.graded_columns,
-            count_workers(n_jobs),
-            on_progress,
-            needs_deviations=return_std,
+        given = read(self, self.fitted_, X)
+        values, deviations = fill_rows(
+            self,
+            given.rows,
+            draw=draw,
+            n_sweeps=n_sweeps,
+            return_std=return_std,
+            n_jobs=n_jobs,
+            on_progress=on_progress,
+            random_state=random_state,
         )
-        network, is_by_pl = fitted.coder, "pl" in np.atleast_1d(self.algorithm)
-        is_rbm = isinstance(network, Network) and len(network.layers) == 1
-        if is_rbm and (fitted.is_binned or is_by_pl) and given.rows.state_numbers is not None:
-            rbms = fitted.fillers
-            request = request._replace(n_sweeps=n_sweeps * len(rbms))
-            values, deviations = imputation.fill_by_cells(rbms, given.rows, request)
-        else:
-            values, deviations = imputation.fill(network, given.rows, request)
         filled = given.filled(values, tidy=rounded)
         return (filled, deviations) if return_std else filled
 

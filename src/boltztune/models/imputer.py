@@ -225,6 +225,13 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
                 BoltztuneWarning,
                 stacklevel=3,
             )
+        if n_withheld := int(given.encoded.withheld.sum()):
+            warnings.warn(
+                f"{n_withheld:,} cells stay as they are: they hold a bound such as <0.5, or a code "
+                "that their file declares. To have them filled, name them as missing.",
+                BoltztuneWarning,
+                stacklevel=3,
+            )
         return given
 
     def _fill(self, rows: Rows, draw: int | None = None) -> Filling:

@@ -39,5 +39,6 @@ def load(path: StrPath) -> Model:
 
 def _estimator(file: ModelFile) -> Model:
     model = _CLASSES[file.class_name](**file.parameters)
+    model.schema = file.fitted.encoder and file.fitted.encoder.given_schema
     model.fitted_ = file.fitted
     return model

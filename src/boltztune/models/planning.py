@@ -74,7 +74,7 @@ def plan_stack(model: Any, rows: Rows, *, streaming: bool = False) -> StackPlan:
         if is_bottom and layer.rule.algorithm == "pl" and rows.units.has_unbounded:
             raise InputError(
                 'algorithm="pl" sums over all states of a column, and a Gaussian one has no end '
-                'of them. Use visible="binned" (--visible binned), or another algorithm.'
+                'of them. Use visible="binned", or another algorithm.'
             )
         n_weights += n_visible * layer.n_hidden
         batch_size, widest = layer.rule.batch_size, max(n_visible, layer.n_hidden)

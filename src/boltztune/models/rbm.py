@@ -95,6 +95,9 @@ class RBM(Generative):
         the model takes a raw table, and fits a ``TableEncoder`` of its own. "binned" does so too,
         but cuts numbers into bins and keeps the order of categories, which suits tables far
         better. A list may hold "binned" and "ordinal".
+    schema : path, mapping or None, default=None
+        With ``visible="auto"`` or ``"binned"``: column types and spellings of gaps to take as
+        given, as in ``TableEncoder``. A model from ``tune`` has those of its file.
     out_of_range : {"error", "clip"}, default="error"
         What happens to values outside 0 to 1 in Bernoulli columns and one-hot groups.
     early_stopping : bool, default=False

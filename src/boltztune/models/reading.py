@@ -65,9 +65,11 @@ def read_for_training(model: Any, X: Any, weights: Any = None) -> tuple[Rows, Ta
     if isinstance(X, Rows):
         return with_weights(X, weights).calibrated, model.encoder_ if chooses_units(model) else None
     refuse_table(X)
-    encoder = (
-        TableEncoder(binned=model.visible == "binned").fit(X) if chooses_units(model) else None
-    )
+    encoder = None
+    if chooses_units(model):
+        encoder = TableEncoder(model.schema, binned=model.visible == "binned").fit(X)
+    elif model.schema is not None:
+        raise InputError('A schema types the columns of a raw table. Add visible="auto".')
     visible = model.visible if encoder is None else encoder.visible_
     return with_weights(validated(model, X, visible, encoder).rows, weights).calibrated, encoder
 

@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -12,8 +13,9 @@ import safetensors
 import safetensors.numpy
 
 from boltztune._errors import InputError
-from boltztune._files import StrPath, atomic_path
+from boltztune._files import StrPath
 from boltztune._limits import check_limit
+from boltztune._outputs import note_input, replacing
 from boltztune._version import __version__
 from boltztune.inference.equilibrium import Equilibrium
 from boltztune.inference.starts import Starts
@@ -58,8 +60,14 @@ def write_model(model: ModelFile, path: StrPath) -> None:
         "model": description,
         "sha256": _checksum(description, tensors),
     }
-    with atomic_path(path) as scratch:
+    with replacing(path, _is_a_model_file) as scratch:
         scratch.write_bytes(_with_sorted_header(safetensors.numpy.save(tensors, metadata)))
+
+
+def _is_a_model_file(path: Path) -> bool:
+    with suppress(Exception), safetensors.safe_open(os.fspath(path), "np") as opened:
+        return opened.metadata()["format"] == FORMAT
+    return False
 
 
 def _with_sorted_header(data: bytes) -> bytes:
@@ -74,6 +82,7 @@ def read_model(file: Path, build: Callable[[ModelFile], Model]) -> Model:
     """Check a file and ``build`` its estimator. A failure of that, too, means a damaged file."""
     if not file.is_file():
         raise InputError(f"{file}: no such file. Pass a model that tune, train or save wrote.")
+    note_input(file)
     check_limit("unpacked_bytes", file.stat().st_size, str(file))
     try:
         with safetensors.safe_open(os.fspath(file), "np") as opened:

@@ -2,6 +2,7 @@
 
 import math
 import sys
+import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
@@ -13,6 +14,7 @@ from optuna.distributions import (
     FloatDistribution,
     IntDistribution,
 )
+from optuna.exceptions import ExperimentalWarning
 
 from boltztune._errors import InputError
 from boltztune.optimizers.protocol import Params
@@ -65,7 +67,7 @@ class _Optuna(BuiltIn):
 
 
 class OptunaTpe(_Optuna):
-    """``TPESampler``, with its defaults. ``use_starts`` tries the problem's starts first."""
+    """``TPESampler``, with Optuna 5's defaults. ``use_starts`` tries the problem's starts first."""
 
     n_startup_trials: int = count(10)
     use_starts: bool = option(False, True)
@@ -80,7 +82,12 @@ class OptunaTpe(_Optuna):
             self._study.enqueue_trial(start)
 
     def _sampler(self, seed: int) -> optuna.samplers.BaseSampler:
-        return optuna.samplers.TPESampler(seed=seed, n_startup_trials=self.n_startup_trials)
+        # These two are off in Optuna 4, which calls them experimental, and on in Optuna 5.
+        settings = {"multivariate": True, "constant_liar": True}
+        with warnings.catch_warnings(action="ignore", category=ExperimentalWarning):
+            return optuna.samplers.TPESampler(
+                seed=seed, n_startup_trials=self.n_startup_trials, **settings
+            )
 
 
 class OptunaCmaEs(_Optuna):

@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from boltztune._files import StrPath, atomic_path
+from boltztune._files import StrPath
+from boltztune._outputs import replacing
 from boltztune._text import printable
 
 _MOST_TICKS, _LONGEST_NAME = 30, 24
@@ -21,5 +22,5 @@ def write_coupling_map(couplings: pd.DataFrame, separation: int, path: StrPath) 
     names = [printable(str(name))[:_LONGEST_NAME] for name in couplings.index[ticks]]
     axes.set_xticks(ticks, names, rotation=90, fontsize=8, parse_math=False)
     axes.set_yticks(ticks, names, fontsize=8, parse_math=False)
-    with atomic_path(path) as scratch:
+    with replacing(path) as scratch:
         figure.savefig(scratch, format="png", dpi=130)

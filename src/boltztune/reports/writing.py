@@ -6,8 +6,9 @@ from pathlib import Path
 import pandas as pd
 
 from boltztune._errors import InputError
-from boltztune._files import StrPath, atomic_path, check_writable
+from boltztune._files import StrPath
 from boltztune._folder import FIGURES_FOLDER, REPORT_FILE, TABLES_FOLDER, TRIALS_FILE
+from boltztune._outputs import check_output, check_writable, guarded, replacing
 from boltztune.files import write_table
 from boltztune.reports import formats, plots
 from boltztune.reports.blocks import Gallery, Section
@@ -17,9 +18,10 @@ from boltztune.reports.provenance import provenance
 from boltztune.reports.study import StudyReport
 from boltztune.results.reading import StoredStudy, trials_frame
 from boltztune.results.records import SearchKey
+from boltztune.results.unsigned import adopt_search
 
 
-def write_report(folder: StrPath, out: StrPath | None = None) -> Path:
+def write_report(folder: StrPath, out: StrPath | None = None, *, force: bool = False) -> Path:
     """Write ``report.html``, and its tables into ``tables/`` as CSV, Markdown and LaTeX.
 
     A study also gets its figures in ``figures/`` and every trial in ``tables/trials.csv``.
@@ -31,6 +33,8 @@ def write_report(folder: StrPath, out: StrPath | None = None) -> Path:
         Where ``tune``, ``compare`` or ``reproduce`` stored its results.
     out : path, optional
         Another folder to write to.
+    force : bool, default False
+        Also replace files that are read-only, that have been edited, or that no report wrote.
 
     Returns
     -------
@@ -47,25 +51,36 @@ def write_report(folder: StrPath, out: StrPath | None = None) -> Path:
     'for-print/report.html'
     """
     target = Path(folder if out is None else out)
-    with StoredStudy(folder) as study, plots.style():
-        for path in (target / TABLES_FOLDER, target / FIGURES_FOLDER, target, *target.parents):
-            if path.is_file():
-                raise InputError(f"{path}: a file is in the way. Choose another folder with --out.")
-        check_writable(target)
-        report = _reporter(study).build()
-        report = report._replace(sections=[*_not_empty(report.sections), provenance(study)])
-        if study.mode != "tune":
-            for name, text in figure_files(report).items():
-                _write_text(target / FIGURES_FOLDER / name, text)
-            write_table(_all_trials(study), target / TABLES_FOLDER / TRIALS_FILE)
-    _write_text(target / REPORT_FILE, formats.to_html(report))
+    with guarded("search", force=force):
+        with StoredStudy(folder) as study, plots.style():
+            adopt_search(target)
+            check_output(target / REPORT_FILE)
+            check_writable(target)
+            files = _files_of(study)
+        for name in files:
+            check_output(target / name)
+        for name, content in files.items():
+            if isinstance(content, pd.DataFrame):
+                write_table(content, target / name)
+            else:
+                with replacing(target / name) as scratch:
+                    scratch.write_text(content, encoding="utf-8")
+    return target / REPORT_FILE
+
+
+def _files_of(study: StoredStudy) -> dict[str, str | pd.DataFrame]:
+    report = _reporter(study).build()
+    report = report._replace(sections=[*_not_empty(report.sections), provenance(study)])
+    files: dict[str, str | pd.DataFrame] = {REPORT_FILE: formats.to_html(report)}
+    if study.mode != "tune":
+        files |= {f"{FIGURES_FOLDER}/{name}": text for name, text in figure_files(report).items()}
+        files[f"{TABLES_FOLDER}/{TRIALS_FILE}"] = _all_trials(study)
     for name, (tables, numbers) in report.exports.items():
         if tables:
-            path = target / TABLES_FOLDER / name
-            _write_text(path.with_suffix(".md"), formats.to_markdown(tables))
-            _write_text(path.with_suffix(".tex"), formats.to_latex(tables))
-            write_table(numbers, path.with_suffix(".csv"))
-    return target / REPORT_FILE
+            files[f"{TABLES_FOLDER}/{name}.md"] = formats.to_markdown(tables)
+            files[f"{TABLES_FOLDER}/{name}.tex"] = formats.to_latex(tables)
+            files[f"{TABLES_FOLDER}/{name}.csv"] = numbers
+    return files
 
 
 def answer(folder: StrPath) -> str:
@@ -98,8 +113,3 @@ def _not_empty(sections: Sequence[Section]) -> Iterator[Section]:
         blocks = [b for b in section.blocks if not isinstance(b, Gallery) or b.pictures]
         if blocks or section.lead:
             yield section._replace(blocks=blocks)
-
-
-def _write_text(path: Path, text: str) -> None:
-    with atomic_path(path) as scratch:
-        scratch.write_text(text, encoding="utf-8")

@@ -8,8 +8,9 @@ from pathlib import Path
 import filelock
 
 from boltztune._errors import BoltztuneError, InputError
-from boltztune._files import StrPath, check_writable
+from boltztune._files import StrPath
 from boltztune._folder import STUDY_FILE
+from boltztune._outputs import check_writable
 
 
 class FolderTaken(InputError):

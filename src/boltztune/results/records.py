@@ -16,6 +16,7 @@ _ADDED_DEFAULTS = [
     ("input_noise", 0.0),
     ("adversarial_noise", 0.0),
     ("n_chains", None),
+    ("schema", None),
     ("solver", "sgd"),
     ("l1_penalty", 0.0),
     ("l2_penalty", 12.0),

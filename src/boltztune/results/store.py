@@ -14,11 +14,11 @@ from typing import Any
 import numpy as np
 
 from boltztune._errors import BoltztuneWarning
-from boltztune._files import StrPath, atomic_path
-from boltztune._folder import SEARCH_OUTPUTS
+from boltztune._files import StrPath
+from boltztune._folder import MODEL_FILE, REPORT_FILE, RESULTS_FILE, TRIALS_FILE
 from boltztune._host import cpu_name, versions
+from boltztune._outputs import InTheWay, check_output, replacing
 from boltztune._version import __version__
-from boltztune.results.agreement import refuse_changes
 from boltztune.results.folders import FolderTaken, lock_folder, write_failure, writing_to
 from boltztune.results.reading import (
     APPLICATION_ID,
@@ -39,6 +39,7 @@ from boltztune.results.records import (
     storable,
     to_json,
 )
+from boltztune.results.unsigned import adopt_search
 
 _FROM_FORMAT_1 = (
     "ALTER TABLE trials ADD COLUMN curve TEXT",
@@ -69,11 +70,8 @@ class Store(StoredStudy):
     def register(
         self, datasets: Sequence[DataSummary], searches: Sequence[Registration], command: str
     ) -> dict[SearchKey, SearchState]:
-        """Add the searches that are new, after checking that the others are unchanged."""
-        # Without a single result there is nothing to protect, so a mistake can be corrected.
+        """Add the searches that are new. A folder without a result starts afresh."""
         has_results = self.has_results()
-        if has_results:
-            refuse_changes(self, *self._wanted, datasets, searches)
         with self._transaction() as write:
             if self._rows("PRAGMA user_version") == [(1,)]:
                 write.execute("BEGIN")  # Python would commit each of these by itself
@@ -170,16 +168,16 @@ class Store(StoredStudy):
             )
 
     def _connect(self) -> sqlite3.Connection:
+        adopt_search(self.folder)
         if not self.path.exists():
-            for name in SEARCH_OUTPUTS:
-                if (self.folder / name).exists():
-                    raise FolderTaken(
-                        f"{self.folder} holds a {name} that a search would overwrite. "
-                        "Move that file, or choose another folder with --out."
-                    )
+            try:  # each write is guarded, but a refusal after the search would come late
+                for name in (MODEL_FILE, TRIALS_FILE, RESULTS_FILE, REPORT_FILE):
+                    check_output(self.folder / name)
+            except InTheWay as error:
+                raise FolderTaken(str(error)) from None
             with (
                 writing_to(self.folder),
-                atomic_path(self.path) as scratch,
+                replacing(self.path) as scratch,
                 closing(sqlite3.connect(scratch)) as new,
             ):
                 new.executescript(

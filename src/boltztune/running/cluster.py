@@ -116,6 +116,21 @@ def on_dask(work: Work, scheduler: Any, note: Callable[[str], None]) -> Iterator
             self.packed = packed
             self.work, self.version = None, __version__
 
+    class Janitor(distributed.SchedulerPlugin):  # type: ignore[name-defined]
+        """Takes the holder, and so the data, off the cluster if the client is killed."""
+
+        def __init__(self, holder: str, client: str) -> None:
+            self.holder, self.client = holder, client
+
+        def remove_client(self, scheduler: Any, client: str) -> None:
+            if client == self.client:
+                scheduler.loop.add_callback(self.clear_up, scheduler)
+
+        async def clear_up(self, scheduler: Any) -> None:
+            scheduler.remove_plugin(name=f"{self.holder}-janitor")
+            if self.holder in scheduler.worker_plugins:
+                await scheduler.unregister_worker_plugin(None, self.holder)
+
     with ExitStack() as stack:
         client = scheduler
         if isinstance(scheduler, str):
@@ -123,6 +138,7 @@ def on_dask(work: Work, scheduler: Any, note: Callable[[str], None]) -> Iterator
         name = f"boltztune-{uuid.uuid4().hex}"
         cluster = Cluster(client, name)
         with _scheduler_needed():
+            client.register_plugin(Janitor(name, client.id), name=f"{name}-janitor")
             client.register_plugin(Holder(cloudpickle.dumps(work)), name=name)
             if not client.nthreads():
                 note("The scheduler has no workers yet. Waiting for one to join.")
@@ -133,6 +149,7 @@ def on_dask(work: Work, scheduler: Any, note: Callable[[str], None]) -> Iterator
                 with suppress(Exception):  # the scheduler may be what failed
                     cluster.give_up()
                     client.unregister_worker_plugin(name)
+                    client.unregister_scheduler_plugin(f"{name}-janitor")
 
 
 @contextmanager

@@ -14,12 +14,14 @@ from boltztune._errors import BoltztuneWarning
 from boltztune._files import StrPath
 from boltztune._host import count_workers
 from boltztune.machine.backends import check_device
+from boltztune.results.agreement import refuse_changes
 from boltztune.results.records import Registration, SearchKey, Trial
 from boltztune.results.store import Store
 from boltztune.running.cluster import on_dask
 from boltztune.running.executors import Executor, InProcess, on_processes
 from boltztune.running.jobs import Job, Listener, Progress, do_job
 from boltztune.running.progress import Display
+from boltztune.running.rechecking import refuse_changed_code
 from boltztune.running.search_set import SearchSet
 from boltztune.search.racing import loss
 from boltztune.search.setups import Setup
@@ -122,7 +124,13 @@ class Coordinator:
 
     def _register(self, store: Store) -> None:
         plans = [search.plan for search in self.standings.values()]
-        states = store.register(self._searches.datasets(), plans, self._command)
+        datasets = self._searches.datasets()
+        # Without a single result there is nothing to protect, so a mistake can be corrected.
+        if store.has_results():
+            refuse_changes(store, self._searches.mode, self._searches.settings, datasets, plans)
+            if self._searches.runs_users_code:
+                refuse_changed_code(store, self._searches, list(self.standings), self._scheduler)
+        states = store.register(datasets, plans, self._command)
         self.standings = {plan.key: Standing(plan, *states[plan.key]) for plan in plans}
 
     def _executor(

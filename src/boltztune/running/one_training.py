@@ -7,14 +7,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from boltztune._errors import InputError
-from boltztune._files import check_writable
-from boltztune._folder import HISTORY_FILE, MODEL_FILE, STUDY_FILE, TRAINING_OUTPUTS, TRIALS_FILE
+from boltztune._folder import HISTORY_FILE, MODEL_FILE, STUDY_FILE, TRIALS_FILE
+from boltztune._outputs import check_output, check_writable
 from boltztune._seeds import derive_seed
 from boltztune.files import write_table
 from boltztune.machine.backends import check_device
 from boltztune.results.folders import writing_to
 from boltztune.results.reading import trials_frame
 from boltztune.results.records import Params, Trial
+from boltztune.results.unsigned import adopt_training
 from boltztune.running.progress import Display
 from boltztune.search.kinds import visible_of
 from boltztune.search.objectives import make_objective, warn_if_poor
@@ -38,17 +39,10 @@ def holds_a_training(folder: Path) -> bool:
     """Tell whether ``train_once`` wrote to this folder. Refuse one with other files in the way."""
     if (folder / STUDY_FILE).exists():
         raise InputError(f"{folder} holds the results of a search. Choose another --out.")
-    taken = [name for name in TRAINING_OUTPUTS if (folder / name).exists()]
-    if TRIALS_FILE in taken:
-        with (folder / TRIALS_FILE).open(errors="replace") as trials:
-            if trials.readline(2**16).rstrip().endswith(",error,objective,baseline_test"):
-                return True
-    if taken:
-        raise InputError(
-            f"{folder} holds a {taken[0]} that train did not write, and would overwrite. "
-            "Move that file, or choose another folder with --out."
-        )
-    return False
+    adopt_training(folder)
+    for name in (MODEL_FILE, TRIALS_FILE, HISTORY_FILE):
+        check_output(folder / name)
+    return (folder / MODEL_FILE).exists()
 
 
 def train_once(
@@ -101,7 +95,7 @@ def train_once(
     trial = Trial(1, space.fixed, np.nan if score is None else score, "done", seconds)
     trials = trials_frame([trial]).assign(objective=measure.name, baseline_test=baseline)
     with writing_to(out):
-        write_table(trials, out / TRIALS_FILE)  # first, as it marks the folder as ours
+        write_table(trials, out / TRIALS_FILE)
         model.save(out / MODEL_FILE)
         write_table(model.history_, out / HISTORY_FILE)
     return Trained(params, measure.name, measure.greater_is_better, score, baseline, seconds)

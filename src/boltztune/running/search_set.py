@@ -21,6 +21,10 @@ class SearchSet(Protocol):
     def devices(self) -> set[str]:
         """Where the models train."""
 
+    @property
+    def runs_users_code(self) -> bool:
+        """Whether scores come from a function or a class that may have changed under its name."""
+
     def registrations(self) -> list[Registration]:
         """Check the searches, and describe each."""
 

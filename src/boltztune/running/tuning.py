@@ -34,10 +34,11 @@ from boltztune.running.earlier import EarlierWork
 from boltztune.running.jobs import Progress
 from boltztune.running.progress import Display, format_duration
 from boltztune.search.companions import values_of, with_companions
-from boltztune.search.kinds import is_boltzmann, kind_of
+from boltztune.search.kinds import is_boltzmann, is_users_code, kind_of
 from boltztune.search.objectives import warn_if_poor
 from boltztune.search.one_search import Search
 from boltztune.search.preparing import RunPreparer
+from boltztune.search.replay import restored
 from boltztune.search.setups import Setup
 from boltztune.search.source import NO_VALIDATION, Source
 from boltztune.search.task import Task
@@ -125,6 +126,7 @@ class Tuning:
         shared = {"seed": seed, "objective": search.objective.name}
         self.settings: Mapping[str, Any] = shared | task.settings
         self.devices = {task.device}
+        self.runs_users_code = is_users_code(task.estimator, objective)
         self.kernels_for = search.algorithm if is_boltzmann(task.estimator) else None
 
     def registrations(self) -> list[Registration]:
@@ -216,9 +218,10 @@ def _result(
 def _read_result(search: Search, store: Store, search_id: int) -> TuneResult:
     row = store.searches().loc[search_id]
     space = search.task.space or {}
-    params = {name: _restore(space.get(name), x) for name, x in row["best_params"].items()}
+    params = {name: restored(space.get(name), x) for name, x in row["best_params"].items()}
     trials, seconds = store.trials(search_id), float(row["seconds"])
-    if (store.folder / MODEL_FILE).exists():
+    # A model file holds one of our own classes, and none of a subclass's methods or attributes.
+    if (store.folder / MODEL_FILE).exists() and not is_users_code(search.task.estimator):
         model = search.trainable.with_output(load(store.folder / MODEL_FILE))
     else:
         with one_blas_thread():
@@ -232,14 +235,6 @@ def _read_result(search: Search, store: Store, search_id: int) -> TuneResult:
     result = _result(search, model, winner, trials, seconds, store.folder)
     _write_files(result, store.folder, anew=False)
     return result
-
-
-def _restore(entry: Any, from_json: Any) -> Any:
-    """Turn a parameter back into the object that its entry in the space holds."""
-    for value in entry.choices if isinstance(entry, Choice) else [entry]:
-        if to_json(value) == to_json(from_json):  # as text, since 1 == 1.0
-            return value
-    return tuple(from_json) if isinstance(from_json, list) else from_json
 
 
 def _write_files(result: TuneResult, folder: Path, *, anew: bool) -> None:

@@ -10,6 +10,7 @@ import pandas as pd
 from scipy import sparse
 
 from boltztune.tables import Table
+from boltztune.tables.withheld import as_plain_gaps
 
 
 def checksum(*tables: Table) -> str:
@@ -55,7 +56,7 @@ def _add(values: Any, digest: Any) -> None:
     elif isinstance(values, np.ndarray) and values.dtype.kind in "biuf":
         arrays = [values]
     else:
-        frame = pd.DataFrame(values)
+        frame = as_plain_gaps(pd.DataFrame(values))
         digest.update(ascii(list(frame.columns)).encode())
         try:
             hashes = pd.util.hash_pandas_object(frame, index=False)

@@ -16,6 +16,7 @@ from boltztune.results.records import Params, Trial, Winner
 from boltztune.search.arguments import split_space
 from boltztune.search.loop import attempt, rank, run_trials
 from boltztune.search.racing import Race
+from boltztune.search.replay import restored
 from boltztune.search.setups import Setup
 from boltztune.search.spaces import describe_space
 from boltztune.search.timing import TimedTrials
@@ -64,6 +65,11 @@ class FunctionSearch(TimedTrials):
         with closing(loop):
             limits = task.timeout or math.inf, seconds + pause_after
             return self._collect(loop, None, len(earlier), *limits, on_trial)
+
+    def repeat(self, workers: Workers, trial: Trial, seed: int) -> Future[Trial]:
+        """Evaluate a stored trial's point again."""
+        point = {name: restored(self.task.space.get(name), x) for name, x in trial.params.items()}
+        return workers.submit(_evaluate, point | self._fixed, trial.number)
 
     def winner(self) -> Winner:
         """The least value seen is the result, so the function is called no further time."""

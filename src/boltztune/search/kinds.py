@@ -30,6 +30,14 @@ def is_boltzmann(estimator: Any) -> bool:
     return isinstance(estimator, (RBM, *_STACKS))
 
 
+def is_users_code(estimator: Any, objective: Any = None) -> bool:
+    return callable(objective) or not type(estimator).__module__.startswith("boltztune.")
+
+
+def has_own_fit(estimator: Any) -> bool:
+    return not getattr(estimator.fit, "__module__", "").startswith("boltztune.")
+
+
 def is_stack(estimator: Any) -> bool:
     return isinstance(estimator, _STACKS)
 

@@ -22,6 +22,7 @@ from boltztune.search.kinds import is_autoencoder
 from boltztune.search.loop import rank, run_trials
 from boltztune.search.objectives import Objective
 from boltztune.search.racing import Bars, Race
+from boltztune.search.replay import restored
 from boltztune.search.setups import Setup
 from boltztune.search.sizes import Sizes
 from boltztune.search.spaces import SearchSpace
@@ -145,6 +146,13 @@ class Search(TimedTrials):
                 if index < len(self.stages) - 1:
                     self._lower_winners.append(self.ranked(index)[0])
         return True
+
+    def repeat(self, workers: Workers, trial: Trial, seed: int) -> Future[Trial]:
+        """Train and score a stored trial of the first stage again, as a search of this seed did."""
+        point = {name: restored(self.variables.get(name), x) for name, x in trial.params.items()}
+        stored = Search(self.task, self.setup, self.objective, seed)
+        order = stored.order_of(trial.number, point, trial.layer if self.stages[1:] else None)
+        return workers.submit(Bench.trial, trial.number, order, None)
 
     def race_on(
         self, workers: Workers, seconds: float, on_trial: Callable[[Trial], None] | None

@@ -38,3 +38,11 @@ def _value_of(variable: Dimension, value: Any) -> Any:
     elif is_number(value) and variable.nearest(value) == value:
         return value
     raise ReplayMismatch
+
+
+def restored(entry: Any, from_json: Any) -> Any:
+    """Turn a parameter back into the object that its entry in the space holds."""
+    for value in entry.choices if isinstance(entry, Choice) else [entry]:
+        if to_json(value) == to_json(from_json):  # as text, since 1 == 1.0
+            return value
+    return tuple(from_json) if isinstance(from_json, list) else from_json

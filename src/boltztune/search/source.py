@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,10 +17,11 @@ from boltztune.models.inputs import with_weights
 from boltztune.results.records import DataSummary, storable
 from boltztune.search.checksums import checksum, first_checksum, have_same_values
 from boltztune.search.given_rows import PlainTable, as_held_out
-from boltztune.search.kinds import is_boltzmann
+from boltztune.search.kinds import is_boltzmann, types_columns
 from boltztune.search.splits import Part, Split
 from boltztune.tables import Dataset, Table, TableEncoder
 from boltztune.tables.labels import with_classes_of
+from boltztune.tables.schema import load_schema
 
 _DEFAULT_SHARE = 0.2
 NO_VALIDATION = "Trials need validation rows. Give a share, such as 0.2, or the rows."
@@ -86,6 +88,11 @@ class Source:
         return min(n_train, self.max_train or n_train), n_valid, n_test
 
     @property
+    def paths(self) -> list[Path | None]:
+        """The files that the rows were read from."""
+        return [x.path for x in (self.table, self.validation, self.test) if isinstance(x, Table)]
+
+    @property
     def n_train(self) -> int:
         return self._counts[0]
 
@@ -130,6 +137,8 @@ class Source:
         test_rows = self.table.take(order[:n_test]) if n_test else self.test
 
         if self.encode:
+            if types_columns(estimator):
+                own = replace(own, schema={**own.schema, **load_schema(estimator.schema)})
             encoder = own.encoder(binned=visible == "binned").fit(own.values)
             image_shape = encoder.image_shape_
         else:

@@ -51,7 +51,9 @@ class Split:
     @property
     def model_params(self) -> dict[str, Any]:
         """What a model must be told about these rows."""
-        return {} if self.encoder is None else {"visible": self.visible}
+        if self.encoder is None:
+            return {}
+        return {"visible": self.visible, "schema": self.encoder.given_schema}
 
     @property
     def is_table(self) -> bool:

@@ -2,8 +2,12 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import partial
 from typing import Any, Protocol
 
+import pandas as pd
+from scipy import sparse
 from sklearn.base import clone, is_classifier
 
 from boltztune.engines.choice import uses_kernels
@@ -11,7 +15,7 @@ from boltztune.models import LayerCache
 from boltztune.models.label_model import with_label_model
 from boltztune.models.planning import check_parameters
 from boltztune.results.records import Params
-from boltztune.search.kinds import is_boltzmann
+from boltztune.search.kinds import has_own_fit, is_boltzmann
 from boltztune.search.racing import Rung, rungs_of
 from boltztune.search.splits import Part, Split
 from boltztune.training.plans import StackPlan
@@ -42,7 +46,9 @@ class Trainable(ABC):
 
     @staticmethod
     def of(estimator: Any, split: Split) -> "Trainable":
-        return (_Boltzmann if is_boltzmann(estimator) else _Foreign)(estimator, split)
+        if not is_boltzmann(estimator):
+            return _Foreign(estimator, split)
+        return (_WithOwnFit if has_own_fit(estimator) else _Boltzmann)(estimator, split)
 
     @abstractmethod
     def check(self, params: Params, part: Part) -> None:
@@ -150,6 +156,29 @@ class _Boltzmann(Trainable):
         return self.with_output(model)
 
 
+class _WithOwnFit(_Boltzmann):
+    """A subclass's ``fit`` gets the units as a plain matrix, and cannot be paused."""
+
+    def start(self, params: Params, seed: Any, part: Part, **options: Any) -> Training:
+        rows, model = part.rows, self._build(params, seed)
+        own = {"visible": model.visible, "schema": model.schema}
+        model.set_params(visible=rows.units.visible, schema=None)
+        X = rows.values * rows.scale if sparse.issparse(rows.values) else rows.dense().copy()
+        if rows.feature_names is not None:
+            X = pd.DataFrame(X, columns=rows.feature_names)
+        labels = [part.labels] if hasattr(model, "predict") else []
+        weights = {} if rows.weights is None else {"sample_weight": rows.weights}
+
+        def fit() -> Any:
+            model.fit(X, *labels, **weights)
+            return model.set_params(**own)
+
+        return _OneFit(fit)
+
+    def rungs(self, params: Params, *, top_only: bool) -> list[Rung]:
+        return []
+
+
 class _Foreign(Trainable):
     def check(self, params: Params, part: Part) -> None:
         """scikit-learn's estimators check their parameters only in ``fit``."""
@@ -161,7 +190,8 @@ class _Foreign(Trainable):
             for name, value in model.get_params().items()
             if name.rpartition("__")[2] == "random_state" and value is None
         ]
-        return _OneFit(model.set_params(**dict.fromkeys(unseeded, seed % 2**32)), part)
+        model.set_params(**dict.fromkeys(unseeded, seed % 2**32))
+        return _OneFit(partial(model.fit, part.rows, part.labels))
 
 
 class _OneFit:
@@ -169,12 +199,12 @@ class _OneFit:
 
     n_epochs = 1
 
-    def __init__(self, model: Any, part: Part) -> None:
-        self._model, self._part, self.is_over = model, part, False
+    def __init__(self, fit: Callable[[], Any]) -> None:
+        self._fit, self._model, self.is_over = fit, None, False
 
     def advance(self, epochs: float = math.inf, on_epoch: OnEpoch | None = None) -> None:
         if epochs > 0 and not self.is_over:
-            self._model = self._model.fit(self._part.rows, self._part.labels)
+            self._model = self._fit()
             self.is_over = True
 
     def snapshot(self) -> Any:

@@ -52,7 +52,7 @@ def _is_a_pair(entry: Any) -> bool:
 
 
 class FunctionStudy:
-    mode, keeps_models = "compare", False
+    mode, keeps_models, runs_users_code = "compare", False, True
     kernels_for: str | None = None
 
     def __init__(
@@ -94,7 +94,7 @@ class FunctionStudy:
         return found
 
     def datasets(self) -> list[DataSummary]:
-        """A folder knows a function by its name and its space. It cannot see a change of code."""
+        """A folder knows a function by its name and its space. ``rechecking`` sees to its code."""
         summaries = []
         for name, (_, space) in self._functions.items():
             checksum = hashlib.sha256(name.encode()).hexdigest()

@@ -8,6 +8,7 @@ from boltztune._errors import InputError
 from boltztune._seeds import derive_seed
 from boltztune.results.records import DataSummary, Registration, SearchKey
 from boltztune.running.earlier import EarlierWork
+from boltztune.search.kinds import is_users_code
 from boltztune.search.one_search import Search
 from boltztune.search.preparing import RunPreparer
 from boltztune.search.setups import Setup
@@ -49,6 +50,10 @@ class Study:
     @property
     def devices(self) -> set[str]:
         return {task.device for task in self.cells.values()}
+
+    @property
+    def runs_users_code(self) -> bool:
+        return any(is_users_code(x.estimator, self.objective) for x in self.cells.values())
 
     def joining(self, earlier: EarlierWork) -> "Study":
         """Return the study whose searches are like those that a folder holds already."""

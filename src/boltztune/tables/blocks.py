@@ -1,7 +1,7 @@
 """Turning a later table's columns into units, with as few copies as possible."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,9 +10,10 @@ from scipy import sparse
 
 from boltztune._errors import BoltztuneWarning, InputError
 from boltztune.tables.cells import LARGEST_FLOAT32, as_text
-from boltztune.tables.columns import as_numbers, holds_numbers
+from boltztune.tables.columns import as_numbers, holds_numbers, place_of
 from boltztune.tables.fitted import Span
-from boltztune.tables.names import listing, quoted
+from boltztune.tables.matching import as_frame
+from boltztune.tables.names import as_flag, listing, quoted
 from boltztune.tables.pixels import Survey
 
 
@@ -58,6 +59,7 @@ def encode_cells(
             alone=not indices,
             compact=compact and not indices,
             warn_unseen=warn_unseen,
+            index=cells[0].index,
         )
         if not indices:
             return Units(np.ascontiguousarray(block.values), block.scale, block.unseen)
@@ -96,17 +98,18 @@ def encode_block(
     alone: bool,
     compact: bool,
     warn_unseen: bool,
+    index: pd.Index | None = None,
 ) -> Units:
     """Encode a matrix of plain columns.
 
     ``alone`` says that the table has no other columns. Only ``compact`` leaves a scale over.
     """
     names, columns, _ = zip(*spans, strict=True)
-    survey = Survey.of(matrix)
+    survey, rows = Survey.of(matrix), range(matrix.shape[0]) if index is None else index
     types = np.array([column.type for column in columns])
     tops = np.array([column.scale for column in columns])
     bounded = types != "real"
-    _check_finite(survey, names)
+    _check_finite(survey, lambda at: as_frame(matrix[:, [at]])[0].rename(names[at]).set_axis(rows))
     stray = bounded & ((survey.lows < 0) | (survey.highs > tops))
     unseen = None
     if stray.any():
@@ -152,12 +155,15 @@ def _narrowed(numbers: np.ndarray) -> np.ndarray:
     return numbers.astype(np.uint8) if fits else numbers
 
 
-def _check_finite(survey: Survey, names: Sequence[Any]) -> None:
+def _check_finite(survey: Survey, column_at: Callable[[int], pd.Series]) -> None:
     huge = (survey.lows < -LARGEST_FLOAT32) | (survey.highs > LARGEST_FLOAT32)
     if huge.any():
+        cells = column_at(int(huge.argmax()))
+        position = int((cells.abs() > LARGEST_FLOAT32).argmax())
+        value = float(cells.iloc[position])
         raise InputError(
-            f"Column {quoted(names[int(huge.argmax())])} holds infinity or a number beyond 3e38. "
-            "Correct it, or read it as a gap with --missing inf."
+            f"{place_of(cells, position)}: {value} is beyond 3e38, and a model takes no such "
+            f"number or infinity. Correct it, or read it as a gap with {as_flag(value)}."
         )
 
 

@@ -8,9 +8,12 @@ from collections.abc import Collection
 import numpy as np
 import pandas as pd
 
+from boltztune.tables.withheld import WITHHELD_TEXT
+
 GAPS = frozenset(
     {"", "?", "NA", "na", "N/A", "n/a", "NaN", "nan", "NAN", "NULL", "null", "<NA>", "NaT"}
     | {"#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"}
+    | {WITHHELD_TEXT}
 )
 # Among words these may be answers, so they are gaps only among numbers.
 GAPS_AMONG_NUMBERS = frozenset(
@@ -36,6 +39,9 @@ _TO_PLAIN = {
     ",": str.maketrans(",", ".", ". '\u2019"),
 }
 _NEGATIVE = re.compile(r"\((\d[\d.,]*)\)|(\d[\d.,]*)-")
+# A formula that can do more than arithmetic: call a function or a program, or reach a sheet.
+COULD_CALL = re.compile(r"\s*(?:=|[+@-].*?(?:[^\W\d][\w.]*\(|[|!]))", re.S)
+NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _ESCAPED_FORMULA = re.compile(r"'+\s*[=+@-]")
 
 

@@ -12,13 +12,22 @@ import pyarrow as pa
 
 from boltztune._errors import InputError
 from boltztune.tables.amounts import without_unit
-from boltztune.tables.cells import as_text, decimal_marks, distinct_texts, loose_text, parse_number
+from boltztune.tables.cells import (
+    GAPS,
+    as_text,
+    decimal_marks,
+    distinct_texts,
+    loose_text,
+    parse_number,
+)
 from boltztune.tables.interpreting import Marks, interpret, parse_numbers
 from boltztune.tables.names import quoted
+from boltztune.tables.withheld import WITHHELD_TEXT
 
 LEFT_OUT = ("identifier", "date", "ignore")
 TYPES = ("bit", "categorical", "ordinal", "real", "pixel", "fraction", *LEFT_OUT)
 BIT_WORDS = (("false", "true"), ("no", "yes"), ("n", "y"), ("f", "t"), ("off", "on"))
+_EMPTY = {"", "?", "nan", "nat", "<na>", WITHHELD_TEXT}
 _TRUTH = {word: bit for pair in BIT_WORDS for bit, word in enumerate(pair)}
 _TRUTH |= {"0": 0, "-1": 0, "1": 1}
 
@@ -63,6 +72,11 @@ class Column:
     def has_words(self) -> bool:
         return any(isinstance(value, str) for value in self.values)
 
+    @cached_property
+    def answers(self) -> list[str]:
+        """The categories that would be gaps elsewhere, such as a declared N/A."""
+        return [value for value in self.values if value in GAPS]
+
     @property
     def scale(self) -> float:
         """The number that a unit of 1 stands for."""
@@ -71,8 +85,8 @@ class Column:
     @cached_property
     def exceeds_float32(self) -> bool:
         """Whether float32 would lose a written digit, as of 1234567.89, or blur a narrow range."""
-        if self.type != "real":
-            return False
+        if self.type != "real" or self == ANY_NUMBER:
+            return self.type == "real"
         finest = (self.high - self.low) / 1e4 if self.decimals is None else 10.0**-self.decimals
         largest = min(max(-self.low, self.high), ANY_NUMBER.high)
         return float(np.spacing(np.float32(largest))) > finest > 0
@@ -216,10 +230,24 @@ def cleaned(
         return cells
     if (values := nullable_numbers(cells)) is None:
         codes, texts = distinct_texts(cells)
+        if known is None or known.values:
+            not_missing = [
+                *not_missing,
+                *declared_answers(cells),
+                *(known.answers if known else ()),
+            ]
         marks = Marks(known_size=known.size if known else None)
         expects_numbers = known is not None and not known.has_words
         values = interpret(texts, marks, (), not_missing, expects_numbers=expects_numbers)[0][codes]
     return pd.Series(values, index=cells.index, name=cells.name, dtype=values.dtype)
+
+
+def declared_answers(cells: pd.Series) -> list[str]:
+    """A declared category is no gap, unless it only spells out that the cell is empty."""
+    if not isinstance(cells.dtype, pd.CategoricalDtype):
+        return []
+    texts = map(as_text, cells.dtype.categories)
+    return [text for text in texts if text.casefold() not in _EMPTY and not decimal_marks(text)]
 
 
 def nullable_numbers(cells: pd.Series) -> np.ndarray | None:
@@ -256,11 +284,15 @@ def as_numbers(cells: pd.Series) -> np.ndarray:
 
 def not_a_number(cells: pd.Series, failed: np.ndarray) -> InputError:
     position = int(failed.argmax())
-    # An integer index still counts the file's rows after they have been shuffled and split.
-    row = cells.index[position] if cells.index.dtype.kind in "iu" else position
     value = quoted(as_text(cells.iloc[position]))
     return InputError(
-        f"Column {quoted(cells.name)}, data row {row + 1}: {value} is not a number, though the "
-        f"column holds numbers. Correct it, read it as a gap with --missing {value}, or give the "
-        "column another type with --schema."
+        f"{place_of(cells, position)}: {value} is not a number, though the column holds numbers. "
+        f"Correct it, read it as a gap with --missing {value}, or give the column another type "
+        "with --schema."
     )
+
+
+def place_of(cells: pd.Series, position: int) -> str:
+    # An integer index still counts the file's rows after they have been shuffled and split.
+    row = cells.index[position] if cells.index.dtype.kind in "iu" else position
+    return f"Column {quoted(cells.name)}, data row {row + 1}"

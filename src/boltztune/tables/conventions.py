@@ -21,6 +21,7 @@ class FileConventions:
     decimal: str | None = None
     units: Mapping[str, str] = field(default_factory=dict)
     sizes: Mapping[Any, float] = field(default_factory=dict)  # of a model's real columns
+    answers: Mapping[Any, Sequence[str]] = field(default_factory=dict)  # as in ``Column``
 
     @classmethod
     def of(

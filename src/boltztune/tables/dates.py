@@ -29,8 +29,9 @@ _COMPACT = [
     )
 ]
 _SHORT = re.compile(rf"\d\d{_MM}{_DD}|{_DD}{_MM}\d\d|{_MM}{_DD}\d\d|{_YEAR}[0-3]\d\d")
-# Days as spreadsheets and astronomers count them, and seconds since 1970 or their thousandths.
-_COUNTS_OF_TIME = ((1e4, 6e4), (2.3e6, 2.5e6), (1e8, 4.2e9), (1e11, 4.2e12), (1e14, 1e19))
+# Days as spreadsheets count them, and seconds since 1970 or their thousandths. Julian days are
+# measurements to those who write them.
+_COUNTS_OF_TIME = ((1e4, 6e4), (1e8, 4.2e9), (1e11, 4.2e12), (1e14, 1e19))
 
 
 def is_date(text: str) -> bool:

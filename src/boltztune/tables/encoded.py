@@ -1,6 +1,6 @@
 """One table as a fitted encoder sees it: matched and cleaned once, for all that a call needs."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
 from typing import Any
 
@@ -13,6 +13,8 @@ from boltztune.tables import matching
 from boltztune.tables.blocks import encode_block, encode_cells
 from boltztune.tables.columns import ANY_NUMBER, cleaned
 from boltztune.tables.fitted import FittedColumns, Span
+from boltztune.tables.layout import Change
+from boltztune.tables.withheld import are_withheld
 from boltztune.tables.writeback import in_dtype, with_gaps_filled, with_inferred_dtype
 
 
@@ -73,16 +75,28 @@ class Matched:
 
     @cached_property
     def gaps(self) -> np.ndarray:
-        """The empty cells, of shape (n_rows, n_used_columns)."""
+        """The cells to fill, of shape (n_rows, n_used_columns)."""
         if isinstance(self._table, pd.DataFrame):
-            return np.array([pd.isna(cells.to_numpy()) for cells in self._cells]).T
+            empty = np.array([pd.isna(cells.to_numpy()) for cells in self._cells]).T
+        elif sparse.issparse(self._table):
+            empty = matching.as_frame(self._block).isna().to_numpy()
+        else:
+            empty = np.isnan(self._block)
+        return empty & ~self.withheld
+
+    @cached_property
+    def withheld(self) -> np.ndarray:
+        """The cells that the model takes as unknown but leaves as they are, such as a bound."""
+        if isinstance(self._table, pd.DataFrame):
+            pairs = zip(self._raw, self._cells, strict=True)
+            return np.array([are_withheld(raw) | are_withheld(cells) for raw, cells in pairs]).T
         if sparse.issparse(self._table):
-            return matching.as_frame(self._block).isna().to_numpy()
-        return np.isnan(self._block)
+            return np.zeros((1, len(self.spans)), bool)
+        return are_withheld(self._block)
 
     @property
     def n_gaps(self) -> int:
-        """The number of empty cells in the used columns."""
+        """The number of cells to fill."""
         if sparse.issparse(self._table):
             return int(np.isnan(self._block.data).sum())
         return int(self.gaps.sum())
@@ -103,18 +117,39 @@ class Matched:
         """
         if sparse.issparse(self._X) and not self.n_gaps:
             return self._X.copy()
-        units = self._fitted.checked_units(Z, self._table.shape[0])
-        frame = matching.as_frame(self._as_given)
+        is_cut = sparse.issparse(self._X) and self._X.shape[1] > self._as_given.shape[1]
+        frame = matching.as_frame(self._X if is_cut else self._as_given)
         columns = [cells.array for _, cells in frame.items()]
-        for at, span, gaps in zip(self._positions, self.spans, self.gaps.T, strict=True):
-            if gaps.any():
-                rounded = tidy or columns[at].dtype.kind != "f"
-                fresh = span.column.decode(units[:, span.units][gaps], tidy=True, rounded=rounded)
-                columns[at] = with_gaps_filled(columns[at], gaps, fresh)
+        for at, gaps, fresh in self._fills(Z, tidy):
+            columns[at] = with_gaps_filled(columns[at], gaps, fresh)
         if isinstance(self._X, pd.DataFrame):
             return self._own_library(_frame_of(columns, self._X.index, self._X.columns))
         shape = frame.shape if sparse.issparse(self._X) else np.asarray(self._X).shape
         return _frame_of(columns, None, frame.columns).to_numpy(copy=True).reshape(shape)
+
+    def fills(self, Z: TableLike, tidy: bool = True) -> list[Change]:
+        """Return what ``filled`` puts into each column, in the model's own spelling."""
+        names = dict(zip(self._positions, self.names, strict=True))
+        return [Change(names[at], np.flatnonzero(x), new) for at, x, new in self._fills(Z, tidy)]
+
+    def replacements(self, Z: TableLike) -> list[Change]:
+        """Return the units ``Z`` as new values for every cell of the used columns."""
+        units = self._fitted.checked_units(Z, self._table.shape[0])
+        return [
+            Change(name, np.arange(len(units)), column.decode(units[:, span], tidy=True))
+            for name, (_, column, span) in zip(self.names, self.spans, strict=True)
+        ]
+
+    def _fills(self, Z: TableLike, tidy: bool) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
+        units = self._fitted.checked_units(Z, self._table.shape[0])
+        dtypes = getattr(self._as_given, "dtypes", None)
+        for at, (_, column, span), gaps in zip(
+            self._positions, self.spans, self.gaps.T, strict=True
+        ):
+            if gaps.any():
+                dtype = self._as_given.dtype if dtypes is None else dtypes.iloc[at]
+                rounded = tidy or dtype.kind != "f"
+                yield at, gaps, column.decode(units[:, span][gaps], tidy=True, rounded=rounded)
 
     def certainty(self, Z: TableLike, deviations: TableLike) -> pd.DataFrame:
         """Return how sure each filled cell is, and NaN for the known ones.

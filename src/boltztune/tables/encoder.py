@@ -29,6 +29,8 @@ from boltztune.tables.pixels import Survey
 from boltztune.tables.schema import load_schema
 from boltztune.tables.shapes import shape_text
 
+_GIVEN_KEYS = ("missing", "not_missing", "columns", "order", "threshold")
+
 
 class TableEncoder(TransformerMixin, BaseEstimator):
     """Turn a table of bits, categories, numbers or pixels into visible units, and back.
@@ -149,7 +151,6 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         if not any(column.width for column in columns):
             raise InputError(f"No column is left to learn from. {' '.join(decisions.notes)}")
 
-        settings.pop("columns", None)
         if decisions.image_shape is not None:
             settings["image_shape"] = decisions.image_shape
         as_frame = isinstance(table, pd.DataFrame)
@@ -231,6 +232,17 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         return {**self._fitted.settings, "columns": types}
 
     @property
+    def given_schema(self) -> dict[str, Any] | None:
+        """What the user or the file said about the columns, which holds for other rows too."""
+        settings = self._fitted.settings
+        given = {key: settings[key] for key in _GIVEN_KEYS if key in settings}
+        if len(set(settings.get("image_shape", [0]))) > 1:  # a square is recognised again
+            given["image_shape"] = settings["image_shape"]
+        if isinstance(settings.get("label"), str):
+            given["label"] = settings["label"]
+        return given or None
+
+    @property
     def spans(self) -> list[Span]:
         """Each used column's name, ``Column`` and slice of the units."""
         return self._state().spans
@@ -256,7 +268,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         """
         known = FileConventions.of(self.names_, self.image_shape_, self._fitted.settings)
         sizes = {name: column.size for name, column, _ in self.spans if column.size}
-        return replace(known, sizes=sizes)
+        answers = {name: column.answers for name, column, _ in self.spans if column.answers}
+        return replace(known, sizes=sizes, answers=answers)
 
     def encode(self, X: TableLike, *, warn_unseen: bool = True) -> Encoded:
         """Match, clean and encode a table once, for its units and for every way back.
@@ -296,8 +309,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         Returns
         -------
         ndarray or CSR matrix of shape (n_rows, n_units)
-            float32 with NaN for gaps; uint8 for pure bits; sparse for sparse. With ``binned``
-            it is float64 if a column has more digits than float32 holds.
+            float32 with NaN for gaps; uint8 for pure bits; sparse for sparse. It is
+            float64 if a column has more digits than float32 holds.
 
         Examples
         --------

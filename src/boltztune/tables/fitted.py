@@ -29,7 +29,7 @@ class FittedColumns:
     names, columns : sequence
         Every column's name and type, also of those that are left out.
     settings : mapping
-        The schema without its column types.
+        The schema, with only those column types that were given.
     as_frame : bool
         Whether the training table was a DataFrame.
     dtypes : mapping
@@ -67,8 +67,8 @@ class FittedColumns:
 
     @cached_property
     def unit_dtype(self) -> type[np.floating]:
-        """float32, unless binned numbers have more digits than that holds."""
-        is_wide = self.binned and any(column.exceeds_float32 for column in self.columns)
+        """float32, unless numbers have more digits than that holds."""
+        is_wide = any(column.exceeds_float32 for column in self.columns)
         return np.float64 if is_wide else np.float32
 
     def unit_types(self) -> str | list[str]:

@@ -1,5 +1,6 @@
 """Describing one column, once a rule or the user has chosen its type."""
 
+import re
 import unicodedata
 from collections.abc import Iterable
 from typing import Any
@@ -31,6 +32,7 @@ from boltztune.tables.interpreting import are_measured, parse_numbers
 from boltztune.tables.names import listing, quoted
 from boltztune.tables.tally import Tally
 
+_GENOTYPE = re.compile(r"(?:([a-z]\d?)[/|]?\1[ ;]*)+")  # such as AaBb or R/r
 _POWERS_OF_TEN = 10.0 ** np.arange(13)
 
 
@@ -110,11 +112,12 @@ def _distinct_values(tally: Tally) -> tuple[Any, ...]:
 
 
 def categories(commonest_first: Iterable[Any]) -> list[str]:
-    """Keep the commonest spelling of each answer. In a short code such as Aa, case may matter."""
+    """Keep the commonest spelling of each answer. In a code or a genotype, case may matter."""
     spellings: dict[str, str] = {}
     for text in map(as_text, commonest_first):
         loose = loose_text(text)
-        spellings.setdefault(loose if len(loose) > 2 else unicodedata.normalize("NFC", text), text)
+        is_code = len(loose) <= 2 or _GENOTYPE.fullmatch(loose)
+        spellings.setdefault(unicodedata.normalize("NFC", text) if is_code else loose, text)
     return sorted(spellings.values())
 
 

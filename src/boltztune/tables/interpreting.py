@@ -21,9 +21,11 @@ from boltztune.tables.cells import (
     whole_if_possible,
     without_bound,
 )
+from boltztune.tables.places import na_is_a_place
+from boltztune.tables.withheld import WITHHELD_NUMBER
 
-# As a float, 007 would lose its zeros and a 16-digit key its last digits.
-_CODE = re.compile(r"^(?:0\d+|\d{16,})$", re.M)
+# As a float, 007 would lose its zeros, a telephone its plus, and a 16-digit key its last digits.
+_CODE = re.compile(r"^(?:0\d+|\+\d{8,15}|\d{16,29})$", re.M)
 _SMALL_COUNT = 20
 _CHEAP = 10  # only a price below this, as of a litre of fuel, may have three decimals
 
@@ -86,6 +88,8 @@ def interpret(
 
     Gaps become NaN or None. The second result says how the numbers were spelled.
     """
+    if na_is_a_place(texts):
+        not_missing = [*not_missing, "NA"]
     gaps = GAPS.difference(not_missing).union(missing, [""])
     words = [None if text in gaps else text for text in texts]
     kept = [text for text in words if text is not None]
@@ -117,6 +121,7 @@ def _only_numbers(texts: Sequence[str], marks: Marks, are_expected: bool) -> Num
     failures = [texts[index] for index in np.flatnonzero(numbers.failed).tolist()]
     if failures and not (all(map(is_bound, failures)) and (are_expected or are_measured(numbers))):
         return None
+    numbers.values[numbers.failed] = WITHHELD_NUMBER
     gaps = tuple(texts[index] for index in np.flatnonzero(np.isnan(numbers.values)).tolist())
     return replace(numbers, gaps=gaps)
 
@@ -198,7 +203,21 @@ def spelled_like(texts: Sequence[str], values: np.ndarray, decimal: str | None) 
     if numbers.unit:
         _, before, after = next(x for x in map(as_amount, texts) if x and x.unit == numbers.unit)
     mark = numbers.decimal or decimal or "."
-    spelled = [before + as_text(value).replace(".", mark) + after for value in values]
+    decimals = _fixed_decimals(texts, mark)
+    digits = (_padded(as_text(value), decimals).replace(".", mark) for value in values)
+    spelled = [before + number + after for number in digits]
     if before and not any(f"{before}-" in text for text in texts):
         return [text.replace(f"{before}-", f"-{before}") for text in spelled]
     return spelled
+
+
+def _fixed_decimals(texts: Sequence[str], mark: str) -> int:
+    """Return the number of decimals that all the numbers have, as 1.50 and 2.25 do, or else 0."""
+    numbers = filter(is_number, map(without_unit, texts))
+    counts = {len(number.rstrip(")-").partition(mark)[2]) for number in numbers}
+    return counts.pop() if len(counts) == 1 and "e" not in without_unit(texts[0]).lower() else 0
+
+
+def _padded(number: str, decimals: int) -> str:
+    whole, _, fraction = number.partition(".")
+    return f"{whole}.{fraction:0<{decimals}}" if decimals and "e" not in number else number

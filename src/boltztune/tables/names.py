@@ -15,6 +15,11 @@ _CODE_WORDS = (
     | {"race", "ethnicity", "religion", "occupation", "marital", "sex", "gender", "colour", "color"}
     | {"brand", "store", "department", "method"}
 )
+_QUANTITY_WORDS = (
+    {"year", "yr", "jahr", "année", "annee", "año", "ano", "anno", "age", "dose", "depth"}
+    | {"revenue", "sales", "turnover", "income", "profit", "cost", "price", "amount", "assets"}
+    | {"gdp", "population", "budget", "debt", "mass", "distance", "bytes", "count", "total"}
+)
 _DATE_WORDS = {"date", "datetime", "timestamp", "dob", "birthday", "born", "datum", "fecha"}
 # The end of a name, without its spaces.
 _NUMBERING = re.compile(
@@ -46,6 +51,10 @@ def suggests_identifier(name: object) -> bool:
     return bool(words) and not _IDENTIFIER_WORDS.isdisjoint((words[0], words[-1]))
 
 
+def suggests_quantity(name: object) -> bool:
+    return not _QUANTITY_WORDS.isdisjoint(_words(name)) and not suggests_numbering(name)
+
+
 def suggests_code(name: object) -> bool:
     words = _words(name)
     if suggests_identifier(name):
@@ -74,6 +83,8 @@ def may_name_pixels(names: Sequence[Any]) -> bool | None:
     stems = {re.sub(r"[\d\W_]+", "", str(name)).casefold() for name in names}
     if all(map(_PIXEL_STEM.fullmatch, stems)) or all("pixel" in stem for stem in stems):
         return True
+    if stems == {""} and not all(re.fullmatch(r"\d{1,3}([x_]\d+)?", str(x)) for x in names[:3]):
+        return False  # years or months
     return None if all(map(_NEUTRAL_STEM.fullmatch, stems)) else False
 
 
@@ -139,3 +150,8 @@ def nearest(name: object, present: Sequence[Any]) -> str:
     """Return a sentence that helps with a name which was not found."""
     close = get_close_matches(str(name), [str(other) for other in present[:5000]], n=1)
     return f"Did you mean {quoted(close[0])}?" if close else f"There are {listing(present, 8)}."
+
+
+def as_flag(gap: float) -> str:
+    """Return the flag that makes a number a gap, as a shell takes it."""
+    return f"--missing{'=' if gap < 0 else ' '}{gap}"

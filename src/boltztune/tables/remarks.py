@@ -12,9 +12,9 @@ from boltztune._errors import BoltztuneWarning
 from boltztune._limits import limit
 from boltztune.tables import names as naming
 from boltztune.tables.amounts import mixes_units
-from boltztune.tables.cells import na_may_be_a_code
+from boltztune.tables.cells import LARGEST_FLOAT32, na_may_be_a_code
 from boltztune.tables.columns import Column
-from boltztune.tables.names import listing
+from boltztune.tables.names import as_flag, listing
 from boltztune.tables.tally import Tally
 
 ONLY_GAPS = "Left out for holding only gaps: {}."
@@ -25,7 +25,8 @@ _STRAY_DISTANCE = 3  # from all other values, in their range
 
 def warn_of_na_codes(tallies: Sequence[Tally]) -> None:
     """A typed table could have held a null, so its text NA is the more likely to be meant."""
-    names = [x.name for x in tallies if x.kind == "words" and na_may_be_a_code(x.texts)]
+    words = (x for x in tallies if x.kind == "words" and na_may_be_a_code(x.texts))
+    names = [x.name for x in words if "NA" not in x.values]
     if names:
         warnings.warn(
             f"The text NA counts as a gap in {listing(names)}. If it is a code like the others, "
@@ -71,8 +72,9 @@ def _remark(tally: Tally, column: Column) -> str | None:
         return "Left out as dates or times: {}."
     if column.type == "ignore":
         return "Left out for holding lists or records: {}." if tally.n_known else ONLY_GAPS
-    if column.type == "real" and math.inf in (-tally.low, tally.high):
-        return "Training will refuse the infinity in {}. If it marks a gap, pass --missing inf."
+    if column.type == "real" and abs(most := max(tally.low, tally.high, key=abs)) > LARGEST_FLOAT32:
+        what = "infinity" if math.isinf(most) else most
+        return f"Training will refuse the {what} in {{}}. If it marks a gap, pass {as_flag(most)}."
     if column.type == "real" and tally.low in (-99, -999, -9999):
         is_apart = not (tally.values[1:2] <= tally.low / 2).any()
         advice = f"If it marks a gap, pass --missing {column.low:g}."

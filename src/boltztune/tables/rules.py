@@ -74,6 +74,14 @@ def is_named_a_key(column: Tally) -> bool:
     return is_named and (column.is_unique or column.n_distinct > FEW_VALUES)
 
 
+def counts_something(column: Tally) -> bool:
+    """Years, and what is named as an amount, may run on one by one or have many digits."""
+    are_years = column.low > 1800 and column.high < 2100 and column.low != 2001  # as keys begin
+    if not (are_years or names.suggests_quantity(column.name)):
+        return False
+    return not (repeats_a_few_values(column) or names.suggests_numbering(column.name))
+
+
 def is_unique_beyond_chance(column: Tally) -> bool:
     # Measurements this crowded would repeat a value with a chance above 99.9%.
     is_crowded = column.n_known**2 > 14 * (column.high - column.low + 1)
@@ -96,12 +104,16 @@ def is_named_a_number_plate(column: Tally) -> bool:
 
 
 def has_long_numbers_of_one_length(column: Tally) -> bool:
-    """They have ten digits or more, or nine and the same first ones."""
-    if column.low < 1e8 or column.n_distinct < 5 or are_round(column.values):
+    """Keys share their first digits or take any, and lie evenly. Amounts crowd in the middle."""
+    low, high = column.low, column.high
+    if not 1e8 <= low <= high < 1e20 or column.n_distinct < 5 or are_round(column.values):
         return False
-    if len(str(int(column.low))) != len(str(int(column.high))):
+    least = 10 ** (len(str(int(low))) - 1)
+    take_any = low >= 1e9 and low < 3 * least and 7 * least < high
+    if high >= 10 * least or not (take_any or high < 1.01 * low):
         return False
-    return column.low >= 1e9 or column.high < 1.01 * column.low
+    first, third = np.quantile(column.values.astype(float), [0.25, 0.75])
+    return column.n_distinct < 30 or third - first > 0.38 * (high - low)
 
 
 def spells_dates(column: Tally) -> bool:
@@ -133,11 +145,12 @@ FOR_NUMBERS = (
     Rule("date", counts_seconds_to_midnights, "due", range(1722729600, 1723000000, 86_400)),
     Rule("real", has_decimals, "sales_to_date", [199906.0, 182549.5]),
     Rule("identifier", is_named_a_key, "patient_id", [17, 4, 230]),
+    Rule("real", counts_something, "year", range(1960, 2020)),
     Rule("identifier", is_unique_beyond_chance, "case", range(1, 13)),
     Rule("categorical", repeats_a_few_values, "pets", [0, 1, 2] * 10),
     Rule("identifier", is_named_a_number_plate, "zip", [24199, 18893, 12257]),
     Rule("identifier", has_long_numbers_of_one_length, "to", range(4155550132, 4155550189, 7)),
-    Rule("real", otherwise, "age", [34, 51, 28]),
+    Rule("real", otherwise, "pulse", [34, 51, 28]),
 )
 FOR_WORDS = (
     Rule("date", spells_dates, "seen", ["4 Aug 2024", "2024-08-05", "6.8.24"]),

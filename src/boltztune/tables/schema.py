@@ -8,7 +8,8 @@ import numpy as np
 import tomli_w
 
 from boltztune._errors import InputError
-from boltztune._files import StrPath, atomic_path, read_toml
+from boltztune._files import StrPath, read_toml
+from boltztune._outputs import note_input, replacing
 from boltztune.tables.columns import TYPES
 from boltztune.tables.names import find_names, nearest, quoted
 from boltztune.tables.shapes import parse_image_shape
@@ -41,6 +42,7 @@ def load_schema(source: StrPath | Mapping[str, Any] | None) -> dict[str, Any]:
     """Return a checked schema from a file or a mapping with the same keys."""
     if source is None or isinstance(source, Mapping):
         return _checked(dict(source or {}), "The schema")
+    note_input(source)
     return _checked(read_toml(source), str(source))
 
 
@@ -100,7 +102,7 @@ def _is_a_list_of_values(values: Any) -> bool:
 def write_schema(schema: Mapping[str, Any], path: StrPath) -> None:
     """Write a schema, such as a fitted encoder's ``schema_``, for the user to edit."""
     text = _GUIDE + tomli_w.dumps({"version": SCHEMA_VERSION, **schema})
-    with atomic_path(path) as scratch:
+    with replacing(path) as scratch:
         scratch.write_text(text, encoding="utf-8")
 
 

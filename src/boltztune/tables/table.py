@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,21 +12,8 @@ from scipy import sparse
 
 from boltztune.tables.conventions import FileConventions
 from boltztune.tables.encoder import TableEncoder
+from boltztune.tables.layout import Layout
 from boltztune.tables.matching import names_of
-
-
-@dataclass(frozen=True, eq=False)
-class Layout:
-    """A file's cells as they stood, so that a copy can leave the known ones untouched.
-
-    ``cells`` has every column, the label and the row names too, under the names that the table
-    uses. ``header`` holds the file's own names. ``delimiter`` is set if the cells are text.
-    """
-
-    cells: pd.DataFrame
-    header: list[Any] | None
-    delimiter: str | None = None
-    decimal: str = "."
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,10 +38,12 @@ class Table:
         An index, with a column for each level if it has several, or the names of image files.
     schema : mapping
         Decisions for the encoder, from the user or the reader.
-    layout : Layout or None
-        The cells as they stood, if ``keep_cells`` asked for them.
+    layout : object or None
+        Where the cells came from, if ``keep_cells`` asked for them.
     weights : ndarray of shape (n_rows,) or None
         How much each row counts in training and in the likelihood, as ``sample_weight`` does.
+    path : Path or None
+        The file or folder that was read, which no output may replace.
 
     Examples
     --------
@@ -74,6 +64,7 @@ class Table:
     schema: Mapping[str, Any] = field(default_factory=dict)
     layout: Layout | None = None
     weights: np.ndarray | None = None
+    path: Path | None = None
 
     def __len__(self) -> int:
         return int(self.values.shape[0])

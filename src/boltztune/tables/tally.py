@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 from boltztune.tables.cells import distinct_texts
-from boltztune.tables.columns import cleaned, holds_numbers, nullable_numbers
+from boltztune.tables.columns import cleaned, declared_answers, holds_numbers, nullable_numbers
 from boltztune.tables.interpreting import interpret
 
 
@@ -35,7 +35,9 @@ class Tally:
             self._count_numbers(numbers)
         else:
             codes, self.texts = distinct_texts(cells)
-            values, spelling = interpret(self.texts, not_missing=not_missing)
+            values, spelling = interpret(
+                self.texts, not_missing=[*not_missing, *declared_answers(cells)]
+            )
             if spelling is None:
                 self._count_words(values.tolist(), np.bincount(codes))
             else:

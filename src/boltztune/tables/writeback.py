@@ -29,14 +29,14 @@ def with_gaps_filled(
     if type(cells) is pd.arrays.NumpyExtensionArray:  # a string array may be of a subclass
         cells = np.asarray(cells)
     if cells.dtype.kind in "iuf":
-        fresh = _parsed_if_possible(fresh)
+        fresh = fresh if gaps.all() else _parsed_if_possible(fresh)
         numbers = _cast_numbers(fresh, cells.dtype)
         if numbers is not None:
             return _replaced(cells, gaps, numbers)
         return with_inferred_dtype(_replaced(_as_objects(cells), gaps, fresh))
 
     codes, distinct = pd.factorize(fresh, use_na_sentinel=False)
-    spelled = _as_objects(_spelled_as_the_others(cells, gaps, distinct, decimal))
+    spelled = _as_objects(spelled_as_the_others(cells, gaps, distinct, decimal))
     if isinstance(cells, pd.Categorical):
         cells = cells.astype(_with_categories(cells.dtype, spelled))
     try:
@@ -113,9 +113,10 @@ def _cast_numbers(values: np.ndarray, dtype: Any) -> Any:
     return pd.Series(values).astype(dtype).array
 
 
-def _spelled_as_the_others(
+def spelled_as_the_others(
     cells: Any, gaps: np.ndarray, values: np.ndarray, decimal: str | None
 ) -> Sequence[Any] | np.ndarray:
+    """Return new values of the type that the known cells have, and with their unit."""
     known = np.flatnonzero(~gaps)
     kinds = set(map(type, cells[known[:_CELLS_FOR_TYPE]].tolist()))
     if kinds == {bool} or cells.dtype.kind == "b":

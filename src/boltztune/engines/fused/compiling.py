@@ -9,6 +9,7 @@ from typing import Any
 from numba import njit
 
 from boltztune.engines.fused.caching import CheckedCache
+from boltztune.engines.fused.simd import TARGET
 
 # Kernels allocate nothing, so they need no reference counts; Python never calls the inner ones.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
@@ -18,10 +19,11 @@ inlined: Callable[..., Any] = njit(no_cpython_wrapper=True, forceinline=True, **
 
 
 def _source_digest(function: Callable[..., Any]) -> str:
-    """Hash what a kernel may be built from: its own folder, and what all kernels share."""
+    """Hash what a kernel may be built from: its own folder, what all share, and the CPU."""
     shared, own = Path(__file__).parent, Path(function.__code__.co_filename).parent
     sources = sorted({*shared.glob("*.py"), *own.glob("*.py"), shared.parent / "constants.py"})
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:12]
+    parts = [repr(TARGET).encode(), *(path.read_bytes() for path in sources)]
+    return hashlib.sha256(b"".join(parts)).hexdigest()[:12]
 
 
 def entry_point(function: Callable[..., Any]) -> Any:

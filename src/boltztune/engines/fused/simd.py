@@ -16,7 +16,8 @@ from numba.core import cgutils
 from numba.core.registry import cpu_target
 from numba.extending import intrinsic, models, overload, register_model
 
-_FEATURES = cpu_target.target_context.codegen().magic_tuple()[2]
+TARGET = cpu_target.target_context.codegen().magic_tuple()  # the system, the CPU, its features
+_FEATURES = TARGET[2]
 LANES = 16 if "+avx512f" in _FEATURES.split(",") else 8
 
 _I32, _I64 = ir.IntType(32), ir.IntType(64)

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from boltztune._outputs import note_input
 from boltztune.files.binary.matlab import load_matlab
 from boltztune.files.options import ReadOptions
 from boltztune.files.source import InputFile, parsing
@@ -103,7 +104,7 @@ def read_npz(source: InputFile, options: ReadOptions) -> Table:
 
 
 def read_mat(source: InputFile, options: ReadOptions) -> Table:
-    arrays = load_matlab(source)
+    arrays = load_matlab(source, options.key)
     key = _feature_key(source, arrays, options.key)
     if arrays[key].ndim in (3, 4):
         is_last = _is_stacked_last(source, arrays[key].shape, arrays, options)
@@ -154,7 +155,7 @@ def _named_arrays(source: InputFile, arrays: Mapping[str, Any], options: ReadOpt
         if part:
             named = [name for name in named if part[0] in name.lower()]
     if len(arrays) > 1:
-        source.note_choice(quoted(key), arrays)
+        source.note_choice(quoted(key), len(arrays))
     if len(named) != 1:
         return table
     source.notes.append(f"The labels are {quoted(named[0])}.")
@@ -196,6 +197,7 @@ def read_idx(source: InputFile, options: ReadOptions) -> Table:
     beside = source.path.with_name(name)
     if beside == source.path or options.label is not None or not beside.is_file():
         return table
+    note_input(beside)
     labels = _as_labels(_load_idx(InputFile.open(beside)), len(table))
     if labels is None:
         raise source.error(f"{name} does not hold one label per image. Replace or rename it.")

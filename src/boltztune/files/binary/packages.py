@@ -1,70 +1,90 @@
-"""The files of Stata, SPSS and SAS, with their value labels and their codes for gaps."""
+"""The files of SPSS and SAS, which ReadStat reads."""
 
-import warnings
-from collections.abc import Collection, Mapping
-from contextlib import suppress
+import tempfile
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from boltztune.files.binary.apart import read_apart
-from boltztune.files.frames import frame_table
+from boltztune.files.binary.apart import iconv_name, read_apart
+from boltztune.files.frames import Codebook, labelled_table
 from boltztune.files.options import ReadOptions
 from boltztune.files.source import InputFile, parsing
-from boltztune.tables.cells import as_text
-from boltztune.tables.names import listing, quoted
+from boltztune.tables.cells import as_text, parse_number
+from boltztune.tables.layout import Change
 from boltztune.tables.table import Table
-
-
-def read_stata(source: InputFile, options: ReadOptions) -> Table:
-    with parsing(source.path, "Stata"), warnings.catch_warnings(action="ignore"):
-        frame, labels = pd.read_stata(source.stream(), convert_categoricals=False), {}
-        source.check_cells(*frame.shape)
-        with suppress(ValueError):  # pandas refuses two values with one label
-            for name, cells in pd.read_stata(source.stream()).select_dtypes("category").items():
-                pairs = zip(frame[name], cells, strict=True)
-                labels[name] = {code: text for code, text in pairs if isinstance(text, str)}
-        return frame_table(_labelled(source, frame, labels, (), options), options)
 
 
 def read_spss(source: InputFile, options: ReadOptions) -> Table:
     function = "read_sav" if source.data.startswith(b"$FL") else "read_por"
-    frame, labels, measures, with_codes = read_apart(source, "SPSS", "pyreadstat", function)
-    if with_codes:
-        source.notes.append(f"The file's missing values are gaps in {listing(with_codes)}.")
-    ordered = [name for name, measure in measures.items() if measure == "ordinal"]
-    frame = _labelled(source, frame, labels, ordered, options)
-    return frame_table(frame, options, [x for x, measure in measures.items() if measure == "scale"])
+    frame, about = read_apart(source, "SPSS", "pyreadstat", function)
+    codes = {name: _within(frame[name], own) for name, own in about["missing_ranges"].items()}
+    ordered, amounts = (
+        [name for name, own in about["variable_measure"].items() if own == measure]
+        for measure in ("ordinal", "scale")
+    )
+    book = Codebook(about["variable_value_labels"], codes, ordered, amounts)
+    patch = partial(_patched, source, function)
+    suffixes = (".sav", ".zsav") if source.data.startswith(b"$FL3") else (".sav",)
+    return labelled_table(source, frame, book, options, patch, suffixes)
 
 
 def read_sas(source: InputFile, options: ReadOptions) -> Table:
     function = "read_xport" if source.data.startswith(b"HEADER RECORD") else "read_sas7bdat"
     if function == "read_xport" and len(source.data) % 80:
         raise source.error("this SAS transport file is cut off within a record. Copy it again.")
-    frame, *_ = read_apart(source, "SAS", "pyreadstat", function)
+    frame, about = read_apart(source, "SAS", "pyreadstat", function)
     source.check_cells(*frame.shape)  # a transport file does not announce its rows
-    return frame_table(frame, options)
+    codes = {}
+    for name, letters in about["missing_user_values"].items():
+        codes[name] = "." + frame[name][frame[name].isin(letters)]
+        frame[name] = frame[name].mask(frame[name].isin(letters)).infer_objects()
+    return labelled_table(source, frame, Codebook({}, codes), options)
 
 
-def _labelled(
-    source: InputFile,
-    frame: pd.DataFrame,
-    labels: Mapping[str, Mapping[Any, str]],
-    ordered: Collection[str],
-    options: ReadOptions,
-) -> pd.DataFrame:
-    """Replace codes by their labels, in the columns in which every value has one."""
-    for name, own in labels.items():
-        codes = sorted(x for x in frame[name].dropna().unique() if x != "")
-        codes = [code for code in codes if as_text(code) not in (options.missing or ())]
-        known = {code: own[code] for code in codes if code in own}
-        if len(known) == len(codes):
-            dtype = pd.CategoricalDtype(dict.fromkeys(known.values()), name in ordered)
-            frame[name] = frame[name].map(known).astype(dtype)
-        elif known:
-            shown = listing((f"{as_text(code)} = {text}" for code, text in known.items()), 3)
-            source.notes.append(
-                f"Column {quoted(name)} keeps its values, as only some have labels: {shown}. "
-                "If those mark gaps, name them with --missing."
-            )
-    return frame
+def _within(cells: pd.Series, ranges: Sequence[dict[str, Any]]) -> pd.Series:
+    found = cells.isin([own["lo"] for own in ranges])
+    for own in ranges if cells.dtype.kind == "f" else ():
+        found |= cells.between(own["lo"], own["hi"])
+    return cells[found]
+
+
+def _patched(source: InputFile, function: str, changes: Sequence[Change]) -> bytes:
+    """The file has been read apart once, so it is known to do the library no harm."""
+    import pyreadstat
+
+    how = {"user_missing": True, "encoding": iconv_name(source)} if function == "read_sav" else {}
+    read = getattr(pyreadstat, function)
+    frame, about = read(source.stream(), disable_datetime_conversion=True, **how)
+    for name, rows, values in changes:
+        texts = list(map(as_text, values))
+        if about.readstat_variable_types[name] == "string":
+            frame.loc[rows, name] = texts
+            continue
+        numbers = np.array(list(map(parse_number, texts)))
+        if np.isnan(numbers).any():
+            raise source.no_room_for(name, texts[np.isnan(numbers).argmax()])
+        frame[name] = frame[name].astype(float)
+        frame.loc[rows, name] = numbers
+    with tempfile.TemporaryDirectory() as folder, parsing(source.path, "SPSS"):
+        pyreadstat.write_sav(
+            frame,
+            path := Path(folder, "filled.sav"),
+            file_label=about.file_label or "",
+            column_labels=about.column_labels,
+            compress=source.data.startswith(b"$FL3"),
+            row_compress=not source.data.startswith(b"$FL3"),
+            note=about.notes or None,
+            variable_value_labels=about.variable_value_labels,
+            missing_ranges={
+                name: [own["lo"] if own["lo"] == own["hi"] else own for own in ranges]
+                for name, ranges in about.missing_ranges.items()
+            },
+            variable_display_width=about.variable_display_width,
+            variable_measure=about.variable_measure,
+            variable_format={name: x for name, x in about.original_variable_types.items() if x},
+        )
+        return path.read_bytes()

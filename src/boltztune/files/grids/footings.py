@@ -17,12 +17,13 @@ MOST_NOTES = 30
 _MOST_SUMMARIES, _COLUMNS_TO_JUDGE, _ROWS_TO_COMPARE = 3, 20, 200
 _NOTE = re.compile(r"[*#©†‡]|[(\[]\w+( \w+)*[)\]]|[^\W\d][\w ()]{2,30}[:\uff1a]|https?://")
 _HEADED = re.compile(r".*:$|(source|note|quelle|hinweis|fuente|fonte|nota|bron)s?(:|$)", re.I)
-# Sums are known by their arithmetic. These words also cover means, and sums of rounded numbers.
-_SUMMARY = re.compile(
+# Exact sums are known by their arithmetic. With one of these words, rough ones count too.
+_TOTAL = re.compile(
     r"(grand |sub-?)?(totals?|totale|totaal|sum|summe|gesamt\w*|insgesamt|suma|somme|razem|итого"
-    r"|всего|合计|合計|average|avg|mean|median|mittelwert|durchschnitt|moyenne|promedio):?",
+    r"|всего|合计|合計):?",
     re.I,
 )
+_MEAN = re.compile(r"(average|avg|mean|median|mittelwert|durchschnitt|moyenne|promedio):?", re.I)
 
 
 def count_notes(columns: Sequence[pa.ChunkedArray], after_blank: Collection[int]) -> int:
@@ -63,10 +64,13 @@ def summary_rows(columns: Sequence[pa.ChunkedArray], n_rows: int) -> list[int]:
         cells = _row(columns, at)
         places = [place for place, cell in enumerate(cells) if decimal_marks(without_unit(cell))]
         words = [x for x, cell in enumerate(cells) if x not in places and kind_of(cell) != "gap"]
-        if not places or not all(_occurs_once(columns[place], at) for place in words):
+        if not all(_occurs_once(columns[place], at) for place in words):
             return False
-        if len(words) == 1 and _SUMMARY.fullmatch(cells[words[0]]):
-            return True
+        word = cells[words[0]] if len(words) == 1 else ""
+        if _TOTAL.fullmatch(word):
+            return _is_roughly_a_total(cells, _terms(columns, places, body))
+        if not places or _MEAN.fullmatch(word):
+            return bool(_MEAN.fullmatch(word))
         # Long columns are read only where the cell outweighs their first rows.
         some = _terms(columns, places, body[:_ROWS_TO_COMPARE])
         likely = [x for x in places if _outweighs(cells[x], some[x], len(body))]
@@ -81,6 +85,15 @@ def summary_rows(columns: Sequence[pa.ChunkedArray], n_rows: int) -> list[int]:
         if all(sums_up(at, range(first)) for at in range(first, n_rows)):
             return list(range(first, n_rows))
     return [0] if n_rows > 2 and sums_up(0, range(1, n_rows)) else []
+
+
+def _is_roughly_a_total(cells: Sequence[str], terms: dict[int, np.ndarray]) -> bool:
+    """Tell a total from a firm of that name. Some rows may be subtotals, and rates average."""
+    pairs = [(np.array(_readings(cells[at])), own) for at, own in terms.items() if own.any()]
+    sums = (abs(x) > max(0.45 * abs(own.sum()), abs(own).max()) for x, own in pairs)
+    means = (abs(x - own.mean()) <= own.std() / np.sqrt(len(own)) for x, own in pairs)
+    exact = (_is_sum(cells[at], own) for at, own in terms.items() if own.any())
+    return any(map(np.any, sums)) or any(exact) or all(map(np.any, means))
 
 
 def _terms(

@@ -1,7 +1,7 @@
 """From rows of text cells, of a delimited file or a spreadsheet, to the columns of its data."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Any
@@ -12,17 +12,16 @@ import pyarrow.compute as pc
 
 from boltztune._errors import InputError
 from boltztune.files.grids.footings import MOST_NOTES, count_notes, summary_rows
-from boltztune.files.grids.headings import Row, Top, find_top
+from boltztune.files.grids.headings import Row
+from boltztune.files.grids.outline import Outline
 from boltztune.files.options import ReadOptions
 from boltztune.files.source import InputFile
-from boltztune.tables.cells import decimal_marks, unescaped
-from boltztune.tables.names import listing, made_unique, quoted
+from boltztune.tables.names import listing, made_unique
 
 Columns = list[pa.ChunkedArray]
 # Splits all lines from a given one on into so many columns at once, or declines with None.
 Bulk = Callable[[int, int], Columns | None]
 
-_SAMPLE_ROWS, _SAMPLE_CELLS = 200, 2**18
 _CHUNK_CELLS = 2**21
 _COMMENT_SIGN = re.compile(r"^# (?!of )")  # NumPy's savetxt writes one; "# of rooms" is a name
 
@@ -36,40 +35,28 @@ class Grid:
     places: dict[Any, int]
     header: list[str] | None
 
+    def texts(self) -> dict[Any, np.ndarray]:
+        return {name: x.to_numpy(zero_copy_only=False).copy() for name, x in self.columns.items()}
+
 
 def read_grid(
-    source: InputFile, rows: Iterable[Row], options: ReadOptions, bulk: Bulk | None = None
+    source: InputFile,
+    rows: Iterable[Row],
+    outline: Outline,
+    options: ReadOptions,
+    bulk: Bulk | None = None,
 ) -> Grid:
-    """Find the table among the rows, and check that they all have its width."""
-    skipped = options.skip_rows or 0
-    empty_lines: list[int] = []
-    rest = _filled((row for row in rows if row.line > skipped), empty_lines)
-    sample: list[Row] = []
-    for row in rest:
-        source.check_shape(1, len(row.cells))
-        sample.append(row)
-        if len(sample) == _SAMPLE_ROWS or (
-            len(sample) > 8 and len(sample) * len(row.cells) > _SAMPLE_CELLS
-        ):
-            break
-    if not sample:
-        raise source.error("no rows with values. Check the file, and --skip-rows if given.")
-    stripped = [Row(row.line, [cell.strip() for cell in row.cells]) for row in sample]
-    top = find_top(source, stripped, options)
-    _note_top(source, stripped, top)
-    header = None if top.header is None else _header_cells(source, stripped, top)
-    if top.start == len(sample):
-        raise source.error("a header but no data rows. If that row is data, pass --no-header.")
-    first, misfits = sample[top.start].line, dict[int, InputError]()
-    repeatable = header if header and _is_unlike_data(header, stripped[top.start :]) else None
-    columns = bulk(first, top.width) if bulk else None
+    """Read the rows from the outline's first line on, and check that they all have its width."""
+    first, header, repeatable = outline.first_line, outline.header, outline.repeatable
+    empty_lines, misfits = list[int](), dict[int, InputError]()
+    columns = bulk(first, outline.width) if bulk else None
     if columns is not None and not _has_odd_rows(columns, repeatable):
-        source.check_shape(len(columns[0]), top.width)
+        source.check_shape(len(columns[0]), outline.width)
         lines = np.arange(first, first + len(columns[0]))
     else:
-        data = _checked(source, chain(sample[top.start :], rest), top, header, misfits)
+        data = _checked(source, _filled(rows, empty_lines), outline, misfits)
         data = _without_repeats(source, data, repeatable) if repeatable else data
-        columns, lines = _transposed(source, data, top.width)
+        columns, lines = _transposed(source, data, outline.width)
     columns, lines = _without_footing(source, columns, lines, empty_lines, options.skip_footer)
     if misfits and min(misfits) <= lines[-1]:
         raise misfits[min(misfits)]
@@ -102,10 +89,7 @@ def _without_footing(
     if count is None:
         end -= count_notes(columns, set(np.searchsorted(lines, empty).tolist()))
         if end < len(lines):
-            shown = next(text for column in columns if (text := column[end].as_py().strip()))
-            source.notes.append(
-                f"Left out as notes, from line {lines[end]} on: {quoted(shown)}. {advice}"
-            )
+            source.notes.append(f"Left out as notes, from line {lines[end]} on. {advice}")
         if summaries := summary_rows(columns, end):
             source.notes.append(f"Left out as totals: line {listing(lines[summaries])}. {advice}")
             start, end = (1, end) if summaries == [0] else (0, summaries[0])
@@ -123,62 +107,22 @@ def _filled(rows: Iterable[Row], empty_lines: list[int]) -> Iterator[Row]:
             empty_lines.append(row.line)
 
 
-def _note_top(source: InputFile, rows: Sequence[Row], top: Top) -> None:
-    skipped = [row for at, row in enumerate(rows[: top.start]) if at != top.header]
-    if skipped:
-        shown = listing((" ".join(filter(None, row.cells)) for row in skipped), 2)
-        source.notes.append(f"Skipped above the data: {shown}. --skip-rows sets how many lines.")
-    if top.header is None:
-        source.notes.append(
-            "No header; columns are numbered from 0. If there is one, pass --header."
-        )
-    else:
-        line, cells = rows[top.header]
-        source.notes.append(
-            f"Line {line} is the header ({listing(filter(None, cells), 3)}). "
-            "If it is data, pass --no-header."
-        )
-
-
-def _header_cells(source: InputFile, rows: Sequence[Row], top: Top) -> list[str]:
-    assert top.header is not None
-    line, cells = rows[top.header]
-    # Between spaces, the comment sign of NumPy's savetxt is a cell of its own.
-    if cells[0] == "#" and len(cells) == top.width + 1:
-        cells = cells[1:]
-    cells = [unescaped(cell) for cell in cells]
-    firsts = [row.cells[0] for row in rows[top.start :]]
-    counted = firsts == [str(number + 1) for number in range(len(firsts))]
-    worded = len(set(firsts)) == len(firsts) and not any(map(decimal_marks, firsts))
-    if len(cells) == top.span - 1 > 1 and (counted or worded):
-        source.notes.append("The header is one name short, so the first column holds row names.")
-        cells = ["", *cells]
-    extent = Row(line, cells).extent
-    if extent > top.width or len(cells) < top.span:
-        raise source.error(
-            f"the header has {extent} names, but the rows have {top.span} values. Correct it, "
-            "or pass --delimiter, or --skip-rows if this line is no header.",
-            line,
-        )
-    return (cells + [""] * top.width)[: top.width]
-
-
 def _checked(
     source: InputFile,
     rows: Iterable[Row],
-    top: Top,
-    header: list[str] | None,
+    outline: Outline,
     misfits: dict[int, InputError],
 ) -> Iterator[Row]:
     """Yield the rows at full width. Those that do not fit may still be notes at the end."""
-    span = max(top.span, Row(0, header or []).extent)
+    header, width = outline.header, outline.width
+    span = max(outline.span, Row(0, header or []).extent)
     n_since = 0
     for line, cells in rows:
         n_since += bool(misfits)
         if n_since > MOST_NOTES:
             raise misfits[min(misfits)]
-        if len(cells) != top.width:
-            if len(cells) < span or any(map(str.strip, cells[top.width :])):
+        if len(cells) != width:
+            if len(cells) < span or any(map(str.strip, cells[width:])):
                 has = f"the header has {span} columns" if header else f"other rows have {span}"
                 advice = (
                     "Leave a cell empty for each gap, and check that the file is not cut off."
@@ -186,17 +130,8 @@ def _checked(
                     else "Put quotes around text that contains the delimiter."
                 )
                 misfits[line] = source.error(f"{len(cells)} values, but {has}. {advice}", line)
-            cells = (cells + [""] * top.width)[: top.width]
+            cells = (cells + [""] * width)[:width]
         yield Row(line, cells)
-
-
-def _is_unlike_data(header: list[str], rows: Sequence[Row]) -> bool:
-    """Tell whether some name is neither a number nor a value of its own column."""
-    others = [row.cells for row in rows if row.cells != header]
-    return any(
-        name and not decimal_marks(name) and all(row[at : at + 1] != [name] for row in others)
-        for at, name in enumerate(header)
-    )
 
 
 def _without_repeats(source: InputFile, rows: Iterable[Row], header: list[str]) -> Iterator[Row]:

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import replace
 from itertools import islice
 from typing import Any
@@ -14,11 +15,13 @@ from boltztune.files.grids.grid import Grid
 from boltztune.files.grids.numbers import plain_numbers, read_column
 from boltztune.files.options import ReadOptions
 from boltztune.files.source import InputFile
-from boltztune.tables.cells import FEW_VALUES, decimal_marks, na_may_be_a_code
+from boltztune.tables.cells import FEW_VALUES, decimal_marks, is_bound, na_may_be_a_code
 from boltztune.tables.interpreting import AmbiguousNumber, Marks, Numbers
-from boltztune.tables.names import listing, quoted
+from boltztune.tables.layout import Layout
+from boltztune.tables.names import find_names, listing, quoted
+from boltztune.tables.places import na_is_a_place
 from boltztune.tables.rules import are_round
-from boltztune.tables.table import Layout, Table
+from boltztune.tables.table import Table
 
 _INDEX_NAME = re.compile(r"|Unnamed: \d+(\.\d+)?")
 _CELLS_FOR_EVIDENCE, _COLUMNS_FOR_EVIDENCE = 10_000, 500
@@ -27,13 +30,14 @@ _CELLS_FOR_EVIDENCE, _COLUMNS_FOR_EVIDENCE = 10_000, 500
 def grid_table(source: InputFile, grid: Grid, options: ReadOptions, delimiter: str | None) -> Table:
     """Type the columns, and set apart the row names that pandas or R wrote."""
     marks = _marks(grid, options, delimiter)
-    gaps = options.missing or (), options.not_missing or ()
+    missing = options.missing or ()
+    answers_of = _answers(grid, options)
     typed, spellings = {}, dict[Any, Numbers | list[str]]()
-    plain = {} if any(gaps) else plain_numbers(grid.columns, marks)
+    plain = {} if missing or any(answers_of.values()) else plain_numbers(grid.columns, marks)
 
-    def read(name: Any) -> tuple[Any, Numbers | list[str]]:
+    def read(name: Any, *more_gaps: str) -> tuple[Any, Numbers | list[str]]:
         own = replace(marks, known_size=options.like.sizes.get(name))
-        return read_column(grid.columns[name], own, *gaps)
+        return read_column(grid.columns[name], own, [*missing, *more_gaps], answers_of[name])
 
     for name, column in grid.columns.items():
         try:
@@ -45,7 +49,13 @@ def grid_table(source: InputFile, grid: Grid, options: ReadOptions, delimiter: s
                 "Name the decimal mark: --decimal point or --decimal comma.",
                 int(grid.lines[at]),
             ) from None
-    schema = _note_spellings(source, spellings, is_na_settled="NA" in (*gaps[0], *gaps[1]))
+    with_na = [x for x, texts in spellings.items() if isinstance(texts, list) and "NA" in texts]
+    places = [x for x in with_na if na_is_a_place(spellings[x])]  # type: ignore[arg-type]
+    if places and _has_na_for_gaps(grid, places):
+        typed |= {x: read(x, "NA")[0] for x in places if "NA" not in answers_of[x]}
+    if "NA" not in missing:
+        _note_na(source, {x: spellings[x] for x in with_na if "NA" not in answers_of[x]}, typed)
+    schema, whole = _note_spellings(source, spellings), dict(typed)
     row_names = _take_row_names(source, typed, grid.header or [])
     if grid.header is None and len(typed) > 2 and _are_repeated_ids(typed[0]):
         source.notes.append("Column 0 looks like ids that repeat, and is left out (--schema).")
@@ -53,10 +63,27 @@ def grid_table(source: InputFile, grid: Grid, options: ReadOptions, delimiter: s
 
     layout = None
     if options.keep_cells:
-        text = {name: x.to_numpy(zero_copy_only=False) for name, x in grid.columns.items()}
         decimal = options.decimal or schema.get("decimal", ".")
-        layout = Layout(pd.DataFrame(text, dtype=object), grid.header, delimiter, decimal)
+        layout = Layout(
+            lambda: pd.DataFrame(grid.texts(), dtype=object),
+            grid.header,
+            pd.DataFrame(whole, copy=False),
+            delimiter,
+            decimal,
+        )
     return Table(pd.DataFrame(typed, copy=False), row_names=row_names, schema=schema, layout=layout)
+
+
+def _answers(grid: Grid, options: ReadOptions) -> dict[Any, list[str]]:
+    """Return each column's texts that are values, by the user's word or as in training."""
+    known, names = options.like.answers, list(grid.columns)
+    trained = dict(zip(find_names(list(known), names), known.values(), strict=True))
+    return {x: [*(options.not_missing or ()), *trained.get(at, ())] for at, x in enumerate(names)}
+
+
+def _has_na_for_gaps(grid: Grid, places: Collection[Any]) -> bool:
+    others = (cells for name, cells in grid.columns.items() if name not in places)
+    return any(pc.any(pc.equal(pc.utf8_trim_whitespace(x), "NA")).as_py() for x in others)
 
 
 def _marks(grid: Grid, options: ReadOptions, delimiter: str | None) -> Marks:
@@ -73,17 +100,26 @@ def _marks(grid: Grid, options: ReadOptions, delimiter: str | None) -> Marks:
     return Marks(options.decimal, with_point, with_comma, doubts_prices=not options.like.names)
 
 
-def _note_spellings(
-    source: InputFile, spellings: dict[Any, Numbers | list[str]], *, is_na_settled: bool
-) -> dict[str, Any]:
+def _note_na(source: InputFile, texts: dict[Any, Any], typed: dict[Any, Any]) -> None:
+    unclear = [name for name, own in texts.items() if na_may_be_a_code(own)]
+    if gaps := [name for name in unclear if "NA" not in set(pd.unique(typed[name]))]:
+        source.notes.append(
+            f"NA is read as a gap in column {listing(gaps)}. If it is a code like the others, "
+            "pass --not-missing NA."
+        )
+    if places := [name for name in unclear if name not in gaps]:
+        source.notes.append(
+            f"NA is read as a place like the others in column {listing(places)}. If it marks a "
+            "gap, pass --missing NA."
+        )
+
+
+def _note_spellings(source: InputFile, spellings: dict[Any, Numbers | list[str]]) -> dict[str, Any]:
     """Say what was reinterpreted, and return what a later file has to share."""
     schema: dict[str, Any] = {}
     notes: dict[str, list[Any]] = defaultdict(list)
     for name, spelling in spellings.items():
         if isinstance(spelling, list):
-            if not is_na_settled and na_may_be_a_code(spelling):
-                advice = "If it is a code like the others, pass --not-missing NA."
-                notes[f"NA is read as a gap in column \0. {advice}"].append(name)
             continue
         if spelling.decimal == "," and not spelling.assumed:
             schema["decimal"] = ","
@@ -95,8 +131,10 @@ def _note_spellings(
             notes[f"A {mark} separates thousands in \0. If not, pass --decimal {mark}."].append(
                 name
             )
-        if spelling.gaps:
-            notes[f"Read as gaps in \0: {listing(spelling.gaps, 3)}."].append(name)
+        if gaps := [text for text in spelling.gaps if not is_bound(text)]:
+            notes[f"Read as gaps in \0: {listing(gaps, 3)}."].append(name)
+        if bounds := list(filter(is_bound, spelling.gaps)):
+            notes[f"Bounds in \0 are neither used nor filled: {listing(bounds, 3)}."].append(name)
     if "decimal" in schema:
         source.notes.append("Numbers have a decimal comma.")
     elif any(

@@ -26,6 +26,10 @@ from boltztune.tables.names import find_names
 
 _MOST_TITLE_ROWS = 30
 _COLUMNS_TO_JUDGE, _MOST_HEADER_ROWS = 200, 5
+# What an export writes below a question that has one column.
+SURVEY_FILLERS = {"Response", "Open-Ended Response", "Antwort", "Réponse", "Respuesta", "Risposta"}
+_DASHES = re.compile(r"[\s:–\u2014=_-]*")
+_MONTH_IN_DIGITS = re.compile(r"((?:19|20)\d\d)[.,_]?([01]?\d)|([01]?\d)[.,/_-]((?:19|20)?\d\d)")
 _NO_VALUE = GAPS_AMONG_NUMBERS - {"none"} | {
     "nd",
     "bdl",
@@ -64,6 +68,7 @@ class Top:
     header: int | None
     width: int
     span: int
+    items: int | None = None  # the row below a survey's questions
 
 
 def usual_length(lengths: Sequence[int]) -> tuple[int, int]:
@@ -74,6 +79,8 @@ def usual_length(lengths: Sequence[int]) -> tuple[int, int]:
 
 def find_top(source: InputFile, rows: Sequence[Row], options: ReadOptions) -> Top:
     """Judge a sample of stripped rows from the top of the file."""
+    if options.header is not False and (survey := _top_of_a_survey(rows)):
+        return survey
     width, _ = usual_length([len(row.cells) for row in rows])
     span = max(row.extent for row in rows if len(row.cells) == width)
     first = 0
@@ -86,7 +93,7 @@ def find_top(source: InputFile, rows: Sequence[Row], options: ReadOptions) -> To
         has_header = True
     if has_header is None:
         has_header = _is_header(rows, first)
-        if has_header and _may_be_data(rows, first):
+        if has_header and not _counts_months(rows[first]) and _may_be_data(rows, first):
             raise source.error(
                 "mostly numbers, but also text, so it may be a header or a faulty row of data. "
                 "Pass --header, or correct the row.",
@@ -107,6 +114,22 @@ def find_top(source: InputFile, rows: Sequence[Row], options: ReadOptions) -> To
     # Group names above a header repeat or leave gaps, and so do units below it.
     header = max(range(first, start), key=lambda at: len(set(rows[at].cells) - {""}))
     return Top(start, header, width, span)
+
+
+def _top_of_a_survey(rows: Sequence[Row]) -> Top | None:
+    """An export ends its header with a row of the questions' ids, or with one of their items."""
+    for at, row in enumerate(rows[1:_MOST_HEADER_ROWS], 1):
+        width = len(row.cells)
+        if row.cells[0].startswith('{"ImportId"'):
+            has_codes = at > 1 and rows[at - 2].filled == row.filled  # above the questions
+            return Top(at + 1, at - 1 - has_codes, width, row.extent)
+        fillers = [place for place, cell in enumerate(row.cells) if cell in SURVEY_FILLERS]
+        above, below = rows[at - 1].cells, (cell for x in rows[at + 1 :] for cell in x.cells)
+        has_questions = len(above) == width and all(above[place] for place in fillers)
+        is_no_case = not row.cells[0] or len(fillers) > 1
+        if fillers and has_questions and is_no_case and SURVEY_FILLERS.isdisjoint(below):
+            return Top(at + 1, at - 1, width, row.extent, items=at)
+    return None
 
 
 def _holds_expected_names(row: Row, options: ReadOptions) -> bool:
@@ -155,7 +178,7 @@ def _after_titles(rows: Sequence[Row], span: int, width: int) -> int:
 
 def _is_header(rows: Sequence[Row], at: int) -> bool | None:
     """Compare a row with those below it. Return None if nothing speaks against a header."""
-    if _counts_columns(rows, at):
+    if _counts_columns(rows, at) or _counts_months(rows[at]):
         return True
     votes = _votes(rows, at)
     if votes["name"] and 4 * votes["name"] >= votes["repeated number"]:
@@ -180,14 +203,17 @@ def _may_be_data(rows: Sequence[Row], at: int) -> bool:
 
 
 def _is_further_heading(rows: Sequence[Row], at: int, options: ReadOptions) -> bool:
-    """Units stand over numbers. A survey's questions and their ids stand over any answers."""
+    """Units stand over numbers. A survey's questions stand over any answers."""
     if at + 1 >= len(rows) or not set(options.missing or ()).isdisjoint(rows[at].cells):
         return False
     votes, cells = _votes(rows, at), rows[at].cells
-    if cells[0].startswith('{"ImportId"') or rows[at + 1].cells[0].startswith('{"ImportId"'):
-        return True
+    below = {cell for row in rows[at + 1 :] for cell in row.cells[:_COLUMNS_TO_JUDGE]}
+    # A dash stands for no unit, unless it marks gaps further down too.
+    named = [cell for cell in cells if not _DASHES.fullmatch(cell)]
+    if not named and below.isdisjoint(filter(None, cells)):
+        return set(cells) != {"-"} or any(kind_of(cell) == "text" for cell in rows[at + 1].cells)
     ask = sum(cell.endswith("?") and " " in cell for cell in cells) >= max(2, len(cells) / 2)
-    is_lone_unit = votes["name"] == rows[at].filled == 1 < len(cells)
+    is_lone_unit = votes["name"] == len(named) == 1 < len(cells)
     return is_lone_unit or (not votes["value"] and votes["name"] + ask * votes["novel"] >= 2)
 
 
@@ -218,6 +244,8 @@ def _votes(rows: Sequence[Row], at: int) -> Counter[str]:
         kind = kind_of(cell)
         if kind == "number" and len(below) > 2 and all(kind_of(other) == "text" for other in below):
             votes["novel"] += 1
+        elif kind == "number" and is_date(cell) and below and _are_amounts(below):
+            votes["name"] += 1
         elif kind == "number":
             votes["value"] += 1
             votes["repeated number"] += occurrences[cell] > 1
@@ -235,6 +263,18 @@ def _votes(rows: Sequence[Row], at: int) -> Counter[str]:
 def _are_mostly_numbers(cells: Sequence[str]) -> bool:
     some = cells[:: len(cells) // 40 + 1]
     return sum(kind_of(cell) == "number" for cell in some) >= 0.8 * len(some)
+
+
+def _are_amounts(cells: Sequence[str]) -> bool:
+    return _are_mostly_numbers(cells) and not any(map(is_date, cells[:40]))
+
+
+def _counts_months(row: Row) -> bool:
+    """Recognise a run of months that could pass for numbers, such as 202401 or 01.2024."""
+    found = list(filter(None, map(_MONTH_IN_DIGITS.fullmatch, row.cells[:_COLUMNS_TO_JUDGE])))
+    months = [12 * int(x[1] or x[4]) + int(x[2] or x[3]) for x in found]
+    is_a_run = len(months) > 2 and set(np.diff(months)) in ({1}, {-1})
+    return is_a_run and len(months) >= min(row.filled, _COLUMNS_TO_JUDGE) - 3
 
 
 def _counts_columns(rows: Sequence[Row], at: int) -> bool:

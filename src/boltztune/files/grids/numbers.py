@@ -30,7 +30,8 @@ def read_column(
 ) -> tuple[Any, Numbers | list[str]]:
     """Return what ``interpret`` makes of the cells, and the spelling or else the distinct texts."""
     coded = cells.combine_chunks().dictionary_encode()
-    texts = [text.strip() for text in coded.dictionary.to_numpy(zero_copy_only=False).tolist()]
+    distinct = coded.dictionary.to_numpy(zero_copy_only=False).tolist()
+    texts = [text.strip().replace("\r\n", "\n").replace("\r", "\n") for text in distinct]
     values, numbers = interpret(texts, marks, missing, not_missing)
     if numbers is None and np.dtype(object) != _TEXT:  # pandas would convert every cell again
         return pd.array(pa.array(values, pa.large_string()).take(coded.indices), _TEXT), texts
@@ -75,7 +76,7 @@ def _all_plain(columns: list[pa.ChunkedArray], marks: Marks) -> list[Plain]:
     values = _cast(texts, _AS_WHOLE) if _cast(texts[:99], _AS_WHOLE) is not None else None
     if values is None:
         values = _with_gaps(texts)
-    if values is None or _may_hold_keys(values):
+    if values is None or _may_hold_keys(texts, values):
         return []
     by_column = np.require(values, requirements="W").reshape(len(columns), -1)
     if values.dtype.kind == "i":
@@ -110,8 +111,10 @@ def _may_hold_codes(cells: pa.ChunkedArray) -> bool:
     return False
 
 
-def _may_hold_keys(values: np.ndarray) -> bool:
-    return bool(np.fmax.reduce(values) >= 1e15 or np.fmin.reduce(values) <= -1e15)
+def _may_hold_keys(texts: pa.ChunkedArray, values: np.ndarray) -> bool:
+    high = np.fmax.reduce(values)
+    is_signed = high >= 1e6 and pc.any(pc.starts_with(texts, "+")).as_py()  # as a telephone is
+    return bool(is_signed or high >= 1e15 or np.fmin.reduce(values) <= -1e15)
 
 
 def _holds(cells: pa.ChunkedArray, mark: str) -> bool:

@@ -1,24 +1,37 @@
 """Weka's ARFF, dense or sparse."""
 
 import re
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from boltztune.files.frames import frame_table
 from boltztune.files.options import ReadOptions
 from boltztune.files.source import InputFile, parsing
+from boltztune.files.text.splicing import Splice, spliced
+from boltztune.tables.cells import as_text, is_number
+from boltztune.tables.layout import Change
 from boltztune.tables.table import Table
 
 _NAME = r"""(?:"[^"]*"|'[^']*'|[^\s{]+)"""
 _DECLARATION = re.compile(rf"^[ \t]*(@attribute|@relation)[ \t]+({_NAME})[ \t]*(.*)", re.I | re.M)
 _PADDING = re.compile(r"""("[^"]*"|'[^']*')|\s+(?=[,}])|(?<=[,{])\s+""")
+_DATA = re.compile(r"(?:^|[\r\n])[ \t]*@data\b[^\r\n]*", re.I)
+_ROW = re.compile(r"(?<=[\r\n])[ \t]*([^%\s][^\r\n]*)")
+_WEIGHT = re.compile(r",[ \t]*\{[ \t]*(\d+\.?\d*(?:[eE][+-]?\d+)?|\.\d+)[ \t]*\}[ \t]*$", re.M)
+_VALUE = r"""("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|[^,\s}]*)"""
+_DENSE = re.compile(rf"(?<=[,\r\n])[ \t]*{_VALUE}")
+_SPARSE = re.compile(rf"[{{,]\s*(\d+)\s+{_VALUE}")
 
 
 def read_arff(source: InputFile, options: ReadOptions) -> Table:
     import arff
 
-    text = source.lines(options.encoding).read()
+    text, weights = _without_weights(source.lines().read())
     text, n_declared = _DECLARATION.subn(_as_the_library_takes_it, text)
     source.check_cells(text.count("\n") - n_declared, n_declared - 1)  # sparse rows are filled in
     with parsing(source.path, "ARFF"):
@@ -31,7 +44,53 @@ def read_arff(source: InputFile, options: ReadOptions) -> Table:
             if kind != "STRING"
         }
         frame = frame.astype(dtypes)
-    return frame_table(frame, options, [name for name, kind in dtypes.items() if kind is float])
+    amounts = [name for name, kind in dtypes.items() if kind is float]
+    patch, suffixes = partial(_patched, source, kinds), (".arff", ".txt")
+    table = frame_table(frame, options, amounts, patch=patch, suffixes=suffixes)
+    if not (weights != 1).any() or not options.weights:
+        return table
+    source.notes.append("The rows count as their weights in braces say (--no-weights).")
+    return replace(table, weights=weights)
+
+
+def _data_lines(text: str) -> list[re.Match[str]]:
+    heading = _DATA.search(text)
+    return list(_ROW.finditer(text, heading.end())) if heading else []
+
+
+def _without_weights(text: str) -> tuple[str, np.ndarray]:
+    """The library does not know a last value in braces."""
+    found = [_WEIGHT.search(line[1]) for line in _data_lines(text)]
+    weights = np.array([float(own[1]) if own else 1.0 for own in found])
+    if not any(found):
+        return text, weights
+    head, data = text[: (start := _data_lines(text)[0].start())], text[start:]
+    return head + _WEIGHT.sub("", data), weights
+
+
+def _patched(source: InputFile, kinds: dict[str, Any], changes: Sequence[Change]) -> bytes:
+    import arff
+
+    text, splices = source.plain_text, []
+    lines, places = _data_lines(text), {name: at for at, name in enumerate(kinds)}
+    for name, rows, values in changes:
+        for row, value in zip(rows.tolist(), map(as_text, values), strict=True):
+            if not _can_hold(kinds[name], value):
+                raise source.no_room_for(name, value)
+            start, end = _span_of(text, lines[row], places[name])
+            splices.append(Splice(start, end, arff.encode_string(value)))
+    return spliced(source, splices)
+
+
+def _can_hold(kind: str | list[str], value: str) -> bool:
+    return value in kind if isinstance(kind, list) else kind == "STRING" or is_number(value)
+
+
+def _span_of(text: str, line: re.Match[str], place: int) -> tuple[int, int]:
+    if not line[1].startswith("{"):
+        return list(_DENSE.finditer(text, line.start(), line.end()))[place].span(1)
+    pairs = _SPARSE.finditer(text, *line.span(1))
+    return next(pair.span(2) for pair in pairs if int(pair[1]) == place)
 
 
 def _as_the_library_takes_it(found: re.Match[str]) -> str:

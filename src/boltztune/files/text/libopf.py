@@ -69,7 +69,7 @@ def _binary(source: InputFile) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 
 def _text(source: InputFile, options: ReadOptions) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    lines = source.lines(options.encoding)
+    lines = source.lines()
     numbered = [(number, line) for number, line in enumerate(lines, 1) if line.strip()]
     if not numbered:
         raise source.error("no rows with values. Check the file.")

@@ -3,13 +3,18 @@
 import io
 import re
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from scipy import sparse
 
 from boltztune.files.options import ReadOptions
 from boltztune.files.source import InputFile, parsing
+from boltztune.files.text.splicing import Splice, spliced
+from boltztune.tables.answers import whole_table
 from boltztune.tables.cells import as_text
+from boltztune.tables.layout import Change, Layout
 from boltztune.tables.table import Table
 
 _NUMBER = r"[-+]?(?:[\d.]+(?:e[-+]?\d+)?|nan)"
@@ -33,7 +38,7 @@ def read_svmlight(source: InputFile, options: ReadOptions) -> Table:
     """Read labels and a CSR matrix, which is never made dense."""
     from sklearn.datasets import load_svmlight_file
 
-    text = source.lines(options.encoding).read()
+    text = source.lines().read()
     has_several = re.search(r"^[^\s#:]*,|^[ \t]*\d+:", text, re.M) is not None
     with parsing(source.path, "svmlight"):
         matrix, labels = load_svmlight_file(
@@ -58,4 +63,22 @@ def read_svmlight(source: InputFile, options: ReadOptions) -> Table:
     values = sparse.csr_matrix(
         (matrix.data, matrix.indices - np.int32(first), matrix.indptr), shape
     )
-    return Table(values, labels, label_name="label", schema={"first_index": first})
+    table = Table(values, labels, label_name="label", schema={"first_index": first})
+    if not options.keep_cells:
+        return table
+    suffixes = (".svm", ".libsvm", ".svmlight", ".txt")
+    layout = Layout(
+        partial(whole_table, table), None, patch=partial(_patched, source, first), suffixes=suffixes
+    )
+    return replace(table, layout=layout)
+
+
+def _patched(source: InputFile, first: int, changes: Sequence[Change]) -> bytes:
+    text, splices = source.plain_text, []
+    lines = list(re.finditer(r"(?:^|(?<=[\r\n]))[ \t]*[^#\s][^#\r\n]*", text))
+    for column, rows, values in changes:
+        pair = re.compile(rf"(?<!\S){column + first}:(\S+)")
+        for row, value in zip(rows.tolist(), values, strict=True):
+            found = next(pair.finditer(text, *lines[row].span()))
+            splices.append(Splice(*found.span(1), as_text(value)))
+    return spliced(source, splices)

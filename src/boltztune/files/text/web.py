@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from boltztune.files.grids.sheets import Sheet, chosen_cells, sheet_table
+from boltztune.files.grids.sheets import Sheet, choose_sheet, loaded, sheet_table
 from boltztune.files.options import ReadOptions
 from boltztune.files.source import InputFile, parsing
 from boltztune.tables.table import Table
@@ -31,13 +31,13 @@ def read_html(source: InputFile, options: ReadOptions) -> Table:
 
     with parsing(source.path, "HTML"):
         parser = html.HTMLParser(encoding="utf-8")
-        page = html.fromstring(source.utf8(options.encoding), parser=parser)
+        page = html.fromstring(source.utf8, parser=parser)
         for fault in parser.error_log.filter_from_fatals():
             raise source.error(f"the page cannot be read to its end ({fault.message.strip()}).")
         for line_break in page.iter("br"):
             line_break.tail = f" {line_break.tail or ''}"
         sheets = [
-            Sheet(table.get("id") or str(number), True, partial(rows, table), tuple)
+            Sheet(table.get("id") or str(number), True, partial(rows, table))
             for number, table in enumerate(page.xpath("//table[.//tr and not(.//table)]"), 1)
         ]
         if not sheets:
@@ -45,8 +45,8 @@ def read_html(source: InputFile, options: ReadOptions) -> Table:
                 "this is a web page or XML with no table, perhaps from a failed download. "
                 "Download it again, or save the table as CSV."
             )
-        cells = chosen_cells(source, sheets, options.key)
-    return sheet_table(source, cells, options, is_text=True)
+        sheet = loaded(source, choose_sheet(source, sheets, options.key))
+    return sheet_table(source, sheet, options, is_text=True)
 
 
 def _span(given: str | None) -> int:
