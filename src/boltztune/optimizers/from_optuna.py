@@ -83,7 +83,7 @@ class OptunaTpe(_Optuna):
 
     def _sampler(self, seed: int) -> optuna.samplers.BaseSampler:
         # These two are off in Optuna 4, which calls them experimental, and on in Optuna 5.
-        settings = {"multivariate": True, "constant_liar": True}
+        settings: Any = {"multivariate": True, "constant_liar": True}
         with warnings.catch_warnings(action="ignore", category=ExperimentalWarning):
             return optuna.samplers.TPESampler(
                 seed=seed, n_startup_trials=self.n_startup_trials, **settings
