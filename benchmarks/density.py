@@ -3,7 +3,7 @@
 Usage: python benchmarks/density.py [TASK ...] [--out DIR] [--timeout SECONDS] [--jobs N]
 
 BOLTZTUNE_DATA must hold density/NAME.{train,valid,test}.data.gz, proteins/kunitz.fasta.gz and
-proteins/kunitz-contacts.csv. Searches are kept in --out, and a finished one is only read.
+proteins/kunitz-contacts.csv. --out names a new folder that keeps the searches.
 """
 
 import argparse
@@ -11,6 +11,7 @@ import json
 import os
 import subprocess
 import sys
+import tempfile
 import time
 import warnings
 from functools import partial
@@ -293,12 +294,14 @@ TASKS = {
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tasks", nargs="*", help=", ".join(TASKS))
-    parser.add_argument("--out", type=Path, default=Path("boltztune-density"))
+    parser.add_argument("--out", type=Path)
     parser.add_argument("--timeout", type=int, default=300)
     parser.add_argument("--jobs", type=int, default=-1)
-    parser.add_argument("--release", type=Path, help="a checkout of release 0.1, for speed")
+    parser.add_argument("--release", type=Path, help="a checkout of an earlier release, for speed")
     given = parser.parse_args()
-    given.out.mkdir(exist_ok=True)
+    scratch = tempfile.TemporaryDirectory()
+    given.out = given.out or Path(scratch.name, "searches")
+    given.out.mkdir()
     warnings.simplefilter("ignore")
     for task in given.tasks or TASKS:
         print(f"== {task}", flush=True)

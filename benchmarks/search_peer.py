@@ -1,45 +1,63 @@
 """Optuna's TPE with its Hyperband pruner, on our own models and space."""
 
 import math
-import time
+from time import process_time
 from typing import Any
 
 import optuna
+import pandas as pd
+from search_tasks import Job
 
 import boltztune as bt
+from boltztune.running.tuning import Tuning
+from boltztune.search.given_rows import as_held_out, as_table
 from boltztune.search.one_search import Search
+from boltztune.search.source import Source
+from boltztune.search.task import Task
 
 _REDUCTION, _BRACKETS = 3, 4
 
 
-def space_of(search: Search, course: dict[str, Any]) -> dict[str, Any]:
-    """Return the space that auto raced in, and every size that its winner went on to."""
-    sizes, factors = search.course.sizes, dict(search.course.factors)
-    raced = sizes.variables(factors)
-    if course["is_hurried"]:  # the leap is from the brief trial
-        to_guess = sizes.factors_between(search.course.brief.params, first_guess(search))
-        factors = {x: 1 / to_guess.get(x, 1) for x in factors}
-    for step in [*course["stretches"], course["leap"]]:
-        for direction, factor in step["factors"].items() if step and step["is_kept"] else ():
-            factors[direction] *= factor
-    largest = sizes.variables(factors)
+class Peer:
+    """It gets the rows of a search by auto, and every size up to that of auto's final model."""
 
-    def joined(small: Any, large: Any) -> Any:
-        if small == large:
-            return small
-        if isinstance(small, bt.Choice):
-            return bt.Choice(sorted({*small.choices, *large.choices}))
-        return bt.Int(min(small.low, large.low), max(small.high, large.high), log=True)
+    def __init__(self, job: Job, seed: int, found: bt.TuneResult) -> None:
+        held_out = as_held_out(job.validation, "validation"), as_held_out(job.test, "test")
+        source = Source(as_table(job.X, job.y), *held_out, isinstance(job.X, pd.DataFrame))
+        task = Task(job.estimator, bt.OptimizerSpec.parse("auto"), None, keeps_model=True)
+        tuning = Tuning(task, source, job.objective, seed, None)
+        self._search = search = tuning.search(tuning.key)
+        sizes, guess = search.sizes, search.sizes.point(search.first_guess(), {})
+        final = {name: _value(found.best_params, name) for name in guess}
+        factors = sizes.factors_between(guess, final)
+        usual, largest = sizes.variables({}), sizes.variables(factors)
+        self._space = {name: _joined(variable, largest[name]) for name, variable in usual.items()}
+        self.guess, self._seed = guess, seed
 
-    return {name: joined(variable, largest[name]) for name, variable in raced.items()}
-
-
-def first_guess(search: Search) -> dict[str, Any]:
-    """Return auto's guess, at the size that it grew to."""
-    return search.course.untried_guess or search.course.guess.params
+    def search(self, seconds: float, first: dict[str, Any] | None) -> tuple[float, int]:
+        """Return the test score of the winner, trained on all rows, and the count of trials."""
+        search = self._search
+        point, n_trials = _best_point(search, self._space, seconds, self._seed, first)
+        model = search.evaluator.fit_for(search.final_request(search.final_params(point)))
+        return search.objective.score(model, search.split.test, thorough=True), n_trials
 
 
-def best_point(
+def _value(params: dict[str, Any], name: str) -> Any:
+    """A variable of a stack is called layer2__n_iter."""
+    layer, _, parameter = name.rpartition("__")
+    value = params[parameter]
+    return value[int(layer.removeprefix("layer") or 1) - 1] if isinstance(value, tuple) else value
+
+
+def _joined(small: Any, large: Any) -> Any:
+    if small == large:
+        return small
+    if isinstance(small, bt.Choice):
+        return bt.Choice(sorted({*small.choices, *large.choices}))
+    return bt.Int(min(small.low, large.low), max(small.high, large.high), log=True)
+
+
+def _best_point(
     search: Search, space: dict[str, Any], seconds: float, seed: int, first: dict[str, Any] | None
 ) -> tuple[dict[str, Any], int]:
     """Return the winner and the count of trials. The trial under way at the end may finish."""
@@ -60,7 +78,7 @@ def best_point(
                 if trial.should_prune():
                     raise optuna.TrialPruned
 
-        model = search.bench.fit(search.order_of(trial.number, point), report)
+        model = search.evaluator.fit(search.trial_request(trial.number, point), report)
         return search.objective.score(model, search.split.valid)
 
     optuna.logging.set_verbosity(optuna.logging.ERROR)
@@ -72,17 +90,15 @@ def best_point(
     )
     if first:
         study.enqueue_trial(first)
-    deadline = time.perf_counter() + seconds
-    while time.perf_counter() < deadline or not any(
-        x.state.name == "COMPLETE" for x in study.trials
-    ):
+    deadline = process_time() + seconds
+    while process_time() < deadline or not any(x.state.name == "COMPLETE" for x in study.trials):
         study.optimize(objective, n_trials=1, catch=(bt.InputError, ArithmeticError))
     return study.best_params, len(study.trials)
 
 
 def _epochs_to_report(search: Search, point: dict[str, Any]) -> dict[tuple[int, int], int]:
     """Number the epochs after which the model can be scored, by their layer and epoch."""
-    params = search.params_at(point)
+    params = search.space.params(point)
     if "n_finetune_iter" in params:
         stages = [(-1, params["n_finetune_iter"])]
     else:

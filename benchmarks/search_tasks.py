@@ -72,3 +72,8 @@ TASKS = {
     "credit": lambda seed: table("credit", seed),
     "plants": lambda _: density("plants"),
 }
+
+
+def loss(objective: str, score: float) -> float:
+    """Return an error, an error rate or a negative log-likelihood."""
+    return {"accuracy": 1 - score, "likelihood": -score}.get(objective, score)

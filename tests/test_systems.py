@@ -26,7 +26,7 @@ from boltztune.results.reading import StoredStudy
 from boltztune.results.store import Store
 from boltztune.running import coordinator
 from boltztune.search import checksums, source
-from boltztune.search.bench import Bench
+from boltztune.search.evaluator import Evaluator
 from tests.cli.helpers import command, refusal
 from tests.search.conftest import without_report  # noqa: F401
 from tests.search.helpers import SMALL_SPACE, noisy_prototypes
@@ -81,7 +81,7 @@ def test_a_folder_uses_no_shared_memory_and_recovers_from_a_cut_off_write(tmp_pa
 def test_lack_of_memory_stops_a_search_and_is_no_trial(tmp_path, monkeypatch):
     settings = {"space": SMALL_SPACE, "n_trials": 3, "out": tmp_path, "n_jobs": 1}
     with monkeypatch.context() as patch, pytest.raises(bt.BoltztuneError, match="fewer --jobs"):
-        patch.setattr(Bench, "fit", lambda *_: bytearray(2**60))
+        patch.setattr(Evaluator, "fit", lambda *_: bytearray(2**60))
         bt.tune(bt.RBM(), X, **settings)
     assert bt.tune(bt.RBM(), X, **settings).n_failed == 0
 

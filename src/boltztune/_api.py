@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import replace
 from pathlib import Path
+from time import perf_counter
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import pandas as pd
@@ -23,9 +24,9 @@ from boltztune.results.folders import writing_to
 from boltztune.results.records import to_json
 from boltztune.running.progress import Display
 from boltztune.running.tuning import TuneResult, Tuning, run_tuning
-from boltztune.search.defaults import warn_of_overruled
 from boltztune.search.given_rows import as_held_out, as_table
 from boltztune.search.kinds import chosen_parameters, is_boltzmann, types_columns
+from boltztune.search.recipes.basic import warn_of_overruled
 from boltztune.search.source import Source
 from boltztune.search.spaces import describe_space, read_space
 from boltztune.search.task import Task
@@ -71,6 +72,7 @@ def tune(
     random_state: Seed = 0,
     verbose: bool = False,
     force: bool = False,
+    clock: Callable[[], float] = perf_counter,
 ) -> TuneResult:
     """Find a model's hyperparameters, and train it with the best.
 
@@ -123,6 +125,8 @@ def tune(
         Show notes and progress on standard error.
     force : bool
         Also replace files in ``out`` that are read-only, edited or not a search's. Never an input.
+    clock : callable
+        What the timeout counts. On a busy machine, ``time.process_time`` with one job is fairer.
 
     Returns
     -------
@@ -144,7 +148,18 @@ def tune(
     space = None if space is None else read_space(space)
     spec, seed = OptimizerSpec.parse(optimizer), as_seed(random_state)
     chosen = chosen_parameters(estimator)
-    task = Task(estimator, spec, n_trials, space, timeout, layerwise, chosen, prune, may_grow=True)
+    task = Task(
+        estimator,
+        spec,
+        n_trials,
+        space,
+        timeout,
+        layerwise,
+        chosen,
+        prune,
+        keeps_model=True,
+        clock=clock,
+    )
     if space is None and is_boltzmann(estimator):
         warn_of_overruled(estimator, task.chosen)
     source = _source(estimator, X, y, validation, test)

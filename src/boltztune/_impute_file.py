@@ -10,12 +10,13 @@ from boltztune.files import read_table
 from boltztune.files.copies import Copy, check_copy
 from boltztune.models.filling import fill_rows
 from boltztune.models.for_files import machine_of, with_encoder
+from boltztune.models.imputer import Imputer
 from boltztune.models.loading import Model
 from boltztune.models.reading import read
 
 
 def impute_file(
-    model: Model,
+    model: Model | Imputer,
     data: StrPath,
     out: StrPath,
     *,
@@ -30,7 +31,7 @@ def impute_file(
 
     Parameters
     ----------
-    model : RBM, DBN, DBM, DBNAutoencoder, DBNClassifier or DBMClassifier
+    model : RBM, DBN, DBM, DBNAutoencoder, DBNClassifier, DBMClassifier or Imputer
         A fitted model, such as ``load`` gives.
     data, out : str or path
         The file with gaps, and the one to write. Another ending converts it.
@@ -55,7 +56,7 @@ def impute_file(
     >>> bt.impute_file(model, "people.csv", "filled.csv")
     1
     """
-    if not hasattr(model, "fitted_"):
+    if not (hasattr(model, "fitted_") or hasattr(model, "model_")):
         raise InputError(f"impute_file needs a fitted model first, not {model!r:.60}.")
     with guarded("impute", [data], force=force):
         check_output(out)
@@ -65,7 +66,9 @@ def impute_file(
         check_copy(table, out)
         rows, _, encoded = read(machine, machine.fitted_, table.values)
         assert encoded is not None
-        filling = fill_rows(machine, rows, draw=draw, n_sweeps=n_sweeps, random_state=random_state)
+        filling = fill_rows(
+            machine.fitted_, rows, draw=draw, n_sweeps=n_sweeps, random_state=random_state
+        )
         copy = Copy(table, encoded, encoded.fills(filling.values, tidy=rounded))
         copy.write(out)
     return copy.n_changed

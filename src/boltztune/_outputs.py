@@ -139,10 +139,21 @@ def replacing(path: StrPath, recognises: Callable[[Path], bool] | None = None) -
 def sign(path: Path, content: Path | None = None) -> None:
     """Take a file for the running command's own. Without a receipt, repeating needs --force."""
     with suppress(OSError):
-        receipt = _receipt(path.name, content or path)
-        if receipt not in _receipts(path.parent):
-            with (path.parent / RECEIPTS).open("ab") as receipts:
-                receipts.write(receipt + b"\n")
+        known, own = (
+            _receipts(path.parent),
+            (_commands_mark(), _receipt(path.name, content or path)),
+        )
+        with (path.parent / RECEIPTS).open("ab") as receipts:
+            receipts.write(b"".join(line + b"\n" for line in own if line not in known))
+
+
+def has_signed(folder: Path) -> bool:
+    """Tell whether the running command has left any receipt there."""
+    return _commands_mark() in _receipts(folder)
+
+
+def _commands_mark() -> bytes:
+    return f"[{_guard.get(_NO_GUARD).command}]".encode()
 
 
 def _receipt(name: str, content: Path) -> bytes:

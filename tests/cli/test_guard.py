@@ -1,8 +1,10 @@
 """No command replaces an input, a read-only file or someone else's work."""
 
+import os
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -57,7 +59,7 @@ def test_not_even_force_replaces_an_input(capsys, name):
     shutil.copy("a.csv", name)
     assert "is an input" in refusal(capsys, "tune", name, "--trials", 1, "--out", "proj", "--force")
     with pytest.raises(bt.InputError, match="is an input"):
-        bt.tune(bt.RBM(), bt.read_table(name), n_trials=1, out="proj", force=True)
+        bt.tune(bt.RBM(), bt.read_table(name), n_trials=1, test=0.2, out="proj", force=True)
     assert "is an input" in refusal(capsys, "impute", "m", name, "--out", name, "--force")
     assert Path(name).read_bytes() == Path("a.csv").read_bytes()
 
@@ -68,7 +70,12 @@ def test_a_report_replaces_its_own_page_alone(capsys, has_receipts):
     for receipts in () if has_receipts else list(Path("run").rglob(RECEIPTS)):
         receipts.unlink()
     shutil.copytree("run", "moved")
+    command(capsys, "impute", "moved", "a.csv", "--out", "moved/filled.csv")
     command(capsys, "report", "moved")
+    shutil.copytree("run", "edited")
+    Path("edited/tables/scores.md").write_text("mine")
+    os.utime("edited/tables/scores.md", (time.time() + 60,) * 2)
+    assert "scores.md is in the way" in refusal(capsys, "report", "edited")
     Path("run/report.html").write_text("mine")
     assert "--force" in refusal(capsys, "report", "run")
     assert Path("run/report.html").read_text() == "mine"

@@ -29,8 +29,8 @@ def test_an_edited_schema_is_obeyed(capsys, table, tmp_path):
     first = result(capsys, "inspect", table, *flags, "--write-schema", schema)
     again = result(capsys, "inspect", table, "--schema", schema)
     assert (again["label"], again["columns"]) == ("income", first["columns"])
-    schema.write_text(schema.read_text().replace('rooms = "categorical"', 'rooms = "real"'))
-    assert result(capsys, "inspect", table, "--schema", schema)["n_units"] == first["n_units"] - 3
+    schema.write_text(schema.read_text().replace('rooms = "real"', 'rooms = "categorical"'))
+    assert result(capsys, "inspect", table, "--schema", schema)["n_units"] == first["n_units"] + 3
 
 
 def test_the_schema_never_replaces_the_data(capsys, table):
@@ -70,13 +70,8 @@ def test_ordered_categories_are_shown_and_keep_their_type(capsys, tmp_path):
     data, schema = tmp_path / "a.csv", tmp_path / "schema.toml"
     data.write_text("\n".join(["age,rooms", *rows]))
     age, rooms = result(capsys, "inspect", data, "--write-schema", schema)["columns"]
-    assert (age["type"], age["ordinal"]) == ("categorical", True)
+    assert (age["type"], age["ordinal"]) == ("ordinal", True)
     assert age["order"] == ["<18", "18-64", "65+"]
-    assert [rooms[key] for key in ("type", "ordinal", "low", "high")] == [
-        "categorical",
-        False,
-        1,
-        4,
-    ]
+    assert [rooms[key] for key in ("type", "ordinal", "low", "high")] == ["real", False, 1, 4]
     assert result(capsys, "inspect", data, "--schema", schema)["columns"] == [age, rooms]
     assert "(ordinal)  0     '<18', '18-64', '65+'" in command(capsys, "inspect", data).out

@@ -73,7 +73,9 @@ def test_impute_leaves_known_cells_letter_for_letter(capsys, home, tmp_path):
     after = np.array([line.split(";") for line in (tmp_path / "filled.csv").read_text().split()])
     assert np.argwhere(before != after).tolist() == [[1, 6], [1, 8], [2, 2], [2, 7], [2, 9]]
     assert after[1, 6] in set(FULL["diet"]) and after[2, 2] in "Yn" and after[2, 7] in "1234"
-    assert after[1, 8].isdigit() and 1e3 < float(after[2, 9].replace(",", ".")) < 1e5
+    assert (
+        after[1, 8].isdigit() and 1e3 < float(after[2, 9].replace(".", "").replace(",", ".")) < 1e5
+    )
     sure = pd.read_csv("sure.csv", sep=";", decimal=",", dtype={"ID": str})
     assert sure["ID"].tolist() == ["007", "008"] and sure.iloc[:, 2:].count().sum() == 5
     assert 0.5 <= sure["smoker"][1] <= 1 and sure["income"][1] > 1000

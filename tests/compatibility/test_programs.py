@@ -1,8 +1,4 @@
-"""A program written against a release keeps working, and a seeded search makes the same trials.
-
-tests/search/test_effort.py and test_racing.py hold the counts of trials, and
-test_changed_defaults.py the searches that a release left unfinished.
-"""
+"""A program written against a release keeps working."""
 
 import functools
 import json
@@ -10,84 +6,80 @@ import shlex
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import typer
 
 import boltztune as bt
-from tests.cli.helpers import command
 from tests.compatibility import pins
 
 pytestmark = pytest.mark.filterwarnings("ignore::boltztune.BoltztuneWarning")
 
-RELEASE = Path(__file__).parent / "release-0.1"
-INTERFACE, SNIPPETS, TRIALS, TYPING = (
-    json.loads((RELEASE / f"{name}.json").read_text())
-    for name in ("interface", "snippets", "trials", "typing")
-)
-# Defaults that have changed without changing what a released call means.
-MODELS = "RBM", "DBN", "DBM", "DBNClassifier", "DBMClassifier"
-NEW_DEFAULTS = {
-    ("tune", "n_trials"): "None",  # still 55, unless auto is given a timeout
-    ("compare", "n_trials"): "None",
-    **{(name, "algorithm"): "'auto'" for name in MODELS},  # still cd for the released unit types
-}
+RELEASES = sorted(Path(__file__).parent.glob("release-*"))
 POSITIONAL = ("POSITIONAL_ONLY", "POSITIONAL_OR_KEYWORD")
 
 
-def test_every_name_and_field_remains():
-    now = pins.interface()
-    assert set(INTERFACE["names"]) <= set(now["names"])
-    for name, fields in INTERFACE["fields"].items():
+def pinned(file, part=None):
+    """Make a case of each entry that any release has pinned."""
+    cases = {}
+    for release in RELEASES:
+        entries = json.loads((release / f"{file}.json").read_text())
+        for name, then in (entries[part] if part else entries).items():
+            if (name, then) not in cases.values():
+                cases[f"{release.name}-{name}"] = name, then
+    return pytest.mark.parametrize(("name", "then"), cases.values(), ids=cases)
+
+
+@pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.name)
+def test_every_name_and_field_remains(release):
+    then, now = json.loads((release / "interface.json").read_text()), pins.interface()
+    assert set(then["names"]) <= set(now["names"])
+    for name, fields in then["fields"].items():
         assert now["fields"][name][: len(fields)] == fields
 
 
-@pytest.mark.parametrize("name", INTERFACE["signatures"])
-def test_every_call_still_fits(name):
-    then = [
-        [parameter, kind, NEW_DEFAULTS.get((name, parameter), default)]
-        for parameter, kind, default in INTERFACE["signatures"][name]
-    ]
+@pinned("interface", "signatures")
+def test_every_call_still_fits(name, then):
+    """A default may change, as CHANGELOG.md tells."""
     now = pins.parameters_of(functools.reduce(getattr, name.split("."), bt))
-    assert [parameter for parameter in then if parameter not in now] == []
-    positional = [parameter for parameter in then if parameter[1] in POSITIONAL]
-    assert now[: len(positional)] == positional
-    added = [parameter for parameter in now if parameter not in then]
-    assert [x for x, kind, default in added if default == "required" and "VAR" not in kind] == []
+    then, now = ([(x, kind, default == "required") for x, kind, default in y] for y in (then, now))
+    assert {x[:2] for x in then} <= {x[:2] for x in now}
+    positional = [x[:2] for x in then if x[1] in POSITIONAL]
+    assert [x[:2] for x in now[: len(positional)]] == positional
+    assert [x for x in now if x[2] and "VAR" not in x[1] and x not in then] == []
 
 
-@pytest.mark.parametrize("command", INTERFACE["flags"])
-def test_every_flag_remains(command):
-    assert INTERFACE["flags"][command].items() <= pins.interface()["flags"][command].items()
+@pinned("interface", "flags")
+def test_every_flag_remains(name, then):
+    assert then.items() <= pins.interface()["flags"][name].items()
 
 
-@pytest.mark.parametrize("page", SNIPPETS)
-def test_the_documented_snippets_run(page, tmp_path, monkeypatch):
+@pinned("snippets")
+def test_the_documented_snippets_run(name, then, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    exec(compile("\n".join(SNIPPETS[page]["python"]), page, "exec"), {"__name__": "snippet"})
-    for line in SNIPPETS[page]["commands"]:
+    exec(compile("\n".join(then["python"]), name, "exec"), {"__name__": "snippet"})
+    for line in then["commands"]:
         name, *arguments = shlex.split(line, comments=True)
         command = pins.COMMANDS[name]
         command.make_parser(typer.Context(command)).parse_args(arguments)
 
 
-def test_a_table_gets_the_units_that_it_got_and_trains_the_same_model():
-    now = pins.typing()
-    assert (now["names"], now["visible"]) == (TYPING["names"], TYPING["visible"])
-    assert now["units"] == TYPING["units"] and "gaussian" in now["visible"]
-    np.testing.assert_allclose(now["features"], TYPING["features"], atol=1e-3)
-    for column, then in zip(now["inspect"], TYPING["inspect"], strict=True):
-        assert then.items() <= column.items()
-    assert [x["name"] for x in now["inspect"] if "low" in x] == ["weight", "rooms", "share"]
-
-
-def test_the_command_train_keeps_gaussian_units(tmp_path, capsys):
-    pins.typed_table().to_csv(tmp_path / "table.csv", index=False)
-    command(capsys, "train", tmp_path / "table.csv", "--n-iter", 1, "--out", tmp_path / "run")
-    assert "gaussian" in bt.load(tmp_path / "run").encoder_.visible_
+def typed_table():
+    """Columns that binned units would type otherwise: counts, grades, ranges and fractions."""
+    turn = np.arange(120)
+    columns = {
+        "weight": 50 + turn * 37 % 41 + turn % 4 / 4,
+        "rooms": 1 + turn % 5,
+        "share": turn * 7 % 100 / 100,
+        "mood": np.array(["low", "medium", "high"])[turn % 3],
+        "age": np.array(["<18", "18-64", "65+"])[turn // 2 % 3],
+        "smokes": np.array(["yes", "no"])[turn // 5 % 2],
+    }
+    return pd.DataFrame(columns)
 
 
 def test_the_released_calls_work_on_a_model_that_tune_has_binned():
-    table = pins.typed_table()
+    table = typed_table()
     gapped = table.mask(np.random.default_rng(0).random(table.shape) < 0.1)
     found = bt.tune(bt.RBM(), gapped, n_trials=2, n_jobs=1)
     model = found.best_model
@@ -105,21 +97,3 @@ def test_the_released_calls_work_on_a_model_that_tune_has_binned():
     assert len(model.gibbs(table)) == len(table)
     before = model.components_.copy()
     assert not np.array_equal(model.partial_fit(gapped).components_, before)
-
-
-@pytest.mark.parametrize("optimizer", TRIALS["functions"])
-def test_a_named_optimizer_makes_the_same_trials(optimizer):
-    now = pins.as_columns(pins.search_function(optimizer))
-    for column, values in TRIALS["functions"][optimizer].items():
-        np.testing.assert_allclose(now[column], values, rtol=1e-9, atol=1e-12)
-
-
-@pytest.mark.parametrize("name", TRIALS["models"])
-def test_a_seeded_search_gives_the_same_scores(name):
-    """Rounding on another CPU may flip a draw and move one score; a changed stream moves all."""
-    now, then = pins.as_columns(pins.search_model(name)), dict(TRIALS["models"][name])
-    misses = np.abs(np.divide(now["score"], then.pop("score")) - 1)
-    assert np.median(misses) < 1e-4
-    assert misses.max() < 0.1
-    for column, values in then.items():
-        np.testing.assert_allclose(now[column], values, rtol=1e-9)

@@ -68,7 +68,7 @@ def test_a_later_kind_of_model_opens_whole(folder, kind, parts):
 
 
 @SINCE_FORMAT_2
-def test_a_raced_search_is_read_with_its_exhibits(folder):
+def test_a_pruned_search_is_read_with_its_exhibits(folder):
     trials = release.tune_table(folder).trials
     assert trials[["score", "status"]].to_dict("list") == expected(folder, "trials")
     page = bt.write_report(folder / "table").read_text("utf-8")

@@ -177,7 +177,7 @@ def test_a_huge_claim_allocates_nothing(tmp_path, name, data):
     assert peak < 50e6
 
 
-@pytest.mark.parametrize("name", ["ROWS", "COLUMNS", "CATEGORIES", "UNPACKED_BYTES"])
+@pytest.mark.parametrize("name", ["ROWS", "COLUMNS", "UNPACKED_BYTES"])
 def test_limits_are_adjustable(tmp_path, monkeypatch, name):
     data = gzip.compress(b"a,b,c\n" + b"1,2,x\n3,4,y\n5,6,z\n" * 2)
     assert refusal(tmp_path / "a.csv.gz", data) is None

@@ -300,3 +300,27 @@ def test_old_dates_and_bare_returns_are_written_as_text(tmp_path):
     born = [row[0] for row in read_back(fill(path, "b.xlsx"))[:1]]
     assert born == ["1850-03-01 00:00:00"]
     assert pd.read_csv(fill(path, "b.csv"))["note"].tolist() == ["a\rb"] * 2
+
+
+@pytest.mark.parametrize("other", ['"moved abroad"', "0", '["x"]'])
+def test_a_key_that_holds_a_record_or_a_plain_value_keeps_both(tmp_path, other):
+    rows = [f'{{"home": {{"town": "Rome"}}, "kg": {at}.5}}\n' for at in range(20)]
+    text = "".join([*rows, f'{{"home": {other}, "kg": 3.5}}\n'])
+    (path := tmp_path / "a.jsonl").write_text(text)
+    assert fill(path).read_text() == text
+
+
+def test_a_fill_takes_the_thousands_mark_and_a_short_cell_spoils_no_column(tmp_path):
+    lines = [f'"$8,{at}10.00",{at}.{at}0\n' for at in range(1, 10)]
+    (path := tmp_path / "a.csv").write_text(
+        "".join(["pay,x\n", *lines, ",3.5\n", '"$8,210.00",\n'])
+    )
+    assert re.search(r'\n"\$8,\d{3}\.00",3.5\n', fill(path).read_text())
+    bt.impute_file(model_of(path), path, tmp_path / "b.xlsx", rounded=False)
+    assert pd.read_excel(tmp_path / "b.xlsx", dtype=object)["x"].map(type).eq(float).all()
+
+
+def test_arff_may_have_tabs_and_comments_among_its_rows(tmp_path):
+    head = "@relation r\n@attribute a {'5%',b}\n@attribute n numeric\n@data\n"
+    (path := tmp_path / "a.arff").write_text(head + "'5%'\t13 % so\n" * 9 + "'5%'\t?\n")
+    assert fill(path).read_text() == path.read_text().replace("?", "13")

@@ -234,7 +234,7 @@ def test_a_fill_leaves_a_bound_and_keeps_each_columns_mark(tmp_path, capsys):
     *_, bound, gap = command(capsys, "impute", tmp_path / "model", tmp_path / "a.csv").out.split(
         "\n"
     )[:-1]
-    assert bound.startswith("<5;") and min(WHOLE) <= int(bound[3:-2]) <= max(WHOLE)
+    assert bound.startswith("<5;") and min(WHOLE) <= int(bound[3:-2].replace(".", "")) <= max(WHOLE)
     assert 150 < float(gap.split(";")[0]) < 181
 
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import boltztune as bt
-from boltztune.search import setups
+from boltztune.search import one_search
 
 pytestmark = pytest.mark.filterwarnings("ignore:The model reconstructs")
 
@@ -72,7 +72,7 @@ def test_tune_chooses_them_and_says_so(model, objective):
 
 
 def test_the_final_model_of_a_subsets_search_takes_fewer_epochs(monkeypatch):
-    monkeypatch.setattr(setups, "_MOST_TRAINING_ROWS", 6500)
+    monkeypatch.setattr(one_search, "_MOST_TRAINING_ROWS", 6500)
     result = bt.tune(bt.RBM(), skewed(40_000), n_trials=1, random_state=0)
     assert result.best_params["n_iter"] == result.best_model.n_iter < result.trials["n_iter"][0]
     assert explained_share(result.best_model) > 0.9

@@ -8,7 +8,7 @@ import pytest
 from sklearn.datasets import load_digits
 
 import boltztune as bt
-from boltztune.search import autoencoders
+from boltztune.search.recipes import autoencoder
 from tests.cli.helpers import command, refusal, result, survey
 from tests.reports.test_codes import pca_error
 
@@ -19,13 +19,13 @@ SPACE = "n_finetune_iter = 2\nn_iter = 1\ninput_noise = { low = 0.0, high = 0.3 
 @pytest.fixture(autouse=True)
 def _with_short_trials(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(autoencoders, "_MOST_EPOCHS", 5)
+    monkeypatch.setattr(autoencoder, "_MOST_EPOCHS", 5)
     np.save("digits.npy", DIGITS[:200])
     (tmp_path / "space.toml").write_text(SPACE)
 
 
 def test_the_default_search_beats_pca_and_keeps_the_code(monkeypatch):
-    monkeypatch.setattr(autoencoders, "_MOST_EPOCHS", 25)
+    monkeypatch.setattr(autoencoder, "_MOST_EPOCHS", 25)
     train, test = DIGITS[:1200], DIGITS[1200:]
     found = bt.tune(bt.DBNAutoencoder((64, 3)), train, test=test, n_trials=2, n_jobs=1)
     assert found.objective == "reconstruction"
@@ -39,7 +39,7 @@ def test_the_default_search_beats_pca_and_keeps_the_code(monkeypatch):
 )
 def test_the_flags_set_depth_and_code(capsys, flags, depth, width):
     found = result(capsys, "tune", "digits.npy", *flags.split(), "--jobs", 1, "--out", "run")
-    assert (found["n_trials"], found["n_failed"]) == (autoencoders.AUTOENCODER_TRIALS, 0)
+    assert (found["n_trials"], found["n_failed"]) == (6, 0)
     assert len(found["best_params"]["n_components"]) == depth
     command(capsys, "transform", "run", "digits.npy", "--out", "codes.npy")
     assert np.load("codes.npy").shape == (200, width)

@@ -1,6 +1,5 @@
 """How many trials a search makes, on how many rows and threads."""
 
-import itertools
 import threading
 
 import numpy as np
@@ -10,11 +9,10 @@ from pandas.testing import assert_frame_equal
 
 import boltztune as bt
 from boltztune.reports import answer
-from boltztune.search import setups, timing
+from boltztune.search import one_search
 from boltztune.search.trainable import Trainable
 from tests.cli.helpers import result
-from tests.search.helpers import SMALL_SPACE, noisy_prototypes, timeless
-from tests.search.interrupted import stopped_after
+from tests.search.helpers import SMALL_SPACE, noisy_prototypes, stopped_after, timeless
 
 pytestmark = [
     pytest.mark.usefixtures("without_report"),
@@ -23,12 +21,17 @@ pytestmark = [
 QUICK = {"space": SMALL_SPACE | {"n_iter": 1}, "n_jobs": 1}
 
 
-@pytest.fixture
-def a_second_per_trial(monkeypatch):
-    monkeypatch.setattr(timing, "perf_counter", itertools.count().__next__)
+def ticking():
+    """Return a clock on which scoring a model takes a second, with the objective that moves it."""
+    scored = []
+
+    def objective(model, X):
+        scored.append(model)
+        return model.score(X)
+
+    return {"clock": scored.__len__, "objective": objective, "prune": False}
 
 
-@pytest.mark.usefixtures("a_second_per_trial")
 @pytest.mark.parametrize(
     ("settings", "n_trials"),
     [
@@ -41,29 +44,29 @@ def a_second_per_trial(monkeypatch):
     ],
 )
 def test_a_timeout_alone_lifts_the_cap_of_auto(bits, settings, n_trials):
-    assert bt.tune(bt.DBN((3, 3)), bits, **QUICK, **settings).n_trials == n_trials
+    assert bt.tune(bt.DBN((3, 3)), bits, **QUICK, **ticking(), **settings).n_trials == n_trials
 
 
-@pytest.mark.usefixtures("a_second_per_trial")
 def test_so_it_does_in_a_study_and_on_the_command_line(bits, tmp_path, capsys):
-    study = bt.compare(bits, optimizers="auto,hs", runs=1, timeout=60, verbose=True, **QUICK)
-    assert study.results["n_trials"].tolist() == [60, 55]
+    """Without a cap, auto goes on until it stalls."""
+    study = bt.compare(bits[:40], optimizers="auto,hs", runs=1, timeout=1e4, verbose=True, **QUICK)
+    n_auto, n_hs = study.results["n_trials"]
+    assert n_auto > n_hs == 55
     np.save(tmp_path / "bits.npy", bits[:40])
-    (tmp_path / "space.toml").write_text("learning_rate = { low = 0.1, high = 1.0 }")
-    flags = ["--space", tmp_path / "space.toml", "--timeout", 60, "--out", tmp_path / "out"]
+    (tmp_path / "space.toml").write_text("n_iter = 1\nlearning_rate = { low = 0.1, high = 1.0 }")
+    flags = ["--space", tmp_path / "space.toml", "--timeout", 10_000, "--out", tmp_path / "out"]
     flags += ["--objective", "reconstruction"]
-    assert result(capsys, "tune", tmp_path / "bits.npy", *flags)["n_trials"] == 60
+    assert result(capsys, "tune", tmp_path / "bits.npy", *flags)["n_trials"] > 55
 
 
-@pytest.mark.usefixtures("a_second_per_trial")
 def test_a_search_without_a_cap_resumes(bits, tmp_path):
-    whole = bt.tune(bt.RBM(), bits, timeout=75, **QUICK)
+    whole = bt.tune(bt.RBM(), bits, timeout=75, **QUICK, **ticking())
     with stopped_after(62):
-        bt.tune(bt.RBM(), bits, timeout=75, out=tmp_path, **QUICK)
+        bt.tune(bt.RBM(), bits, timeout=75, out=tmp_path, **QUICK, **ticking())
     assert "After 62 trials" in answer(tmp_path)
     with pytest.raises(bt.InputError, match="trials"):
-        bt.tune(bt.RBM(), bits, timeout=75, n_trials=55, out=tmp_path, **QUICK)
-    resumed = bt.tune(bt.RBM(), bits, timeout=75, out=tmp_path, **QUICK)
+        bt.tune(bt.RBM(), bits, timeout=75, n_trials=55, out=tmp_path, **QUICK, **ticking())
+    resumed = bt.tune(bt.RBM(), bits, timeout=75, out=tmp_path, **QUICK, **ticking())
     assert_frame_equal(timeless(resumed.trials), timeless(whole.trials))
 
 
@@ -77,8 +80,8 @@ def test_a_search_without_a_cap_resumes(bits, tmp_path):
     ],
 )
 def test_only_autos_own_search_of_a_table_takes_a_subset(monkeypatch, capsys, settings, n_rows):
-    monkeypatch.setattr(setups, "_MOST_TRAINING_ROWS", 50)
-    monkeypatch.setattr(setups, "_MOST_VALIDATION_ROWS", 15)
+    monkeypatch.setattr(one_search, "_MOST_TRAINING_ROWS", 50)
+    monkeypatch.setattr(one_search, "_MOST_VALIDATION_ROWS", 15)
     sizes, fit = [], Trainable.fit
 
     def counting_fit(self, params, seed, part, *more, **options):
@@ -95,7 +98,7 @@ def test_only_autos_own_search_of_a_table_takes_a_subset(monkeypatch, capsys, se
 
 
 def test_a_large_table_gets_fewer_trials_unless_told(monkeypatch, tmp_path, without_report):
-    monkeypatch.setattr(setups, "_MOST_TRAINING_ROWS", 50)
+    monkeypatch.setattr(one_search, "_MOST_TRAINING_ROWS", 50)
     frame = pd.DataFrame(np.where(noisy_prototypes(100, 4)[0], "y", "n"), columns=list("abcd"))
     for _ in ("searched", "read again"):
         assert bt.tune(bt.RBM(n_iter=1), frame, out=tmp_path).n_trials == 16

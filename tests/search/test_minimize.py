@@ -10,7 +10,7 @@ from pandas.testing import assert_frame_equal
 import boltztune as bt
 from boltztune.optimizers.registry import ALIASES, OPTIMIZERS
 from boltztune.search.loop import attempt, run_trials
-from boltztune.search.racing import Race
+from boltztune.search.pruning import Pruner
 from boltztune.search.replay import ReplayMismatch
 from boltztune.search.workers import Workers
 from tests.search.helpers import timeless
@@ -140,12 +140,12 @@ def test_replay_evaluates_only_what_is_missing():
     evaluated = []
 
     def run(optimizer, replayed=()):
-        def submit(number, point, bars):
+        def submit(number, point, thresholds):
             evaluated.append(number)
             return workers.submit(lambda f: attempt(lambda: f(point), number))
 
         workers = Workers(bowl)
-        return list(run_trials(optimizer, workers, submit, 20, Race(False), replayed=replayed))
+        return list(run_trials(optimizer, workers, submit, 20, Pruner(False), replayed=replayed))
 
     whole = run(build("pso"))
     evaluated.clear()

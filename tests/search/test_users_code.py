@@ -49,6 +49,13 @@ def test_a_changed_function_is_refused(tmp_path, optimizers):
             bt.compare({"f": changed}, optimizers=optimizers, out=tmp_path, **LINE)
 
 
+def test_a_function_that_changes_far_from_its_minimum_is_refused(tmp_path):
+    settings = LINE | {"optimizers": "random", "n_trials": 30, "out": tmp_path}
+    bt.compare({"f": lambda p: p["x"] ** 2}, **settings)
+    with pytest.raises(bt.InputError, match="not the one"):
+        bt.compare({"f": lambda p: p["x"] ** 2 if p["x"] < 0.8 else -100}, **settings)
+
+
 def test_a_noisy_function_resumes_until_it_changes_beyond_its_noise(tmp_path):
     rng = np.random.default_rng(0)
     for _ in range(3):

@@ -69,8 +69,8 @@ def test_changes_that_would_make_a_study_unfair_are_refused(bits, tmp_path):
 def test_pauses_change_nothing(bits, monkeypatch):
     settings = {"layers": 2, "layerwise": True, "runs": 1, "n_trials": 13}
     whole = compare(bits, **settings).results
-    monkeypatch.setattr("boltztune.running.executors.InProcess.job_seconds", lambda *_: 0)
-    assert_frame_equal(timeless(compare(bits, **settings).results), timeless(whole))
+    monkeypatch.setattr("boltztune.running.coordinator.LONGEST_JOB", 0)
+    assert_frame_equal(timeless(compare(bits, **settings, n_jobs=2).results), timeless(whole))
 
 
 def test_an_optimizer_that_ignores_its_seed_still_finishes(bits, monkeypatch):
@@ -85,9 +85,9 @@ def test_an_optimizer_that_ignores_its_seed_still_finishes(bits, monkeypatch):
         def tell(self, values):
             pass
 
-    monkeypatch.setattr("boltztune.running.executors.InProcess.job_seconds", lambda *_: 0)
+    monkeypatch.setattr("boltztune.running.coordinator.LONGEST_JOB", 0)
     with pytest.warns(bt.BoltztuneWarning, match="starts again"):
-        assert compare(bits, optimizers=[Unseeded], runs=1).n_trials == 7
+        assert compare(bits, optimizers=[Unseeded], runs=2, n_jobs=2).n_trials == 14
 
 
 def test_a_search_that_fails_does_not_stop_the_others(bits, tmp_path):

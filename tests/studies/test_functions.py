@@ -13,8 +13,7 @@ from boltztune.reports.ranking import alike
 from boltztune.studies.curves import Trace, areas, quartiles
 from boltztune.studies.statistics import Friedman
 from tests.cli.helpers import command
-from tests.search.helpers import timeless
-from tests.search.interrupted import stopped_after
+from tests.search.helpers import stopped_after, timeless
 
 SPACE = {"x": bt.Float(-1, 1), "y": bt.Float(-1, 1), "shift": 0.25}
 SETTINGS = {"optimizers": "random,l-shade,hs:real+quaternion", "runs": 3, "n_trials": 20}

@@ -86,8 +86,8 @@ def test_the_protocols_differ_as_documented(stand_ins, protocol, rates, step, en
     assert np.array_equal(search.split.test.rows.dense(), pixels.reshape(7, -1) > 127)
     assert len(search.split.train.rows) == 3
     assert search.split.valid is search.split.train
-    model = search.bench.fit_final(
-        search.final_order({"n_components": (3, 3), "learning_rate": 0.3})
+    model = search.evaluator.fit_for(
+        search.final_request({"n_components": (3, 3), "learning_rate": 0.3})
     )
     assert np.allclose(model.history_["learning_rate"], 2 * rates)
 
@@ -100,7 +100,7 @@ def test_the_first_papers_two_trainers(stand_ins):
     for label, scale in {"hs": 20 / 30, "qhs": 1, "hs/later": 1, "qhs/2015": 20 / 30}.items():
         search = study.search(SearchKey("semeion", "dbn", 1, "cd", label, 1))
         point = dict.fromkeys(search.space.variables, 0.3) | {next(iter(search.space.variables)): 3}
-        model = search.bench.fit(search.order_of(1, point))
+        model = search.evaluator.fit(search.trial_request(1, point))
         rates = scale * np.array([0.3, *np.linspace(0.82, 0.18, 9)])
         assert np.allclose(model.history_["learning_rate"], rates) and model.init_scale == 0.01
         assert search.task.optimizer.encoding == ("quaternion-sine" if "q" in label else "real")
@@ -113,7 +113,7 @@ def test_the_second_papers_deep_dbms_follow_the_authors_formulas(stand_ins):
     assert (budgets(study)["cs"], budgets(study)["fa"]) == (5, 55)
     search = study.search(SearchKey("caltech101-silhouettes", "dbm", 2, "pcd", "ihs", 1))
     settings = {"n_components": (3, 2), "weight_decay": 0.01, "learning_rate": 0.3}
-    model = search.bench.fit(search.final_order(settings))
+    model = search.evaluator.fit(search.final_request(settings))
     assert model.algorithm == "cd"
     (W1, a1, b1), (W2, a2, b2) = model.fitted_.network.layers
     assert not np.allclose(b1, a2)

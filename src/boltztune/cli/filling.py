@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from boltztune._limits import check_limit
-from boltztune._seeds import derive_seed
 from boltztune.cli.job import ModelJob, working
 from boltztune.files.copies import Copy
 from boltztune.inference.imputation import Filling
@@ -22,14 +21,14 @@ def fill_with_progress(
 ) -> list[Filling]:
     """Fill once, or for each draw."""
     check_limit("unpacked_bytes", 8 * (n_draws or 1) * len(rows) * rows.shape[1], "The result")
-    seeds = [derive_seed(seed, "draw", n) for n in range(n_draws)] if n_draws else [seed]
+    numbers: list[Any] = list(range(n_draws)) if n_draws else [None]
     with working("Filling the gaps") as on_progress:
 
         def count(n_before: int, n_done: int, n_rows: int) -> None:
-            on_progress(n_before * n_rows + n_done, len(seeds) * n_rows)
+            on_progress(n_before * n_rows + n_done, len(numbers) * n_rows)
 
-        fill = partial(fill_rows, machine, rows, **settings)
-        return [fill(random_state=x, on_progress=partial(count, n)) for n, x in enumerate(seeds)]
+        fill = partial(fill_rows, machine.fitted_, rows, random_state=seed, **settings)
+        return [fill(number=x, on_progress=partial(count, x or 0)) for x in numbers]
 
 
 def deliver_draws(job: ModelJob, copies: Sequence[Copy], summary: dict[str, Any]) -> None:

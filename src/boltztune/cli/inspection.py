@@ -59,7 +59,7 @@ def _print_summary(summary: dict[str, Any]) -> None:
 
 
 def _lines(columns: list[dict[str, Any]]) -> Iterator[tuple[Any, ...]]:
-    for kind, group in groupby(columns, _type_text):
+    for kind, group in groupby(columns, lambda column: column["type"]):
         run = list(group)
         if len(run) > _LONGEST_RUN:
             n_missing = sum(column["n_missing"] for column in run)
@@ -69,16 +69,11 @@ def _lines(columns: list[dict[str, Any]]) -> Iterator[tuple[Any, ...]]:
                 yield column["name"], kind, f"{column['n_missing']:,}", _values([column])
 
 
-def _type_text(column: dict[str, Any]) -> str:
-    return "categorical (ordinal)" if column["ordinal"] else str(column["type"])
-
-
 def _values(columns: list[dict[str, Any]]) -> str:
     from boltztune.tables.names import listing
 
     if "values" in columns[0]:
-        lists = [column.get("order", column["values"]) for column in columns]
-        return listing(dict.fromkeys(value for values in lists for value in values))
+        return listing(dict.fromkeys(value for column in columns for value in column["values"]))
     if "low" not in columns[0]:
         return "(left out)"
     low, high = min(c["low"] for c in columns), max(c["high"] for c in columns)

@@ -1,8 +1,9 @@
 """What the commands that use a model share: loading it, reading DATA, and handing over a table."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,19 +16,32 @@ from boltztune._outputs import check_output, check_writable
 from boltztune._text import printable
 from boltztune._types import OnProgress
 from boltztune.cli.console import notify, print_json
+from boltztune.cli.fitting import fit_default
 from boltztune.cli.reading import Reading
 from boltztune.files import write_table
 from boltztune.files.copies import Copy, goes_back
 from boltztune.files.writing import json_rows, suffix_of, table_suffix, write_text
 from boltztune.models import load
 from boltztune.models.for_files import machine_of, with_encoder
+from boltztune.models.storage import is_a_model_file
 from boltztune.running.progress import Display
 from boltztune.tables import Table, TableEncoder, answers
 from boltztune.tables.shapes import shape_text
 
 
 def _is_model(path: Path) -> bool:
-    return path.suffix == ".safetensors" or (path / MODEL_FILE).is_file()
+    return path.suffix == ".safetensors" or (path / MODEL_FILE).is_file() or is_a_model_file(path)
+
+
+def data_and_fit(
+    model: Path, data: str | None, reading: Reading, seed: int, n_models: int = 1
+) -> tuple[str, Callable[[], Any] | None]:
+    """A command that is given one argument takes it as the data, and fits a model to that."""
+    if data is not None:
+        return data, None
+    if _is_model(model):
+        raise InputError(f"{model} is a model. Name the data after it.")
+    return str(model), partial(fit_default, str(model), reading, n_models, seed)
 
 
 def _takes_bytes(stream: Any) -> bool:
@@ -60,7 +74,9 @@ class ModelJob:
         reading: Reading | None = None,
         may_draw: bool = False,
         may_go_back: bool = False,
+        fit: Callable[[], Any] | None = None,
     ) -> None:
+        """``fit`` gives the model if ``model`` turns out to name data."""
         self.out, self._as_json = out, as_json
         self.draws = may_draw and out is not None and out.suffix.lower() == ".png"
         if out is not None:
@@ -70,7 +86,9 @@ class ModelJob:
             table_suffix(out)
         if data and _is_model(Path(data)) and not _is_model(model):
             raise InputError(f"{data} is a model. Name the model first, and then the data.")
-        self.model = with_encoder(load(model), (reading and reading.not_missing) or ())
+        self.has_fitted = fit is not None and not _is_model(model)
+        found = fit() if fit and self.has_fitted else load(model)
+        self.model = with_encoder(found, (reading and reading.not_missing) or ())
         self.machine = machine_of(self.model)
         self.encoder: TableEncoder = self.model.encoder_
 
@@ -89,7 +107,8 @@ class ModelJob:
         """Read DATA as the training file was read, and name it in errors about its rows."""
         if reading.threshold not in (None, self.encoder.schema_.get("threshold")):
             raise InputError("The model reads pixels as it did in training. Leave out --threshold.")
-        table = reading.load(data, like=self.encoder.file_conventions(), keep_cells=True).train
+        like, is_quiet = self.encoder.file_conventions(), self.has_fitted  # which has read it
+        table = reading.load(data, is_quiet=is_quiet, like=like, keep_cells=True).train
         try:
             yield table
         except InputError as error:
@@ -117,6 +136,8 @@ class ModelJob:
         """Deliver the user's own file, or else its cells. A terminal gets printable text."""
         if self.out is not None:
             copy.write(self.out)
+            if table.layout and table.layout.patch and not goes_back(table, self.suffix):
+                notify("Only the table is converted. With its own ending, the whole file is kept.")
         elif goes_back(table, ".csv") and not self._as_json and _takes_bytes(sys.stdout):
             sys.stdout.flush()
             sys.stdout.buffer.write(copy.own_file())

@@ -77,14 +77,20 @@ class Reading:
     ] = True
 
     def load(
-        self, data: str, *, valid: str | None = None, test: str | None = None, **options: Any
+        self,
+        data: str,
+        *,
+        valid: str | None = None,
+        test: str | None = None,
+        is_quiet: bool = False,
+        **options: Any,
     ) -> "Dataset":
         """Read DATA and say how. ``valid`` and ``test`` replace a named set's own rows."""
         from boltztune.files import load_data
 
         dataset = load_data(data, valid=valid, test=test, **asdict(self), **options)
         for table in filter(None, (dataset.train, dataset.valid, dataset.test)):
-            for note in table.notes:
+            for note in () if is_quiet else table.notes:
                 notify(f"{table.name}: {note}")
         return dataset
 

@@ -86,7 +86,7 @@ def split_shares(valid: Any, test: Any) -> tuple[dict[str, str], list[float | No
     return files, shares
 
 
-def read_data(reading: Reading, data: str, files: Mapping[str, str]) -> "Dataset":
+def read_data(reading: Reading, data: str, files: Mapping[str, Any]) -> "Dataset":
     """Read DATA and the files of --valid and --test, with a sign of life if that takes long."""
     from boltztune.running.progress import Display
 

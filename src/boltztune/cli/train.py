@@ -45,8 +45,6 @@ def train(
     reading: Reading,
 ) -> None:
     """Train one model on DATA with given hyperparameters, and save it."""
-    import numpy as np
-
     from boltztune.running.one_training import holds_a_training, train_once
     from boltztune.running.progress import format_duration
     from boltztune.search.kinds import model_for_space, with_code
@@ -64,8 +62,6 @@ def train(
     values = {} if space is None else read_space(space)
     values |= {name: _parse(text) for name, text in texts.items() if text is not None}
     model = model_for_space(values, kind, layers, None, objective, device, code)
-    if "pl" in np.atleast_1d(values.get("algorithm", ())):  # it needs states that can be listed
-        model.set_params(visible="binned")
     if code is not None:
         values = with_code(values, model)
 

@@ -1,6 +1,7 @@
 """The commands that use a model: transform, reconstruct, impute, score, predict and sample."""
 
 import itertools
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -8,11 +9,23 @@ import typer
 
 from boltztune._errors import InputError
 from boltztune.cli.console import JsonFlag, SeedOption, notify, switch
-from boltztune.cli.reading import Data, Reading, with_reading_flags
+from boltztune.cli.fitting import fit_default
+from boltztune.cli.reading import DATA_HELP, Data, Reading, with_reading_flags
 
 Model = Annotated[
     Path, typer.Argument(metavar="MODEL", help="A model file, or the folder that tune wrote.")
 ]
+ModelOrData = Annotated[
+    Path,
+    typer.Argument(
+        metavar="[MODEL]",
+        help="A model file or tune's folder. Without one, a model is fitted first.",
+    ),
+]
+LaterData = Annotated[
+    str | None, typer.Argument(metavar="DATA", help=DATA_HELP, show_default=False)
+]
+_MODELS_FOR_FILLING = 3  # as in Imputer
 _OUT_HELP = (
     "A .csv, .tsv, .xlsx, .parquet, .json or .npy file{}. Without it, CSV goes to standard output."
 )
@@ -73,8 +86,8 @@ def reconstruct(
 
 @with_reading_flags
 def impute(
-    model: Model,
-    data: Data,
+    model: ModelOrData,
+    data: LaterData = None,
     out: Annotated[
         Path | None,
         typer.Option(
@@ -112,14 +125,17 @@ def impute(
 ) -> None:
     """Fill the gaps, and leave every known cell as it is."""
     from boltztune.cli.filling import deliver_draws, fill_with_progress
-    from boltztune.cli.job import ModelJob
+    from boltztune.cli.job import ModelJob, data_and_fit
     from boltztune.files.copies import Copy, check_copy, dialect_of
-    from boltztune.files.writing import suffix_of, write_table
+    from boltztune.files.writing import TABLE_SUFFIXES, suffix_of, write_table
     from boltztune.models.reading import read
     from boltztune.tables.names import listing
 
+    if draws and out is not None and suffix_of(out) not in TABLE_SUFFIXES:
+        raise InputError(f"--draws gives one long table, which {out} cannot be. Write .csv.")
     is_one: Any = dict.fromkeys(("may_draw", "may_go_back"), draws is None)
-    job = ModelJob(model, out, as_json, data=data, reading=reading, **is_one)
+    data, fit = data_and_fit(model, data, reading, seed, _MODELS_FOR_FILLING)
+    job = ModelJob(model, out, as_json, data=data, reading=reading, fit=fit, **is_one)
     if certainty is not None:
         job.check_second_output(certainty)
         if draw or draws:
@@ -152,8 +168,8 @@ def impute(
 
 @with_reading_flags
 def score(
-    model: Model,
-    data: Data,
+    model: ModelOrData,
+    data: LaterData = None,
     out: Out = None,
     measure: Annotated[
         str, typer.Option(metavar="NAME", help="pseudo-likelihood, likelihood or reconstruction.")
@@ -171,10 +187,11 @@ def score(
     reading: Reading,
 ) -> None:
     """Give each row a score and a percentile. Low ones mark outliers."""
-    from boltztune.cli.job import ModelJob, working
+    from boltztune.cli.job import ModelJob, data_and_fit, working
     from boltztune.models.outliers import score_rows
 
-    job = ModelJob(model, out, as_json, data=data, reading=reading)
+    data, fit = data_and_fit(model, data, reading, seed)
+    job = ModelJob(model, out, as_json, data=data, reading=reading, fit=fit)
     encoded = {}
     for source in filter(None, (reference, data)):
         with job.rows(source, reading) as table:
@@ -230,8 +247,11 @@ def predict(
     job.deliver(job.identified(pd.DataFrame(result), table, out), {"accuracy": share})
 
 
+@with_reading_flags
 def sample(
-    model: Model,
+    model: Annotated[
+        Path, typer.Argument(metavar="MODEL|DATA", help="A model, or data to fit one to first.")
+    ],
     count: Annotated[int, typer.Option(min=1, metavar="N", help="How many rows to draw.")] = 64,
     out: Annotated[
         Path | None,
@@ -247,11 +267,10 @@ def sample(
     burn_in: Annotated[
         int, typer.Option(min=1, metavar="N", help="Gibbs sweeps before each draw.")
     ] = 1000,
-    image_shape: Annotated[
-        str | None, typer.Option(metavar="HxW", help="The shape, if the model does not know it.")
-    ] = None,
     seed: SeedOption = 0,
     as_json: JsonFlag = False,
+    *,
+    reading: Reading,
 ) -> None:
     """Draw new rows from the model, as a table or a picture."""
     import pandas as pd
@@ -261,11 +280,12 @@ def sample(
     from boltztune.tables.matching import are_positions
     from boltztune.tables.shapes import parse_image_shape
 
-    job = ModelJob(model, out, as_json, may_draw=True)
-    shape = parse_image_shape(image_shape) or job.encoder.image_shape_
+    fit = partial(fit_default, str(model), reading, 1, seed)
+    job = ModelJob(model, out, as_json, may_draw=True, fit=fit)
+    shape = parse_image_shape(reading.image_shape) or job.encoder.image_shape_
     if out is None and shape is not None:
         names = (Path(f"samples-{n}.png" if n > 1 else "samples.png") for n in itertools.count(1))
-        job = ModelJob(model, next(x for x in names if not x.exists()), as_json, may_draw=True)
+        job.out, job.draws = next(x for x in names if not x.exists()), True
     columns, label = job.encoder.names_, job.encoder.schema_.get("label")
     held = parse_given(given or [], [*columns, label])
     if job.draws:

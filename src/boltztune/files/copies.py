@@ -1,7 +1,7 @@
 """The user's table with new values: in its own file where that can be, and else cell for cell."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from typing import Any
 
@@ -65,7 +65,9 @@ class Copy:
             changed = {change.name: change.rows for change in self.changes}
             for name, read in layout.typed.items():
                 texts = _without_gaps(cells[name], read, changed.get(name, []))
-                numbers = _as_numbers(texts, layout.decimal) if read.dtype.kind in "if" else texts
+                numbers = texts
+                if read.dtype.kind in "if":
+                    numbers = _as_numbers(texts, layout.cells[name].unique(), layout.decimal)
                 has_one_type = not any(isinstance(cell, str) for cell in numbers)
                 cells[name] = numbers if has_one_type or suffix != ".parquet" else texts
         header = layout.header is not None or any(isinstance(name, str) for name in cells)
@@ -167,15 +169,20 @@ def _without_gaps(texts: pd.Series, read: pd.Series, changed: Any) -> pd.Series:
     return pd.Series(np.array([*plain, None], dtype=object)[codes], dtype=object)
 
 
-def _as_numbers(texts: pd.Series, decimal: str) -> pd.Series:
+def _as_numbers(texts: pd.Series, known: Iterable[str], decimal: str) -> pd.Series:
     """Return numbers where they show the same as the text. A Decimal keeps the zero of 1.10."""
-    codes, distinct = pd.factorize(texts)
     with_point = str.maketrans(",.", ".,") if decimal == "," else {}
-    found = [_PLAIN_NUMBER.fullmatch(text.strip().translate(with_point)) for text in distinct]
-    fractions = {own[1] or "" for own in found if own and not own[2]}
+
+    def parsed(cells: Iterable[str]) -> list[re.Match[str] | None]:
+        return [_PLAIN_NUMBER.fullmatch(text.strip().translate(with_point)) for text in cells]
+
+    fractions = [own[1] or "" for own in parsed(known) if own and not own[2]]
     has_final_zeros = any(len(digits) > 1 and digits.endswith("0") for digits in fractions)
-    if has_final_zeros and len(set(map(len, fractions))) > 1:  # as 1.9 and 1.10 have
+    lengths = list(map(len, fractions))
+    if has_final_zeros and lengths.count(max(lengths)) < 0.8 * len(lengths):  # as 1.9 and 1.10
         return texts
+    codes, distinct = pd.factorize(texts)
+    found = parsed(distinct)
 
     def number(own: re.Match[str]) -> Any:
         if own[2] or (own[1] is not None and not has_final_zeros):

@@ -1,6 +1,6 @@
 """How a table is understood, as plain values for ``boltztune inspect``."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +13,6 @@ from boltztune.files.datasets import load_data
 from boltztune.tables import schema
 from boltztune.tables.columns import Column
 from boltztune.tables.encoder import TableEncoder
-from boltztune.tables.refining import chosen_ordinal, ordinal_if_evident
-from boltztune.tables.schema import chosen_orders, chosen_types
 from boltztune.tables.table import Table
 
 
@@ -59,37 +57,17 @@ def _inspect(
         check_writable(Path(write_schema).parent)
     table = load_data(data, **options).train
     encoder = table.encoder().fit(table.values)
-    binned = _with_orders(table, encoder)
     if write_schema is not None:
-        decisions = encoder.schema_
-        for name, column in zip(encoder.names_, binned, strict=True):
-            if column.type == "ordinal":
-                decisions["columns"][str(name)] = "ordinal"
-        schema.write_schema(decisions, write_schema)
-    return _summarise(table, encoder, binned)
+        schema.write_schema(encoder.schema_, write_schema)
+    return _summarise(table, encoder)
 
 
-def _with_orders(table: Table, encoder: TableEncoder) -> list[Column]:
-    """Return the columns with their categories ordered as for binned units."""
-    names, columns = encoder.names_, list(encoder.columns_)
-    chosen, orders = (find(table.schema, names) for find in (chosen_types, chosen_orders))
-    dtypes = list(getattr(table.values, "dtypes", [None] * len(names)))
-    for at, (name, column) in enumerate(zip(names, columns, strict=True)):
-        if at not in chosen:
-            columns[at] = ordinal_if_evident(column, name, dtypes[at])
-        elif chosen[at] == "ordinal" and column.is_group:
-            columns[at] = chosen_ordinal(column, name, dtypes[at], orders.get(at))
-    return columns
-
-
-def _summarise(table: Table, encoder: TableEncoder, binned: Sequence[Column]) -> dict[str, Any]:
+def _summarise(table: Table, encoder: TableEncoder) -> dict[str, Any]:
     """Describe a table and the encoder fitted on it. Features are the columns that are used."""
     gaps = np.array(encoder.gap_counts_)
     columns = [
-        {"name": name, "type": column.type, "n_missing": int(count), **_details(column, finer)}
-        for name, column, finer, count in zip(
-            encoder.names_, encoder.columns_, binned, gaps, strict=True
-        )
+        {"name": name, "type": column.type, "n_missing": int(count), **_details(column)}
+        for name, column, count in zip(encoder.names_, encoder.columns_, gaps, strict=True)
     ]
     widths = np.array([column.width for column in encoder.columns_])
     return {
@@ -106,12 +84,12 @@ def _summarise(table: Table, encoder: TableEncoder, binned: Sequence[Column]) ->
     }
 
 
-def _details(column: Column, binned: Column) -> dict[str, Any]:
-    details: dict[str, Any] = {"ordinal": binned.type == "ordinal"}
+def _details(column: Column) -> dict[str, Any]:
+    details: dict[str, Any] = {"ordinal": column.type == "ordinal"}
     if column.values:
         details["values"] = list(column.values)
-    if binned.type == "ordinal":
-        details["order"] = list(binned.values)
+    if column.type == "ordinal":
+        details["order"] = list(column.values)
     if column.values and set(map(type, column.values)) <= {int, float}:
         details |= {"low": min(column.values), "high": max(column.values)}
     elif column.width and not column.values:

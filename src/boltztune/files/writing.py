@@ -29,7 +29,8 @@ from boltztune.tables.columns import holds_numbers
 from boltztune.tables.names import made_unique
 
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".data", ".dat")
-_SUFFIXES = (*TEXT_SUFFIXES, ".xlsx", ".parquet", ".json", ".jsonl", ".npy", *FASTA_SUFFIXES)
+TABLE_SUFFIXES = (*TEXT_SUFFIXES, ".xlsx", ".parquet", ".json", ".jsonl", ".npy")
+_SUFFIXES = (*TABLE_SUFFIXES, *FASTA_SUFFIXES)
 # A bare + or - is a common answer, and no formula.
 _FORMULA = re.compile(r"\s*(?:[=@]|[+-]+[^+-])")
 _EXCEL_SHAPE, _EXCEL_CELL = (2**20 - 1, 2**14), 2**15 - 1

@@ -4,7 +4,7 @@ import copy
 import math
 import sys
 from collections.abc import Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, fields, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from numbers import Real
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
@@ -20,7 +20,7 @@ from boltztune._types import Seed, TableLike
 from boltztune.machine.rows import Rows
 from boltztune.models.fitted import Fitted
 from boltztune.models.reading import chooses_units, validated
-from boltztune.models.storage import ModelFile, write_model
+from boltztune.models.storage import file_of, write_model
 from boltztune.tables import TableEncoder
 from boltztune.training.run import Record
 
@@ -50,7 +50,7 @@ class Estimator(BaseEstimator):
     learning_rate_schedule: str | Sequence[float | None] = "constant"
     init_bias: Literal["log-odds", "zero"] = "log-odds"
     shuffle: bool = True
-    visible: str | Sequence[str] = "bernoulli"
+    visible: str | Sequence[str] | None = None
     schema: StrPath | Mapping[str, Any] | None = None
     out_of_range: Literal["error", "clip"] = "error"
     early_stopping: bool = False
@@ -126,7 +126,7 @@ class Estimator(BaseEstimator):
         if not (isinstance(scale, Real) and 0 < float(scale) < math.inf):
             raise InputError(f"scale is {scale!r}. Use a number above 0, such as 1 / 255.")
         visible = self.visible
-        if chooses_units(self) and not isinstance(X, Rows):
+        if (chooses_units(self) or self.encoder_) and not isinstance(X, Rows):
             if self._fitted is None:
                 raise InputError(
                     f"With visible={visible!r}, the columns' types are only known after fit. Call "
@@ -154,11 +154,8 @@ class Estimator(BaseEstimator):
         >>> import boltztune as bt
         >>> bt.RBM(4).fit([[0, 0, 1], [1, 1, 0]] * 50).save("model.safetensors")
         """
-        ours = next(x for x in type(self).__mro__ if x.__module__.startswith("boltztune."))
-        parameters = {field.name: getattr(self, field.name) for field in fields(ours)}
-        del parameters["schema"]  # the encoder holds it
         with guarded(force=force):
-            write_model(ModelFile(ours.__name__, parameters, self.fitted_), path)
+            write_model(file_of(self), path)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, self._weights_attribute)

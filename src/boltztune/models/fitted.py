@@ -32,7 +32,8 @@ class Fitted:
     classes: np.ndarray | None = None
     equilibrium: Equilibrium | None = None  # from ptt; ignored once the weights have changed
     starts: Starts | None = None  # from pl, likewise
-    companions: Sequence[Parameters] = ()  # more RBMs of the same rows; likewise
+    members: Sequence[Parameters] = ()  # the other RBMs of an ensemble
+    by_cells: bool = False  # whether it was trained cell by cell, and so fills gaps that way
     label: "Fitted | None" = None  # as in ``label_model``
 
     @classmethod
@@ -50,6 +51,7 @@ class Fitted:
             feature_names=rows.feature_names,
             encoder=encoder,
             layer_parameters=list(map(parameters_of, plan.layers)),
+            by_cells=plan.layers[0].rule.algorithm == "pl",
             **learnt._asdict(),
         )
 
@@ -62,13 +64,15 @@ class Fitted:
         return self.equilibrium or self.starts
 
     @property
-    def fillers(self) -> list[Network]:
-        """An RBM and its companions, whose mixture fills gaps."""
-        rbm = self.network
-        assert isinstance(rbm, Network)
-        if not self.companions or self.starts is None or not self.starts.holds_for(rbm):
-            return [rbm]
-        return [rbm, *(Network(self.units, [layer], rbm.base) for layer in self.companions)]
+    def ensemble(self) -> list[Any]:
+        """The networks whose mixture fills gaps."""
+        base = self.network.base
+        return [self.coder, *(Network(self.units, [layer], base) for layer in self.members)]
+
+    @property
+    def fills_by_cells(self) -> bool:
+        is_rbm = isinstance(self.coder, Network) and len(self.network.layers) == 1
+        return is_rbm and (self.by_cells or self.units.has_ties)
 
     @property
     def is_binned(self) -> bool:

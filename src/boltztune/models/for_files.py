@@ -5,11 +5,13 @@ from collections.abc import Sequence
 from typing import Any
 
 from boltztune.models.classifiers import Classifier
+from boltztune.models.imputer import Imputer
 from boltztune.tables import TableEncoder
 
 
 def with_encoder(model: Any, not_missing: Sequence[str] = ()) -> Any:
     """Return a copy that takes raw tables, in which these spellings of a gap are values."""
+    model = model.model_ if isinstance(model, Imputer) else model
     model, encoder = copy.copy(model), copy.copy(model.encoder_)
     if encoder is None:
         names = getattr(model, "feature_names_in_", range(model.n_features_in_))

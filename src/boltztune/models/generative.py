@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 
-from boltztune._errors import BoltztuneWarning
+from boltztune._errors import BoltztuneWarning, InputError
 from boltztune._seeds import as_seed
 from boltztune._types import OnProgress, Seed, TableLike
 from boltztune.inference import likelihood
@@ -24,7 +24,7 @@ from boltztune.models.filling import fill_rows
 from boltztune.models.fitted import Fitted
 from boltztune.models.inputs import as_matrix, check_width
 from boltztune.models.planning import hold_out, plan_stack
-from boltztune.models.reading import read, read_for_training, read_for_validation
+from boltztune.models.reading import read, read_for_training, read_for_validation, with_units_named
 from boltztune.models.settings import check_values
 from boltztune.tables import TableEncoder
 from boltztune.training.cache import LayerCache
@@ -80,9 +80,13 @@ class Generative(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         20
         """
         rows, encoder = read_for_training(self, X, sample_weight)
-        run = self._start(rows, encoder, X_valid, cache, records_error=True)
-        run.advance(on_epoch=on_epoch)
-        fitted = run.snapshot().fitted_
+
+        def train(model: Any, on_epoch: OnEpoch | None = None) -> Fitted:
+            run = model._start(rows, encoder, X_valid, cache, records_error=True)
+            run.advance(on_epoch=on_epoch)
+            return run.snapshot().fitted_
+
+        fitted = self._fit_with(train, rows, on_epoch)
         if fitted.history and fitted.fine_tuned is None and not isinstance(X, Rows):
             fault = find_fault(fitted.network, rows)
             if fault:
@@ -91,6 +95,11 @@ class Generative(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
                 warn_of_lost_modes(fitted.network, rows, fitted.layer_parameters[0]["algorithm"])
         self.fitted_ = fitted
         return self
+
+    def _fit_with(
+        self, train: Callable[..., Fitted], rows: Rows, on_epoch: OnEpoch | None
+    ) -> Fitted:
+        return train(self, on_epoch)
 
     def start(
         self,
@@ -124,7 +133,12 @@ class Generative(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         >>> len(run.snapshot().history_), run.is_over
         (5, False)
         """
+        self._refuse_ensemble("start")
         return self._start(*read_for_training(self, X), X_valid, cache, records_error)
+
+    def _refuse_ensemble(self, method: str) -> None:
+        if getattr(self, "n_models", 1) != 1:
+            raise InputError(f"{method} trains a single model. Use fit, or n_models=1.")
 
     def _start(
         self,
@@ -134,7 +148,7 @@ class Generative(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         cache: LayerCache | None,
         records_error: bool,
     ) -> Run[Self]:
-        plan, data = plan_stack(self, rows), Data(rows)
+        plan, data = plan_stack(with_units_named(self, encoder), rows), Data(rows)
         if X_valid is not None:
             data = Data(rows, read_for_validation(self, X_valid, rows, encoder))
         elif self.early_stopping:
@@ -401,7 +415,7 @@ class Generative(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         draw : bool, default=False
             Fill with a random draw in place of the expected value.
         n_sweeps : int, default=200
-            Gibbs sweeps to average over; as many again for each companion from ``tune``.
+            Gibbs sweeps to average over; for each member of an ensemble.
         return_std : bool, default=False
             Return the deviations too.
         rounded : bool, default=True
@@ -429,7 +443,7 @@ class Generative(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         """
         given = read(self, self.fitted_, X)
         values, deviations = fill_rows(
-            self,
+            self.fitted_,
             given.rows,
             draw=draw,
             n_sweeps=n_sweeps,

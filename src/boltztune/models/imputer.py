@@ -1,43 +1,40 @@
 """A transformer that fills a table's gaps, with no settings to search."""
 
+import math
 import warnings
 from collections.abc import Mapping
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from joblib import Parallel, delayed
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from boltztune._errors import BoltztuneWarning, InputError
 from boltztune._files import StrPath
-from boltztune._host import count_workers, one_blas_thread
 from boltztune._limits import check_count, check_limit
-from boltztune._seeds import as_seed, derive_seed
+from boltztune._outputs import guarded
+from boltztune._seeds import as_seed
 from boltztune._types import Seed, TableLike
-from boltztune.inference.imputation import Filling, Request, fill, fill_by_cells
-from boltztune.machine.rows import Rows
+from boltztune.inference.imputation import Filling
+from boltztune.models.filling import fill_rows
 from boltztune.models.generative import Values
 from boltztune.models.rbm import RBM
-from boltztune.models.reading import Input, read, refuse_table, validated
+from boltztune.models.reading import Input, read, read_for_training, refuse_table
 from boltztune.models.settings import check_values
+from boltztune.models.storage import ModelFile, file_of, write_model
 from boltztune.models.table_settings import settings_for
 from boltztune.tables import TableEncoder
 from boltztune.tables.names import listing
-from boltztune.tables.remarks import STRAY_ADVICE
-
-# How much penalty suits a table cannot be told from its size, and a mixture forgives a poor choice.
-_PENALTY_FACTORS = (1, 2, 0.5)
 
 
 @dataclass(repr=False, eq=False)
 class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     """Fill the gaps of a table of numbers and categories, from the rest of each row.
 
-    It averages a few RBMs with binned units, trained by pseudo-likelihood. A number gets its
+    It wraps an ensemble of RBMs with binned units, trained by pseudo-likelihood. A number gets its
     expected value, rounded only in a column of integers, and a category the likeliest one. A frame
     keeps its index, names and dtypes. Identifiers and dates are neither used nor filled.
 
@@ -46,7 +43,7 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     n_models : int, default=3
         The number of RBMs. More fill a little better, and take longer.
     n_sweeps : int, default=100
-        Gibbs sweeps to average over.
+        Gibbs sweeps to average over, which the RBMs share.
     schema : path, mapping or None, default=None
         Column types to take as given, as in ``TableEncoder``.
     n_jobs : int or None, default=-1
@@ -56,8 +53,10 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
 
     Attributes
     ----------
+    model_ : RBM
+        The ensemble. It takes raw tables, and can be sampled and asked for outliers.
     models_ : list of RBM
-        Each takes raw tables, and can be saved, sampled and asked for outliers.
+        Its members.
     encoder_ : TableEncoder
         Its ``notes_`` and ``schema_`` say how the columns were understood.
 
@@ -86,113 +85,75 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         X : DataFrame, array or sparse matrix of shape (n_rows, n_columns)
             NaN or None marks a gap.
         y : ignored
-
-        Returns
-        -------
-        self
-
-        Examples
-        --------
-        >>> import boltztune as bt
-        >>> len(bt.Imputer().fit([[1.5, 3.0], [2.5, None], [4.5, 9.0]]).models_)
-        3
         """
-        n_models, n_threads = check_count(self.n_models, "n_models"), count_workers(self.n_jobs)
         check_values(n_sweeps=self.n_sweeps)
-        X = self._checked(X, reset=True)
-        encoder = TableEncoder(self.schema, binned=True).fit(X)
-        rows = validated(RBM(), X, encoder.visible_, encoder).rows.calibrated
+        shared: Any = {"n_models": self.n_models, "schema": self.schema, "n_jobs": self.n_jobs}
+        model = RBM(visible="binned", random_state=as_seed(self.random_state), **shared)
+        rows, encoder = read_for_training(model, self._checked(X, reset=True))
+        assert encoder is not None
         if rows.units.has_unbounded:
             raise InputError(
                 "Imputer cuts numbers into bins, which an image's are not. Leave image_shape out "
                 "of the schema, or scale the pixels to 0 to 1."
             )
-        for note in encoder.notes_:
-            if note.endswith(STRAY_ADVICE):
-                warnings.warn(note, BoltztuneWarning, stacklevel=2)
-        seed = as_seed(self.random_state)
-        members = (delayed(_train)(rows, number, seed) for number in range(n_models))
-        with one_blas_thread():
-            self.models_: list[RBM] = Parallel(n_threads, backend="threading")(members)
-        for model in self.models_:
-            model.encoder_ = encoder
-        self.encoder_, self._seed = encoder, seed
-        self.n_features_in_ = encoder.n_features_in_
+        for note in encoder.warnings_:
+            warnings.warn(note, BoltztuneWarning, stacklevel=2)
+        model.set_params(**settings_for(rows)).fit(rows).encoder_ = encoder
+        return self.wrapping(model)
+
+    def wrapping(self, model: RBM) -> Self:
+        """:meta private:"""
+        self.model_, self.n_features_in_ = model, model.n_features_in_
         self.__dict__.pop("feature_names_in_", None)
-        if hasattr(encoder, "feature_names_in_"):
-            self.feature_names_in_ = encoder.feature_names_in_
+        if hasattr(model, "feature_names_in_"):
+            self.feature_names_in_ = model.feature_names_in_
         return self
 
+    @property
+    def encoder_(self) -> TableEncoder | None:
+        return self.model_.encoder_
+
+    @property
+    def models_(self) -> list[RBM]:
+        fitted, (first, *others) = self.model_.fitted_, self.model_.fitted_.ensemble
+        records = [replace(fitted, network=first, members=())]
+        records += [replace(records[0], network=x, starts=None, history=()) for x in others]
+        return [self.model_._copy_with(record).set_params(n_models=1) for record in records]
+
     def transform(self, X: TableLike) -> Values:
-        """Fill the gaps. Known cells come back untouched.
-
-        Parameters
-        ----------
-        X : DataFrame, array or sparse matrix of shape (n_rows, n_columns)
-
-        Returns
-        -------
-        filled : like ``X``
-
-        Examples
-        --------
-        >>> import boltztune as bt
-        >>> imputer = bt.Imputer(random_state=0).fit([[1.5, 3.0], [4.5, 9.0]] * 50)
-        >>> imputer.transform([[4.5, None]]).round()
-        array([[4., 9.]])
-        """
+        """Return ``X`` with its gaps filled. Known cells come back untouched."""
         given = self._read(X)
-        return given.filled(self._fill(given.rows).values, tidy=False)
+        return given.filled(self._fill(given).values, tidy=False)
 
     def draws(self, X: TableLike, n_draws: int) -> list[Values]:
-        """Return multiple imputations: copies of the table, each with its gaps drawn at random.
+        """Return multiple imputations: ``n_draws`` copies of ``X``, with gaps drawn at random.
 
-        Parameters
-        ----------
-        X : DataFrame, array or sparse matrix of shape (n_rows, n_columns)
-        n_draws : int
-            The number of copies.
-
-        Returns
-        -------
-        tables : list of tables like ``X``
-            Drawn numbers keep their column's decimals.
-
-        Examples
-        --------
-        >>> import boltztune as bt
-        >>> X = [[1.5, 3.0], [2.5, None], [4.5, 9.0]]
-        >>> len(bt.Imputer().fit(X).draws(X, 5))
-        5
+        Drawn numbers keep their column's decimals.
         """
         given = self._read(X)
         n_bytes = 8 * check_count(n_draws, "n_draws") * len(given.rows) * self.n_features_in_
         check_limit("unpacked_bytes", n_bytes, "n_draws")
-        return [given.filled(self._fill(given.rows, draw).values) for draw in range(n_draws)]
+        fillings = (self._fill(given, draw=True, number=number) for number in range(n_draws))
+        return [given.filled(filling.values) for filling in fillings]
 
     def certainty(self, X: TableLike) -> pd.DataFrame:
-        """Return how sure ``transform`` is of each gap.
+        """Return the probability of each category filled in, or a number's standard deviation.
 
-        Parameters
-        ----------
-        X : DataFrame, array or sparse matrix of shape (n_rows, n_columns)
-
-        Returns
-        -------
-        certainty : DataFrame
-            The probability of the category filled in, or a number's standard deviation. NaN for
-            known cells.
-
-        Examples
-        --------
-        >>> import boltztune as bt
-        >>> imputer = bt.Imputer(random_state=0).fit([[0, 3.5], [1, 9.5]] * 50)
-        >>> bool(imputer.certainty([[None, 9.5]]).iloc[0, 0] > 0.9)
-        True
+        Known cells get NaN.
         """
         given = self._read(X)
         assert given.encoded is not None
-        return given.encoded.certainty(*self._fill(given.rows))
+        return given.encoded.certainty(*self._fill(given))
+
+    def save(self, path: StrPath, *, force: bool = False) -> None:
+        """Write the imputer as a model file, which ``boltztune.load`` and the commands read.
+
+        ``force`` also replaces a file that is read-only, or that holds no model.
+        """
+        check_is_fitted(self)
+        own = {"n_sweeps": self.n_sweeps, "model": file_of(self.model_).parameters}
+        with guarded(force=force):
+            write_model(ModelFile("Imputer", own, self.model_.fitted_), path)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -215,8 +176,8 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
             raise InputError(str(error)) from error
 
     def _read(self, X: TableLike) -> Input:
-        check_is_fitted(self)
-        given = read(self.models_[0], self.models_[0].fitted_, self._checked(X, reset=False))
+        check_is_fitted(self, "model_")
+        given = read(self.model_, self.model_.fitted_, self._checked(X, reset=False))
         assert given.encoded is not None
         if unfilled := given.encoded.unused_with_gaps():
             warnings.warn(
@@ -234,23 +195,11 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
             )
         return given
 
-    def _fill(self, rows: Rows, draw: int | None = None) -> Filling:
-        networks: list[Any] = [model.fitted_.network for model in self.models_]
-        request = Request(self.n_sweeps, self._seed, n_threads=count_workers(self.n_jobs))
-        if draw is not None:
-            # The models take turns, so that draws differ by what training leaves open too.
-            networks = [networks[draw % len(networks)]]
-            seed, graded = derive_seed(self._seed, "draw", draw), self.encoder_.graded_units
-            request = request._replace(draw=True, seed=seed, graded=graded)
-        if rows.state_numbers is None:  # grey levels
-            return fill(networks[0], rows, request)
-        return fill_by_cells(networks, rows, request)
-
-
-def _train(rows: Rows, number: int, seed: int) -> RBM:
-    settings = settings_for(rows)
-    settings["l2_penalty"] *= _PENALTY_FACTORS[number % len(_PENALTY_FACTORS)]
-    model = RBM(visible="binned", random_state=derive_seed(seed, "model", number), **settings)
-    run = model.start(rows, records_error=False)
-    run.advance()
-    return run.snapshot()
+    def _fill(self, given: Input, **how: Any) -> Filling:
+        n_sweeps = self.n_sweeps if how else math.ceil(self.n_sweeps / self.model_.n_models)
+        how |= {
+            "n_sweeps": n_sweeps,
+            "n_jobs": self.n_jobs,
+            "random_state": self.model_.random_state,
+        }
+        return fill_rows(self.model_.fitted_, given.rows, **how)

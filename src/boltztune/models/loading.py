@@ -1,21 +1,22 @@
 """From a model file to an estimator."""
 
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
 
 from boltztune._files import StrPath
 from boltztune._folder import MODEL_FILE
 from boltztune.models.autoencoder import DBNAutoencoder
 from boltztune.models.classifiers import DBMClassifier, DBNClassifier
+from boltztune.models.imputer import Imputer
 from boltztune.models.rbm import RBM
 from boltztune.models.stacks import DBM, DBN
-from boltztune.models.storage import ModelFile, read_model
+from boltztune.models.storage import ModelFile, from_bytes, read_model
 
 Model = RBM | DBN | DBM | DBNClassifier | DBMClassifier | DBNAutoencoder
 _CLASSES = {kind.__name__: kind for kind in get_args(Model)}
 
 
-def load(path: StrPath) -> Model:
+def load(path: StrPath) -> Model | Imputer:
     """Read a model. No code from the file is run.
 
     Parameters
@@ -25,7 +26,7 @@ def load(path: StrPath) -> Model:
 
     Returns
     -------
-    model : RBM, DBN, DBM, DBNAutoencoder, DBNClassifier or DBMClassifier
+    model : RBM, DBN, DBM, DBNAutoencoder, DBNClassifier, DBMClassifier or Imputer
 
     Examples
     --------
@@ -37,7 +38,15 @@ def load(path: StrPath) -> Model:
     return read_model(Path(path) / MODEL_FILE if Path(path).is_dir() else Path(path), _estimator)
 
 
-def _estimator(file: ModelFile) -> Model:
+def load_bytes(content: bytes) -> Model | Imputer:
+    return from_bytes(content, _estimator)
+
+
+def _estimator(file: ModelFile) -> Any:
+    if file.class_name == "Imputer":
+        rbm = _estimator(ModelFile("RBM", file.parameters["model"], file.fitted))
+        shared = {x: getattr(rbm, x) for x in ("n_models", "schema", "n_jobs", "random_state")}
+        return Imputer(n_sweeps=file.parameters["n_sweeps"], **shared).wrapping(rbm)
     model = _CLASSES[file.class_name](**file.parameters)
     model.schema = file.fitted.encoder and file.fitted.encoder.given_schema
     model.fitted_ = file.fitted

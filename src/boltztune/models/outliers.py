@@ -16,13 +16,14 @@ from boltztune.inference.typicality import medians, misfits, row_scores
 from boltztune.machine.rows import Rows
 from boltztune.models.classifiers import Classifier
 from boltztune.models.generative import Generative
+from boltztune.models.imputer import Imputer
 from boltztune.models.reading import Input, read
 
 MEASURES = ("pseudo-likelihood", "likelihood", "reconstruction")
 
 
 def score_rows(
-    model: Generative | Classifier,
+    model: Generative | Classifier | Imputer,
     X: TableLike,
     *,
     measure: str = "pseudo-likelihood",
@@ -68,9 +69,9 @@ def score_rows(
     """
     if measure not in MEASURES:
         raise InputError(f"The measure {measure!r} is unknown. Choose from {', '.join(MEASURES)}.")
-    if isinstance(model, Classifier):
-        check_is_fitted(model)
-        model = model.stack_
+    check_is_fitted(model)
+    if not isinstance(model, Generative):
+        model = model.model_ if isinstance(model, Imputer) else model.stack_
     given = read(model, model.fitted_, X)
     rivals = None if reference is None else read(model, model.fitted_, reference)
     scores, score, facts = _scores_and_scorer(model, given.rows, measure, random_state, on_progress)

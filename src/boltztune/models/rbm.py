@@ -1,14 +1,18 @@
 """The restricted Boltzmann machine."""
 
-from dataclasses import replace
-from typing import Any, Self
+import copy
+from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
+from joblib import Parallel, delayed
 from numpy.typing import ArrayLike
 
 from boltztune._errors import InputError
-from boltztune._limits import check_limit
+from boltztune._host import count_workers, one_blas_thread
+from boltztune._limits import check_count, check_limit
 from boltztune._seeds import as_seed
 from boltztune._types import Seed, TableLike
 from boltztune.inference.couplings import couplings
@@ -17,18 +21,20 @@ from boltztune.machine.backends import NumpyBackend
 from boltztune.machine.network import Network, Parameters
 from boltztune.machine.rows import Rows
 from boltztune.machine.units import Units
+from boltztune.models.ensemble import joined, member
 from boltztune.models.fitted import Fitted
 from boltztune.models.generative import Generative, Values
 from boltztune.models.inputs import with_weights
 from boltztune.models.planning import plan_stack
-from boltztune.models.reading import read, read_for_training
+from boltztune.models.reading import read, read_for_training, with_units_named
 from boltztune.training.plans import Epoch
-from boltztune.training.run import Learnt, Record, Run
+from boltztune.training.run import Learnt, OnEpoch, Record, Run
 from boltztune.training.streaming import Stream
 
 COUPLING_ROWS = 4000
 
 
+@dataclass(repr=False, eq=False)
 class RBM(Generative):
     """A restricted Boltzmann machine; it takes the place of scikit-learn's ``BernoulliRBM``.
 
@@ -89,15 +95,21 @@ class RBM(Generative):
         The first visible biases: those that give the column means, or 0.
     shuffle : bool, default=True
         Shuffle the rows in every epoch.
-    visible : str or list of str, default="bernoulli"
-        "bernoulli" (0 to 1) or "gaussian" (any scale) for all columns, or a type for each column.
-        Columns that share a name such as "categorical:colour" are a one-hot group. With "auto",
-        the model takes a raw table, and fits a ``TableEncoder`` of its own. "binned" does so too,
-        but cuts numbers into bins and keeps the order of categories, which suits tables far
-        better. A list may hold "binned" and "ordinal".
+    visible : str, list of str or None, default=None
+        "bernoulli" (0 to 1) or "gaussian" (any scale) for all columns, or a type for each column,
+        also "binned" or "ordinal". Columns that share a name such as "categorical:colour" are a
+        one-hot group. With "auto", the model takes a raw table and fits a ``TableEncoder`` of its
+        own, whose numbers it cuts into bins; "binned" does so in fine-tuned models and sparse
+        matrices too. None means "auto" for a DataFrame that holds more than 0 to 1, and else
+        "bernoulli".
     schema : path, mapping or None, default=None
         With ``visible="auto"`` or ``"binned"``: column types and spellings of gaps to take as
         given, as in ``TableEncoder``. A model from ``tune`` has those of its file.
+    n_models : int, default=1
+        The size of an ensemble, which fills gaps by averaging. Its members differ in their seeds
+        and, with pl, in their penalties. The other methods answer with the first.
+    n_jobs : int or None, default=-1
+        Threads that train the members; -1 is all cores. The result does not depend on it.
     out_of_range : {"error", "clip"}, default="error"
         What happens to values outside 0 to 1 in Bernoulli columns and one-hot groups.
     early_stopping : bool, default=False
@@ -148,8 +160,26 @@ class RBM(Generative):
 
     architecture = "rbm"
     _weights_attribute = "components_"
-    _stream: Stream | None = None
-    _gibbs_backend: NumpyBackend | None = None
+    _: KW_ONLY
+    n_models: int = 1
+    n_jobs: int | None = -1
+
+    if TYPE_CHECKING:  # the dataclass must not take them for parameters
+        _stream: Stream | None = None
+        _gibbs_backend: NumpyBackend | None = None
+    else:
+        _stream = _gibbs_backend = None
+
+    def _fit_with(
+        self, train: Callable[..., Fitted], rows: Rows, on_epoch: OnEpoch | None
+    ) -> Fitted:
+        if check_count(self.n_models, "n_models") == 1:
+            return train(self, on_epoch)
+        seeded = copy.copy(self).set_params(random_state=as_seed(self.random_state))
+        members = [member(seeded, number, rows) for number in range(self.n_models)]
+        jobs = (delayed(train)(x, None if at else on_epoch) for at, x in enumerate(members))
+        with one_blas_thread():
+            return joined(Parallel(count_workers(self.n_jobs), backend="threading")(jobs))
 
     def partial_fit(
         self, X: TableLike, y: None = None, sample_weight: ArrayLike | None = None
@@ -175,6 +205,7 @@ class RBM(Generative):
         >>> len(rbm.history_)
         2
         """
+        self._refuse_ensemble("partial_fit")
         before = self.fitted_ if self.__sklearn_is_fitted__() else None
         if before is None:
             rows, encoder = read_for_training(self, X, sample_weight)
@@ -184,7 +215,7 @@ class RBM(Generative):
             rows = with_weights(rows, sample_weight)
             current, names = before.network.layers[0], before.feature_names
             history = list(before.history)
-        (plan,) = plan_stack(self, rows, streaming=True).layers
+        (plan,) = plan_stack(with_units_named(self, encoder), rows, streaming=True).layers
         if current is not None and len(current.hidden_bias) != plan.n_hidden:
             raise InputError(
                 f"n_components is {plan.n_hidden}, but the model has {len(current.hidden_bias)} "
@@ -193,7 +224,9 @@ class RBM(Generative):
         plan = replace(plan, epochs=(Epoch(plan.rule.fast_rate, plan.weight_decay),))
 
         def present(learnt: Learnt, new: list[Record]) -> Fitted:
-            return Fitted(learnt.network, history + new, names, encoder)
+            return Fitted(
+                learnt.network, history + new, names, encoder, by_cells=plan.rule.algorithm == "pl"
+            )
 
         stream, self._stream = self._stream or Stream(), None  # if it diverges, it must not stay
         stage = stream.stage(plan, rows, current, len(history))
@@ -316,7 +349,9 @@ class RBM(Generative):
     def _with_present_weights(self, fitted: Fitted | None) -> Fitted:
         layer = Parameters(self.components_.T, self.intercept_visible_, self.intercept_hidden_)
         if fitted is None:  # the user has set the weights by hand
-            fitted = Fitted(Network(Units.named(self.visible, len(layer.visible_bias)), [layer]))
+            fitted = Fitted(
+                Network(Units.named(self.visible or "bernoulli", len(layer.visible_bias)), [layer])
+            )
         base = layer.visible_bias if fitted.network.base is None else fitted.network.base
         return replace(fitted, network=Network(fitted.units, [layer], base))
 

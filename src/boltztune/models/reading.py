@@ -1,9 +1,11 @@
 """A call's input on its way to a network, and the answer on its way back: once each."""
 
+import copy
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from sklearn.utils.validation import validate_data
 
 from boltztune._errors import InputError
@@ -13,6 +15,7 @@ from boltztune.models.fitted import Fitted
 from boltztune.models.inputs import check_names, check_width, to_rows, with_weights
 from boltztune.models.settings import check_values
 from boltztune.tables import Encoded, Table, TableEncoder
+from boltztune.tables.matching import from_arrow
 
 # The model gives such a value no chance at all. A finite cost keeps the rows' order and mean.
 UNSEEN_COST = 100.0
@@ -54,6 +57,26 @@ def chooses_units(model: Any) -> bool:
     return isinstance(model.visible, str) and model.visible in ("auto", "binned")
 
 
+def is_a_raw_table(model: Any, X: Any) -> bool:
+    """Tell whether a model that was told nothing of its units meets more than bits and greys."""
+    is_unasked = model.visible is None and model.out_of_range == "error"
+    is_frame = is_unasked and isinstance(X := from_arrow(X), pd.DataFrame)
+    return is_unasked and (model.schema is not None or (is_frame and TableEncoder.is_needed(X)))
+
+
+def bins_numbers(model: Any, X: Any) -> bool:
+    """Fine-tuning takes numbers as they are, and so does a sparse matrix, unless bins are asked."""
+    is_fine_tuned = hasattr(model, "n_finetune_iter")
+    return str(model.visible) == "binned" or not (is_fine_tuned or sparse.issparse(X))
+
+
+def with_units_named(model: Any, encoder: TableEncoder | None) -> Any:
+    """A table of categories alone does not show that it was typed for the table model."""
+    if encoder is None or not encoder.binned or encoder.image_shape_ is not None:
+        return model
+    return copy.copy(model).set_params(visible="binned")
+
+
 def refuse_table(X: Any) -> None:
     """Its label and its weights would be dropped unnoticed."""
     if isinstance(X, Table):
@@ -66,8 +89,8 @@ def read_for_training(model: Any, X: Any, weights: Any = None) -> tuple[Rows, Ta
         return with_weights(X, weights).calibrated, model.encoder_ if chooses_units(model) else None
     refuse_table(X)
     encoder = None
-    if chooses_units(model):
-        encoder = TableEncoder(model.schema, binned=model.visible == "binned").fit(X)
+    if chooses_units(model) or is_a_raw_table(model, X):
+        encoder = TableEncoder(model.schema, binned=bins_numbers(model, X)).fit(X)
     elif model.schema is not None:
         raise InputError('A schema types the columns of a raw table. Add visible="auto".')
     visible = model.visible if encoder is None else encoder.visible_
@@ -113,7 +136,13 @@ def validated(
     if encoder is not None:
         encoded = X if isinstance(X, Encoded) else encoder.encode(X)
         values, scale = encoded.units, encoded.scale
-    rows = to_rows(values, visible, model.out_of_range, scale=scale, precise=precise)
+    rows = to_rows(
+        values,
+        "bernoulli" if visible is None else visible,
+        model.out_of_range,
+        scale=scale,
+        precise=precise,
+    )
     return Input(rows, X, encoded)
 
 

@@ -5,6 +5,7 @@ import json
 import os
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import fields
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -23,15 +24,14 @@ from boltztune.machine.feedforward import FeedForward
 from boltztune.machine.network import Network, Parameters
 from boltztune.machine.units import Units
 from boltztune.models.fitted import Fitted
+from boltztune.models.migrations import FORMAT_VERSION, Tensors, migrate
 from boltztune.tables import TableEncoder
 
 FORMAT = "boltztune-model"
-FORMAT_VERSION = 2
 _LONGEST_HISTORY = 100_000  # records in the header, which may not exceed 100 MB
 _LABEL = "label."  # before the names of the label model's tensors
 
 Model = TypeVar("Model")
-Tensors = dict[str, np.ndarray]
 
 
 class ModelFile(NamedTuple):
@@ -44,15 +44,21 @@ class ModelFile(NamedTuple):
 
 def write_model(model: ModelFile, path: StrPath) -> None:
     """An existing file is replaced only by a complete one."""
+    content = model_bytes(model, str(path))
+    with replacing(path, is_a_model_file) as scratch:
+        scratch.write_bytes(content)
+
+
+def model_bytes(model: ModelFile, place: str = "A search") -> bytes:
     tensors = {name: np.ascontiguousarray(x) for name, x in _tensors_of(model.fitted).items()}
     if not all(np.isfinite(array).all() for array in tensors.values()):
-        raise InputError(f"{path}: the model holds NaN or infinity and was not saved. Refit it.")
+        raise InputError(f"{place}: the model holds NaN or infinity and was not saved. Refit it.")
     heading = {"class": model.class_name, "parameters": model.parameters}
-    fields = heading | _describe(model.fitted)
-    if len(fields["history"]) > _LONGEST_HISTORY:
-        history = json.dumps(fields.pop("history"), default=_as_json)
+    facts = heading | _describe(model.fitted)
+    if len(facts["history"]) > _LONGEST_HISTORY:
+        history = json.dumps(facts.pop("history"), default=_as_json)
         tensors["history"] = np.frombuffer(history.encode(), np.uint8)
-    description = json.dumps(fields, default=_as_json)
+    description = json.dumps(facts, default=_as_json)
     metadata = {
         "format": FORMAT,
         "format_version": str(FORMAT_VERSION),
@@ -60,20 +66,23 @@ def write_model(model: ModelFile, path: StrPath) -> None:
         "model": description,
         "sha256": _checksum(description, tensors),
     }
-    with replacing(path, _is_a_model_file) as scratch:
-        scratch.write_bytes(_with_sorted_header(safetensors.numpy.save(tensors, metadata)))
+    return _with_sorted_header(safetensors.numpy.save(tensors, metadata))
 
 
-def _is_a_model_file(path: Path) -> bool:
+def is_a_model_file(path: Path) -> bool:
     with suppress(Exception), safetensors.safe_open(os.fspath(path), "np") as opened:
         return opened.metadata()["format"] == FORMAT
     return False
 
 
+def _header(data: bytes) -> dict[str, Any]:
+    return json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
+
+
 def _with_sorted_header(data: bytes) -> bytes:
     """The library writes the metadata in a random order, and a seed should give the same bytes."""
     end = 8 + int.from_bytes(data[:8], "little")
-    header = json.dumps(json.loads(data[8:end]), sort_keys=True, separators=(",", ":")).encode()
+    header = json.dumps(_header(data), sort_keys=True, separators=(",", ":")).encode()
     header += b" " * (-len(header) % 8)
     return len(header).to_bytes(8, "little") + header + data[end:]
 
@@ -85,18 +94,7 @@ def read_model(file: Path, build: Callable[[ModelFile], Model]) -> Model:
     note_input(file)
     check_limit("unpacked_bytes", file.stat().st_size, str(file))
     try:
-        with safetensors.safe_open(os.fspath(file), "np") as opened:
-            metadata = opened.metadata() or {}
-            _check_format(file, metadata)
-            tensors = {name: opened.get_tensor(name) for name in opened.keys()}  # noqa: SIM118
-        if metadata["sha256"] != _checksum(metadata["model"], tensors):
-            raise ValueError("its checksum does not match")
-        description = json.loads(metadata["model"])
-        if "history" in tensors:
-            description["history"] = json.loads(tensors["history"].tobytes())
-        if metadata["format_version"] == "1":
-            tensors |= _calibration_of_format_1(description, tensors)
-        return build(_restore(description, tensors))
+        return from_bytes(file.read_bytes(), build, file)
     except _WrongFormatError as error:
         raise InputError(str(error)) from None
     except MemoryError:
@@ -108,11 +106,24 @@ def read_model(file: Path, build: Callable[[ModelFile], Model]) -> Model:
         ) from error
 
 
+def from_bytes(content: bytes, build: Callable[[ModelFile], Model], place: object = "") -> Model:
+    tensors = {name: x.copy() for name, x in safetensors.numpy.load(content).items()}
+    metadata = _header(content).get("__metadata__", {})
+    _check_format(place, metadata)
+    if metadata["sha256"] != _checksum(metadata["model"], tensors):
+        raise ValueError("its checksum does not match")
+    description = json.loads(metadata["model"])
+    if "history" in tensors:
+        description["history"] = json.loads(tensors["history"].tobytes())
+    migrate(int(metadata["format_version"]), description, tensors)
+    return build(_restore(description, tensors))
+
+
 class _WrongFormatError(Exception):
     """The file is sound, but not ours or not for this version."""
 
 
-def _check_format(file: Path, metadata: dict[str, str]) -> None:
+def _check_format(file: object, metadata: dict[str, str]) -> None:
     if metadata.get("format") != FORMAT:
         raise _WrongFormatError(
             f"{file}: a safetensors file, but not a boltztune model. "
@@ -145,7 +156,7 @@ def _as_json(value: Any) -> Any:
 
 def _tensors_of(fitted: Fitted) -> Tensors:
     tensors = {"base": fitted.network.base}
-    for kind, layers in ("layer", fitted.network.layers), ("companion", fitted.companions):
+    for kind, layers in ("layer", fitted.network.layers), ("companion", fitted.members):
         for number, layer in enumerate(layers, 1):
             tensors |= {f"{kind}{number}.{name}": x for name, x in layer._asdict().items()}
     for prefix, block in zip(_prefixes(fitted.units), fitted.units.blocks, strict=True):
@@ -173,6 +184,7 @@ def _describe(fitted: Fitted) -> dict[str, Any]:
         "visible": fitted.units.visible,
         "n_columns": fitted.units.n_columns,
         "feature_names": fitted.feature_names,
+        "by_cells": fitted.by_cells,
         "history": list(fitted.history),
         "encoder": None if fitted.encoder is None else fitted.encoder.to_dict(),
     }
@@ -188,17 +200,6 @@ def _describe(fitted: Fitted) -> dict[str, Any]:
         dtype = "U" if classes.dtype.kind == "U" else classes.dtype.str
         description["classes"] = {"dtype": dtype, "values": classes.astype(values)}
     return description
-
-
-def _calibration_of_format_1(description: dict[str, Any], tensors: Tensors) -> Tensors:
-    """Format 1 has an offset and a deviation for every column, if any is Gaussian."""
-    n_columns = len(tensors["base"])
-    gaussian = np.flatnonzero(np.broadcast_to(description["visible"], n_columns) == "gaussian")
-    return {
-        f"column{first + 1}.{name}": _take(tensors, f"scaling.{name}", n_columns)[gaussian]
-        for first in gaussian[:1]
-        for name in ("offset", "deviation")
-    }
 
 
 def _take(tensors: Tensors, name: str, *shape: int | None) -> np.ndarray:
@@ -245,14 +246,15 @@ def _restore_fitted(description: dict[str, Any], tensors: Tensors) -> Fitted:
         classes=classes,
         equilibrium=_restore_equilibrium(description.get("equilibrium"), tensors),
         starts=starts,
-        companions=_restore_companions(tensors, units.n_units),
+        by_cells=bool(description.get("by_cells")),
+        members=_restore_members(tensors, units.n_units),
         label=label,
     )
 
 
 def _restore_units(description: dict[str, Any], tensors: Tensors) -> Units:
     n_units = len(_take(tensors, "base", None))
-    n_columns = description.get("n_columns", n_units)
+    n_columns = description["n_columns"]
     if not 0 < n_columns <= n_units:
         raise ValueError("its count of columns is wrong")
     units, types = Units.named(description["visible"], n_columns), []
@@ -270,7 +272,7 @@ def _restore_layers(tensors: Tensors, n_visible: int) -> list[Parameters]:
     return layers
 
 
-def _restore_companions(tensors: Tensors, n_visible: int) -> list[Parameters]:
+def _restore_members(tensors: Tensors, n_visible: int) -> list[Parameters]:
     layers: list[Parameters] = []
     while f"companion{len(layers) + 1}.weights" in tensors:
         layers.append(_take_layer(tensors, f"companion{len(layers) + 1}", n_visible))
@@ -318,3 +320,11 @@ def _restore_fine_tuned(
     weights = [_take(tensors, f"{name}.weights", *shape) for name, shape in named]
     biases = [_take(tensors, f"{name}.bias", shape[1]) for name, shape in named]
     return FeedForward(weights, biases, updates=())
+
+
+def file_of(model: Any) -> ModelFile:
+    """Describe an estimator as the class of ours that it is, or that it derives from."""
+    ours = next(x for x in type(model).__mro__ if x.__module__.startswith("boltztune."))
+    # The encoder holds the schema.
+    names = [field.name for field in fields(ours) if field.name != "schema"]
+    return ModelFile(ours.__name__, {name: getattr(model, name) for name in names}, model.fitted_)

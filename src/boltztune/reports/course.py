@@ -1,4 +1,4 @@
-"""How a search went: its races, what mattered, how the winner was checked, and what is left."""
+"""How a search went: its pruning, what mattered, how the winner was checked, and what is left."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -22,9 +22,9 @@ _LOOKS = {
 def trial_curves(
     trials: Sequence[Trial], winner: Trial | None, measure: str, sign: int
 ) -> Iterator[Block]:
-    raced = [trial for trial in trials if trial.curve]
-    n_stopped = sum(trial.status == "stopped" for trial in raced)
-    shown = [x for x in raced[:: len(raced) // _MOST_CURVES + 1] if x is not winner]
+    judged = [trial for trial in trials if trial.curve]
+    n_stopped = sum(trial.status == "stopped" for trial in judged)
+    shown = [x for x in judged[:: len(judged) // _MOST_CURVES + 1] if x is not winner]
     curves: dict[Key, list[Any]] = {look: [] for look in _LOOKS.values()}
     for trial in [*shown, *([winner] if winner and winner.curve else [])]:
         if points := [point for point in trial.curve if point[1] is not None]:
@@ -58,38 +58,40 @@ def what_mattered(trials: Sequence[Trial], sign: int) -> Iterator[Block]:
     )
 
 
-def account(trials: Sequence[Trial], course: Mapping[str, Any], objective: str, sign: int) -> Table:
-    """``course`` is the exhibit of that name, or empty for a search that has none."""
+def account(
+    trials: Sequence[Trial], schedule: Mapping[str, Any], objective: str, sign: int
+) -> Table:
+    """``schedule`` is the exhibit of that name, or empty for a search that has none."""
     entries = []
-    if grown := _sizes(course.get("grown") or {}):
+    if grown := _sizes(schedule.get("grown") or {}):
         text = f"The first guess grew to at most {grown} before other values were tried."
         entries.append(("Which size?", text))
-    if course.get("is_hurried"):
+    if schedule.get("only_guess"):
         entries.append(("Which values?", "The first guess. There was no time to try others."))
-    if duel := course.get("duel"):
-        entries.append(("Luck or gain?", _duel(duel)))
-    elif course.get("guess") and len(trials) > 1:
+    if test := schedule.get("paired_test"):
+        entries.append(("Luck or gain?", _paired_test(test)))
+    elif schedule.get("guess") and len(trials) > 1:
         entries.append(("Luck or gain?", "No other values beat the first guess."))
-    steps = [_stretch(step) for step in course.get("stretches", ())]
-    if leap := course.get("leap"):
-        steps.append(_leap(leap))
+    steps = [_step(step) for step in schedule.get("steps", ())]
+    if refit := schedule.get("refit"):
+        steps.append(_refit(refit))
     if steps:
         entries.append(("Larger still?", " ".join(steps)))
-    entries.append(("Would more time help?", outlook(trials, course, objective, sign)))
+    entries.append(("Would more time help?", outlook(trials, schedule, objective, sign)))
     return Table("How it went", ["Question", "Answer"], entries, n_labels=2)
 
 
-def outlook(trials: Sequence[Trial], course: Mapping[str, Any], objective: str, sign: int) -> str:
-    steps = course.get("stretches") or [{}]
-    if course.get("ended_early"):
+def outlook(trials: Sequence[Trial], schedule: Mapping[str, Any], objective: str, sign: int) -> str:
+    steps = schedule.get("steps") or [{}]
+    if schedule.get("ended_early"):
         return "No. The search ended early, as neither other values nor a larger size gained more."
-    if course.get("is_hurried"):
+    if schedule.get("only_guess"):
         return "Probably: the time was enough for one whole training at most."
     if steps[-1].get("is_kept") and steps[-1]["gain"] >= _WORTH_MORE_SIZE:
         return f"Probably: the last step in size still gained {percent(steps[-1]['gain'])}."
-    if (course.get("leap") or {}).get("is_kept"):
+    if (schedule.get("refit") or {}).get("is_kept"):
         return "Perhaps: the final model is as large as the time allowed."
-    advice = "" if course.get("grown") else " A timeout alone lets auto try larger models too."
+    advice = "" if schedule.get("grown") else " A timeout alone lets auto try larger models too."
     trials = [trial for trial in trials if trial.layer == trials[-1].layer]
     earlier, best = (
         min((sign * x.score for x in part if x.status == "done"), default=None)
@@ -99,7 +101,7 @@ def outlook(trials: Sequence[Trial], course: Mapping[str, Any], objective: str, 
         return f"There are too few trials to tell.{advice}"
     left_to_gain = 1 + earlier if objective == "accuracy" else abs(earlier)
     gain = (earlier - best) / (left_to_gain or 1)
-    if (duel := course.get("duel")) and not duel["challenger_wins"]:
+    if (test := schedule.get("paired_test")) and not test["challenger_wins"]:
         return f"More trials are unlikely to: the best one did not hold up.{advice}"
     if gain < _WORTH_MORE_TRIALS:
         return f"More trials are unlikely to: the later half gained next to nothing.{advice}"
@@ -111,24 +113,24 @@ def _sizes(factors: Mapping[str, float]) -> str:
     return listing(grown) if grown else ""
 
 
-def _duel(duel: Mapping[str, Any]) -> str:
-    rounds = plural(duel["n_rounds"], "new seed")
-    text = f"Trial {duel['challenger']} met the first guess again, with {rounds}"
-    text += " and other validation rows." if duel["is_cross_validated"] else "."
-    if duel["gain"] is None:
+def _paired_test(test: Mapping[str, Any]) -> str:
+    rounds = plural(test["n_rounds"], "new seed")
+    text = f"Trial {test['challenger']} met the first guess again, with {rounds}"
+    text += " and other validation rows." if test["is_cross_validated"] else "."
+    if test["gain"] is None:
         text += " A training failed."
     else:
-        error = "" if duel["stderr"] is None else f" ± {duel['stderr']:.1%}"
-        text += f" Its gain was {duel['gain']:.1%}{error}."
-    return f"{text} {'It wins' if duel['challenger_wins'] else 'The guess stays'}."
+        error = "" if test["stderr"] is None else f" ± {test['stderr']:.1%}"
+        text += f" Its gain was {test['gain']:.1%}{error}."
+    return f"{text} {'It wins' if test['challenger_wins'] else 'The guess stays'}."
 
 
-def _leap(leap: Mapping[str, Any]) -> str:
-    text = f"The last of the time went into a training with at most {_sizes(leap['factors'])}"
-    return f"{text}." if leap["is_kept"] else f"{text}, which did worse and was dropped."
+def _refit(refit: Mapping[str, Any]) -> str:
+    text = f"The last of the time went into a training with at most {_sizes(refit['factors'])}"
+    return f"{text}." if refit["is_kept"] else f"{text}, which did worse and was dropped."
 
 
-def _stretch(step: Mapping[str, Any]) -> str:
+def _step(step: Mapping[str, Any]) -> str:
     gain = step["gain"]
     outcome = "failed" if gain is None else f"{'gained' if gain >= 0 else 'lost'} {abs(gain):.1%}"
     fate = "kept" if step["is_kept"] else "dropped"

@@ -95,7 +95,7 @@ class SearchReport:
                 "Run the same command to finish the search. Until then, its best score is the "
                 "luckiest of many, and has not been confirmed by a fresh training."
             )
-        if caution := self.exhibits.get("course", {}).get("caution"):
+        if caution := self.exhibits.get("schedule", {}).get("caution"):
             yield caution
         if causes := Counter(trial.error for trial in self.trials if trial.status == "failed"):
             yield (
@@ -149,10 +149,8 @@ class SearchReport:
         ]
         per_layer = self.is_finished and self.search["layers"] > 1
         note = "A list has one value per layer, from the bottom up." if per_layer else ""
-        course = self.exhibits.get("course", {})
-        if any(
-            step and step["is_kept"] for step in [*course.get("stretches", ()), course.get("leap")]
-        ):
+        told = self.exhibits.get("schedule", {})
+        if any(step and step["is_kept"] for step in [*told.get("steps", ()), told.get("refit")]):
             note = (
                 f"{note} The winner grew after the trials, and may lie beyond their ranges.".strip()
             )
@@ -166,7 +164,7 @@ class SearchReport:
         if not self.trials:
             return
         if self.is_finished:
-            told = self.exhibits.get("course", {})
+            told = self.exhibits.get("schedule", {})
             yield course.account(self.trials, told, self.search["objective"], self.sign)
         uri = plots.progress(
             np.array([trial.score for trial in self.trials]),

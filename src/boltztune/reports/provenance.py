@@ -1,14 +1,9 @@
 """The end of every report: what it takes to repeat the work."""
 
-import re
-
 from boltztune.reports.blocks import Facts, Section
 from boltztune.reports.wording import plural
 from boltztune.results.reading import StoredStudy
 from boltztune.studies.published import CITATIONS
-
-# Folders of format 2 quote the titles and footnotes that were skipped.
-_QUOTED_OUTSIDE = re.compile(r"(?:(?<=^Skipped above the data)|(?<= on)): ['\"].*(?=\. --skip-)")
 
 
 def provenance(study: StoredStudy) -> Section:
@@ -31,9 +26,7 @@ def provenance(study: StoredStudy) -> Section:
     searches = study.searches().query("run == 1 and status == 'finished'")
     for search in searches.drop_duplicates("dataset").itertuples():
         notes = study.exhibits(search.Index).get("reading", ())
-        items += [
-            ("Reading", f"{search.dataset}: {_QUOTED_OUTSIDE.sub('', note)}") for note in notes
-        ]
+        items += [("Reading", f"{search.dataset}: {note}") for note in notes]
     if study.settings.get("paper") in CITATIONS:
         items.append(("Paper", CITATIONS[study.settings["paper"]]))
     return Section("How this was made", [Facts(items)])

@@ -25,7 +25,7 @@ def refuse_changes(
         if mode != folder.mode:
             raise _Difference(f"it holds the work of `{folder.mode}`, not of `{mode}`")
         _compare_data(folder, datasets)
-        _compare(folder.settings, settings)
+        _compare(folder.settings, settings, folder.has_defaults)
         _compare_searches(folder, searches)
     except _Difference as difference:
         raise FolderTaken(
@@ -39,7 +39,7 @@ def _compare_data(folder: StoredStudy, datasets: Sequence[DataSummary]) -> None:
     for data in datasets:
         if data.name not in known and folder.mode != "tune":  # a study can gain data sets
             continue
-        if data.name not in known or not data.is_among([known[data.name].checksum]):
+        if data.name not in known or data.checksum != known[data.name].checksum:
             raise _Difference(
                 f"it was made with other data than {data.name}, or with other flags for "
                 "reading it, such as --label or --missing"
@@ -56,19 +56,39 @@ def _compare_searches(folder: StoredStudy, searches: Sequence[Registration]) -> 
             _compare({label: old_meanings[label]}, {label: meaning})
     for search in searches:
         if search.key in known:
-            _compare(known[search.key], search.settings, f"the search ({search.key})")
+            _compare(
+                known[search.key],
+                search.settings,
+                folder.has_defaults,
+                f"the search ({search.key})",
+            )
 
 
-def _compare(old: Mapping[str, Any], new: Mapping[str, Any], subject: str = "it") -> None:
+def _compare(
+    old: Mapping[str, Any], new: Mapping[str, Any], has_defaults: bool = False, subject: str = "it"
+) -> None:
     new = as_stored(new)
     for name in {**old, **new}:
         was, now = old.get(name), new.get(name)
-        if was != now:
+        if was != now and not (has_defaults and _is_given_by(was, now, name)):
             before, after = _from_first_difference(to_json(was), to_json(now))
             raise _Difference(f"{subject} was made with {name} = {before}, not {after}")
         if name == "space" and isinstance(was, dict) and list(was) != list(now or ()):
             # Each variable's random numbers depend on its place.
             raise _Difference(f"{subject} was made with the space in the order {', '.join(was)}")
+
+
+def _is_given_by(stored: Any, given: Any, name: str = "") -> bool:
+    """Where a folder stores defaults too, an argument that is left out matches any value."""
+    if isinstance(stored, dict) and isinstance(given, dict):
+        is_estimator = name[:1].isupper()
+        names = given if is_estimator else stored | given
+        return all(
+            x in stored and x in given and _is_given_by(stored[x], given[x], x) for x in names
+        )
+    if isinstance(stored, list) and isinstance(given, list) and len(stored) == len(given):
+        return all(map(_is_given_by, stored, given))
+    return stored == given or (name in ("trials", "prune") and given in (None, stored or False))
 
 
 def _from_first_difference(*texts: str) -> list[str]:

@@ -6,7 +6,7 @@ import math
 import re
 import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, Self
 
@@ -16,12 +16,10 @@ import pandas as pd
 from boltztune._errors import InputError
 from boltztune._files import StrPath
 from boltztune._folder import STUDY_FILE
-from boltztune.results.records import DataSummary, Images, SearchKey, Trial
+from boltztune.results.migrations import FORMAT_VERSION, migrate
+from boltztune.results.records import DataSummary, Images, SearchKey, Training, Trial
 
-FORMAT_VERSION = 2
 APPLICATION_ID = int.from_bytes(b"bolt")
-# Of what the JSON columns mean. Since 2, a search keeps its setup, and may have no limit of trials.
-REVISION = 2
 
 KEY_COLUMNS = ", ".join(SearchKey._fields)
 SCORES = ["validation_score", "test_score", "baseline_validation", "baseline_test"]
@@ -42,8 +40,8 @@ class StoredStudy:
         "tune", "compare" or "reproduce".
     settings : dict
         What all searches share: ``seed``, and for "reproduce" ``paper`` and ``protocol``.
-    revision : int
-        1 if the first release began the folder.
+    has_defaults : bool
+        Whether an older format began the folder, whose settings hold defaults too.
     """
 
     def __init__(self, folder: StrPath) -> None:
@@ -53,7 +51,7 @@ class StoredStudy:
             self._connection = self._connect()
         try:
             self.mode, self.settings = self._read_header()
-            self.revision = self.settings.pop("revision", 1)
+            self.has_defaults = self.settings.pop("has_defaults", False)
         except BaseException:
             self._connection.close()
             raise
@@ -69,7 +67,7 @@ class StoredStudy:
 
     def invocations(self) -> pd.DataFrame:
         """Return each command that worked on the folder: started, command, versions, cpu."""
-        frame = self._frame("SELECT started, command, versions, cpu FROM invocations ORDER BY id")
+        frame = self._frame("SELECT * FROM invocations ORDER BY id")
         return frame.assign(versions=[json.loads(text) for text in frame["versions"]])
 
     def datasets(self) -> pd.DataFrame:
@@ -91,15 +89,7 @@ class StoredStudy:
     def search_settings(self) -> dict[SearchKey, dict[str, Any]]:
         """Return what each search was registered with."""
         rows = self._rows(f"SELECT {KEY_COLUMNS}, settings FROM searches")
-        found = {SearchKey(*key): json.loads(settings) for *key, settings in rows}
-        for settings in found.values():
-            settings.pop("setup", None)
-        return found
-
-    def setup(self, search: int) -> dict[str, Any] | None:
-        """Return what the defaults decided for a search, once it has trials."""
-        ((settings,),) = self._rows("SELECT settings FROM searches WHERE id = ?", int(search))
-        return json.loads(settings).get("setup")
+        return {SearchKey(*key): json.loads(settings) for *key, settings in rows}
 
     def searches(self) -> pd.DataFrame:
         """Return a row per planned search, indexed by id. Only finished ones have scores."""
@@ -113,7 +103,7 @@ class StoredStudy:
         """Return a search's trials in order; ``trials_frame`` makes a table of them."""
         rows = self._rows("SELECT * FROM trials WHERE search = ? ORDER BY number", int(search))
         trials = []
-        for _, *fields in rows:  # format 1 lacks the last two
+        for _, *fields in rows:
             trial: Any = Trial(*fields)
             params, curve = json.loads(trial.params), json.loads(trial.curve or "[]")
             score = math.nan if trial.score is None else trial.score
@@ -133,11 +123,17 @@ class StoredStudy:
         return np.array([score for (score,) in rows], dtype=float)
 
     def ends(self, search: int) -> np.ndarray:
-        """Return the second of the search at which each trial ended. Format 1 has only lengths."""
-        rows = self._rows("SELECT * FROM trials WHERE search = ? ORDER BY number", int(search))
-        trials = [Trial(*fields) for _, *fields in rows]
-        ends = np.array([trial.ended for trial in trials], float)
-        return np.cumsum([trial.seconds for trial in trials]) if np.isnan(ends).any() else ends
+        """Return the second of the search at which each trial ended."""
+        rows = self._rows("SELECT ended FROM trials WHERE search = ? ORDER BY number", int(search))
+        return np.array([ended for (ended,) in rows], float)
+
+    def trainings(self, search: int) -> list[Training]:
+        """Return those after the trials, unless a model that they need is not kept."""
+        query = "SELECT * FROM trainings WHERE search = ? AND model IS NOT x'' ORDER BY rowid"
+        return [
+            Training((stage, request), math.nan if score is None else score, *others)
+            for _, stage, request, score, *others in self._rows(query, int(search))
+        ]
 
     def space(self, search: int) -> dict[str, dict[str, Any]]:
         """Return a finished search's variables in the form of a space file."""
@@ -157,8 +153,6 @@ class StoredStudy:
 
     def exhibits(self, search: int) -> dict[str, Any]:
         """Return, by name, what else was measured on the winner for its report."""
-        if not self._rows("SELECT 1 FROM sqlite_master WHERE name = 'exhibits'"):
-            return {}
         rows = self._rows("SELECT name, content FROM exhibits WHERE search = ?", int(search))
         return {name: json.loads(content) for name, content in rows}
 
@@ -182,6 +176,11 @@ class StoredStudy:
                 f"{self.path} has format {version}, and this boltztune reads up to "
                 f"{FORMAT_VERSION}. Upgrade boltztune."
             )
+        if version < FORMAT_VERSION:  # reading changes no file, so a copy is migrated
+            with self._translate_errors(), closing(self._connection) as file:
+                self._connection = sqlite3.connect(":memory:")
+                file.backup(self._connection)
+                migrate(self._connection)
         ((mode, settings),) = self._rows("SELECT mode, settings FROM study")
         return mode, json.loads(settings)
 

@@ -1,8 +1,9 @@
 """The small immutable records that pass between the trial loop, the workers and the store."""
 
+import inspect
 import json
 import re
-from collections.abc import Container, Mapping
+from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -10,18 +11,6 @@ from sklearn.base import BaseEstimator
 
 Params = dict[str, Any]
 Status = Literal["done", "stopped", "failed"]
-
-_ADDED_DEFAULTS = [
-    ("finetune_weight_decay", 0.0),
-    ("input_noise", 0.0),
-    ("adversarial_noise", 0.0),
-    ("n_chains", None),
-    ("schema", None),
-    ("solver", "sgd"),
-    ("l1_penalty", 0.0),
-    ("l2_penalty", 12.0),
-    ("likelihood_weight", 0.1),
-]
 
 
 class Trial(NamedTuple):
@@ -39,6 +28,40 @@ class Trial(NamedTuple):
     layer: int | None = None  # the layer being searched, in a layerwise search
     curve: tuple[tuple[int, float | None], ...] = ()  # epochs and score: each rung, then any end
     ended: float | None = None  # in seconds of the search
+
+
+class Request(NamedTuple):
+    """A training for a worker to make. In a layerwise search, ``seed`` has one for each layer.
+
+    ``part`` is the fold to validate on, or at the stage "final" the member of the ensemble. A
+    ``model`` that is trained already is only scored.
+    """
+
+    stage: str  # trial; or after the trials: rescore, confirm, enlarge, validate, final or check
+    params: Params
+    seed: int | tuple[int, ...]
+    part: int = 0
+    model: Any = None
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.stage, to_json({"params": self.params, "seed": self.seed, "part": self.part})
+
+
+class Training(NamedTuple):
+    """One after the trials. ``key`` is its request's. In the store, ``model`` is a model file."""
+
+    key: tuple[str, str]
+    score: float
+    seconds: float
+    scoring_seconds: float
+    error: str | None
+    model: Any = None
+    ended: float = 0.0
+
+    @property
+    def total_seconds(self) -> float:
+        return self.seconds + self.scoring_seconds
 
 
 class SearchKey(NamedTuple):
@@ -79,10 +102,6 @@ class DataSummary(NamedTuple):
     n_validation: int
     n_test: int
     settings: Mapping[str, Any] = {}
-    first_checksum: str = ""  # as the first release had it, where that may differ; not stored
-
-    def is_among(self, checksums: Container[str]) -> str | None:
-        return next((x for x in (self.checksum, self.first_checksum) if x in checksums), None)
 
 
 class SearchState(NamedTuple):
@@ -92,6 +111,7 @@ class SearchState(NamedTuple):
     status: str
     n_trials: int
     seconds: float
+    version: str | None  # of the release that began it
 
 
 class Images(NamedTuple):
@@ -147,19 +167,21 @@ def _with_text_keys(value: Any) -> Any:
     return value
 
 
-def _without_added_defaults(estimator: BaseEstimator) -> Params:
-    """A new parameter must not make a pipeline differ from the one that an old folder holds."""
-    params = estimator.get_params(deep=False)
-    if not type(estimator).__module__.startswith("boltztune."):
-        return params
-    return {name: x for name, x in params.items() if (name, x) not in _ADDED_DEFAULTS}
+def given_parameters(estimator: BaseEstimator) -> Params:
+    """Return those that differ from their defaults, and so mean the same in any release."""
+    declared = inspect.signature(type(estimator)).parameters
+    return {
+        name: value
+        for name, value in estimator.get_params(deep=False).items()
+        if name not in declared or to_json(value) != to_json(declared[name].default)
+    }
 
 
 def _describe(value: Any) -> Any:
     if isinstance(value, np.generic | np.ndarray):
         return value.tolist()
     if isinstance(value, BaseEstimator):  # its repr elides long parameter lists
-        return {type(value).__name__: _without_added_defaults(value)}
+        return {type(value).__name__: given_parameters(value)}
     return re.sub(r" at 0x[0-9a-fA-F]+", "", repr(value))
 
 

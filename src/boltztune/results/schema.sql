@@ -10,7 +10,8 @@ CREATE TABLE invocations (
     started TEXT NOT NULL,   -- ISO 8601, UTC
     command TEXT NOT NULL,
     versions TEXT NOT NULL,  -- JSON
-    cpu TEXT NOT NULL
+    cpu TEXT NOT NULL,
+    code TEXT                -- a digest of the user's functions
 );
 
 CREATE TABLE datasets (
@@ -35,11 +36,12 @@ CREATE TABLE searches (
     budget INTEGER NOT NULL,  -- the trials asked for, or 0 for no limit; n_trials counts those made
     objective TEXT NOT NULL,
     greater_is_better INTEGER NOT NULL,
-    settings TEXT NOT NULL,  -- JSON; its "setup" holds what the defaults decided
+    settings TEXT NOT NULL,  -- JSON: what the caller gave
     status TEXT NOT NULL DEFAULT 'unfinished',  -- or finished, or failed
     n_trials INTEGER NOT NULL DEFAULT 0,
     n_failed INTEGER NOT NULL DEFAULT 0,
     seconds REAL NOT NULL DEFAULT 0,
+    begun_by TEXT,           -- the version of boltztune
     UNIQUE (dataset, kind, layers, algorithm, optimizer, run)
 );
 
@@ -55,6 +57,32 @@ CREATE TABLE trials (
     curve TEXT,              -- JSON: [epochs, score] at each rung, and at any end
     ended REAL,              -- in seconds of the search
     PRIMARY KEY (search, number)
+);
+
+CREATE TABLE trainings (
+    search INTEGER NOT NULL REFERENCES searches,
+    stage TEXT NOT NULL,     -- rescore, confirm, enlarge, validate, final or check
+    request TEXT NOT NULL,   -- JSON: params, seed, and the fold or member as part
+    score REAL,
+    seconds REAL NOT NULL,
+    scoring_seconds REAL NOT NULL,
+    error TEXT,
+    model BLOB,              -- a model file until the search ends; empty if it is not kept
+    ended REAL NOT NULL,
+    PRIMARY KEY (search, stage, request)
+);
+
+CREATE TABLE abandoned_trials (
+    search INTEGER NOT NULL REFERENCES searches,  -- which started again; the rest is as in trials
+    number INTEGER NOT NULL,
+    params TEXT NOT NULL,
+    score REAL,
+    status TEXT NOT NULL,
+    seconds REAL NOT NULL,
+    error TEXT,
+    layer INTEGER,
+    curve TEXT,
+    ended REAL
 );
 
 CREATE TABLE winners (

@@ -1,13 +1,11 @@
 """Writing study.sqlite. One process holds the folder, and every write is one transaction."""
 
 import io
-import json
 import sqlite3
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime
-from importlib import resources
 from pathlib import Path
 from typing import Any
 
@@ -20,11 +18,10 @@ from boltztune._host import cpu_name, versions
 from boltztune._outputs import InTheWay, check_output, replacing
 from boltztune._version import __version__
 from boltztune.results.folders import FolderTaken, lock_folder, write_failure, writing_to
+from boltztune.results.migrations import FORMAT_VERSION, SCHEMA, format_of, migrate
 from boltztune.results.reading import (
     APPLICATION_ID,
-    FORMAT_VERSION,
     KEY_COLUMNS,
-    REVISION,
     StoredStudy,
 )
 from boltztune.results.records import (
@@ -33,6 +30,7 @@ from boltztune.results.records import (
     Registration,
     SearchKey,
     SearchState,
+    Training,
     Trial,
     Winner,
     as_stored,
@@ -40,14 +38,6 @@ from boltztune.results.records import (
     to_json,
 )
 from boltztune.results.unsigned import adopt_search
-
-_FROM_FORMAT_1 = (
-    "ALTER TABLE trials ADD COLUMN curve TEXT",
-    "ALTER TABLE trials ADD COLUMN ended REAL",
-    "CREATE TABLE IF NOT EXISTS exhibits (search INTEGER NOT NULL REFERENCES winners, "
-    "name TEXT NOT NULL, content TEXT NOT NULL, PRIMARY KEY (search, name))",
-    "PRAGMA user_version = 2",
-)
 
 
 class Store(StoredStudy):
@@ -68,26 +58,40 @@ class Store(StoredStudy):
         self._lock.release()
 
     def register(
-        self, datasets: Sequence[DataSummary], searches: Sequence[Registration], command: str
+        self,
+        datasets: Sequence[DataSummary],
+        searches: Sequence[Registration],
+        command: str,
+        code: str = "",
     ) -> dict[SearchKey, SearchState]:
         """Add the searches that are new. A folder without a result starts afresh."""
         has_results = self.has_results()
+        with self._translate_errors():
+            self._connection.close()  # which may be to a copy
+            self._connection = self._connect()
+            if format_of(self._connection) < FORMAT_VERSION:
+                migrate(self._connection)
         with self._transaction() as write:
-            if self._rows("PRAGMA user_version") == [(1,)]:
-                write.execute("BEGIN")  # Python would commit each of these by itself
-                for statement in _FROM_FORMAT_1:
-                    write.execute(statement)
             if not has_results:
-                for table in ("trials", "searches", "datasets", "invocations", "study"):
+                for table in (
+                    "trials",
+                    "trainings",
+                    "abandoned_trials",
+                    "searches",
+                    "datasets",
+                    "invocations",
+                    "study",
+                ):
                     write.execute(f"DELETE FROM {table}")
                 self._write_header(write)
             write.execute(
-                "INSERT INTO invocations VALUES (NULL, ?, ?, ?, ?)",
+                "INSERT INTO invocations VALUES (NULL, ?, ?, ?, ?, ?)",
                 (
                     datetime.now(UTC).isoformat(timespec="seconds"),
                     storable(command),
                     to_json(versions()),
                     cpu_name(),
+                    code,
                 ),
             )
             write.executemany(
@@ -96,10 +100,12 @@ class Store(StoredStudy):
             )
             write.executemany(
                 f"INSERT OR IGNORE INTO searches ({KEY_COLUMNS}, seed, budget, objective, "
-                f"greater_is_better, settings) VALUES ({', '.join('?' * 11)})",
-                ((*search.key, *search[1:-1], to_json(search.settings)) for search in searches),
+                f"greater_is_better, settings, begun_by) VALUES ({', '.join('?' * 12)})",
+                ((*x.key, *x[1:-1], to_json(x.settings), __version__) for x in searches),
             )
-        rows = self._rows(f"SELECT {KEY_COLUMNS}, id, status, n_trials, seconds FROM searches")
+        rows = self._rows(
+            f"SELECT {KEY_COLUMNS}, id, status, n_trials, seconds, begun_by FROM searches"
+        )
         states = {SearchKey(*row[:6]): SearchState(*row[6:]) for row in rows}
         if any(states[search.key].status != "finished" for search in searches):
             self._warn_of_upgrade()
@@ -107,9 +113,7 @@ class Store(StoredStudy):
 
     def _write_header(self, connection: sqlite3.Connection) -> None:
         self.mode, self.settings = self._wanted
-        self.revision = REVISION
-        settings = to_json(self.settings | {"revision": REVISION})
-        connection.execute("INSERT INTO study VALUES (?, ?)", (self.mode, settings))
+        connection.execute("INSERT INTO study VALUES (?, ?)", (self.mode, to_json(self.settings)))
 
     def _warn_of_upgrade(self) -> None:
         first = self.invocations()["versions"].iloc[0]["boltztune"]
@@ -123,9 +127,9 @@ class Store(StoredStudy):
             )
 
     def add(
-        self, search: int, trials: Sequence[Trial], seconds: float, winner: Winner | None = None
+        self, search: int, trials: Sequence[Trial], trainings: Sequence[Training], seconds: float
     ) -> None:
-        """Append trials; ``seconds`` is the search's time so far. A winner finishes it."""
+        """Append to a search, whose time so far is ``seconds``."""
         n_failed = sum(trial.status == "failed" for trial in trials)
         with self._transaction() as write:
             write.executemany(
@@ -133,38 +137,50 @@ class Store(StoredStudy):
             )
             write.execute(
                 "UPDATE searches SET n_trials = n_trials + ?, n_failed = n_failed + ?, "
-                "seconds = ?, status = ? WHERE id = ?",
-                (len(trials), n_failed, seconds, "finished" if winner else "unfinished", search),
+                "seconds = ? WHERE id = ?",
+                (len(trials), n_failed, seconds, search),
             )
-            if winner:
-                write.execute(
-                    f"INSERT INTO winners VALUES ({', '.join('?' * 12)})",
-                    _winner_row(search, winner),
-                )
-                for name, content in winner.exhibits.items():
-                    write.execute(
-                        "INSERT INTO exhibits VALUES (?, ?, ?)", (search, name, to_json(content))
-                    )
+            write.executemany(
+                f"INSERT OR REPLACE INTO trainings VALUES ({', '.join('?' * 9)})",
+                (
+                    (search, *x.key, *x[1:4], x.error and storable(x.error), *x[5:])
+                    for x in trainings
+                ),
+            )
 
-    def keep_setup(self, search: int, setup: Mapping[str, Any]) -> None:
-        """Record what the defaults decided for a search, since they may change."""
-        ((text,),) = self._rows("SELECT settings FROM searches WHERE id = ?", search)
-        settings = to_json(json.loads(text) | {"setup": setup})
+    def finish(self, search: int, winner: Winner) -> None:
+        """Record the winner, and drop the models that only a resumed search would need."""
         with self._transaction() as write:
-            write.execute("UPDATE searches SET settings = ? WHERE id = ?", (settings, search))
+            write.execute("UPDATE searches SET status = 'finished' WHERE id = ?", (search,))
+            write.execute(
+                f"INSERT INTO winners VALUES ({', '.join('?' * 12)})", _winner_row(search, winner)
+            )
+            write.executemany(
+                "INSERT INTO exhibits VALUES (?, ?, ?)",
+                ((search, name, to_json(content)) for name, content in winner.exhibits.items()),
+            )
+            kept = "search = ? AND length(model)"
+            n_dropped = write.execute(f"UPDATE trainings SET model = x'' WHERE {kept}", (search,))
+        if n_dropped.rowcount:
+            with suppress(sqlite3.OperationalError):  # as on a disk that has no room for a copy
+                self._connection.execute("VACUUM")
 
     def mark_failed(self, search: int) -> None:
         with self._transaction() as write:
             write.execute("UPDATE searches SET status = 'failed' WHERE id = ?", (search,))
 
     def restart(self, search: int) -> None:
-        """Forget the trials of a search that has no winner."""
+        """Set aside the trials of a search that has no winner."""
         with self._transaction() as write:
-            write.execute("DELETE FROM trials WHERE search = ?", (search,))
+            write.execute(
+                "INSERT INTO abandoned_trials SELECT * FROM trials WHERE search = ?", (search,)
+            )
+            for table in ("trials", "trainings"):
+                write.execute(f"DELETE FROM {table} WHERE search = ?", (search,))
             write.execute(
                 "UPDATE searches SET status = 'unfinished', n_trials = 0, n_failed = 0, "
-                "seconds = 0 WHERE id = ?",
-                (search,),
+                "seconds = 0, begun_by = ? WHERE id = ?",
+                (__version__, search),
             )
 
     def _connect(self) -> sqlite3.Connection:
@@ -183,8 +199,7 @@ class Store(StoredStudy):
                 new.executescript(
                     f"PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF;"
                     f"PRAGMA application_id = {APPLICATION_ID};"
-                    f"PRAGMA user_version = {FORMAT_VERSION};"
-                    f"{resources.files(__package__).joinpath('schema.sql').read_text()}"
+                    f"PRAGMA user_version = {FORMAT_VERSION}; {SCHEMA}"
                 )
                 with new:
                     self._write_header(new)

@@ -14,41 +14,35 @@ import cloudpickle
 from boltztune._errors import BoltztuneError, import_extra
 from boltztune._host import one_blas_thread
 from boltztune._version import __version__
-from boltztune.running.executors import Remote, Work
-from boltztune.search.bench import warnings_silenced
+from boltztune.search.evaluator import warnings_silenced
 from boltztune.search.loop import describe_error
-from boltztune.search.workers import Result, Workers, WorkersLost, configured, wait_for_any
+from boltztune.search.workers import Pool, Result, Workers, WorkersLost, configured, wait_for_any
 
 _CONNECT_SECONDS = 10
 
 
-class Cluster(Remote):
-    """Dask itself runs a job again if its worker is lost."""
+class _Cluster(Pool):
+    """Dask itself makes a call again if its worker is lost."""
 
     def __init__(self, client: Any, name: str) -> None:
-        super().__init__()
-        self._client, self._name = client, name
-        self._executor = client.get_executor(pure=False)
-        self._n_threads, self._counted_at = 0, -float("inf")
+        super().__init__(client.get_executor(pure=False), partial(_call_on_held, name), 0)
+        self._client, self._counted_at = client, -float("inf")
 
-    def count_threads(self) -> int:
+    def count(self) -> int:
         if time.monotonic() > self._counted_at + 2:  # workers come and go
             with _scheduler_needed():
-                self._n_threads = sum(self._client.nthreads().values())
+                self._count = sum(self._client.nthreads().values())
             self._counted_at = time.monotonic()
-        return max(self._n_threads, 1)
+        return max(self._count, 1)
 
-    def capacity(self) -> int:
-        return 2 * self.count_threads()
-
-    def start(self, job: Any) -> Future[Any]:
-        packed = cloudpickle.dumps(job)  # Dask would take a tuple apart in search of tasks
+    def submit(self, call: Callable[[Any], Result]) -> Future[Result]:
+        packed = cloudpickle.dumps(configured(call))  # Dask would search a tuple in it for tasks
         with _scheduler_needed():
-            return self._executor.submit(_do_plugin_work, self._name, packed)
+            return self._executor.submit(self._deliver, packed)
 
-    def outcome(self, future: Future[Any]) -> Any:
+    def result(self, future: Future[Result]) -> Result:
         with _scheduler_needed():
-            error = future.exception()
+            error = wait_for_any([future]).exception()
         if error is None:
             return future.result()
         if isinstance(error, BoltztuneError):
@@ -60,52 +54,14 @@ class Cluster(Remote):
             "this version of boltztune and enough memory, then run the same command to resume."
         ) from error
 
-    def give_up(self) -> None:
-        self._executor.shutdown(wait=False)
-        self._executor = self._client.get_executor(pure=False)
-
-
-class _Spread(Workers):
-    def __init__(self, cluster: Cluster) -> None:
-        self._cluster = cluster
-
-    def count(self) -> int:
-        return self._cluster.count_threads()
-
-    def submit(self, function: Callable[..., Result], *arguments: Any) -> Future[Result]:
-        return self._cluster.start((function, arguments))
-
-    def result(self, future: Future[Result]) -> Result:
-        wait_for_any([future])
-        value, error = self._cluster.outcome(future)
-        if error is not None:
-            raise error
-        return value
-
     def cancel(self) -> None:
         with suppress(Exception):  # the scheduler may be what failed
-            self._cluster.give_up()
+            self._executor.shutdown(wait=False)
+            self._executor = self._client.get_executor(pure=False)
 
 
 @contextmanager
-def spread_on_dask(subject: Any, scheduler: Any, note: Callable[[str], None]) -> Iterator[Workers]:
-    with on_dask(configured(partial(_call, subject)), scheduler, note) as cluster:
-        yield _Spread(cluster)
-
-
-def _call(subject: Any, job: tuple[Callable[..., Any], tuple[Any, ...]]) -> tuple[Any, Any]:
-    """The call's own error comes back as a value, to tell it from one of the cluster's."""
-    try:
-        with one_blas_thread(), warnings_silenced():
-            return job[0](subject, *job[1]), None
-    except (MemoryError, WorkersLost):
-        raise
-    except Exception as error:
-        return None, error
-
-
-@contextmanager
-def on_dask(work: Work, scheduler: Any, note: Callable[[str], None]) -> Iterator[Cluster]:
+def on_dask(subject: Any, scheduler: Any, note: Callable[[str], None]) -> Iterator[Workers]:
     """Use a Dask client, or connect to a scheduler's address."""
     distributed = import_extra("distributed", extra="dask", purpose="A Dask scheduler")
 
@@ -114,7 +70,7 @@ def on_dask(work: Work, scheduler: Any, note: Callable[[str], None]) -> Iterator
     class Holder(distributed.WorkerPlugin):  # type: ignore[name-defined]
         def __init__(self, packed: bytes) -> None:
             self.packed = packed
-            self.work, self.version = None, __version__
+            self.subject, self.version = None, __version__
 
     class Janitor(distributed.SchedulerPlugin):  # type: ignore[name-defined]
         """Takes the holder, and so the data, off the cluster if the client is killed."""
@@ -136,10 +92,10 @@ def on_dask(work: Work, scheduler: Any, note: Callable[[str], None]) -> Iterator
         if isinstance(scheduler, str):
             client = stack.enter_context(_connect(distributed, scheduler))
         name = f"boltztune-{uuid.uuid4().hex}"
-        cluster = Cluster(client, name)
+        cluster = _Cluster(client, name)
         with _scheduler_needed():
             client.register_plugin(Janitor(name, client.id), name=f"{name}-janitor")
-            client.register_plugin(Holder(cloudpickle.dumps(work)), name=name)
+            client.register_plugin(Holder(cloudpickle.dumps(subject)), name=name)
             if not client.nthreads():
                 note("The scheduler has no workers yet. Waiting for one to join.")
         try:
@@ -147,7 +103,7 @@ def on_dask(work: Work, scheduler: Any, note: Callable[[str], None]) -> Iterator
         finally:
             if client.status == "running":
                 with suppress(Exception):  # the scheduler may be what failed
-                    cluster.give_up()
+                    cluster.cancel()
                     client.unregister_worker_plugin(name)
                     client.unregister_scheduler_plugin(f"{name}-janitor")
 
@@ -173,7 +129,7 @@ def _connect(distributed: Any, address: str) -> Iterator[Any]:
             logger.disabled = was_disabled
 
 
-def _do_plugin_work(name: str, job: bytes) -> Any:
+def _call_on_held(name: str, call: bytes) -> Any:
     from distributed import get_worker
 
     holder: Any = get_worker().plugins[name]
@@ -182,9 +138,10 @@ def _do_plugin_work(name: str, job: bytes) -> Any:
             f"A Dask worker has boltztune {__version__}, and this is {holder.version}. "
             "Install the same version on all, then run the same command to resume."
         )
-    if holder.work is None:
-        holder.work = cloudpickle.loads(holder.packed)
-    return holder.work(cloudpickle.loads(job))
+    if holder.subject is None:
+        holder.subject = cloudpickle.loads(holder.packed)
+    with one_blas_thread(), warnings_silenced():
+        return cloudpickle.loads(call)(holder.subject)
 
 
 @contextmanager

@@ -3,8 +3,7 @@
 import math
 import warnings
 from collections import deque
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from time import perf_counter
@@ -13,24 +12,26 @@ from typing import Any, Self
 from boltztune._errors import BoltztuneWarning
 from boltztune._files import StrPath
 from boltztune._host import count_workers
+from boltztune._version import __version__
 from boltztune.machine.backends import check_device
 from boltztune.results.agreement import refuse_changes
-from boltztune.results.records import Registration, SearchKey, Trial
+from boltztune.results.records import Registration, Trial
 from boltztune.results.store import Store
 from boltztune.running.cluster import on_dask
-from boltztune.running.executors import Executor, InProcess, on_processes
 from boltztune.running.jobs import Job, Listener, Progress, do_job
 from boltztune.running.progress import Display
-from boltztune.running.rechecking import refuse_changed_code
+from boltztune.running.rechecking import digest_of, refuse_changed_code
 from boltztune.running.search_set import SearchSet
-from boltztune.search.racing import loss
-from boltztune.search.setups import Setup
+from boltztune.search.pruning import loss
+from boltztune.search.runner import Stored
 from boltztune.search.task import DEFAULT_TRIALS
-from boltztune.search.workers import configured
+from boltztune.search.workers import Workers, on_processes, wait_for_any
+
+SHORTEST_JOB, LONGEST_JOB = 2, 30  # in seconds
 
 
 @dataclass
-class Standing:
+class SearchProgress:
     """How far one search has come."""
 
     plan: Registration
@@ -38,8 +39,8 @@ class Standing:
     status: str = "unfinished"
     n_trials: int = 0
     seconds: float = 0.0
-    # These three are held only while the search is under way.
-    setup: Setup | None = None
+    version: str | None = __version__
+    # These two are held only while the search is under way.
     trials: list[Trial] = field(default_factory=list)
     least_loss: float = math.inf
 
@@ -56,7 +57,7 @@ class Standing:
         """The trials made, and those that a timeout has left undone."""
         return self.n_trials if self.status == "unfinished" else self.plan.budget or self.n_trials
 
-    def add(self, trials: list[Trial]) -> None:
+    def add(self, trials: Sequence[Trial]) -> None:
         self.trials += trials
         self.n_trials = len(self.trials)
         for trial in trials:
@@ -78,7 +79,7 @@ class Coordinator:
         display: Display,
     ) -> None:
         self._searches, self._out, self._command, self._display = searches, out, command, display
-        self.standings = {plan.key: Standing(plan) for plan in searches.registrations()}
+        self.standings = {plan.key: SearchProgress(plan) for plan in searches.registrations()}
         self.store: Store | None = None
         self._scheduler = scheduler
         for device in searches.devices if scheduler is None else ():
@@ -99,7 +100,7 @@ class Coordinator:
             self.store.close()
 
     @property
-    def unfinished(self) -> list[Standing]:
+    def unfinished(self) -> list[SearchProgress]:
         return [search for search in self.standings.values() if search.status != "finished"]
 
     def announce(self, headline: str) -> None:
@@ -117,10 +118,17 @@ class Coordinator:
         for search in queue:
             if search.status == "failed":  # its cause may have been mended
                 self._restart(search)
-        executor, n_threads = self._executor(len(queue), n_jobs)
-        with executor as workers:
-            self._start_display()
-            self._work_off(queue, workers, n_threads)
+            elif search.version != __version__:
+                self._restart(search, "another release of boltztune began it")
+        hired, n_threads = self._workers(len(queue), n_jobs)
+        self._start_display()
+        if hired is not None:
+            with hired as workers:
+                self._hand_out(queue, workers, n_threads)
+        listener = Listener(self._record, self._display)
+        for search in queue:  # here a job can report as it goes
+            job = self._job(search, math.inf, n_threads)
+            self._record(do_job(self._searches, job, listener, self._scheduler))
 
     def _register(self, store: Store) -> None:
         plans = [search.plan for search in self.standings.values()]
@@ -128,80 +136,76 @@ class Coordinator:
         # Without a single result there is nothing to protect, so a mistake can be corrected.
         if store.has_results():
             refuse_changes(store, self._searches.mode, self._searches.settings, datasets, plans)
-            if self._searches.runs_users_code:
+            if self._searches.users_code:
                 refuse_changed_code(store, self._searches, list(self.standings), self._scheduler)
-        states = store.register(datasets, plans, self._command)
-        self.standings = {plan.key: Standing(plan, *states[plan.key]) for plan in plans}
+        states = store.register(
+            datasets, plans, self._command, digest_of(self._searches.users_code)
+        )
+        self.standings = {plan.key: SearchProgress(plan, *states[plan.key]) for plan in plans}
 
-    def _executor(
-        self, n_searches: int, n_jobs: int | None
-    ) -> tuple[AbstractContextManager[Executor], int | None]:
-        """Return where the jobs run, and the ``n_jobs`` of each for its trials."""
-        work, scheduler = configured(partial(do_job, self._searches)), self._scheduler
-        listener = Listener(self._record, self._display)
-        if scheduler is not None and len(self.standings) == 1:  # its trials are spread instead
-            return nullcontext(InProcess(partial(work, listener=listener, scheduler=scheduler))), 1
-        if scheduler is not None:
-            return on_dask(work, scheduler, self._display.note), 1
+    def _workers(self, n_searches: int, n_jobs: int | None) -> tuple[Any, int | None]:
+        """Return where the jobs run, or None for here, and the ``n_jobs`` of each."""
+        if self._scheduler is not None and len(self.standings) > 1:
+            return on_dask(self._searches, self._scheduler, self._display.note), 1
+        if self._scheduler is not None:  # the one search spreads its trainings instead
+            return None, 1
         if self._searches.kernels_for is not None:
             self._display.compile(self._searches.kernels_for)
         # Workers would each take a GPU's memory, and then wait for one another.
         uses_gpu = any(device.startswith("cuda") for device in self._searches.devices)
         n_cores = 1 if uses_gpu else count_workers(n_jobs)
-        n_processes = min(n_cores, n_searches)
-        if n_processes > 1:
-            return on_processes(work, n_processes), n_cores // n_processes
-        return nullcontext(InProcess(partial(work, listener=listener))), n_cores
+        if (n_processes := min(n_cores, n_searches)) > 1:
+            return on_processes(self._searches, n_processes), n_cores // n_processes
+        return None, n_cores
 
-    def _work_off(self, queue: deque[Standing], workers: Executor, n_jobs: int | None) -> None:
-        started, n_running = perf_counter(), 0
-        while queue or n_running:
-            allowed = workers.job_seconds(perf_counter() - started)
-            while queue and n_running < workers.capacity():
-                workers.submit(self._job(queue.popleft(), allowed, n_jobs))
-                n_running += 1
-            progress = workers.next_result()
-            n_running -= 1
-            self._record(progress)
+    def _hand_out(self, queue: deque[SearchProgress], workers: Workers, n_jobs: int | None) -> None:
+        started, running = perf_counter(), list[Any]()
+        while queue or running:
+            # A job reports soon at first, for an early estimate of the time left.
+            allowed = min(max((perf_counter() - started) / 4, SHORTEST_JOB), LONGEST_JOB)
+            while queue and len(running) < workers.capacity():
+                job = self._job(queue.popleft(), allowed, n_jobs)
+                running.append(workers.submit(partial(do_job, job=job)))
+            running.remove(future := wait_for_any(running))
+            self._record(progress := workers.result(future))
             if self.standings[progress.key].status == "unfinished":
                 queue.appendleft(self.standings[progress.key])
 
-    def _job(self, search: Standing, allowed: float, n_jobs: int | None) -> Job:
+    def _job(self, search: SearchProgress, allowed: float, n_jobs: int | None) -> Job:
         if self.store and search.n_trials and not search.trials:
             search.add(self.store.trials(search.id))
-            if fields := self.store.setup(search.id):
-                search.setup = Setup.from_dict(fields)
-        key, trials = search.plan.key, tuple(search.trials)
-        is_shown = self.store is not None and key.run == 1
-        return Job(key, search.setup, trials, search.seconds, allowed, n_jobs, is_shown)
+        trainings = self.store.trainings(search.id) if self.store and search.n_trials else ()
+        stored, key = Stored(tuple(search.trials), trainings, search.seconds), search.plan.key
+        return Job(key, stored, allowed, n_jobs, is_shown=self.store is not None and key.run == 1)
 
     def _record(self, progress: Progress) -> None:
         search = self.standings[progress.key]
         n_before, work_before = search.n_settled, self._work_left(search)
         if progress.restarted:
-            _warn_of_restart(progress.key)
-            self._restart(search)
+            self._restart(search, "its optimizer no longer asks for the stored trials")
         if self.store:
-            if search.setup is None and progress.setup.space:
-                self.store.keep_setup(search.id, progress.setup.to_dict())
-            self.store.add(search.id, progress.new_trials, progress.seconds)
-        search.setup, search.seconds = progress.setup, progress.seconds
-        search.add(progress.new_trials)
-        if progress.outcome or progress.error:
+            self.store.add(search.id, *progress.new)
+        search.seconds = progress.new.seconds
+        search.add(progress.new.trials)
+        if progress.finish or progress.error:
             self._end(search, progress)
         work = work_before - self._work_left(search)
         self._display.advance(search.n_settled - n_before, work, self._best_so_far(search))
 
-    def _end(self, search: Standing, progress: Progress) -> None:
+    def _end(self, search: SearchProgress, progress: Progress) -> None:
         self._on_end(progress)
-        if self.store and progress.outcome:
-            self.store.add(search.id, [], search.seconds, progress.outcome.winner)
+        if self.store and progress.finish:
+            self.store.finish(search.id, progress.finish.winner)
         elif self.store:
             self.store.mark_failed(search.id)
-        search.status = "finished" if progress.outcome else "failed"
-        search.setup, search.trials = None, []
+        search.status, search.trials = "finished" if progress.finish else "failed", []
 
-    def _restart(self, search: Standing) -> None:
+    def _restart(self, search: SearchProgress, cause: str | None = None) -> None:
+        if cause and search.n_trials:
+            message = f"The search ({search.plan.key}) starts again: {cause}."
+            warnings.warn(
+                f"{message} Its trials stay in the folder.", BoltztuneWarning, stacklevel=2
+            )
         if self.store:
             self.store.restart(search.id)
         search.status, search.n_trials, search.seconds = "unfinished", 0, 0.0
@@ -216,21 +220,12 @@ class Coordinator:
             work=sum(map(self._work_left, searches)),
         )
 
-    def _work_left(self, search: Standing) -> float:
+    def _work_left(self, search: SearchProgress) -> float:
         whole = (search.plan.budget or DEFAULT_TRIALS) * self._searches.trial_cost(search.plan.key)
         return whole * (1 - search.share_done)
 
-    def _best_so_far(self, search: Standing) -> str:
+    def _best_so_far(self, search: SearchProgress) -> str:
         if len(self.standings) > 1 or math.isinf(search.least_loss):
             return ""
         sign = -1 if search.plan.greater_is_better else 1
         return f"best {sign * search.least_loss:.4g}"
-
-
-def _warn_of_restart(key: SearchKey) -> None:
-    warnings.warn(
-        f"The search ({key}) starts again: its optimizer no longer asks for the stored trials, "
-        "as happens after an upgrade, or when an optimizer ignores its seed.",
-        BoltztuneWarning,
-        stacklevel=2,
-    )

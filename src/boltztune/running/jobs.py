@@ -2,21 +2,21 @@
 
 import math
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from time import perf_counter
 from typing import Any, NamedTuple
 
 from boltztune._host import count_workers, one_blas_thread
-from boltztune.results.records import SearchKey, Trial, Winner
-from boltztune.running.cluster import spread_on_dask
+from boltztune.results.records import SearchKey, Training, Trial, Winner
+from boltztune.running.cluster import on_dask
 from boltztune.running.progress import Display
 from boltztune.running.search_set import SearchSet
-from boltztune.search.bench import warnings_silenced
+from boltztune.search.evaluator import warnings_silenced
 from boltztune.search.function_search import FunctionSearch
 from boltztune.search.loop import AllTrialsFailed
 from boltztune.search.replay import ReplayMismatch
-from boltztune.search.setups import Setup
-from boltztune.search.winner import conclude
+from boltztune.search.runner import Paused, Runner, Stored
+from boltztune.search.winner import find_winner
 from boltztune.search.workers import Workers, on_threads
 
 _QUICKLY_REPLAYED = 1000  # trials; a job that must replay more runs longer in proportion
@@ -24,19 +24,17 @@ _SECONDS_BETWEEN_WRITES = 0.5  # of a study, whose trials may be quicker than a 
 
 
 class Job(NamedTuple):
-    """Carry a search on from its ``trials``, which took ``seconds``, for a limited time."""
+    """Carry a search on from what is stored, for a limited time."""
 
     key: SearchKey
-    setup: Setup | None
-    trials: Sequence[Trial]
-    seconds: float
+    stored: Stored
     pause_after: float
     n_jobs: int | None
     is_shown: bool  # in a report, which needs pictures of the winner
 
 
-class Outcome(NamedTuple):
-    """A finished search. ``model`` and ``trials`` are there if its set keeps models."""
+class Finish(NamedTuple):
+    """``model`` and ``trials`` are there if the search keeps its model."""
 
     winner: Winner
     model: Any = None
@@ -44,14 +42,12 @@ class Outcome(NamedTuple):
 
 
 class Progress(NamedTuple):
-    """What a job has done since its last report. With no ``outcome`` or ``error``, more is left."""
+    """What a job has done since its last report. With no ``finish`` or ``error``, more is left."""
 
     key: SearchKey
-    setup: Setup
-    new_trials: list[Trial]
-    seconds: float
+    new: Stored
     restarted: bool
-    outcome: Outcome | None = None
+    finish: Finish | None = None
     error: AllTrialsFailed | None = None
 
 
@@ -73,77 +69,78 @@ def do_job(
         return _RunningJob(searches, job, listener).run(scheduler)
 
 
+def hired(
+    search: Any, n_jobs: int | None, scheduler: Any, display: Display
+) -> AbstractContextManager[Workers]:
+    if scheduler is None:
+        return on_threads(search.evaluator, search.count_threads(count_workers(n_jobs)))
+    return on_dask(search.evaluator, scheduler, display.note)
+
+
 class _RunningJob:
     def __init__(self, searches: SearchSet, job: Job, listener: Listener | None) -> None:
-        self._job, self._listener, self._keeps_model = job, listener, searches.keeps_models
+        self._job, self._listener, self._keeps_model = job, listener, searches.mode == "tune"
         self._display = listener.display if listener else Display(verbose=False)
-        self._search = searches.search(job.key, job.setup)
-        self._n_reported, self._restarted = len(job.trials), False
-        self._reported_at = -math.inf
+        self._search = searches.search(job.key)
+        self._restarted, self._reported_at = False, -math.inf
 
     def run(self, scheduler: Any) -> Progress:
-        search = self._search
-        if scheduler is None:
-            hired = on_threads(search.bench, search.count_threads(count_workers(self._job.n_jobs)))
-        else:
-            hired = spread_on_dask(search.bench, scheduler, self._display.note)
-        try:
-            with hired as workers:
-                outcome = self._finish(workers) if self._make_trials(workers) else None
-        except AllTrialsFailed as error:
-            return self._progress()._replace(error=error)
-        return self._progress()._replace(outcome=outcome)
-
-    def _make_trials(self, workers: Workers) -> bool:
-        search, job = self._search, self._job
-        pause_after = job.pause_after * max(1, len(job.trials) / _QUICKLY_REPLAYED)
-        if search.task.optimizer.is_ready_made:
+        job = self._job
+        pause_after = job.pause_after * max(1, len(job.stored.trials) / _QUICKLY_REPLAYED)
+        if self._search.task.optimizer.is_ready_made:
             pause_after = math.inf
         try:
-            return search.run(
-                workers, job.trials, job.seconds, on_trial=self._report, pause_after=pause_after
-            )
-        except ReplayMismatch:
-            search.trials, search.seconds = [], 0.0
-            self._n_reported, self._restarted = 0, True
-        self._report()
-        # No pause now: an optimizer that ignores its seed would restart for ever.
-        return search.run(workers, on_trial=self._report)
+            with hired(self._search, job.n_jobs, scheduler, self._display) as workers:
+                try:
+                    finish = self._finish(workers, job.stored, pause_after)
+                except ReplayMismatch:
+                    self._restarted = True
+                    # No pause now: an optimizer that ignores its seed would restart for ever.
+                    finish = self._finish(workers, Stored(), math.inf)
+        except Paused:
+            return self._progress()
+        except AllTrialsFailed as error:
+            return self._progress()._replace(error=error)
+        return self._progress()._replace(finish=finish)
 
-    def _finish(self, workers: Workers) -> Outcome:
-        search = self._search
+    def _finish(self, workers: Workers, stored: Stored, pause_after: float) -> Finish:
+        search, self._n_reported = self._search, (len(stored.trials), len(stored.trainings))
+        clock = search.task.clock
+        run = Runner(workers, stored, clock=clock, on_record=self._report, pause_after=pause_after)
+        self._run = run
         if isinstance(search, FunctionSearch):
-            return Outcome(search.winner())
-        if self._keeps_model:
-            self._display.note("Training the best values afresh.")
+            return Finish(search.run(run))
+        search.on_step = self._display.step
         with nullcontext() if self._keeps_model else warnings_silenced():
-            winner, model = conclude(
-                search,
-                workers,
-                keeps_model=self._keeps_model,
-                is_shown=self._job.is_shown,
-                on_step=self._display.step,
-                on_trial=self._report,
-            )
-        course = winner.exhibits.get("course", {})
-        for remark in filter(None, (course.get("caution"), winner.exhibits.get("precision"))):
+            winner, model = find_winner(search, run, is_shown=self._job.is_shown)
+        account = winner.exhibits.get("schedule", {})
+        for remark in filter(None, (account.get("caution"), winner.exhibits.get("precision"))):
             self._display.note(remark)
-        if course.get("ended_early"):
+        if account.get("ended_early"):
             self._display.note("The search ended early, as there was nothing left to gain.")
-        return Outcome(winner, model, search.trials) if self._keeps_model else Outcome(winner)
+        return Finish(winner, model, run.trials) if self._keeps_model else Finish(winner)
 
-    def _report(self, *_: Trial) -> None:
+    def _report(self) -> None:
         is_due = self._keeps_model or perf_counter() > self._reported_at + _SECONDS_BETWEEN_WRITES
         if self._listener and is_due:
             self._listener.record(self._progress())
             self._reported_at = perf_counter()
 
     def _progress(self) -> Progress:
-        search = self._search
-        new_trials = search.trials[self._n_reported :]
+        run, (n_trials, n_trainings) = self._run, self._n_reported
+        trainings = list(map(self._for_the_store, list(run.trainings.values())[n_trainings:]))
         progress = Progress(
-            self._job.key, search.setup, new_trials, search.seconds, self._restarted
+            self._job.key, Stored(run.trials[n_trials:], trainings, run.now), self._restarted
         )
-        self._n_reported += len(new_trials)
-        self._restarted = False
+        self._n_reported, self._restarted = (len(run.trials), len(run.trainings)), False
         return progress
+
+    def _for_the_store(self, training: Training) -> Training:
+        """Only a timed search has trainings so long that their models are worth the disk."""
+        if training.model is None:
+            return training
+        search: Any = self._search
+        is_worth_it = search.task.is_timed and self._job.is_shown
+        return training._replace(
+            model=search.trainable.dumped(training.model) if is_worth_it else b""
+        )

@@ -5,22 +5,29 @@ from time import perf_counter
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.base import clone
 
 from boltztune._errors import InputError
 from boltztune._folder import HISTORY_FILE, MODEL_FILE, STUDY_FILE, TRIALS_FILE
+from boltztune._limits import check_count
 from boltztune._outputs import check_output, check_writable
 from boltztune._seeds import derive_seed
 from boltztune.files import write_table
 from boltztune.machine.backends import check_device
+from boltztune.models import RBM
+from boltztune.optimizers import OptimizerSpec
 from boltztune.results.folders import writing_to
 from boltztune.results.reading import trials_frame
 from boltztune.results.records import Params, Trial
 from boltztune.results.unsigned import adopt_training
 from boltztune.running.progress import Display
-from boltztune.search.kinds import visible_of
-from boltztune.search.objectives import make_objective, warn_if_poor
+from boltztune.search.kinds import chosen_parameters
+from boltztune.search.objectives import Objective, make_objective, warn_if_poor
+from boltztune.search.recipes import default_space, recipe_for, table
+from boltztune.search.recipes.recipe import Job
 from boltztune.search.source import Source
 from boltztune.search.spaces import SearchSpace
+from boltztune.search.task import Task
 from boltztune.search.trainable import Trainable
 from boltztune.tables import Dataset
 from boltztune.training.lost_modes import warn_of_lost_modes
@@ -45,6 +52,68 @@ def holds_a_training(folder: Path) -> bool:
     return (folder / MODEL_FILE).exists()
 
 
+class PlannedTraining(NamedTuple):
+    """One training of an estimator, or of an ensemble's members, on all but the test rows."""
+
+    trainable: Any
+    objective: Objective
+    values: Params  # by their names in a space
+    params: Params
+    seed: int
+
+    def fit(self, display: Display) -> Any:
+        trainable, split, own = self.trainable, self.objective.split, dict(self.params)
+        for note in split.encoder.notes_ if split.encoder else ():
+            display.note(note)
+        display.compile(trainable.algorithm(own))
+        n_models = own.pop("n_models", 1)
+        runs = [trainable.start(own, self.seed, split.full, member=x) for x in range(n_models)]
+        display.start(0, n_epochs := sum(run.n_epochs for run in runs), n_epochs)
+        for run in runs:
+            run.advance(on_epoch=lambda *_: display.advance(1, 1))
+        first, *others = (trainable.ready(run.snapshot()) for run in runs)
+        model = trainable.with_label(first, split.full)
+        return trainable.joined(model, others) if others else model
+
+
+def plan_training(
+    estimator: Any,
+    values: Params,
+    source: Source,
+    objective: Any,
+    seed: int,
+    *,
+    is_guessed: bool = False,
+) -> PlannedTraining:
+    """On a table, or if it ``is_guessed``, what ``values`` leave open is a search's first guess."""
+    values = dict(values)
+    n_models = check_count(values.pop("n_models", 1), "n_models")
+    space = SearchSpace(estimator, values)
+    if space.variables:
+        raise InputError(
+            f"{next(iter(space.variables))} is a range, and train takes plain values. "
+            "Give a value, or search with boltztune tune."
+        )
+    params, split = space.params({}), source.split(estimator, derive_seed(seed, "split"))
+    measure = make_objective(objective, estimator, split)
+    model = clone(estimator).set_params(**params)
+    task = Task(model, OptimizerSpec.parse("auto"), 1, chosen=chosen_parameters(model))
+    job = Job(task, measure.name, split.full.rows, split.is_binned)
+    if (recipe := recipe_for(job)) is table.RECIPE or is_guessed:
+        entries = default_space(recipe, job)
+        guess = entries | {x: y for x, y in recipe.starts(job, entries)[0].items() if x in entries}
+        params = {name: x for name, x in guess.items() if name != "visible"} | params
+    if not is_guessed:
+        measure.check(estimator, space.depth)
+    trainable = Trainable.of(estimator, split)
+    trainable.check(params, split.full)
+    check_device(estimator.device)
+    if n_models > 1 and not isinstance(estimator, RBM):
+        raise InputError("Only an RBM can be an ensemble. Leave out n_models.")
+    params |= {"n_models": n_models} if n_models > 1 else {}
+    return PlannedTraining(trainable, measure, space.fixed, params, seed)
+
+
 def train_once(
     estimator: Any,
     values: Params,
@@ -56,32 +125,13 @@ def train_once(
     out: Path,
 ) -> Trained:
     """Train on all but the test rows, and write the model, its scores and its curves to ``out``."""
-    space = SearchSpace(estimator, values)
-    if space.variables:
-        raise InputError(
-            f"{next(iter(space.variables))} is a range, and train takes plain values. "
-            "Give a value, or search with boltztune tune."
-        )
-    params = space.params({})
-    source = Source.of(data, data.valid or 0, test)
     with Display(verbose=True, unit="epochs") as display:
         display.step("Preparing the rows")
-        split = source.split(estimator, derive_seed(seed, "split"), visible_of(estimator))
-        measure = make_objective(objective, estimator, split)
-        measure.check(estimator, space.depth)
-        trainable = Trainable.of(estimator, split)
-        trainable.check(params, split.full)
-        check_device(estimator.device)
+        source = Source.of(data, data.valid or 0, test)
+        training = plan_training(estimator, values, source, objective, seed)
         check_writable(out)
-        for note in split.encoder.notes_ if split.encoder else ():
-            display.note(note)
-
-        display.compile(trainable.algorithm(params))
-        started = perf_counter()
-        training = trainable.start(params, seed, split.full)
-        display.start(0, training.n_epochs, training.n_epochs)
-        training.advance(on_epoch=lambda *_: display.advance(1, 1))
-        model = trainable.with_label(trainable.ready(training.snapshot()), split.full)
+        measure, split, started = training.objective, training.objective.split, perf_counter()
+        model = training.fit(display)
         seconds = perf_counter() - started
 
         display.step("Scoring the model")
@@ -92,10 +142,11 @@ def train_once(
             score = measure.score(model, split.test, thorough=True)
             warn_if_poor(measure, score, baseline)
 
-    trial = Trial(1, space.fixed, np.nan if score is None else score, "done", seconds)
+    trial = Trial(1, training.values, np.nan if score is None else score, "done", seconds)
     trials = trials_frame([trial]).assign(objective=measure.name, baseline_test=baseline)
     with writing_to(out):
         write_table(trials, out / TRIALS_FILE)
         model.save(out / MODEL_FILE)
         write_table(model.history_, out / HISTORY_FILE)
-    return Trained(params, measure.name, measure.greater_is_better, score, baseline, seconds)
+    facts = measure.name, measure.greater_is_better, score, baseline, seconds
+    return Trained(training.params, *facts)

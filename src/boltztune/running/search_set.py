@@ -6,7 +6,6 @@ from typing import Any, Protocol
 from boltztune.results.records import DataSummary, Registration, SearchKey
 from boltztune.search.function_search import FunctionSearch
 from boltztune.search.one_search import Search
-from boltztune.search.setups import Setup
 
 
 class SearchSet(Protocol):
@@ -14,7 +13,6 @@ class SearchSet(Protocol):
 
     mode: str  # "tune", "compare" or "reproduce"
     settings: Mapping[str, Any]  # what all searches in a folder must share
-    keeps_models: bool  # whether a finished search hands back its model, and may warn of it
     kernels_for: str | None  # the algorithm whose kernels are worth compiling before the start
 
     @property
@@ -22,8 +20,8 @@ class SearchSet(Protocol):
         """Where the models train."""
 
     @property
-    def runs_users_code(self) -> bool:
-        """Whether scores come from a function or a class that may have changed under its name."""
+    def users_code(self) -> list[Any]:
+        """The functions behind the scores that may have changed under their names."""
 
     def registrations(self) -> list[Registration]:
         """Check the searches, and describe each."""
@@ -34,8 +32,8 @@ class SearchSet(Protocol):
     def notes(self) -> Iterator[str]:
         """Say how the data was understood. ``registrations`` comes first."""
 
-    def search(self, key: SearchKey, setup: Setup | None = None) -> Search | FunctionSearch:
-        """Make a search, with the setup that it was begun with, if it has been."""
+    def search(self, key: SearchKey) -> Search | FunctionSearch:
+        """Make a search."""
 
     def trial_cost(self, key: SearchKey) -> float:
         """Guess what a trial of this search costs, relative to those of the others."""

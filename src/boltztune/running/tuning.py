@@ -12,14 +12,14 @@ from sklearn.base import BaseEstimator
 
 from boltztune._errors import InputError
 from boltztune._files import StrPath
-from boltztune._folder import MODEL_FILE, TRIALS_FILE
+from boltztune._folder import MODEL_FILE, STUDY_FILE, TRIALS_FILE
 from boltztune._host import one_blas_thread
 from boltztune._seeds import derive_seed
 from boltztune.files import write_table
 from boltztune.models import load
 from boltztune.optimizers import Choice, Dimension
 from boltztune.results.folders import writing_to
-from boltztune.results.reading import SCORES, trials_frame
+from boltztune.results.reading import SCORES, StoredStudy, trials_frame
 from boltztune.results.records import (
     DataSummary,
     Params,
@@ -30,19 +30,14 @@ from boltztune.results.records import (
 )
 from boltztune.results.store import Store
 from boltztune.running.coordinator import Coordinator
-from boltztune.running.earlier import EarlierWork
 from boltztune.running.jobs import Progress
 from boltztune.running.progress import Display, format_duration
-from boltztune.search.companions import values_of, with_companions
 from boltztune.search.kinds import is_boltzmann, is_users_code, kind_of
 from boltztune.search.objectives import warn_if_poor
-from boltztune.search.one_search import Search
-from boltztune.search.preparing import RunPreparer
+from boltztune.search.one_search import Search, bound_objective
 from boltztune.search.replay import restored
-from boltztune.search.setups import Setup
 from boltztune.search.source import NO_VALIDATION, Source
 from boltztune.search.task import Task
-from boltztune.search.workers import Workers
 
 
 @dataclass(frozen=True)
@@ -53,7 +48,7 @@ class TuneResult:
     ----------
     best_model : estimator
         Trained afresh, on the training and validation rows. From the default search of a table,
-        it also holds a few runners-up, which ``impute`` averages with it.
+        it is an ensemble.
     best_params : dict
         Arguments for the estimator's constructor.
     objective, greater_is_better : str, bool
@@ -101,24 +96,16 @@ class Tuning:
     """A set of one search, prepared to go on from whatever the folder ``out`` holds."""
 
     mode = "tune"
-    keeps_models = True
 
     def __init__(
         self, task: Task, source: Source, objective: Any, seed: int, out: StrPath | None
     ) -> None:
         if source.validation is None:
             raise InputError(NO_VALIDATION)
-        earlier = EarlierWork.of(out)
-        preparer = RunPreparer(source, objective, derive_seed(seed, "split"))
-        task = preparer.with_usual_budget(earlier.restate(task))
-        name, self._datasets, setup = source.table.name, [], None
-        if out is not None:
-            data = source.summary()
-            known = earlier.names_by_checksum  # a file may be renamed
-            name = known.get(data.is_among(known) or "", data.name)
-            self._datasets.append(data._replace(name=name))
-            setup = earlier.setup_for(task, data)
-        self._search = search = preparer.search(task, derive_seed(seed, "search"), setup)
+        bound = bound_objective(task, source, objective, derive_seed(seed, "split"))
+        self._search = search = Search(task, bound, derive_seed(seed, "search"))
+        self._datasets = [] if out is None else [_as_the_folder_knows_it(source.summary(), out)]
+        name = self._datasets[0].name if self._datasets else source.table.name
         if out is not None:
             _check_choices_differ(search.space.variables)
         model = kind_of(task.estimator), search.space.depth, search.algorithm
@@ -126,7 +113,8 @@ class Tuning:
         shared = {"seed": seed, "objective": search.objective.name}
         self.settings: Mapping[str, Any] = shared | task.settings
         self.devices = {task.device}
-        self.runs_users_code = is_users_code(task.estimator, objective)
+        own_fit = [task.estimator.fit] if is_users_code(task.estimator) else []
+        self.users_code = [*own_fit, objective] if callable(objective) else own_fit
         self.kernels_for = search.algorithm if is_boltzmann(task.estimator) else None
 
     def registrations(self) -> list[Registration]:
@@ -139,7 +127,7 @@ class Tuning:
     def notes(self) -> Iterator[str]:
         return self._search.notes()
 
-    def search(self, key: SearchKey, setup: Setup | None = None) -> Search:
+    def search(self, key: SearchKey) -> Search:
         return self._search
 
     def trial_cost(self, key: SearchKey) -> float:
@@ -161,9 +149,9 @@ def run_tuning(
     def keep_result(progress: Progress) -> None:
         if progress.error:  # the search stays unfinished, and so keeps its trials
             raise progress.error
-        assert progress.outcome is not None
-        winner, model, trials = progress.outcome
-        result = _result(search, model, winner._asdict(), trials, progress.seconds, out)
+        assert progress.finish is not None
+        winner, model, trials = progress.finish
+        result = _result(search, model, winner._asdict(), trials, progress.new.seconds, out)
         if out is not None:  # first, so that a search which counts as finished has its files
             _write_files(result, Path(out), anew=True)
         results.append(result)
@@ -183,9 +171,9 @@ def run_tuning(
 
 def _headline(search: Search, n_done: int) -> str:
     task = search.task
-    budget = f"{task.n_trials} trials"
-    if task.n_trials is None and task.timeout:
-        budget = format_duration(task.timeout) + ("" if task.grows else " of trials")
+    budget = f"{search.n_trials} trials"
+    if search.n_trials is None and task.timeout:
+        budget = format_duration(task.timeout) + ("" if task.is_timed else " of trials")
     headline = (
         f"Tuning {type(task.estimator).__name__} for {search.objective.name}: "
         f"{budget} with {task.optimizer.label}."
@@ -225,16 +213,31 @@ def _read_result(search: Search, store: Store, search_id: int) -> TuneResult:
         model = search.trainable.with_output(load(store.folder / MODEL_FILE))
     else:
         with one_blas_thread():
-            model = search.bench.fit_final(search.final_order(params))
-            numbers = store.exhibits(search_id).get("course", {}).get("companions", ())
-            values = values_of(search, trials, numbers, row["best_trial"], params)
-            model = with_companions(search, Workers(search.bench), model, values)
+            model = _trained_again(search, params)
     winner: dict[str, Any] = {"best_params": params}
     for name in SCORES:
         winner[name] = None if math.isnan(row[name]) else float(row[name])
     result = _result(search, model, winner, trials, seconds, store.folder)
     _write_files(result, store.folder, anew=False)
     return result
+
+
+def _trained_again(search: Search, params: Params) -> Any:
+    """Return the final model of a finished search whose folder cannot give it."""
+    own = {name: value for name, value in params.items() if name != "n_models"}
+    count = params.get("n_models", 1) if search.trainable.is_boltzmann else 0
+    requests = [search.final_request(own if count else params, x) for x in range(count or 1)]
+    first, *others = map(search.evaluator.fit_for, requests)
+    return search.trainable.joined(first, others) if others else first
+
+
+def _as_the_folder_knows_it(data: DataSummary, out: StrPath) -> DataSummary:
+    """A file may have been renamed."""
+    if not Path(out, STUDY_FILE).is_file():
+        return data
+    with StoredStudy(out) as folder:
+        known = folder.data_summaries() if folder.has_results() else []
+    return next((data._replace(name=x.name) for x in known if x.checksum == data.checksum), data)
 
 
 def _write_files(result: TuneResult, folder: Path, *, anew: bool) -> None:

@@ -18,12 +18,6 @@ def checksum(*tables: Table) -> str:
     return _checksum([replace(table, values=_with_one_time_unit(table.values)) for table in tables])
 
 
-def first_checksum(*tables: Table) -> str:
-    """The first release hashed times in whatever unit they had."""
-    has_times = any(_with_one_time_unit(table.values) is not table.values for table in tables)
-    return _checksum(tables) if has_times else ""
-
-
 def _with_one_time_unit(values: Any) -> Any:
     dtypes = values.dtypes if isinstance(values, pd.DataFrame) else ()
     for at, dtype in enumerate(dtypes):

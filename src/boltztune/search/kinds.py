@@ -1,6 +1,5 @@
 """The names of the kinds of model, as the command line and the store use them."""
 
-import inspect
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,7 +9,7 @@ from boltztune._errors import InputError
 from boltztune._limits import check_count
 from boltztune.models import DBM, DBN, RBM, DBMClassifier, DBNAutoencoder, DBNClassifier
 from boltztune.models.settings import is_sequence
-from boltztune.results.records import to_json
+from boltztune.results.records import given_parameters
 
 # Per kind: the model, and the classifier on top of it if there is one.
 KINDS: dict[str, tuple[Any, ...]] = {
@@ -30,8 +29,8 @@ def is_boltzmann(estimator: Any) -> bool:
     return isinstance(estimator, (RBM, *_STACKS))
 
 
-def is_users_code(estimator: Any, objective: Any = None) -> bool:
-    return callable(objective) or not type(estimator).__module__.startswith("boltztune.")
+def is_users_code(estimator: Any) -> bool:
+    return not type(estimator).__module__.startswith("boltztune.")
 
 
 def has_own_fit(estimator: Any) -> bool:
@@ -51,11 +50,6 @@ def types_columns(estimator: Any) -> bool:
     if not is_boltzmann(estimator) or not isinstance(estimator.visible, str):
         return False
     return estimator.visible in _ENCODER_RULES
-
-
-def visible_of(estimator: Any) -> str:
-    """Return the rule by which an encoder would choose this model's units."""
-    return estimator.visible if types_columns(estimator) else "auto"
 
 
 def last_step(estimator: Any) -> Any:
@@ -119,14 +113,8 @@ def make_model(
 
 def chosen_parameters(estimator: Any) -> dict[str, Any]:
     """Return the parameters that differ from their defaults, less a seed that trials replace."""
-    declared = inspect.signature(type(estimator)).parameters
-    chosen = {}
-    for name, value in estimator.get_params(deep=False).items():
-        if is_boltzmann(estimator) and name in ("random_state", "verbose"):
-            continue
-        if name not in declared or to_json(value) != to_json(declared[name].default):
-            chosen[name] = value
-    return chosen
+    replaced = ("random_state", "verbose") if is_boltzmann(estimator) else ()
+    return {name: x for name, x in given_parameters(estimator).items() if name not in replaced}
 
 
 def depth_in(space: Mapping[str, Any], layers: int | None) -> int | None:

@@ -3,19 +3,18 @@
 import math
 from collections import deque
 from collections.abc import Callable, Generator, Sequence
-from concurrent.futures import Future
-from time import perf_counter
+from concurrent.futures import CancelledError, Future
 
 from boltztune._errors import BoltztuneError, InputError
 from boltztune.optimizers import Optimizer
 from boltztune.optimizers.auto import Auto
 from boltztune.results.records import Params, Trial
-from boltztune.search.racing import Bars, Race, loss
+from boltztune.search.pruning import Pruner, Thresholds, loss
 from boltztune.search.replay import replay
 from boltztune.search.workers import Workers, WorkersLost, wait_for_any
 
-# Hands a trial's number, point and bars to a worker.
-Submit = Callable[[int, Params, Bars | None], Future[Trial]]
+# Hands a trial's number, point and thresholds to a worker.
+Submit = Callable[[int, Params, Thresholds | None], Future[Trial]]
 
 
 def run_trials(
@@ -23,8 +22,7 @@ def run_trials(
     workers: Workers,
     submit: Submit,
     n_trials: int,
-    race: Race,
-    *,
+    pruner: Pruner,
     replayed: Sequence[Trial] = (),
     first_number: int = 1,
 ) -> Generator[Trial, None, None]:
@@ -32,12 +30,12 @@ def run_trials(
 
     The first ones are taken from ``replayed`` in place of being evaluated.
     """
-    # Raced trials differ so much in length that workers would idle at the end of each batch.
+    # Pruned trials differ so much in length that workers would idle at the end of each batch.
     auto = optimizer if isinstance(optimizer, Auto) else None
-    n_open = 2 if auto and race.prunes else 1
-    queue, batches = _Queue(workers, submit, race), deque[list[Params]]()
+    n_open = 2 if auto and pruner.prunes else 1
+    queue, batches = _Queue(workers, submit, pruner), deque[list[Params]]()
     n_asked = n_done = 0
-    race.begin_at(first_number)
+    pruner.begin_at(first_number)
     try:
         while n_done < n_trials:
             while len(batches) < n_open and n_asked < n_trials:
@@ -51,9 +49,9 @@ def run_trials(
                 if n_done < len(replayed):
                     trial = replay(replayed[n_done], params, auto.problem.space if auto else None)
                 else:
-                    trial = race.judged(queue.next_trial()._replace(params=params))
+                    trial = pruner.judged(queue.next_trial()._replace(params=params))
                 points.append(trial.params)
-                losses.append(race.enter(trial))
+                losses.append(pruner.enter(trial))
                 n_done += 1
                 yield trial
             if auto:
@@ -65,10 +63,10 @@ def run_trials(
 
 
 class _Queue:
-    """Starts trials only as workers come free, so that each knows the latest bars."""
+    """Starts trials only as workers come free, so that each knows the latest thresholds."""
 
-    def __init__(self, workers: Workers, submit: Submit, race: Race) -> None:
-        self._workers, self._submit, self._race = workers, submit, race
+    def __init__(self, workers: Workers, submit: Submit, pruner: Pruner) -> None:
+        self._workers, self._submit, self._pruner = workers, submit, pruner
         self._waiting: deque[tuple[int, Params]] = deque()
         self._started: deque[Future[Trial]] = deque()
         self._busy: list[Future[Trial]] = []
@@ -81,28 +79,32 @@ class _Queue:
             self._busy = [future for future in self._busy if not future.done()]
             for _ in range(min(self._workers.capacity() - len(self._busy), len(self._waiting))):
                 number, params = self._waiting.popleft()
-                self._busy.append(self._submit(number, dict(params), self._race.bars(number)))
+                self._busy.append(
+                    self._submit(number, dict(params), self._pruner.thresholds(number))
+                )
                 self._started.append(self._busy[-1])
             if self._busy:
                 wait_for_any(self._busy)
         return self._workers.result(self._started.popleft())
 
 
-def attempt(evaluate: Callable[[], float], number: int) -> Trial:
+def attempt(evaluate: Callable[[], float], number: int, clock: Callable[[], float]) -> Trial:
     """Time an evaluation, and turn any way in which it goes wrong into a failed trial."""
-    started = perf_counter()
+    started = clock()
     try:
         score = float(evaluate())
         error = None if math.isfinite(score) else f"the objective returned {score}"
+    except CancelledError:
+        raise
     except Exception as cause:
         # That depends on the machine and its other work, and a resumed search would differ.
         if isinstance(cause, MemoryError) or type(cause).__name__ == "OutOfMemoryError":
             raise WorkersLost(
-                f"Trial {number} ran out of memory. Run the same command with fewer --jobs to "
+                "A training ran out of memory. Run the same command with fewer --jobs to "
                 "resume, or search smaller models."
             ) from cause
         error = describe_error(cause)
-    seconds = perf_counter() - started
+    seconds = clock() - started
     if error is not None:
         return Trial(number, {}, math.nan, "failed", seconds, error)
     return Trial(number, {}, score, "done", seconds)

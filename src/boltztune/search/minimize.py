@@ -16,6 +16,7 @@ from boltztune.results.reading import trials_frame
 from boltztune.results.records import Params
 from boltztune.search.arguments import check_budget
 from boltztune.search.function_search import FunctionSearch, FunctionTask
+from boltztune.search.runner import Runner
 from boltztune.search.workers import on_threads
 
 
@@ -97,13 +98,12 @@ def minimize(
     task = FunctionTask(f, space, OptimizerSpec.parse(optimizer), n_trials, timeout)
     search, n_threads = FunctionSearch(task, as_seed(random_state)), count_workers(n_jobs)
     with one_blas_thread() if n_threads > 1 else nullcontext(), on_threads(f, n_threads) as workers:
-        search.run(workers)
-    winner = search.winner()
+        winner = search.run(run := Runner(workers))
     return MinimizeResult(
         best_params=winner.best_params,
         best_value=winner.validation_score,
-        n_trials=len(search.trials),
-        n_failed=sum(trial.status == "failed" for trial in search.trials),
-        seconds=search.seconds,
-        trials=trials_frame(search.trials),
+        n_trials=len(run.trials),
+        n_failed=sum(trial.status == "failed" for trial in run.trials),
+        seconds=run.spent,
+        trials=trials_frame(run.trials),
     )

@@ -199,10 +199,10 @@ class Imputation(Objective):
     def _hide(self, part: Any, name: str) -> HiddenCells:
         seed = derive_seed(self.split.seed, "hidden cells", name)
         rows = part.rows
-        if self.split.visible == "binned" and len(rows) > _MOST_ROWS_TO_FILL:
+        if self.split.is_binned and len(rows) > _MOST_ROWS_TO_FILL:
             rows = rows.take(rows.spread(_MOST_ROWS_TO_FILL))
         # A binned RBM fills so fast that few rows may count repeatedly.
-        if self.split.visible == "binned" and self._estimator.architecture == "rbm":
+        if self.split.is_binned and self._estimator.architecture == "rbm":
             n_copies = min(max(_ROWS_TO_FILL // len(rows), 1), 10)
             rows = rows.take(np.tile(np.arange(len(rows)), n_copies))
         return HiddenCells(rows, self.split.train.rows.calibrated.units, seed)

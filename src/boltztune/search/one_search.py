@@ -1,62 +1,69 @@
-"""The trials of one search of a model's hyperparameters, jointly or layer by layer."""
+"""One search of a model's hyperparameters: its space, and the trainings that its points mean."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future
-from contextlib import closing
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cached_property
+from operator import methodcaller
 from typing import Any
 
 from boltztune._errors import InputError
-from boltztune._limits import limit
 from boltztune._seeds import derive_seed
-from boltztune.optimizers import Optimizer, Problem
+from boltztune.models import DBN
+from boltztune.optimizers import Dimension, Problem
 from boltztune.optimizers.spec import build_guarded
-from boltztune.results.records import Params, Registration, SearchKey, Trial
-from boltztune.search import density_space
-from boltztune.search.bench import Bench, Order, warnings_silenced
-from boltztune.search.course import Course, RunTrials, Stall, Trials
-from boltztune.search.defaults import default_starts, is_copier, most_hidden
-from boltztune.search.kinds import is_autoencoder
-from boltztune.search.loop import rank, run_trials
-from boltztune.search.objectives import Objective
-from boltztune.search.racing import Bars, Race
+from boltztune.results.records import Params, Registration, Request, SearchKey, Training, Trial
+from boltztune.search.evaluator import Evaluator, warnings_silenced
+from boltztune.search.kinds import is_autoencoder, is_boltzmann
+from boltztune.search.loop import rank
+from boltztune.search.objectives import Objective, make_objective
+from boltztune.search.pruning import Pruner, Thresholds
+from boltztune.search.recipes import autoencoder, basic, default_space, density, recipe_for, table
+from boltztune.search.recipes.recipe import Job
 from boltztune.search.replay import restored
-from boltztune.search.setups import Setup
+from boltztune.search.runner import Evaluation, Runner
 from boltztune.search.sizes import Sizes
 from boltztune.search.spaces import SearchSpace
-from boltztune.search.table_space import epochs_for_all, table_starts
+from boltztune.search.splits import Split
 from boltztune.search.task import DEFAULT_TRIALS, Task
-from boltztune.search.timing import TimedTrials
 from boltztune.search.trainable import Trainable
-from boltztune.search.workers import Workers
 
-USUAL_COMPANIONS = 4
-_AUTO_BATCH, _BATCHES_OF_A_LONG_RACE = 4, 25
+_AUTO_BATCH, _BATCHES_OF_A_LONG_SEARCH = 4, 25
+# More rows than these make a table's trials slower, and hardly change which of them wins.
+_MOST_TRAINING_ROWS, _MOST_VALIDATION_ROWS = 8_000, 2_000
+_MOST_ROWS_FOR_A_DBN = 400  # it fills gaps one hidden unit at a time
 
 
-class Search(TimedTrials):
+class Search:
     """A task applied to the rows of one run. Making one trains nothing."""
 
-    def __init__(self, task: Task, setup: Setup, objective: Objective, seed: int) -> None:
-        super().__init__()
-        self.task, self.setup, self.objective, self.seed = task, setup, objective, seed
-        self.split = objective.split
+    def __init__(self, task: Task, objective: Objective, seed: int) -> None:
+        whole, self.seed = objective.split, seed
+        self.split = _rows_for_trials(task, objective)
+        if self.split is not whole:
+            objective = objective.on(self.split)
+        if task.measure is not None:
+            objective = task.measure(self.split, task.estimator)
+        rows, is_subset = self.split.train.rows, self.split is not whole
+        self._job = job = Job(task, objective.name, rows, self.split.is_binned, is_subset)
+        if task.space is None and not is_boltzmann(task.estimator):
+            raise InputError(
+                f"There is no default space for a {type(task.estimator).__name__}. "
+                "Pass space={name: Float(low, high), ...}."
+            )
+        self.recipe = recipe_for(job) if task.space is None else None
+        self._entries = default_space(self.recipe, job) if self.recipe else task.space or {}
+        self.space = SearchSpace(task.estimator, self._entries, may_set_units=task.space is None)
+        usual = self.recipe.n_trials(job) if self.recipe and task.keeps_model else DEFAULT_TRIALS
+        self.task, self.objective, self.n_trials = task, objective, task.budget(usual)
         self.trainable = Trainable.of(task.estimator, self.split)
-        if task.space is None:
-            self.space = SearchSpace(task.estimator, setup.space, may_set_units=True)
-        else:
-            self.space = SearchSpace(task.estimator, task.space)
+        self.evaluator = Evaluator(self.trainable, objective, task.clock)
         self.stages = self.space.stages(task.layerwise)
-        self.bench = Bench(self.trainable, objective)
         self.variables = self.space.variables  # as searched, which may be at a larger size
-        self.course: Course | None = None
-        self.stall = Stall(objective, task.timeout or 0)
+        self.on_step: Callable[[str], None] = lambda step: None
         self._lower_winners: list[Trial] = []  # of the stages that are over
-        self._has_stopped_growing = False
 
-    @property
+    @cached_property
     def algorithm(self) -> str:
         """The training algorithm's name, as tables show it."""
         is_searched = any(name.endswith("algorithm") for name in self.space.variables)
@@ -65,25 +72,22 @@ class Search(TimedTrials):
         return self.trainable.algorithm(self.space.params(self.space.corners()[0]))
 
     def registration(self, key: SearchKey) -> Registration:
-        return Registration(
-            key,
-            self.seed,
-            self.task.n_trials or 0,
-            self.objective.name,
-            self.objective.greater_is_better,
-            self.task.settings | {"objective": self.objective.name},
-        )
+        name, greater_is_better = self.objective.name, self.objective.greater_is_better
+        settings = self.task.settings | {"objective": name}
+        return Registration(key, self.seed, self.n_trials or 0, name, greater_is_better, settings)
 
     def notes(self) -> Iterator[str]:
         """Say how the rows were understood, and which of them the trials use."""
         if self.split.encoder is not None:
             yield from self.split.encoder.notes_
-        if self.setup.subset is not None:
-            n_train, n_valid = self.setup.subset
+        if self._job.is_subset:
+            train, valid, full = (
+                len(x.rows) for x in (self.split.train, self.split.valid, self.split.full)
+            )
+            shorter = ", for fewer epochs" if self._shortens_final else ""
             yield (
-                f"The trials of auto train on {n_train:,} rows and are scored on {n_valid:,}; "
-                f"the final model trains on all {len(self.split.full.rows):,}"
-                f"{', for fewer epochs' if self._shortens_final else ''}."
+                f"The trials of auto train on {train:,} rows and are scored on {valid:,}; "
+                f"the final model trains on all {full:,}{shorter}."
             )
 
     def check(self) -> None:
@@ -95,9 +99,9 @@ class Search(TimedTrials):
                 "The space has nothing to search: a list holds a value for each layer. Write "
                 "Float(0.01, 1), Int(16, 64) or Choice([16, 32]); in TOML, { low = 16, high = 64 }."
             )
-        if task.n_trials is not None and task.n_trials < len(self.stages):
+        if self.n_trials is not None and self.n_trials < len(self.stages):
             raise InputError(
-                f"{task.n_trials} trials cannot be shared among {len(self.stages)} layers. "
+                f"{self.n_trials} trials cannot be shared among {len(self.stages)} layers. "
                 "Give more trials, or search the layers jointly."
             )
         if task.layerwise and is_autoencoder(task.estimator):
@@ -119,60 +123,21 @@ class Search(TimedTrials):
         widest = self.space.params(self.space.corners()[-1])
         return n_offered if self.trainable.releases_gil(widest) else 1
 
-    def run(
-        self,
-        workers: Workers,
-        earlier: Sequence[Trial] = (),
-        seconds: float = 0.0,
-        *,
-        on_trial: Callable[[Trial], None] | None = None,
-        pause_after: float = math.inf,
-    ) -> bool:
-        """Replay the ``earlier`` trials, which took ``seconds``, and go on.
-
-        ``workers`` hold ``bench``. Return True once the trials are over, and False if they paused.
-        """
-        self.trials, self.seconds, self._lower_winners = [], seconds, []
-        with warnings_silenced():
-            for index, (layer, _) in enumerate(self.stages):
-                replayed = [trial for trial in earlier if trial.layer == layer]
-                time_limit = (self.task.timeout or math.inf) * (index + 1) / len(self.stages)
-                if len(self.trials) + len(replayed) < len(earlier):  # a later stage has begun
-                    time_limit = 0
-                with closing(self._stage(index, workers, replayed)) as loop:
-                    limits = time_limit, seconds + pause_after
-                    if not self._collect(loop, layer, len(replayed), *limits, on_trial):
-                        return False
-                if index < len(self.stages) - 1:
-                    self._lower_winners.append(self.ranked(index)[0])
-        return True
-
-    def repeat(self, workers: Workers, trial: Trial, seed: int) -> Future[Trial]:
-        """Train and score a stored trial of the first stage again, as a search of this seed did."""
-        point = {name: restored(self.variables.get(name), x) for name, x in trial.params.items()}
-        stored = Search(self.task, self.setup, self.objective, seed)
-        order = stored.order_of(trial.number, point, trial.layer if self.stages[1:] else None)
-        return workers.submit(Bench.trial, trial.number, order, None)
-
-    def race_on(
-        self, workers: Workers, seconds: float, on_trial: Callable[[Trial], None] | None
-    ) -> None:
-        """Give other values the time that was kept for a larger size, of which none is needed."""
-        self._has_stopped_growing = True
-        self.run(workers, self.trials, seconds, on_trial=on_trial)
+    @property
+    def has_guess(self) -> bool:
+        return self.task.uses_auto and self.trainable.is_boltzmann and len(self.stages) == 1
 
     @property
-    def guess(self) -> Trial | None:
-        """The trial of auto's first guess, if there was one and it was completed."""
-        has_guess = self.task.uses_auto and self.trainable.is_boltzmann and len(self.stages) == 1
-        first = self.course.guess if self.course else self.trials[0]
-        return first if has_guess and first and first.status == "done" else None
+    def usual_n_models(self) -> int:
+        """A study compares single models."""
+        usual = self.recipe.n_models(self._job) if self.recipe else 1
+        asked = self.task.chosen.get("n_models", usual) if self.trainable.is_boltzmann else 1
+        return asked if self.task.keeps_model else 1
 
     @property
-    def has_companions(self) -> bool:
-        """With a subset there are so many rows that chance matters little."""
-        setup = self.setup
-        return self.objective.name == "imputation" and setup.is_of_table_space and not setup.subset
+    def has_members(self) -> bool:
+        """Whether the search chooses the size of an ensemble."""
+        return self.usual_n_models > 1 and "n_models" not in self.task.chosen
 
     @property
     def cost_of_final(self) -> float:
@@ -180,15 +145,122 @@ class Search(TimedTrials):
         ratio = len(self.split.full.rows) / len(self.split.train.rows)
         return math.sqrt(ratio) if self._shortens_final else ratio
 
-    def ranked(self, stage: int = -1) -> list[Trial]:
-        """Return a stage's completed trials, best first."""
-        layer, _ = self.stages[stage]
-        trials = [trial for trial in self.trials if trial.layer == layer]
-        ranked = rank(trials, self.objective.greater_is_better)
-        of_other_sizes = self.course.of_other_sizes if self.course else ()
-        return [trial for trial in ranked if trial.number not in of_other_sizes] or ranked
+    @property
+    def test_rows_per_validation_row(self) -> float:
+        return (
+            max(len(self.split.test.rows) / len(self.split.valid.rows), 1) if self.split.test else 0
+        )
 
-    def params_at(self, point: Params, depth: int | None = None) -> Params:
+    @cached_property
+    def sizes(self) -> Sizes:
+        job, is_coder = self._job, is_autoencoder(self.task.estimator)
+        return Sizes(
+            self.space,
+            job.rows.units.n_units,
+            basic.most_hidden(job),
+            is_autoencoder=is_coder,
+            reconstructs=job.objective == "reconstruction" and not is_coder,
+            is_copier=basic.is_copier(job),
+            fixed_epochs=density.fixed_epochs(job.rows) if self.algorithm == "ptt" else 0,
+        )
+
+    def problem(
+        self,
+        variables: Mapping[str, Dimension],
+        n_trials: int,
+        stage: int,
+        factors: Mapping[str, float] | None = None,
+    ) -> Problem:
+        """``factors`` are those by which the variables have grown."""
+        starts = self.starts(self.space.variables if factors else variables)
+        starts = [self.sizes.point(start, factors) for start in starts] if factors else starts
+        return Problem(variables, n_trials, derive_seed(self.seed, "optimizer", stage), starts)
+
+    def starts(self, variables: Mapping[str, Dimension]) -> list[Params]:
+        if not self.trainable.is_boltzmann:
+            return []
+        recipe = (
+            self.recipe or (autoencoder if is_autoencoder(self.task.estimator) else basic).RECIPE
+        )
+        recipe = table.RECIPE if "l2_penalty" in variables else recipe
+        return self.space.starts(recipe.starts(self._job, self._entries), variables)
+
+    def first_guess(self) -> Params:
+        problem = self.problem(self.space.variables, DEFAULT_TRIALS, 0)
+        return build_guarded(self.task.optimizer, problem).take_first()  # type: ignore[attr-defined]
+
+    def optimizer(self, problem: Problem, run: Runner) -> Any:
+        """auto's batches bound how many workers it can use. Only a timeout lets them adapt."""
+        spec, n_trials = self.task.optimizer, self.n_trials
+        if self.task.uses_auto and self.task.prunes:
+            wanted = n_trials // _BATCHES_OF_A_LONG_SEARCH if n_trials else run.workers.count()
+            spec = replace(spec, params={"batch_size": max(wanted, _AUTO_BATCH)} | spec.params)
+        return build_guarded(spec, problem)
+
+    def pruner(self) -> Pruner:
+        return Pruner(self.objective.greater_is_better, self.task.prunes)
+
+    def evaluation(self, stage: int = 0) -> Evaluation:
+        depth = None if stage == len(self.stages) - 1 else self.stages[stage][0]
+
+        def call(number: int, point: Params, thresholds: Thresholds | None) -> Any:
+            request = self.trial_request(number, point, depth=depth)
+            return methodcaller("trial", number, request, thresholds)
+
+        return call
+
+    def end_stage(self, stage: int, trials: Sequence[Trial]) -> None:
+        """In a layerwise search, the layers above are tried on top of this one's winner."""
+        best = rank(trials, self.objective.greater_is_better)[:1]
+        self._lower_winners[stage:] = best if stage < len(self.stages) - 1 else []
+
+    def warm_up(self, run: Runner, point: Params) -> None:
+        call, workers = methodcaller("warm_up", self.trial_request(0, point)), run.workers
+        with warnings_silenced():
+            for future in [workers.submit(call) for _ in range(workers.count())]:
+                workers.result(future)
+
+    def repeat(self, trial: Trial, seed: int) -> Callable[[Any], Trial]:
+        """Return the call that scores a stored trial again, as a search of this seed did."""
+        point = {name: restored(self.variables.get(name), x) for name, x in trial.params.items()}
+        self.seed, self._lower_winners = seed, []
+        return self.evaluation()(trial.number, point, None)
+
+    def trial_request(
+        self, number: int, point: Params, stage: str = "trial", depth: int | None = None
+    ) -> Request:
+        """Return a trial's training, of the lowest ``depth`` layers if that is given."""
+        params = self._params_at(point, depth)
+        if len(self.stages) == 1:
+            return Request(stage, params, derive_seed(self.seed, "trial", number))
+        layers = range(len(params["n_components"]))
+        return Request(stage, params, tuple(self._layer_seed(number, index) for index in layers))
+
+    def request(self, stage: str, point: Params, turn: int | None = None, fold: int = 0) -> Request:
+        """Return a training on the training rows, with a seed that no trial had."""
+        names = ("fresh",) if turn is None else ("confirm", turn)
+        return Request(stage, self._params_at(point), derive_seed(self.seed, *names), fold)
+
+    def final_request(self, params: Params, member: int = 0) -> Request:
+        return Request("final", params, derive_seed(self.seed, "final"), member)
+
+    def final_params(self, point: Params) -> Params:
+        params = self._params_at(point)
+        if self.recipe is None or not self._shortens_final:
+            return params
+        return self.recipe.refit_params(self._job, params, self.split.full.rows)
+
+    def model_of(self, training: Training) -> Any:
+        """A stored training's model is opened only when it is needed."""
+        is_stored = isinstance(training.model, bytes)
+        return self.trainable.restored(training.model) if is_stored else training.model
+
+    @property
+    def _shortens_final(self) -> bool:
+        is_searched = "n_iter" in self.space.variables
+        return self.recipe is table.RECIPE and is_searched and self._job.is_subset
+
+    def _params_at(self, point: Params, depth: int | None = None) -> Params:
         """Return the model's arguments at a point, on top of the lower layers' winners."""
         for trial in self._lower_winners:
             point = trial.params | point
@@ -197,33 +269,6 @@ class Search(TimedTrials):
             params[name] = tuple(scale * value for value in params[name])
         return params
 
-    def order_of(self, number: int, point: Params, depth: int | None = None) -> Order:
-        """Return a trial's training, of the lowest ``depth`` layers if that is given."""
-        params = self.params_at(point, depth)
-        if len(self.stages) == 1:
-            return Order(params, derive_seed(self.seed, "trial", number))
-        layers = range(len(params["n_components"]))
-        return Order(params, tuple(self._layer_seed(number, index) for index in layers))
-
-    def fresh_order(self, point: Params) -> Order:
-        return Order(self.params_at(point), derive_seed(self.seed, "fresh"))
-
-    def final_order(self, params: Params) -> Order:
-        return Order(params, derive_seed(self.seed, "final"))
-
-    def final_params(self, point: Params) -> Params:
-        """Return the model's arguments for all rows, where ``point`` was tried on a subset."""
-        params = self.params_at(point)
-        if self._shortens_final:
-            rows = self.split.train.rows, self.split.full.rows
-            params["n_iter"] = epochs_for_all(params["n_iter"], *rows)
-        return params
-
-    @property
-    def _shortens_final(self) -> bool:
-        is_searched = "n_iter" in self.space.variables
-        return self.setup.is_of_table_space and is_searched and self.setup.subset is not None
-
     def _layer_seed(self, number: int, index: int) -> int:
         """A layer that is fixed keeps its winning trial's seed, and so comes from the cache."""
         for winner in self._lower_winners:
@@ -231,93 +276,17 @@ class Search(TimedTrials):
                 return derive_seed(self.seed, "trial", winner.number, index)
         return derive_seed(self.seed, "trial", number, index)
 
-    def _stage(self, index: int, workers: Workers, replayed: Sequence[Trial]) -> Trials:
-        layer, variables = self.stages[index]
-        # Without a number of trials, auto plans for the usual one, and then plans further.
-        share, extra = divmod(self.task.n_trials or DEFAULT_TRIALS, len(self.stages))
-        n_planned, n_before = max(share + (index < extra), 1), len(self.trials)
-        depth = None if index == len(self.stages) - 1 else layer
 
-        def submit(number: int, point: Params, bars: Bars | None) -> Future[Trial]:
-            return workers.submit(Bench.trial, number, self.order_of(number, point, depth), bars)
+def bound_objective(task: Task, source: Any, objective: Any, seed: int) -> Objective:
+    """Divide and encode the rows, once for all searches of a run."""
+    return make_objective(objective, task.estimator, source.split(task.estimator, seed))
 
-        def run(optimizer: Optimizer, n_trials: int | None, race: Race) -> Trials:
-            left, first = replayed[len(self.trials) - n_before :], len(self.trials) + 1
-            loop = partial(run_trials, replayed=left, first_number=first)
-            return loop(optimizer, workers, submit, n_trials or limit("trials"), race)
 
-        seed = derive_seed(self.seed, "optimizer", index)
-        problem = Problem(variables, n_planned, seed, self._starts(variables))
-        if self.task.grows:
-            return self._timed_course(problem, workers, run, len(replayed))
-        race = Race(self.objective.greater_is_better, self.task.prunes)
-        if self.task.n_trials is None:
-            return self._until_stalled(run(self._optimizer(problem, workers), None, race))
-        return run(self._optimizer(problem, workers), n_planned, race)
-
-    def _starts(self, variables: Any) -> list[Params]:
-        if not self.trainable.is_boltzmann:
-            return []
-        points = default_starts(self.task.estimator, self.objective.name, self.split.train.rows)
-        if self.task.space is None and density_space.suits(self.task, self.objective.name):
-            points = density_space.density_starts(
-                self.task, self.setup.space, self.split.train.rows
-            )
-        if self.setup.is_of_table_space or "l2_penalty" in variables:
-            points = table_starts(self.split.train.rows)
-        return self.space.starts(points, variables)
-
-    def _optimizer(self, problem: Problem, workers: Workers) -> Any:
-        """auto's batches bound how many workers it can use. Only a timeout lets them adapt."""
-        spec = self.task.optimizer
-        if self.task.uses_auto and self.task.prunes:
-            n_trials = self.task.n_trials
-            wanted = workers.count() if n_trials is None else n_trials // _BATCHES_OF_A_LONG_RACE
-            spec = replace(spec, params={"batch_size": max(wanted, _AUTO_BATCH)} | spec.params)
-        return build_guarded(spec, problem)
-
-    def _until_stalled(self, trials: Trials) -> Trials:
-        self.stall = Stall(self.objective, self.task.timeout or 0)
-        with closing(trials):
-            for trial in trials:
-                yield trial
-                self.stall.add(trial)
-                if self.stall:
-                    return
-
-    def _sizes(self) -> Sizes:
-        estimator, objective, rows = self.task.estimator, self.objective.name, self.split.train.rows
-        is_coder = is_autoencoder(estimator)
-        return Sizes(
-            self.space,
-            rows.units.n_units,
-            most_hidden(estimator, objective, rows),
-            is_autoencoder=is_coder,
-            reconstructs=objective == "reconstruction" and not is_coder,
-            is_copier=is_copier(estimator, objective, rows),
-            fixed_epochs=density_space.fixed_epochs(rows) if self.algorithm == "ptt" else 0,
-        )
-
-    def _timed_course(
-        self, problem: Problem, workers: Workers, run: RunTrials, n_stored: int
-    ) -> Trials:
-        assert self.task.timeout is not None
-        self.course = course = Course(
-            self._sizes(), self.objective, self.task.timeout, self.cost_of_final
-        )
-        self.stall, guess = course.stall, self._optimizer(problem, workers).take_first()
-        order = self.order_of(0, guess)
-        for future in [workers.submit(Bench.warm_up, order) for _ in range(workers.count())]:
-            workers.result(future)
-        yield from course.grow(guess, run, self.task.prunes)
-        if course.untried_guess is not None:
-            return
-        if self._has_stopped_growing:
-            course.growth.gains.clear()
-        problem = course.problem(problem.starts, problem.seed, workers.count())
-        self.variables, auto = dict(problem.space), self._optimizer(problem, workers)
-        auto.take_first()
-        n_finals = 1 + USUAL_COMPANIONS * self.has_companions / workers.count()
-        race = Race(self.objective.greater_is_better, self.task.prunes)
-        n_to_conclude = 2 + n_finals * self.cost_of_final
-        yield from course.race(auto, run, race, self.trials, n_stored, n_to_conclude)
+def _rows_for_trials(task: Task, objective: Objective) -> Split:
+    split = objective.split
+    if task.space is not None or not task.uses_auto or objective.name != "imputation":
+        return split
+    sizes = len(split.train.rows), len(split.valid.rows)
+    n_scored = _MOST_ROWS_FOR_A_DBN if isinstance(task.estimator, DBN) else _MOST_VALIDATION_ROWS
+    subset = min(sizes[0], _MOST_TRAINING_ROWS), min(sizes[1], n_scored)
+    return split if subset == sizes else split.subset(*subset)

@@ -1,4 +1,4 @@
-"""Making the models of a default space longer, wider, or better mixed."""
+"""Making the models of a default space longer or wider."""
 
 import math
 from bisect import bisect
@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from boltztune.optimizers import Choice, Dimension, Int
-from boltztune.results.records import Params
-from boltztune.search.defaults import scale_to_copy
+from boltztune.results.records import Params, Trial
 from boltztune.search.objectives import Objective
+from boltztune.search.recipes.basic import scale_to_copy
 from boltztune.search.spaces import SearchSpace
 
 Factors = Mapping[str, float]  # by direction; one that is left out has 1
@@ -25,13 +25,11 @@ _MOST_GROWTH = 1e6  # which keeps a size within a machine integer
 _SLOWDOWN = 0.75
 # Wide layers outgrow the caches, and upper layers cannot skip the zeros of their input.
 _COST_OF_WEIGHTS, _COST_OF_AN_UPPER_WEIGHT = 1.15, 3
-_COST_BESIDE_THE_SWEEPS = 2  # of a step, in sweeps
 _DIRECTIONS = {
     "n_finetune_iter": "length",
     "n_joint_iter": "length",
     "n_iter": "length",
     "n_components": "width",
-    "gibbs_steps": "sweeps",
 }
 
 
@@ -95,8 +93,11 @@ class Sizes:
         widths = [int(width) for width in np.atleast_1d(params["n_components"]) if width]
         n_upper = sum(below * above for below, above in pairwise(widths))
         weights = self._n_visible * widths[0] + _COST_OF_AN_UPPER_WEIGHT * n_upper
-        step = _COST_BESIDE_THE_SWEEPS + np.mean(params.get("gibbs_steps", 1))
-        return float(weights**_COST_OF_WEIGHTS * (self.epochs(point) + self._fixed_epochs) * step)
+        return float(weights**_COST_OF_WEIGHTS * (self.epochs(point) + self._fixed_epochs))
+
+    def seconds(self, point: Params, like: Trial) -> float:
+        """Predict the time of a training from that of another."""
+        return like.seconds * self.work(point) / self.work(like.params)
 
     def factors_for(self, point: Params, shares: Factors, factor: float) -> dict[str, float]:
         """Return the largest size, with these shares of the growth, within a factor on the work."""
@@ -135,11 +136,9 @@ class Sizes:
 class Growth:
     """Which directions pay. ``gains`` has each one's last gain, or None if it is untried."""
 
-    def __init__(
-        self, sizes: Sizes, objective: Objective, gains: Mapping[str, float | None] | None = None
-    ) -> None:
-        self._sizes, self._objective = sizes, objective
-        self.gains = dict(gains or dict.fromkeys(sizes.directions))
+    def __init__(self, sizes: Sizes, objective: Objective) -> None:
+        self.sizes, self.objective = sizes, objective
+        self.gains: dict[str, float | None] = dict.fromkeys(sizes.directions)
 
     @property
     def reach(self) -> float:
@@ -150,7 +149,7 @@ class Growth:
 
     def is_open(self, point: Params) -> bool:
         """Give up the directions in which the point is at its limit. Tell whether any is left."""
-        grows = {x: self._sizes.point(point, {x: 2}) != point for x in self.gains}
+        grows = {x: self.sizes.point(point, {x: 2}) != point for x in self.gains}
         if not all(grows.values()):  # so wide a model may overfit where a narrower one gained
             self.gains = {x: None for x in self.gains if grows[x]}
         return bool(self.gains)
@@ -163,11 +162,11 @@ class Growth:
         """Share a factor on the work among the directions, by what each last gained."""
         known = {x: gain for x, gain in self.gains.items() if gain} or self.doubling()
         shares = {x: gain / sum(known.values()) for x, gain in known.items()}
-        return self._sizes.factors_for(point, shares, factor)
+        return self.sizes.factors_for(point, shares, factor)
 
     def keeps(self, factors: Factors, score: float, gain: float | None) -> bool:
         """Learn what these factors gained on ``score``, and tell whether to go on from there."""
-        noise = self._objective.noise(score)
+        noise = self.objective.noise(score)
         if noise and gain is not None and gain > -noise:
             gain = max(gain, _LEAST_GAIN)  # too close to call, and larger is likelier
         if gain is None or gain < _LEAST_GAIN:

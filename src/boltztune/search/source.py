@@ -14,8 +14,9 @@ from sklearn.base import clone, is_classifier
 
 from boltztune._errors import InputError
 from boltztune.models.inputs import with_weights
+from boltztune.models.reading import bins_numbers
 from boltztune.results.records import DataSummary, storable
-from boltztune.search.checksums import checksum, first_checksum, have_same_values
+from boltztune.search.checksums import checksum, have_same_values
 from boltztune.search.given_rows import PlainTable, as_held_out
 from boltztune.search.kinds import is_boltzmann, types_columns
 from boltztune.search.splits import Part, Split
@@ -121,14 +122,10 @@ class Source:
             tables.append(self.test)
             n_test, settings["test"] = len(self.test), "given rows"
         sizes = self._n_features, n_train, n_valid, n_test
-        name, first = storable(self.table.name), first_checksum(*tables)
-        return DataSummary(name, checksum(*tables), *sizes, settings, first)
+        return DataSummary(storable(self.table.name), checksum(*tables), *sizes, settings)
 
-    def split(self, estimator: Any, seed: int, visible: str = "auto") -> Split:
-        """Divide the rows. The same seed gives the same division for any optimizer and kind.
-
-        ``visible`` is the rule by which an encoder chooses the units.
-        """
+    def split(self, estimator: Any, seed: int) -> Split:
+        """Divide the rows. The same seed gives the same division for any optimizer and kind."""
         n_train, n_valid, n_test = self._counts
         labels = self.table.labels if is_classifier(estimator) else None
         order = _shuffle(len(self.table), labels, n_test + n_valid, seed)
@@ -139,7 +136,7 @@ class Source:
         if self.encode:
             if types_columns(estimator):
                 own = replace(own, schema={**own.schema, **load_schema(estimator.schema)})
-            encoder = own.encoder(binned=visible == "binned").fit(own.values)
+            encoder = own.encoder(binned=bins_numbers(estimator, own.values)).fit(own.values)
             image_shape = encoder.image_shape_
         else:
             encoder, image_shape = None, self.table.image_shape
@@ -160,7 +157,7 @@ class Source:
             test = _prepare([test_rows], estimator, encoder)._replace(raw=test_rows.values)
         is_random = isinstance(given_valid, float)
         parts = train, valid, full, test
-        return Split(*parts, encoder, image_shape, seed, visible, is_random, self.table.notes)
+        return Split(*parts, encoder, image_shape, seed, is_random, self.table.notes)
 
 
 def _prepare(tables: Sequence[Table], estimator: Any, encoder: TableEncoder | None) -> Part:

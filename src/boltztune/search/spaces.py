@@ -20,7 +20,7 @@ _REAL_PARAMETER = re.compile(
     r"(learning_rate|weight_decay|momentum|init_scale|dropout|noise|fraction)$"
 )
 # The rows are prepared once for all trials, and each trial has a seed of its own.
-_NOT_SEARCHABLE = ("visible", "schema", "out_of_range", "random_state")
+_NOT_SEARCHABLE = ("visible", "schema", "n_models", "n_jobs", "out_of_range", "random_state")
 
 
 def read_space(space: Mapping[str, Any] | StrPath, place: str = "space") -> dict[str, Any]:

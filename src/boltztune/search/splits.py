@@ -44,7 +44,6 @@ class Split:
     encoder: TableEncoder | None
     image_shape: tuple[int, ...] | None
     seed: int
-    visible: str = "auto"  # the rule by which the encoder chose the units
     is_random: bool = False  # ``full`` begins with the validation rows, a random share of it
     notes: Sequence[str] = ()  # how the file was read
 
@@ -53,7 +52,14 @@ class Split:
         """What a model must be told about these rows."""
         if self.encoder is None:
             return {}
-        return {"visible": self.visible, "schema": self.encoder.given_schema}
+        return {
+            "visible": "binned" if self.is_binned else "auto",
+            "schema": self.encoder.given_schema,
+        }
+
+    @property
+    def is_binned(self) -> bool:
+        return self.encoder is not None and self.encoder.binned and self.image_shape is None
 
     @property
     def is_table(self) -> bool:

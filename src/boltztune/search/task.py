@@ -1,7 +1,8 @@
 """What a search is asked to do."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from time import perf_counter
 from typing import Any
 
 from sklearn.base import clone
@@ -23,8 +24,6 @@ class Task:
 
     ``chosen`` holds the model's parameters that the user or a protocol has set on purpose. Unlike
     the defaults, they cannot change with a release, so they identify the search in the store.
-
-    ``n_trials`` stays None only for ``auto`` with a timeout, which then alone ends the trials.
     """
 
     estimator: Any
@@ -35,21 +34,22 @@ class Task:
     layerwise: bool = False
     chosen: Params = field(default_factory=dict)
     prune: bool | None = None  # None leaves it to the optimizer
-    is_of_first_release: bool = False  # it joins a folder which that release began
-    may_grow: bool = False  # beyond the default space, which the searches of a study must share
+    keeps_model: bool = False  # as tune does; a study's searches must share their space and budget
     scales: Mapping[str, float] = field(default_factory=dict)  # on searched values, by parameter
     measure: type[Objective] | None = None  # in place of its study's objective
-    has_open_budget: bool = field(init=False)  # neither trials nor a timeout were given
+    clock: Callable[[], float] = perf_counter
 
     def __post_init__(self) -> None:
-        n_trials = DEFAULT_TRIALS if self.n_trials is None else self.n_trials
-        check_budget(n_trials, self.timeout)
+        check_budget(DEFAULT_TRIALS if self.n_trials is None else self.n_trials, self.timeout)
         if self.prune not in (None, True, False):
             raise InputError(f"prune is {self.prune!r}. Give True or False, or leave it out.")
-        object.__setattr__(self, "has_open_budget", (self.n_trials, self.timeout) == (None, None))
-        if self.timeout is None or not self.uses_auto:
-            object.__setattr__(self, "n_trials", n_trials)
         object.__setattr__(self, "estimator", clone(self.estimator).set_params(**self.chosen))
+
+    def budget(self, usual: int = DEFAULT_TRIALS) -> int | None:
+        """Return the number of trials; None for ``auto`` with a timeout, which alone ends them."""
+        if self.n_trials is None and self.timeout is not None:
+            return None if self.uses_auto else DEFAULT_TRIALS
+        return self.n_trials or usual
 
     @property
     def uses_auto(self) -> bool:
@@ -60,9 +60,9 @@ class Task:
         return self.estimator.device if is_boltzmann(self.estimator) else "cpu"
 
     @property
-    def grows(self) -> bool:
+    def is_timed(self) -> bool:
         """Whether the size of the models follows the timeout."""
-        return self.may_grow and self.n_trials is None and self.space is None and not self.layerwise
+        return self.keeps_model and not (self.budget() or self.space is not None or self.layerwise)
 
     @property
     def prunes(self) -> bool:
@@ -80,4 +80,5 @@ class Task:
             "trials": self.n_trials,
             "timeout": self.timeout,
             "layerwise": self.layerwise,
-        } | ({"prune": True} if self.prunes else {})
+            "prune": self.prune,
+        }

@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, Protocol
 
@@ -11,12 +11,14 @@ from scipy import sparse
 from sklearn.base import clone, is_classifier
 
 from boltztune.engines.choice import uses_kernels
-from boltztune.models import LayerCache
+from boltztune.models import RBM, LayerCache, ensemble
 from boltztune.models.label_model import with_label_model
+from boltztune.models.loading import load_bytes
 from boltztune.models.planning import check_parameters
+from boltztune.models.storage import file_of, model_bytes
 from boltztune.results.records import Params
-from boltztune.search.kinds import has_own_fit, is_boltzmann
-from boltztune.search.racing import Rung, rungs_of
+from boltztune.search.kinds import has_own_fit, is_boltzmann, is_users_code
+from boltztune.search.pruning import Rung, rungs_of
 from boltztune.search.splits import Part, Split
 from boltztune.training.plans import StackPlan
 from boltztune.training.run import OnEpoch
@@ -24,7 +26,7 @@ from boltztune.training.run import OnEpoch
 _WEIGHTS_FOR_THREADS = 50_000  # with fewer, a step in NumPy is mostly Python, which holds the GIL
 
 
-class Training(Protocol):
+class Pausable(Protocol):
     """As much of a ``Run`` as a search uses."""
 
     n_epochs: int
@@ -45,7 +47,7 @@ class Trainable(ABC):
         self.cache = LayerCache()
 
     @staticmethod
-    def of(estimator: Any, split: Split) -> "Trainable":
+    def of(estimator: Any, split: Split) -> Any:
         if not is_boltzmann(estimator):
             return _Foreign(estimator, split)
         return (_WithOwnFit if has_own_fit(estimator) else _Boltzmann)(estimator, split)
@@ -55,7 +57,7 @@ class Trainable(ABC):
         """Raise what training would raise about these parameters, as far as that can be known."""
 
     @abstractmethod
-    def start(self, params: Params, seed: Any, part: Part, **options: Any) -> Training:
+    def start(self, params: Params, seed: Any, part: Part, **options: Any) -> Pausable:
         """``seed`` may hold an int per layer. ``options`` go to a Boltzmann machine's ``start``."""
 
     def algorithm(self, params: Params) -> str:
@@ -108,9 +110,10 @@ class _Boltzmann(Trainable):
     def check(self, params: Params, part: Part) -> None:
         check_parameters(self._build(params, 0), part.rows)
 
-    def start(self, params: Params, seed: Any, part: Part, **options: Any) -> Training:
+    def start(self, params: Params, seed: Any, part: Part, **options: Any) -> Pausable:
         labels = part.labels if hasattr(self._estimator, "predict") else None
-        return self._build(params, seed).start(part.rows, labels, **options)
+        model = self._member(params, seed, part, options.pop("member", 0))
+        return model.start(part.rows, labels, **options)
 
     def algorithm(self, params: Params) -> str:
         plan = check_parameters(self._build(params, 0), self._split.train.rows)
@@ -150,6 +153,21 @@ class _Boltzmann(Trainable):
         watched = None if split.valid is split.train or stops_early else split.valid.rows
         return self.fit(params | {"monitor": True}, seed, split.train, on_epoch, X_valid=watched)
 
+    def joined(self, first: Any, others: Sequence[Any]) -> Any:
+        first.fitted_ = ensemble.joined([model.fitted_ for model in (first, *others)])
+        return first.set_params(n_models=1 + len(others))
+
+    def dumped(self, model: Any) -> bytes:
+        """A file would lack what a subclass has added."""
+        return b"" if is_users_code(model) else model_bytes(file_of(model))
+
+    def restored(self, content: bytes) -> Any:
+        return self.with_output(load_bytes(content))
+
+    def _member(self, params: Params, seed: Any, part: Part, number: int) -> Any:
+        model = self._build(params, seed)
+        return ensemble.member(model, number, part.rows) if isinstance(model, RBM) else model
+
     def _build(self, params: Params, seed: Any) -> Any:
         # clone() and set_params() would cost a tenth of a small trial.
         model = type(self._estimator)(**self._params | params | {"random_state": seed})
@@ -159,8 +177,8 @@ class _Boltzmann(Trainable):
 class _WithOwnFit(_Boltzmann):
     """A subclass's ``fit`` gets the units as a plain matrix, and cannot be paused."""
 
-    def start(self, params: Params, seed: Any, part: Part, **options: Any) -> Training:
-        rows, model = part.rows, self._build(params, seed)
+    def start(self, params: Params, seed: Any, part: Part, **options: Any) -> Pausable:
+        rows, model = part.rows, self._member(params, seed, part, options.get("member", 0))
         own = {"visible": model.visible, "schema": model.schema}
         model.set_params(visible=rows.units.visible, schema=None)
         X = rows.values * rows.scale if sparse.issparse(rows.values) else rows.dense().copy()
@@ -183,7 +201,7 @@ class _Foreign(Trainable):
     def check(self, params: Params, part: Part) -> None:
         """scikit-learn's estimators check their parameters only in ``fit``."""
 
-    def start(self, params: Params, seed: Any, part: Part, **options: Any) -> Training:
+    def start(self, params: Params, seed: Any, part: Part, **options: Any) -> Pausable:
         model = clone(self._estimator).set_params(**clone(params, safe=False))
         unseeded = [
             name

@@ -10,11 +10,9 @@ from boltztune._limits import check_count, check_limit
 from boltztune._seeds import derive_seed
 from boltztune.optimizers import OptimizerSpec
 from boltztune.results.records import DataSummary, Registration, SearchKey, storable
-from boltztune.running.earlier import EarlierWork
 from boltztune.search.arguments import check_budget, split_space
 from boltztune.search.function_search import Function, FunctionSearch, FunctionTask
 from boltztune.search.objectives import name_of
-from boltztune.search.setups import Setup
 from boltztune.search.spaces import describe_space, read_space
 from boltztune.search.task import DEFAULT_TRIALS
 
@@ -52,7 +50,7 @@ def _is_a_pair(entry: Any) -> bool:
 
 
 class FunctionStudy:
-    mode, keeps_models, runs_users_code = "compare", False, True
+    mode = "compare"
     kernels_for: str | None = None
 
     def __init__(
@@ -74,12 +72,10 @@ class FunctionStudy:
             runs,
             seed,
         )
+        self.users_code = [function for function, _ in functions.values()]
         self.devices: set[str] = set()
         budget = {"trials": self._n_trials, "timeout": timeout}
         self.settings: Mapping[str, Any] = budget | {"seed": seed, "objective": OBJECTIVE}
-
-    def joining(self, earlier: EarlierWork) -> "FunctionStudy":
-        return self
 
     def registrations(self) -> list[Registration]:
         found = []
@@ -107,7 +103,7 @@ class FunctionStudy:
     def notes(self) -> Iterator[str]:
         return iter(())
 
-    def search(self, key: SearchKey, setup: Setup | None = None) -> FunctionSearch:
+    def search(self, key: SearchKey) -> FunctionSearch:
         (function, space), optimizer = self._functions[key.dataset], self._optimizers[key.optimizer]
         task = FunctionTask(function, space, optimizer, self._n_trials, self._timeout)
         return FunctionSearch(task, self._seed_of(key))

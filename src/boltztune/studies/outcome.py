@@ -16,7 +16,6 @@ from boltztune.results.folders import writing_to
 from boltztune.results.reading import StoredStudy
 from boltztune.results.records import SearchKey, to_json
 from boltztune.running.coordinator import Coordinator
-from boltztune.running.earlier import EarlierWork
 from boltztune.running.jobs import Progress
 from boltztune.running.progress import Display
 from boltztune.search.loop import AllTrialsFailed
@@ -79,7 +78,6 @@ def run_study(
         if progress.error:
             errors.append(f"Search ({progress.key}): {progress.error}")
 
-    study = study.joining(EarlierWork.of(out))
     with Coordinator(study, out, scheduler, command, display) as coordinator:
         coordinator.announce(_headline(coordinator))
         coordinator.run(n_jobs, note_error)

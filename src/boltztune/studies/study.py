@@ -1,17 +1,15 @@
 """A study: a grid of searches, repeated over runs. This is also what a worker holds."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from boltztune._errors import InputError
 from boltztune._seeds import derive_seed
+from boltztune.models.reading import bins_numbers
 from boltztune.results.records import DataSummary, Registration, SearchKey
-from boltztune.running.earlier import EarlierWork
-from boltztune.search.kinds import is_users_code
-from boltztune.search.one_search import Search
-from boltztune.search.preparing import RunPreparer
-from boltztune.search.setups import Setup
+from boltztune.search.objectives import Objective
+from boltztune.search.one_search import Search, bound_objective
 from boltztune.search.source import Source
 from boltztune.search.task import Task
 
@@ -38,10 +36,9 @@ class Study:
     runs: int
     seed: int
     # Per data set, the latest run, whose rows all its cells share.
-    _latest: dict[str, tuple[int, RunPreparer]] = field(default_factory=dict, init=False)
+    _latest: dict[str, tuple[Any, Objective]] = field(default_factory=dict, init=False)
     _notes: list[str] = field(default_factory=list, init=False)
 
-    keeps_models = False
     kernels_for: str | None = "cd"
 
     def __getstate__(self) -> dict[str, Any]:
@@ -52,13 +49,8 @@ class Study:
         return {task.device for task in self.cells.values()}
 
     @property
-    def runs_users_code(self) -> bool:
-        return any(is_users_code(x.estimator, self.objective) for x in self.cells.values())
-
-    def joining(self, earlier: EarlierWork) -> "Study":
-        """Return the study whose searches are like those that a folder holds already."""
-        cells = {cell: earlier.restate(task) for cell, task in self.cells.items()}
-        return replace(self, cells=cells)
+    def users_code(self) -> list[Any]:
+        return [self.objective] if callable(self.objective) else []
 
     def registrations(self) -> list[Registration]:
         found = []
@@ -77,14 +69,16 @@ class Study:
     def notes(self) -> Iterator[str]:
         return iter(self._notes)
 
-    def search(self, key: SearchKey, setup: Setup | None = None) -> Search:
-        run, preparer = self._latest.get(key.dataset, (0, None))
-        if preparer is None or run != key.run:
+    def search(self, key: SearchKey) -> Search:
+        task = self.cells[Cell(*key[:-1])]
+        # The rows' form depends on whether the kind of model bins numbers.
+        prepared = key.run, bins_numbers(task.estimator, None)
+        if self._latest.get(key.dataset, (None,))[0] != prepared:
             # The split's seed names no optimizer or model, so their runs are paired.
             seed = derive_seed(self.seed, "split", key.dataset, key.run)
-            preparer = RunPreparer(self.sources[key.dataset], self.objective, seed)
-            self._latest[key.dataset] = (key.run, preparer)
-        return preparer.search(self.cells[Cell(*key[:-1])], self._seed_of(key), setup)
+            bound = bound_objective(task, self.sources[key.dataset], self.objective, seed)
+            self._latest[key.dataset] = prepared, bound
+        return Search(task, self._latest[key.dataset][1], self._seed_of(key))
 
     def trial_cost(self, key: SearchKey) -> float:
         """Upper layers are narrower than the data, and so add little."""

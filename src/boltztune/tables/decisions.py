@@ -24,7 +24,7 @@ from boltztune.tables.pixels import (
     pixel_column,
 )
 from boltztune.tables.refining import chosen_ordinal, refined
-from boltztune.tables.remarks import ONLY_GAPS, remarks, warn_of_na_codes
+from boltztune.tables.remarks import ONLY_GAPS, remarks, stray_values, warn_of_na_codes
 from boltztune.tables.rules import counts_rows
 from boltztune.tables.schema import chosen_orders, chosen_types
 from boltztune.tables.tally import Tally
@@ -38,6 +38,7 @@ class Decisions:
     image_shape: tuple[int, ...] | None = None
     notes: list[str] = field(default_factory=list)
     tallies: Sequence[Tally] = ()  # unless a matrix was judged as a whole
+    warnings: Sequence[str] = ()  # those of the notes that tell of a likely mistake
 
 
 def decide(
@@ -55,7 +56,7 @@ def decide(
     tallies = [Tally(cells, not_missing) for _, cells in table.items()]
     if "NA" not in not_missing:
         warn_of_na_codes(tallies)
-    columns = [_decide_column(x, chosen.get(at), binned=binned) for at, x in enumerate(tallies)]
+    columns = [_decide_column(x, chosen.get(at)) for at, x in enumerate(tallies)]
     notes = []
     if not chosen.keys() >= {0, 1} and is_log_of_ratings(tallies):
         notes.append(LOG_OF_RATINGS.format(*map(quoted, names[:3])))
@@ -66,16 +67,21 @@ def decide(
     image_shape = schema.get("image_shape") or guessed_shape
     _keep_constants_real(tallies, columns, chosen)
     if image_shape is None:
-        if binned:
-            notes += _refine(tallies, columns, chosen, chosen_orders(schema, names))
+        notes += _refine(tallies, columns, chosen, chosen_orders(schema, names))
+        if binned:  # a Bernoulli unit takes a fraction as it is, but bins need its range
+            columns = [
+                column_of_type(x, "real") if y.type == "fraction" else y
+                for x, y in zip(tallies, columns, strict=True)
+            ]
         columns = list(map(_narrowed_if_constant, columns, tallies))
-    notes = remarks(tallies, columns, chosen) + notes
+    strays = stray_values(tallies, columns, chosen)
+    notes = remarks(tallies, columns, chosen) + strays + notes
     if label is not None and label not in chosen:
         notes.append(
             f"Column {quoted(names[label])} looks like a label, but is used as a feature. "
             f"To set it apart, pass --label {quoted(names[label])}."
         )
-    return Decisions(columns, image_shape, notes, tallies)
+    return Decisions(columns, image_shape, notes, tallies, strays)
 
 
 def _asks_for_pixels(schema: Mapping[str, Any]) -> bool:
@@ -111,12 +117,11 @@ def _decide_matrix(
     empty = np.equal(count_gaps(matrix), matrix.shape[0])
     for position, column in enumerate(columns):
         low, high = float(survey.lows[position]), float(survey.highs[position])
-        is_open = binned and position not in chosen
         if empty[position]:
-            columns[position] = Column("ignore") if is_open else column
-        elif is_open and column.type == "fraction" and sparse.issparse(matrix):
+            columns[position] = Column("ignore") if binned and position not in chosen else column
+        elif binned and column.type == "fraction" and sparse.issparse(matrix):
             columns[position] = Column("real", low=low, high=high)
-        elif is_open and column.type == "fraction":
+        elif binned and column.type == "fraction":
             columns[position] = column_of_type(Tally(pd.Series(matrix[:, position])), "real")
         elif low == high and _may_be_constant(column, low):
             columns[position] = replace(column, low=low, high=high)
@@ -130,8 +135,8 @@ def _may_be_constant(column: Column, value: float) -> bool:
     return column.type == "fraction" and 0 <= value <= 1
 
 
-def _decide_column(tally: Tally, kind: str | None, *, binned: bool) -> Column:
-    column = guess_column(tally, skips_many=binned) if kind is None else column_of_type(tally, kind)
+def _decide_column(tally: Tally, kind: str | None) -> Column:
+    column = guess_column(tally) if kind is None else column_of_type(tally, kind)
     # With gaps, booleans have been cleaned to text.
     is_spelled = column.type == "bit" and column.values == ("False", "True")
     if is_spelled and pd.api.types.infer_dtype(tally.cells) == "boolean":
@@ -145,7 +150,7 @@ def _refine(
     chosen: Mapping[int, str],
     orders: Mapping[int, Sequence[Any]],
 ) -> list[str]:
-    """Retype amounts and ordered categories for binned units, and say which were a guess."""
+    """Retype amounts and ordered categories, and say which were a guess."""
     amounts, ordered = [], []
     for at, (tally, column) in enumerate(zip(tallies, columns, strict=True)):
         if at not in chosen:

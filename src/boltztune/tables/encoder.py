@@ -49,9 +49,9 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     threshold : float or None
         Turn pixels into bits: on above this raw value.
     binned : bool, default False
-        Type the columns for a model that bins numbers. Each quantity, also a fraction, a count or
-        a rating, is one "binned" unit in its own values, and ordered categories are an "ordinal"
-        group. Images are typed as without it.
+        Give the units of the table model: "binned" ones for numbers and fractions, and an
+        "ordinal" group for ordered categories. Otherwise those are Gaussian, Bernoulli and
+        categorical. Images are typed as without it.
 
     Attributes
     ----------
@@ -163,6 +163,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
                 dtypes = dtypes_to_keep(decisions.tallies, columns)
         self._adopt(FittedColumns(names, columns, settings, as_frame, dtypes, bool(self.binned)))
         self.notes_ = self._pixel_notes() + decisions.notes
+        self.warnings_ = list(decisions.warnings)
         self.gap_counts_ = [x.n_gaps for x in decisions.tallies] or matching.count_gaps(table)
         return self
 
@@ -191,7 +192,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         self.columns_ = list(fitted.columns)
         self.image_shape_ = shape
         self.visible_ = fitted.unit_types()
-        self.notes_ = []
+        self.notes_, self.warnings_ = [], []
         self.not_missing_ = tuple(fitted.settings.get("not_missing", ()))
         self.n_features_in_ = len(fitted.names)
         self.__dict__.pop("feature_names_in_", None)

@@ -77,7 +77,7 @@ class FittedColumns:
         types = []
         for name, column, _ in self.spans:
             if column.is_group:
-                types += [f"{column.type}:{name}"] * column.width
+                types += [f"{column.type if self.binned else 'categorical'}:{name}"] * column.width
             elif column.type == "real":
                 types.append("binned" if is_binned else "gaussian")
             else:

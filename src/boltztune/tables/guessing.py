@@ -36,12 +36,11 @@ _GENOTYPE = re.compile(r"(?:([a-z]\d?)[/|]?\1[ ;]*)+")  # such as AaBb or R/r
 _POWERS_OF_TEN = 10.0 ** np.arange(13)
 
 
-def guess_column(tally: Tally, *, skips_many: bool) -> Column:
-    """``skips_many`` leaves a column out, and does not refuse it, if it has too many categories."""
+def guess_column(tally: Tally) -> Column:
     rule = rules.rule_for(tally)
     if tally.kind == "words" and rule.applies in (rules.seldom_repeats, rules.otherwise):
         _refuse_stray_words(tally)
-    if rule.type == "categorical" and skips_many and tally.n_distinct > limit("categories"):
+    if rule.type == "categorical" and tally.n_distinct > limit("categories"):
         return Column("identifier")
     return column_of_type(tally, rule.type)
 
@@ -78,7 +77,7 @@ def column_of_type(tally: Tally, kind: str) -> Column:
             f"Column {quoted(tally.name)} cannot be a bit: it holds {listing(values)}. "
             'Give it the type "categorical" in the schema.'
         )
-    # An order is settled later, and only for binned units.
+    # An order is settled later.
     return Column("bit" if kind == "bit" else "categorical", values)
 
 

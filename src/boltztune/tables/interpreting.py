@@ -204,7 +204,13 @@ def spelled_like(texts: Sequence[str], values: np.ndarray, decimal: str | None) 
         _, before, after = next(x for x in map(as_amount, texts) if x and x.unit == numbers.unit)
     mark = numbers.decimal or decimal or "."
     decimals = _fixed_decimals(texts, mark)
-    digits = (_padded(as_text(value), decimals).replace(".", mark) for value in values)
+    digits = [_padded(as_text(value), decimals).replace(".", mark) for value in values]
+    if grouped := re.search(
+        rf"\d([^\d|eE+{mark}-])\d{{3}}(?!\d)", "|".join(map(without_unit, texts))
+    ):
+        thousands = r"(?<=\d)(?=(\d{3})+$)"
+        parts = (number.partition(mark) for number in digits)
+        digits = [re.sub(thousands, grouped[1], x) + y + z for x, y, z in parts]
     spelled = [before + number + after for number in digits]
     if before and not any(f"{before}-" in text for text in texts):
         return [text.replace(f"{before}-", f"-{before}") for text in spelled]

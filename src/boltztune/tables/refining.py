@@ -1,4 +1,4 @@
-"""The finer typing for binned units: which columns are quantities, and which are ordered."""
+"""Which columns of few values are quantities, and which are ordered."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -22,7 +22,7 @@ def refined(column: Column, tally: Tally) -> Column:
     is_declared = isinstance(tally.dtype, pd.CategoricalDtype)
     if are_counts and not (is_declared or _are_codes(tally.name, column.values)):
         return column_of_type(tally, "real")
-    return column_of_type(tally, "real") if column.type == "fraction" else ordered
+    return ordered
 
 
 def ordinal_if_evident(column: Column, name: Any, dtype: Any) -> Column:

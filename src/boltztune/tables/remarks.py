@@ -18,7 +18,6 @@ from boltztune.tables.names import as_flag, listing
 from boltztune.tables.tally import Tally
 
 ONLY_GAPS = "Left out for holding only gaps: {}."
-STRAY_ADVICE = "If it is a typo, correct it, as it would distort filled and drawn values."
 _ROWS_TO_SEE_A_STRAY = range(30, 100_000)  # among more, one value hardly matters
 _STRAY_DISTANCE = 3  # from all other values, in their range
 
@@ -46,6 +45,21 @@ def remarks(
         if remark:
             groups.setdefault(remark, []).append(tally.name)
     return [remark.format(listing(names)) for remark, names in groups.items()]
+
+
+def stray_values(
+    tallies: Sequence[Tally], columns: list[Column], chosen: Mapping[int, str]
+) -> list[str]:
+    pairs = (x for at, x in enumerate(zip(tallies, columns, strict=True)) if at not in chosen)
+    found = (
+        (x, _stray_value(x.numbers)) for x, y in pairs if y.type == "real" and not _remark(x, y)
+    )
+    return [
+        f"The value {value:g} lies far from all others in {listing([tally.name])}. If it is a "
+        "typo, correct it, as it would distort filled and drawn values."
+        for tally, value in found
+        if value is not None
+    ]
 
 
 def _stray_value(numbers: np.ndarray) -> float | None:
@@ -79,8 +93,6 @@ def _remark(tally: Tally, column: Column) -> str | None:
         is_apart = not (tally.values[1:2] <= tally.low / 2).any()
         advice = f"If it marks a gap, pass --missing {column.low:g}."
         return f"{column.low:g} lies far below the rest in {{}}. {advice}" if is_apart else None
-    if column.type == "real" and (stray := _stray_value(tally.numbers)) is not None:
-        return f"The value {stray:g} lies far from all others in {{}}. {STRAY_ADVICE}"
     if column.type != "categorical":
         return None
     for dash in ("-", "--", "."):

@@ -33,7 +33,6 @@ _GUIDE = f"""\
 # How boltztune reads this table. Edit it and pass it back with --schema.
 # Types: {", ".join(TYPES)}.
 # A column that is not listed has its type worked out from the data.
-# Counts and ratings that are listed as categorical are not binned; make them real for that.
 
 """
 

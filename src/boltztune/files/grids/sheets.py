@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime, time
-from itertools import islice
+from itertools import islice, product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -69,11 +69,14 @@ def loaded(source: InputFile, sheet: Sheet) -> Sheet:
         rows.append(_trimmed(row))
         width = max(width, len(row))
         source.check_cells(len(rows), width)
-    formulas = sheet.formulas()
+    formulas = dict(sheet.formulas())
     if unknown := [place for place, is_calculated in formulas.items() if not is_calculated]:
         _blank_formulas(source, rows, unknown)
     n_filled = 0
-    for top, bottom, left, _ in sheet.merged():
+    for top, bottom, left, right in sheet.merged():
+        check_limit("rows", len(formulas), str(source.path))
+        hidden = product(range(top, min(bottom, len(rows))), range(left, min(right, width)))
+        formulas |= dict.fromkeys(islice(hidden, 1, None), True)  # nothing shows in them either
         if top < len(rows) and left < len(rows[top]):
             below = rows[top + 1 : bottom]
             n_filled += len(below)

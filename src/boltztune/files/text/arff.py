@@ -23,15 +23,18 @@ _PADDING = re.compile(r"""("[^"]*"|'[^']*')|\s+(?=[,}])|(?<=[,{])\s+""")
 _DATA = re.compile(r"(?:^|[\r\n])[ \t]*@data\b[^\r\n]*", re.I)
 _ROW = re.compile(r"(?<=[\r\n])[ \t]*([^%\s][^\r\n]*)")
 _WEIGHT = re.compile(r",[ \t]*\{[ \t]*(\d+\.?\d*(?:[eE][+-]?\d+)?|\.\d+)[ \t]*\}[ \t]*$", re.M)
-_VALUE = r"""("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|[^,\s}]*)"""
-_DENSE = re.compile(rf"(?<=[,\r\n])[ \t]*{_VALUE}")
+_QUOTED = r""""(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*(?:')"""
+_VALUE = rf"({_QUOTED}|[^,\s}}%]*)"
+_TAB = r"(?<=[^,\s])\t+(?=[^,\s%])"
+_UNUSUAL = re.compile(rf"({_QUOTED})|({_TAB})|[ \t]*%.*")
+_DENSE = re.compile(rf"(?:(?<=[,\r\n])[ \t]*|{_TAB}){_VALUE}")
 _SPARSE = re.compile(rf"[{{,]\s*(\d+)\s+{_VALUE}")
 
 
 def read_arff(source: InputFile, options: ReadOptions) -> Table:
     import arff
 
-    text, weights = _without_weights(source.lines().read())
+    text, weights = _without_weights(_with_plain_rows(source.lines().read()))
     text, n_declared = _DECLARATION.subn(_as_the_library_takes_it, text)
     source.check_cells(text.count("\n") - n_declared, n_declared - 1)  # sparse rows are filled in
     with parsing(source.path, "ARFF"):
@@ -56,6 +59,12 @@ def read_arff(source: InputFile, options: ReadOptions) -> Table:
 def _data_lines(text: str) -> list[re.Match[str]]:
     heading = _DATA.search(text)
     return list(_ROW.finditer(text, heading.end())) if heading else []
+
+
+def _with_plain_rows(text: str) -> str:
+    """The library takes neither tabs between values nor a comment behind them."""
+    start = heading.end() if (heading := _DATA.search(text)) else len(text)
+    return text[:start] + _UNUSUAL.sub(lambda found: found[1] or "," * bool(found[2]), text[start:])
 
 
 def _without_weights(text: str) -> tuple[str, np.ndarray]:

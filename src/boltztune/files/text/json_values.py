@@ -35,8 +35,13 @@ def _set(text: str, start: int, new: Any, is_ascii: bool) -> Iterator[Splice]:
     def dumped(value: Any) -> str:
         return json.dumps(value, ensure_ascii=is_ascii)
 
-    if not isinstance(new, _Inner) or text[start] not in "[{":
+    # A key may hold a record in one row and a plain value in another. Neither is the other's gap.
+    opening = (
+        "" if not isinstance(new, _Inner) else "{" if isinstance(next(iter(new)), str) else "["
+    )
+    if text.startswith("null", start) or not (opening or text[start] in "[{"):
         yield Splice(start, _DECODER.raw_decode(text, start)[1], dumped(new))
+    if text[start] != opening:
         return
     is_record, end, keys = text[start] == "{", start + 1, set[Any]()
     while text[at := _next(text, end)] not in "]}":
