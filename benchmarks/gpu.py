@@ -15,7 +15,7 @@ from learnergy.models.bernoulli import RBM as PeerRBM
 from threadpoolctl import threadpool_limits
 
 import boltztune as bt
-from boltztune.engines import stepping
+from boltztune.engines import trainer
 
 SHAPES = (100, 20), (500, 128), (2000, 512), (8000, 2048)  # hidden units, and a batch's rows
 EPOCHS = 5
@@ -62,9 +62,9 @@ def race(train: np.ndarray, test: np.ndarray, hidden: int, batch: int) -> None:
     ours, on_cpu, peers = bt.RBM(device="cuda", **shape), bt.RBM(**shape), []
 
     def unrecorded() -> None:
-        usual, stepping.UNRECORDED_STEPS = stepping.UNRECORDED_STEPS, len(train) * EPOCHS
+        usual, trainer.UNRECORDED_STEPS = trainer.UNRECORDED_STEPS, len(train) * EPOCHS
         ours.fit(train)
-        stepping.UNRECORDED_STEPS = usual
+        trainer.UNRECORDED_STEPS = usual
 
     (gpu,) = best_times([lambda: ours.fit(train)], repeats=3)
     theirs, plain = best_times(

@@ -16,9 +16,9 @@ from numba import njit
 import boltztune as bt
 from boltztune.engines.fused import memory, simd
 from boltztune.engines.fused.bits import gradients, layout, products, states, step
-from boltztune.engines.fused.bits.trainer import FusedTrainer
+from boltztune.engines.fused.bits.trainer import BitTrainer
 from boltztune.engines.fused.maths import mix
-from boltztune.engines.protocol import Settings
+from boltztune.engines.rule import UpdateRule
 
 BATCH, HIDDEN = 20, 100
 STAGES = ["read", "upward", "hidden units", "downward", "visible units", "gradient", "update"]
@@ -73,7 +73,10 @@ def timed_epoch(state, data, order, nanoseconds, lines):
         )
         lap(clock, nanoseconds, GRADIENT)
         factors = work.left, work.right, work.column_masks
-        products.update(model[0], velocity[0], model[0], *factors, batch, 0.2, 1e-5, rule)
+        registers = model.weights.shape[2] // simd.LANES
+        products.update(
+            registers, model[0], velocity[0], model[0], *factors, batch, 0.2, 1e-5, rule
+        )
         lap(clock, nanoseconds, UPDATE)
         lines[UPWARD] += np.count_nonzero(work.left[:, : 2 * batch]) + work.reference.sum()
         lines[DOWNWARD] += work.n_active.sum()
@@ -111,8 +114,8 @@ def main() -> None:
     print(f"{simd.LANES} lanes; the limit is {2 * simd.LANES / per_vector:.0f} GFLOP/s")
     for name, (train, _) in three_sets().items():
         start = bt.RBM(HIDDEN, n_iter=0, random_state=0).fit(train).fitted_.network.layers[0]
-        settings = Settings("cd", 1, BATCH, 0.5, True, 0.0)
-        state = FusedTrainer(start, train.mean(0), settings, 0).state
+        settings = UpdateRule("cd", 1, BATCH, 0.5, True, 0.0)
+        state = BitTrainer(start, train.mean(0), settings, 0).state
         bits = train.astype(np.uint8)
         rng, epochs = np.random.default_rng(0), []
         for _ in range(20):

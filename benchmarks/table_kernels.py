@@ -10,9 +10,9 @@ from table_filling import FOR_DEVELOPMENT
 from table_measures import read, with_hidden_cells
 
 import boltztune as bt
-from boltztune.engines.fused.cells.chains import CellSampler
+from boltztune.engines.cells import state_table
+from boltztune.engines.fused.cells.chains import FusedCellSampler
 from boltztune.engines.fused.simd import LANES
-from boltztune.engines.state_table import state_table
 from boltztune.models.reading import read as read_rows
 
 HIDDEN, SWEEPS, EPOCHS = 64, 50, 10
@@ -26,7 +26,7 @@ def measure(name: str, per_vector: float) -> dict[str, float]:
     model = bt.RBM(HIDDEN, visible="binned", algorithm="pl", likelihood_weight=0, random_state=0)
     fitted = model.fit(gapped).fitted_
     rows = read_rows(model, fitted, gapped).rows
-    numbers, sampler = rows.state_numbers, CellSampler(fitted.network)
+    numbers, sampler = rows.state_numbers, FusedCellSampler(fitted.network)
     n_states, gaps = np.diff(state_table(rows.units).starts), numbers < 0
 
     def train(n_epochs: int) -> None:

@@ -6,9 +6,10 @@ from functools import partial
 import numpy as np
 import pytest
 
-from boltztune.engines.adam import Adam
 from boltztune.engines.fused.backprop.network import FusedLearner
-from boltztune.engines.learners import PlainLearner
+from boltztune.engines.learners import Learner
+from boltztune.engines.rule import UpdateRule
+from boltztune.engines.solver import Solver, Variables
 from boltztune.machine.autoencoder import mirrored
 from boltztune.machine.feedforward import FeedForward, unroll
 from boltztune.machine.units import Units
@@ -65,16 +66,6 @@ def test_backpropagation_matches_finite_differences(hidden, wiring, dropout):
             assert gradient[place] == pytest.approx(slope, abs=1e-7)
 
 
-def test_adam_follows_its_published_recurrence():
-    x, expected, first, second = np.ones(3), np.ones(3), 0, 0
-    adam = Adam([x])
-    for t, gradient in enumerate(np.random.default_rng(0).normal(size=(20, 3)), 1):
-        first, second = 0.9 * first + 0.1 * gradient, 0.999 * second + 0.001 * gradient**2
-        expected -= 0.01 * first / (1 - 0.9**t) / (np.sqrt(second / (1 - 0.999**t)) + 1e-8)
-        adam.step([gradient.copy()], 0.01)
-    np.testing.assert_allclose(x, expected)
-
-
 @WIRINGS
 @pytest.mark.parametrize(("dropout", "density"), [(0, 1), (0.5, 0.2)])
 @pytest.mark.parametrize("sizes", [(5, 1), (5, 4, 3, 2), (64, 128), (131, 70, 65, 17)])
@@ -83,7 +74,9 @@ def test_fused_steps_equal_the_plain_ones(sizes, wiring, dropout, density):
     network, X, units, targets, known = problem(wiring, sizes, 130, density)
     known = known[:, units.variable_of_unit]
     fused = FusedLearner(network, units, 130, dropout, seed=0)
-    adam = Adam(network.weights + network.biases)
+    adam = Solver(
+        Variables(network.weights, network.biases), UpdateRule(momentum=0.9, solver="adam")
+    )
     for n_rows in (130, 67, 1):
         batch = X[-n_rows:], targets[-n_rows:], known[-n_rows:]
         fused.learn(*batch, 0.01)
@@ -91,15 +84,17 @@ def test_fused_steps_equal_the_plain_ones(sizes, wiring, dropout, density):
         expected = network.gradients(batch[0], units, *batch[1:], masks).parameters
         for ours, theirs in zip(gradients, expected, strict=True):
             np.testing.assert_allclose(ours, theirs, atol=1e-4 * abs(theirs).max())
-        adam.step([x.astype(float) for x in gradients], 0.01)
+        adam.step([-x.astype(float) for x in gradients], 0.01, 0)
         learnt = fused.network()
-        for ours, theirs in zip(learnt.weights + learnt.biases, adam.arrays, strict=True):
+        for ours, theirs in zip(
+            learnt.weights + learnt.biases, network.weights + network.biases, strict=True
+        ):
             np.testing.assert_allclose(ours, theirs, atol=1e-5)
     many = np.tile(X, (3, 1))
     np.testing.assert_allclose(fused.means(many), units.mean(network.total_input(many)), atol=2e-5)
 
 
-@pytest.mark.parametrize("learner", [partial(FusedLearner, batch_size=7), PlainLearner])
+@pytest.mark.parametrize("learner", [partial(FusedLearner, batch_size=7), Learner])
 def test_decay_shrinks_the_weights_beside_adams_step_and_spares_the_biases(learner):
     network, X, units, targets, _ = problem("dbn", (5, 4, 3), 7)
     learners = [learner(network, units, dropout=0, seed=0, decay=decay) for decay in (0, 3)]
@@ -126,13 +121,13 @@ def test_fused_dropout_is_independent_across_rows_units_layers_and_steps():
 
 @pytest.mark.parametrize("wiring", ["dbn", "dbm"])
 @pytest.mark.parametrize("fused", [False, True])
-def test_worsened_rows_climb_their_own_loss_within_the_limits(wiring, fused):
+def test_adversarial_rows_climb_their_own_loss_within_the_limits(wiring, fused):
     network, X, units, targets, _ = task = problem(wiring, (5, 4, 3), 7)
-    learner = FusedLearner(network, units, 7, 0, 0) if fused else PlainLearner(network, units, 0, 0)
+    learner = FusedLearner(network, units, 7, 0, 0) if fused else Learner(network, units, 0, 0)
     limits = np.array([[0, 0, 0, -np.inf, -np.inf], [1, 1, 1, np.inf, np.inf]])
     learner.learn(X, targets, None, 0.0)
     slopes = [slope_at(X, place, lambda: row_losses(*task).sum()) for place in np.ndindex(X.shape)]
     slopes = np.reshape(slopes, X.shape)
     moved = X + 0.8 * slopes / np.linalg.norm(slopes, axis=1, keepdims=True)
     assert (moved.clip(*limits) != moved).any()
-    np.testing.assert_allclose(learner.worsened(7, limits, 0.8), moved.clip(*limits), atol=1e-4)
+    np.testing.assert_allclose(learner.adversarial(7, limits, 0.8), moved.clip(*limits), atol=1e-4)

@@ -8,7 +8,7 @@ import boltztune as bt
 from boltztune.engines.fused.chains import sampler as fused
 from boltztune.engines.gibbs import PlainSampler
 from boltztune.machine.backends import NumpyBackend
-from boltztune.machine.network import Parameters
+from boltztune.machine.network import Network, Parameters
 
 MIXED = ["bernoulli", *["categorical:a"] * 3, "gaussian", "bernoulli", *["categorical:b"] * 19]
 
@@ -20,7 +20,10 @@ def samplers(visible, n_hidden, scale=0.3):
     units = bt.RBM(visible=visible).prepare([row, row]).calibrated.units
     shapes = (width, n_hidden), width, n_hidden
     layer = Parameters(*(rng.normal(0, scale, shape).astype(np.float32) for shape in shapes))
-    both = fused.FusedSampler(units, n_hidden, rng.random(width), 0), PlainSampler(units, 0)
+    both = (
+        fused.FusedSampler(units, n_hidden, rng.random(width), 0),
+        PlainSampler(Network(units, [layer]), 0),
+    )
     for sampler in both:
         sampler.load(layer)
 
@@ -38,10 +41,14 @@ def test_free_energies_and_gradients_equal_the_plain_ones(visible, n_hidden):
     data, chains, rng = draw(70), draw(5), np.random.default_rng(1)
     np.testing.assert_allclose(fast.log_weights(data), plain.log_weights(data), 1e-5, 1e-4)
     offsets = rng.random(len(visible), np.float32), rng.random(n_hidden, np.float32)
-    found, expected = (sampler.gradient(data, chains, offsets) for sampler in (fast, plain))
-    found = found._replace(weights=found.weights[: len(visible), :n_hidden])
-    for ours, theirs in zip(found, expected, strict=True):
-        np.testing.assert_allclose(ours, theirs, atol=1e-4)
+    for given in offsets, ():
+        moved = [[x.copy() for x in given] for _ in range(2)]
+        found, expected = (
+            fast.gradient(data, chains, moved[0]),
+            plain.gradient(data, chains, moved[1]),
+        )
+        for ours, theirs in zip(found + moved[0], expected + moved[1], strict=True):
+            np.testing.assert_allclose(ours, theirs, atol=1e-4)
 
 
 def test_sweeps_reach_the_exact_distribution():

@@ -9,7 +9,7 @@ from sklearn.base import clone
 from sklearn.datasets import load_digits, load_wine
 
 import boltztune as bt
-from boltztune.engines import stepping
+from boltztune.engines import trainer
 from boltztune.machine.backends import TorchBackend
 from tests.devices import needs_gpu
 
@@ -46,7 +46,7 @@ def test_replayed_steps_equal_plain_ones(model, X, monkeypatch):
     monkeypatch.setattr(TorchBackend, "record", lambda *x: graphs.append(record(*x)) or graphs[-1])
     replayed = weights_of(model.fit(X))
     n_graphs = len(graphs)
-    monkeypatch.setattr(stepping, "UNRECORDED_STEPS", np.inf)
+    monkeypatch.setattr(trainer, "UNRECORDED_STEPS", np.inf)
     np.testing.assert_allclose(replayed, weights_of(model.fit(X)), atol=1e-4)
     assert len(graphs) == n_graphs > 0
 

@@ -7,12 +7,13 @@ import pytest
 from scipy.special import logsumexp, softmax
 
 import boltztune as bt
-from boltztune.engines.fused.cells.chains import CellSampler
+from boltztune.engines.cells import CellSampler
+from boltztune.engines.fused.cells.chains import FusedCellSampler
 from boltztune.engines.fused.cells.trainer import CellTrainer
-from boltztune.engines.penalty import STRONG, anchor_of
-from boltztune.engines.protocol import Settings
-from boltztune.engines.pseudo_likelihood import PseudoLikelihoodTrainer
-from boltztune.engines.tying import Tying
+from boltztune.engines.gradients.pseudo_likelihood import STRONG, PseudoLikelihood, anchor_of
+from boltztune.engines.rule import UpdateRule
+from boltztune.engines.trainer import PlainTrainer
+from boltztune.engines.tying import TiedParameters
 from boltztune.machine.backends import NumpyBackend, open_backend
 from boltztune.machine.network import Network
 from tests.devices import TORCH_DEVICES
@@ -32,7 +33,7 @@ def mixed_rows(n_rows, n_values=40, seed=0):
 
 
 def random_start(rows, n_hidden, scale=0.3):
-    rng, tying = np.random.default_rng(1), Tying(rows.units, rows.mean)
+    rng, tying = np.random.default_rng(1), TiedParameters(rows.units, rows.mean)
     features = rng.normal(0, scale, (tying.basis.shape[1] + 1, n_hidden))
     return tying.parameters(features, rng.normal(0, 0.5, rows.units.n_units))
 
@@ -53,7 +54,7 @@ def mean_pseudo_likelihood(layer, units, states, gaps):
 
 
 def rule(**changes):
-    return Settings("pl", 1, 50, 0.9, True, 0.03, **changes)
+    return UpdateRule("pl", 1, 50, 0.9, True, 0.03, **changes)
 
 
 @pytest.mark.parametrize("weight", [0, 0.4])
@@ -64,10 +65,10 @@ def test_the_gradient_is_that_of_the_objective(weight):
     gaps = (np.random.default_rng(0).random((60, units.n_variables)) < 0.2)[
         :, units.variable_of_unit
     ]
-    trainer = PseudoLikelihoodTrainer(
+    plain = PseudoLikelihood(
         start, rows.mean, units, rule(likelihood_weight=weight), NumpyBackend(0)
     )
-    tying = Tying(units, rows.mean)
+    tying = TiedParameters(units, rows.mean)
     features, biases = tying.fit(start)
 
     def objective(features, biases):
@@ -76,7 +77,8 @@ def test_the_gradient_is_that_of_the_objective(weight):
         contrast = log_weight(layer, states).mean() - log_weight(layer, chains).mean()
         return mean_pseudo_likelihood(layer, units, states, gaps) + weight * contrast
 
-    gradients, rng = trainer.gradients(states, gaps, chains), np.random.default_rng(2)
+    for_features, for_biases, for_hidden = plain.of(states, gaps, chains)
+    gradients, rng = [np.vstack([for_features, for_hidden]), for_biases], np.random.default_rng(2)
     for _ in range(5):
         moves = [rng.normal(size=x.shape) for x in gradients]
         ends = [objective(features + h * moves[0], biases + h * moves[1]) for h in (1e-5, -1e-5)]
@@ -105,7 +107,7 @@ def test_the_kernels_take_the_steps_of_the_plain_trainer(n_hidden, n_rows, weigh
     )
     if weight:  # the engines' chains draw different numbers, so leave them no choice
         start.visible_bias[rows.units.first_units] += 25
-    plain = PseudoLikelihoodTrainer(start, rows.mean, rows.units, settings, NumpyBackend(0))
+    plain = PlainTrainer(PseudoLikelihood(start, rows.mean, rows.units, settings, NumpyBackend(0)))
     fused = CellTrainer(start, rows.mean, rows.units, settings, 0)
     for trainer, _ in itertools.product((plain, fused), range(3)):
         trainer.train(rows, np.arange(n_rows), 0.01, 1e-3)
@@ -119,15 +121,30 @@ def test_pytorch_takes_them_too(torch_device):
     rows = mixed_rows(60)
     start, results = random_start(rows, 4), []
     for device in ("cpu", torch_device):
-        trainer = PseudoLikelihoodTrainer(
-            start, rows.mean, rows.units, rule(likelihood_weight=1e-6), open_backend(device, 0)
-        )
+        settings, backend = rule(likelihood_weight=1e-6), open_backend(device, 0)
+        trainer = PlainTrainer(PseudoLikelihood(start, rows.mean, rows.units, settings, backend))
         trainer.train(rows, np.arange(60), 0.01, 0.0)
         results.append(trainer.parameters().weights)
     np.testing.assert_allclose(*results, atol=1e-3)
 
 
-def test_sweeps_draw_the_free_cells_given_the_held_ones():
+@pytest.mark.parametrize("kind", [CellSampler, FusedCellSampler])
+def test_scores_are_the_conditionals_of_each_cell(kind):
+    rows = mixed_rows(30)
+    layer, states = random_start(rows, 6), rows.states()
+    sampler = kind(Network(rows.units, [layer], layer.visible_bias))
+    scores = sampler.score(rows.state_numbers, states @ layer.weights + layer.hidden_bias)
+    parts = np.split(scores, sampler.table.starts[1:-1], axis=1)
+    for variable, own in zip(rows.units.variables, parts, strict=True):
+        others = np.repeat(states[:, None], len(variable.support), 1)
+        others[..., variable.units] = variable.support
+        np.testing.assert_allclose(
+            softmax(own, 1), softmax(log_weight(layer, others), 1), atol=1e-4
+        )
+
+
+@pytest.mark.parametrize("kind", [CellSampler, FusedCellSampler])
+def test_sweeps_draw_the_free_cells_given_the_held_ones(kind):
     rows, n_chains = mixed_rows(200, n_values=5), 4000
     units, layer = rows.units, random_start(rows, 6, scale=0.7)
     free = np.array([True, False, True, True, False])
@@ -139,7 +156,7 @@ def test_sweeps_draw_the_free_cells_given_the_held_ones():
     states = np.hstack([x.support[own] for x, own in zip(units.variables, numbers.T, strict=True)])
     chances = softmax(log_weight(layer, states))
 
-    sampler = CellSampler(Network(units, [layer], layer.visible_bias))
+    sampler = kind(Network(units, [layer], layer.visible_bias))
     start = np.tile(np.where(free, -1, held), (n_chains, 1))
     drawn, means = sampler.sweep(start, start < 0, 30, 5, seed=0)
     assert (drawn[:, ~free] == held[~free]).all()

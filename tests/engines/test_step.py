@@ -7,9 +7,10 @@ import pytest
 from scipy import sparse, stats
 from scipy.special import expit
 
-from boltztune.engines.dense import DenseTrainer
-from boltztune.engines.fused.bits.trainer import FusedTrainer
-from boltztune.engines.protocol import Settings
+from boltztune.engines.fused.bits.trainer import BitTrainer
+from boltztune.engines.gradients.contrastive import Contrastive
+from boltztune.engines.rule import UpdateRule
+from boltztune.engines.trainer import PlainTrainer
 from boltztune.machine.backends import open_backend
 from boltztune.machine.network import Parameters
 from boltztune.machine.rows import Rows
@@ -39,13 +40,13 @@ def make_case(n_visible, n_hidden, n_rows, settings, grey):
 
 def start_engine(engine, start, rows, oracle):
     if engine == "fused":
-        return FusedTrainer(start, rows.mean, oracle.settings, oracle.seed)
+        return BitTrainer(start, rows.mean, oracle.settings, oracle.seed)
     backend = open_backend("cpu" if engine == "dense" else engine, 0)
     backend.has_graphs = False  # a recorded step could not take the oracle's draws
     draws = iter(oracle.draws)
     backend.uniform = lambda shape: backend.put(next(draws).astype(np.float32).reshape(shape))
     backend.normal = backend.uniform
-    return DenseTrainer(start, rows.mean, rows.units, oracle.settings, backend)
+    return PlainTrainer(Contrastive(start, rows.mean, rows.units, oracle.settings, backend))
 
 
 def assert_matches(engine, start, data, oracle, store=np.asarray):
@@ -54,10 +55,11 @@ def assert_matches(engine, start, data, oracle, store=np.asarray):
     trainer.train(rows, np.arange(len(data)), RATE, DECAY)
     for got, expected in zip(trainer.parameters(), oracle.parameters, strict=True):
         np.testing.assert_allclose(got, expected, atol=3e-6)
-    w, a, b = oracle.parameters
-    up, down = oracle.settings.up, oracle.settings.down
-    error = np.mean((expit(down * expit(up * data @ w + b) @ w.T + a) - data) ** 2)
-    assert trainer.error(rows, np.arange(len(data))) == pytest.approx(error, rel=1e-4)
+    if engine == "fused":  # the others leave the error to the stage
+        w, a, b = oracle.parameters
+        up, down = oracle.settings.up, oracle.settings.down
+        error = np.mean((expit(down * expit(up * data @ w + b) @ w.T + a) - data) ** 2)
+        assert trainer.error(rows, np.arange(len(data))) == pytest.approx(error, rel=1e-4)
 
 
 ENGINES = pytest.mark.parametrize("engine", ["fused", "dense", *TORCH_DEVICES])
@@ -69,7 +71,7 @@ ALGORITHMS = pytest.mark.parametrize("algorithm", ["cd", "pcd", "fpcd"])
 @pytest.mark.parametrize("batch", BATCHES)
 def test_one_step_on_odd_shapes(engine, algorithm, batch):
     for number, shape in enumerate(itertools.product(SIZES, SIZES)):
-        settings = Settings(algorithm, 1, batch, 0.5, number % 3 > 0, 0.2)
+        settings = UpdateRule(algorithm, 1, batch, 0.5, number % 3 > 0, 0.2)
         assert_matches(engine, *make_case(*shape, batch, settings, grey=number % 2))
 
 
@@ -81,13 +83,13 @@ def test_one_step_on_odd_shapes(engine, algorithm, batch):
 def test_several_steps_with_a_short_last_batch(
     engine, algorithm, centering, grey, gibbs_steps, up, down
 ):
-    settings = Settings(algorithm, gibbs_steps, 20, 0.5, centering, 0.2, up, down)
+    settings = UpdateRule(algorithm, gibbs_steps, 20, 0.5, centering, 0.2, up, down)
     assert_matches(engine, *make_case(70, 33, 73, settings, grey))
 
 
 @pytest.mark.parametrize("n_hidden", range(8, 137, 8))
 def test_every_compiled_width(n_hidden):
-    settings = Settings("fpcd", 1, 5, 0.5, True, 0.2)
+    settings = UpdateRule("fpcd", 1, 5, 0.5, True, 0.2)
     assert_matches("fused", *make_case(66, n_hidden, 15, settings, grey=False))
 
 
@@ -96,7 +98,7 @@ def test_every_compiled_width(n_hidden):
     "store", [sparse.csr_array, np.asfortranarray, np.uint8, np.float64], ids=lambda f: f.__name__
 )
 def test_every_form_of_storage(engine, store):
-    settings = Settings("cd", 1, 10, 0.5, True, 0.2)
+    settings = UpdateRule("cd", 1, 10, 0.5, True, 0.2)
     assert_matches(engine, *make_case(130, 9, 25, settings, grey=False), store=store)
 
 
@@ -104,7 +106,7 @@ def test_every_form_of_storage(engine, store):
 @pytest.mark.parametrize("device", ["cpu", *TORCH_DEVICES])
 @pytest.mark.parametrize("share_of_gaps", [0, 0.3])
 def test_every_unit_type_with_gaps(algorithm, device, share_of_gaps):
-    rng, settings = np.random.default_rng(0), Settings(algorithm, 2, 10, 0.5, True, 0.2)
+    rng, settings = np.random.default_rng(0), UpdateRule(algorithm, 2, 10, 0.5, True, 0.2)
     visible = ["gaussian", "bernoulli", *["categorical:a"] * 3, "gaussian", *["categorical:b"] * 2]
     variables = [
         rng.normal(size=(25, 1)),
@@ -137,10 +139,10 @@ def test_keyed_draws_are_uniform_and_unrelated():
 
 
 def test_the_fused_engine_leaves_no_denormals_and_restores_the_float_mode():
-    settings = Settings("cd", 1, 1, 0.0, False, 0.0)
+    settings = UpdateRule("cd", 1, 1, 0.0, False, 0.0)
     start, data, _ = make_case(9, 9, 1, settings, grey=False)
     rows = Rows(data, Units.bits(9))
-    trainer = FusedTrainer(start, rows.mean, settings, 0)
+    trainer = BitTrainer(start, rows.mean, settings, 0)
     for _ in range(140):  # halving takes the weights down through the denormal range
         trainer.train(rows, np.zeros(1, int), 0.0, 0.5)
         sizes = np.abs(trainer.parameters().weights)
@@ -150,9 +152,9 @@ def test_the_fused_engine_leaves_no_denormals_and_restores_the_float_mode():
 
 
 def test_rows_that_do_not_fit_never_reach_the_kernel():
-    settings = Settings("cd", 1, 2, 0.0, False, 0.0)
+    settings = UpdateRule("cd", 1, 2, 0.0, False, 0.0)
     start, data, _ = make_case(9, 9, 2, settings, grey=False)
-    trainer = FusedTrainer(start, data.mean(0), settings, 0)
+    trainer = BitTrainer(start, data.mean(0), settings, 0)
     for values, order in [(data[:, :8], [0]), (data, [2]), (data, [-1])]:
         with pytest.raises(ValueError, match="do not fit"):
             trainer.train(Rows(values, Units.bits(values.shape[1])), np.array(order), 0.1, 0.0)

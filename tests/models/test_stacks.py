@@ -3,7 +3,9 @@ import pytest
 from scipy.special import expit
 
 import boltztune as bt
-from boltztune.engines import joint
+from boltztune.engines.gradients import contrastive
+from boltztune.engines.rule import UpdateRule
+from boltztune.engines.trainer import PlainTrainer
 from boltztune.machine.backends import NumpyBackend
 from boltztune.models import LayerCache
 from boltztune.training import greedy
@@ -44,8 +46,8 @@ def started_layers(monkeypatch):
     """Records the input, the update rule and the engine of each layer that begins to train."""
     calls, start_trainer = [], greedy.start_trainer
 
-    def spy(rows, start, rule, **options):
-        calls.append((rows.dense(), rule, start_trainer(rows, start, rule, **options)))
+    def spy(plan, rows, *others):
+        calls.append((rows.dense(), plan.rule, start_trainer(plan, rows, *others)))
         return calls[-1][-1]
 
     monkeypatch.setattr(greedy, "start_trainer", spy)
@@ -106,7 +108,7 @@ def test_a_cached_lower_layer_from_pl_does_not_stand_in_for_a_top_one():
 
 @pytest.mark.parametrize("hidden", [(3, 2), (3, 2, 2)])
 def test_the_joint_update_is_the_centred_gradient(hidden, monkeypatch):
-    monkeypatch.setattr(joint, "MEAN_FIELD_SWEEPS", 40)
+    monkeypatch.setattr(contrastive, "MEAN_FIELD_SWEEPS", 40)
     dbm, X = tiny.random_model(bt.DBM, (4, *hidden), scale=0.7), tiny.patterns(8, 4)
     data = [X, *tiny.mean_field(dbm, X)]
     visible, states, log_p = tiny.joint(dbm)
@@ -125,9 +127,11 @@ def test_the_joint_update_is_the_centred_gradient(hidden, monkeypatch):
 
     n_chains, start = 20_000, dbm.fitted_.network.layers
     rows = dbm.prepare(np.tile(X, (n_chains // len(X), 1)))
-    options = {"batch_size": n_chains, "gibbs_steps": 30, "decays": [0.1] * len(hidden)}
-    trainer = joint.JointTrainer(start, rows, NumpyBackend(0), **options)
-    trainer.train(np.arange(n_chains), 1.0)
+    rule = UpdateRule("pcd", gibbs_steps=30, batch_size=n_chains)
+    trainer = PlainTrainer(
+        contrastive.MeanField(dbm.fitted_.network, rows.mean, rule, NumpyBackend(0))
+    )
+    trainer.train(rows, np.arange(n_chains), 1.0, 0.1)
     stderr = 0.5 / np.sqrt(n_chains)
     for level, (old, new) in enumerate(zip(start, trainer.parameters(), strict=True)):
         expected = 0.9 * old.weights + for_weights[level]

@@ -13,7 +13,7 @@ from boltztune.engines.gibbs import PlainSampler
 from boltztune.engines.tempering import Ladder
 from boltztune.engines.trajectory import Climb, Trajectory
 from boltztune.inference.annealing import Annealer
-from boltztune.machine.network import Parameters
+from boltztune.machine.network import Network, Parameters
 from boltztune.machine.units import Units
 from boltztune.training.rebalancing import rebalanced
 from tests.models import tiny
@@ -69,8 +69,9 @@ def lopsided():
 def test_a_chain_moves_to_a_rising_mode_that_has_none(rise, is_lost, n_moved):
     signs, units = np.where(CENTRES, 6.0, -6.0).T, Units.bits(60)
     before = Parameters(signs, np.zeros(60), 20 - (signs * CENTRES.T).sum(0) * 0.8)
-    present, climbs, frozen = (PlainSampler(units, seed) for seed in range(3))
-    ladder = Ladder(Trajectory(units, before, climbs, 0), frozen, before, 10, 0)
+    rbm = Network(units, [before])
+    present, climbs, frozen = (PlainSampler(rbm, seed) for seed in range(3))
+    ladder = Ladder(Trajectory(rbm, climbs, 0), frozen, before, 10, 0)
     present.load(before._replace(hidden_bias=before.hidden_bias + np.array([0, 0, rise])))
     chains = CENTRES[np.arange(10) % (2 if is_lost else 3)].astype("f")
     moved = chains.copy()
@@ -126,7 +127,7 @@ def test_the_ladder_holds_for_every_unit_type(visible):
 
 
 def test_a_dbms_joint_stage_learns_the_shares_too():
-    X, joint = clusters(1000), {"n_joint_iter": 60, "joint_learning_rate": 0.3}
+    X, joint = clusters(1000), {"n_joint_iter": 200, "joint_learning_rate": 0.3}
     dbm = bt.DBM((12, 4, 2), n_iter=20, **joint, **PTT).fit(X)
     assert_near_exact(dbm, X[::10], "ladder")
     samples = dbm.sample(2000, burn_in=20, random_state=0)
@@ -187,7 +188,8 @@ def test_an_estimate_below_the_floor_is_marked_and_wins_no_search(lopsided, monk
 
 
 def test_adams_first_step_is_the_rate_for_every_weight():
-    X, options = tiny.patterns(40), {"batch_size": 40, "weight_decay": 0, "random_state": 0}
+    X = 0.03 + 0.9 * tiny.patterns(40)  # bits could equal the chains' sums, and leave no slope
+    options = {"batch_size": 40, "weight_decay": 0, "random_state": 0}
     before, after = (
         bt.RBM(4, solver="adam", learning_rate=0.01, n_iter=n, **options).start(X) for n in (0, 1)
     )
@@ -198,9 +200,9 @@ def test_adams_first_step_is_the_rate_for_every_weight():
 
 def test_the_l1_penalty_balances_the_likelihoods_slope():
     """At the optimum, a weight that is not 0 has a slope of the penalty times its sign."""
-    X, penalty = tiny.patterns(200, 6), 0.005
+    X, penalty = tiny.patterns(200, 6), 0.003
     options = PTT | {"algorithm": "pcd", "n_chains": 1000, "weight_decay": 0, "init_scale": 1}
-    rbm = bt.RBM(2, l1_penalty=penalty, learning_rate=0.5, n_iter=500, **options).fit(X)
+    rbm = bt.RBM(2, l1_penalty=penalty, learning_rate=0.5, n_iter=3000, **options).fit(X)
     visible, p = tiny.marginal(rbm)
     offset = rbm.transform(X).mean(0)
     slopes = (rbm.transform(X) - offset).T @ (X - X.mean(0)) / len(X)

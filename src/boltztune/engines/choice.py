@@ -1,79 +1,80 @@
-"""Choosing an engine from the unit types and the device, never by timing.
-
-The fused engines are imported late: using a saved model should not wait for Numba.
-"""
+"""Choosing an engine from the rule, the unit types and the device, never by timing."""
 
 import numpy as np
 
 from boltztune._errors import InputError
-from boltztune.engines.dense import DenseTrainer
-from boltztune.engines.protocol import Settings, Trainer
-from boltztune.engines.pseudo_likelihood import PseudoLikelihoodTrainer
-from boltztune.machine.backends import open_backend
+from boltztune.engines.cells import CellSampler
+from boltztune.engines.families import family_for, may_use_kernels, suits_chains
+from boltztune.engines.gibbs import PlainSampler, Sampler
+from boltztune.engines.rule import UpdateRule
 from boltztune.machine.network import Network, Parameters
 from boltztune.machine.rows import Rows
 from boltztune.machine.units import Units
 
 
-def start_trainer(
-    rows: Rows,
-    start: Parameters,
-    settings: Settings,
-    *,
-    engine: str,
-    device: str,
-    seed: int,
-    mean: np.ndarray | None = None,
-) -> Trainer:
-    """``mean`` is the visible offset for centering, if that is not the mean of ``rows``."""
-    mean = rows.mean if mean is None else mean
-    if settings.needs_sampler:
-        from boltztune.engines.chain_trainer import ChainTrainer
-
-        return ChainTrainer(start, mean, rows.units, settings, seed, fused=engine != "dense")
-    is_fused = uses_kernels(rows, settings, engine, device)
-    if engine == "fused" and not is_fused:
+def choose_family(rows: Rows, rule: UpdateRule, engine: str, device: str) -> str | None:
+    """Return the kernels that train by this rule, or None for the plain engine."""
+    family = (
+        family_for(rule.algorithm, rule, rows.units, rows.has_gaps) if device == "cpu" else None
+    )
+    if engine == "fused" and family is None:
         raise InputError(
-            'engine="fused" runs on the CPU, and takes only Bernoulli units without gaps, or pl '
-            'outside a deep DBM. Use engine="auto".'
+            'engine="fused" has no kernel for this training. Kernels run on the CPU, and take '
+            'Bernoulli units without gaps, ptt, or pl outside a deep DBM. Use engine="auto".'
         )
-    if not is_fused:
-        kind = PseudoLikelihoodTrainer if settings.algorithm == "pl" else DenseTrainer
-        return kind(start, mean, rows.units, settings, open_backend(device, seed))
-    if settings.algorithm == "pl":
-        from boltztune.engines.fused.cells.trainer import CellTrainer
-
-        return CellTrainer(start, mean, rows.units, settings, seed)
-    from boltztune.engines.fused.bits.trainer import FusedTrainer
-
-    return FusedTrainer(start, mean, settings, seed)
+    return family if family and may_use_kernels(engine) else None
 
 
-def uses_kernels(rows: Rows, settings: Settings, engine: str, device: str) -> bool:
-    if engine == "dense" or device != "cpu":
-        return False
-    if settings.algorithm == "pl":
-        return (settings.up, settings.down) == (1, 1)
-    return settings.needs_sampler or (rows.units.all_bernoulli and not rows.has_gaps)
+def uses_kernels(rows: Rows, rule: UpdateRule, engine: str, device: str) -> bool:
+    return choose_family(rows, rule, "auto" if engine == "fused" else engine, device) is not None
+
+
+def open_sampler(
+    rbm: Network, seed: int, engine: str = "auto", typical: np.ndarray | None = None
+) -> Sampler:
+    """Return block Gibbs chains of an RBM. They are fastest on rows near the ``typical`` one."""
+    sampler: Sampler = PlainSampler(rbm, seed)
+    if rbm.hidden_units.all_bernoulli and suits_chains(rbm.units) and may_use_kernels(engine):
+        from boltztune.engines.fused.chains.sampler import FusedSampler
+
+        typical = rbm.units.mean(rbm.base[None])[0] if typical is None else typical
+        sampler = FusedSampler(rbm.units, rbm.hidden_units.n_units, typical, seed)
+    sampler.load(rbm.layers[0])
+    return sampler
+
+
+def open_cell_sampler(rbm: Network, engine: str = "auto") -> CellSampler:
+    if rbm.hidden_units.all_bernoulli and may_use_kernels(engine):
+        from boltztune.engines.fused.cells.chains import FusedCellSampler
+
+        return FusedCellSampler(rbm)
+    return CellSampler(rbm)
 
 
 def compile_kernels(algorithm: str = "cd") -> None:
     """Compile or load an algorithm's kernels now, not in the middle of a timed or threaded job."""
-    is_pl = algorithm.startswith("pl")
+    if not may_use_kernels():
+        return
     rows = Rows(np.zeros((1, 1), np.uint8), Units.bits(1))
     start = Parameters(np.zeros((1, 1)), np.zeros(1), np.zeros(1))
-    rule = Settings("pl" if is_pl else "cd", 1, 1, 0.0, False, 0.0)
-    trainer = start_trainer(rows, start, rule, engine="fused", device="cpu", seed=0)
-    trainer.train(rows, np.arange(1), 0.0, 0.0)
-    if is_pl:
-        from boltztune.engines.fused.cells.chains import CellSampler
+    if algorithm.startswith("pl"):
+        from boltztune.engines.fused.cells.trainer import CellTrainer
 
-        sampler = CellSampler(Network(rows.units, [start], start.visible_bias))
+        CellTrainer(start, rows.mean, rows.units, UpdateRule("pl"), 0).train(
+            rows, np.arange(1), 0, 0
+        )
+        sampler = open_cell_sampler(Network(rows.units, [start], start.visible_bias))
         sampler.sweep(np.zeros((1, 1), np.int32), np.ones((1, 1), bool), 0, 1, seed=0)
+    else:
+        from boltztune.engines.fused.bits.trainer import BitTrainer
+
+        BitTrainer(start, rows.mean, UpdateRule(), 0).train(rows, np.arange(1), 0, 0)
 
 
 def kernels_are_cached(algorithm: str = "cd") -> bool:
     """Tell whether ``compile_kernels`` will return at once."""
+    if not may_use_kernels():
+        return True
     from boltztune.engines.fused.compiling import is_cached
 
     if algorithm.startswith("pl"):

@@ -14,8 +14,7 @@ import numpy as np
 from boltztune.engines.gibbs import Bases, Sampler
 from boltztune.engines.population import log_mean, renew_groups, resampled
 from boltztune.machine.backends import NumpyBackend
-from boltztune.machine.network import Parameters
-from boltztune.machine.units import Units
+from boltztune.machine.network import Network, Parameters
 
 MOST_CHECKPOINTS = 40
 N_PROBES = 64
@@ -43,8 +42,9 @@ class _Checkpoint:
 class Trajectory:
     """A path of models, straight between its checkpoints. It loads them into ``sampler``."""
 
-    def __init__(self, units: Units, start: Parameters, sampler: Sampler, seed: int) -> None:
-        self._units, self._sampler, self._backend = units, sampler, NumpyBackend(seed)
+    def __init__(self, rbm: Network, sampler: Sampler, seed: int) -> None:
+        self._rbm, self._sampler, self._backend = rbm, sampler, NumpyBackend(seed)
+        (start,) = rbm.layers
         self._origin = start._replace(weights=np.zeros_like(start.weights))
         self._base = Bases(start.visible_bias[None], start.hidden_bias[None])
         self._checkpoints: list[_Checkpoint] = []
@@ -63,14 +63,14 @@ class Trajectory:
             self._distances = {k: x for k, x in self._distances.items() if dropped not in k}
 
     def draw_at_origin(self, count: int) -> np.ndarray:
-        return self._base.draw(self._units, np.zeros(count, np.intp), self._backend)
+        return self._base.draw(self._rbm.units, np.zeros(count, np.intp), self._backend)
 
     def climb(self, count: int, n_sweeps: int) -> Climb:
         """Anneal about ``count`` chains along the path, in at least ``n_sweeps`` sweeps."""
         size, rng, sampler = -(-count // N_ISLANDS), self._backend.rng, self._sampler
         islands = [slice(first, first + size) for first in range(0, size * N_ISLANDS, size)]
         states = self.draw_at_origin(size * N_ISLANDS)
-        log_weights = np.full(len(states), self._base.log_z(self._units)[0])
+        log_weights = np.full(len(states), self._base.log_z(self._rbm)[0])
         places = self._places(n_sweeps // SWEEPS_PER_STEP)
         sampler.load(self._origin)
         for parameters in map(self._model_at, places):

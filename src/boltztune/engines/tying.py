@@ -1,23 +1,40 @@
-"""The parameters that pseudo-likelihood training moves, and the network's that follow from them.
-
-    weights = basis · U,   hidden bias = c − mean · weights,   visible bias = α − weights · offset
-
-The basis ties the weights of neighbouring bins. The two means centre the units, which leaves the
-model as it is and makes its parameters far less dependent on each other.
-"""
+"""Two ways to tie the weights of neighbouring bins: to project them, or to learn fewer."""
 
 import numpy as np
 from scipy import sparse
+from scipy.linalg import orth
 
+from boltztune.machine.backends import HOST, Array, NumpyBackend
 from boltztune.machine.network import Parameters
 from boltztune.machine.units import Units
 
 HIDDEN_OFFSET = 0.5
-AVERAGING_SPAN = 10  # the result averages the parameters over about the last 1/10 of the steps
 
 
-class Tying:
-    """*Features* is U with c as its last row, and *biases* is α."""
+class WeightProjection:
+    """The projections are orthogonal, so they lengthen no step, and the usual rates stay stable."""
+
+    def __init__(self, units: Units, backend: NumpyBackend = HOST) -> None:
+        self._projections = []
+        for kind, members in units.variables if units.has_ties else ():
+            if kind.basis is not None:
+                span = orth(kind.basis).astype(np.float32)
+                self._projections.append((backend.put(members), backend.put(span @ span.T)))
+
+    def __call__(self, weights: Array) -> None:
+        """Move visible × hidden weights, or a gradient, to the nearest that are tied."""
+        for members, projection in self._projections:
+            weights[members] = projection @ weights[members]
+
+
+class TiedParameters:
+    """What pl learns. *Features* is U with c as its last row, and *biases* is α:
+
+    weights = basis · U,   hidden bias = c − mean · weights,   visible bias = α − weights · offset
+
+    The two means centre the units, which leaves the model as it is and makes its parameters far
+    less dependent on each other.
+    """
 
     def __init__(self, units: Units, mean: np.ndarray) -> None:
         self._units, self.basis = units, units.basis

@@ -33,6 +33,4 @@ class Whitener:
         array -= self._cuts @ (self._directions.T @ array)
 
     def damp_columns(self, matrix: np.ndarray) -> None:
-        """The same with a column for each unit. Padding after those is left alone."""
-        own = matrix[:, : len(self._cuts)]
-        own -= (own @ self._directions) @ self._cuts.T
+        matrix -= (matrix @ self._directions) @ self._cuts.T

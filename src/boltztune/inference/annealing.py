@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
+from boltztune.engines.choice import open_sampler
 from boltztune.engines.population import renew_groups, shares
-from boltztune.engines.samplers import sampler_of
 from boltztune.inference.modes import Modes, scout
 from boltztune.machine.backends import NumpyBackend
 from boltztune.machine.network import Network
@@ -45,9 +45,11 @@ class Weighted(NamedTuple):
 class Annealer:
     """An RBM and its modes. ``starts`` are visible states near which to look for some."""
 
-    def __init__(self, rbm: Network, starts: np.ndarray | None, backend: NumpyBackend) -> None:
+    def __init__(
+        self, rbm: Network, starts: np.ndarray | None, backend: NumpyBackend, engine: str = "auto"
+    ) -> None:
         self._rbm, self._backend = rbm, backend
-        self.sampler = sampler_of(rbm, int(backend.rng.integers(2**63)))
+        self.sampler = open_sampler(rbm, int(backend.rng.integers(2**63)), engine)
         self.scouts = scout(rbm, self.sampler, starts, backend)
         self._modes = Modes(rbm, self.scouts)
 
@@ -71,7 +73,7 @@ class Annealer:
         origins = np.repeat(np.arange(len(counts)), counts)
         groups = [slice(*ends) for ends in pairwise([0, *np.cumsum(counts)])]
         states = bases.draw(units, origins, self._backend)
-        log_weights = (bases.log_z(units) - np.log(counts))[origins]
+        log_weights = (bases.log_z(self._rbm) - np.log(counts))[origins]
         betas = np.linspace(0, 1, n_temperatures + 1)
         stretch = RESAMPLING_SWEEPS if resampling else n_temperatures
         for first in range(0, n_temperatures, stretch):

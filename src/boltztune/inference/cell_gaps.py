@@ -9,17 +9,15 @@ from collections.abc import Sequence
 import numpy as np
 
 from boltztune._seeds import derive_seed
+from boltztune.engines.choice import open_cell_sampler
 from boltztune.machine.network import Network
 
 
 class CellFiller:
     """Answers as the equal mixture of some RBMs with the same units. Threads may share it."""
 
-    def __init__(self, rbms: Sequence[Network]) -> None:
-        # Imported late, as in engines.choice.
-        from boltztune.engines.fused.cells.chains import CellSampler
-
-        self._samplers = list(map(CellSampler, rbms))
+    def __init__(self, rbms: Sequence[Network], engine: str = "auto") -> None:
+        self._samplers = [open_cell_sampler(rbm, engine) for rbm in rbms]
         self._units, self._table = rbms[0].units, self._samplers[0].table
 
     def moments(
@@ -51,14 +49,8 @@ class CellFiller:
 
     def redraw(self, numbers: np.ndarray, free: np.ndarray, n_sweeps: int, seed: int) -> np.ndarray:
         """Return the rows' states after so many sweeps over the ``free`` cells, by one RBM."""
-        drawn, _ = self._samplers[seed % len(self._samplers)].sweep(
-            numbers, free, n_sweeps, 0, seed
-        )
-        pairs = zip(self._units.variables, drawn.T, strict=True)
-        states = np.empty((len(numbers), self._units.n_units), np.float32)
-        for variable, own in pairs:
-            states[:, variable.units] = variable.support[own]
-        return states
+        sampler = self._samplers[seed % len(self._samplers)]
+        return self._units.states_of(sampler.sweep(numbers, free, n_sweeps, 0, seed)[0])
 
 
 def _chain_length(n_sweeps: int) -> int:

@@ -14,7 +14,7 @@ def couplings(rbm: Network, states: np.ndarray) -> np.ndarray:
     states count by their shares, since the weights of rare ones are mostly noise.
     """
     units, (visible, hidden) = rbm.units, rbm.infer(states)
-    variances = (hidden * (1 - hidden)).mean(0, dtype=np.float64)
+    variances = (rbm.hidden_units.mean_square(hidden) - hidden**2).mean(0, dtype=np.float64)
     factors = rbm.layers[0].weights * np.sqrt(variances)
     for kind, members in units.variables:
         if kind.width > 1:  # a group's weights mean the same with any constant added

@@ -1,9 +1,7 @@
 """What a training by ptt knows of its last model: log Z, and samples."""
 
 from dataclasses import dataclass
-from typing import Self
 
-from boltztune.engines.trajectory import Climb
 from boltztune.inference.starts import Starts
 from boltztune.machine.belief import AnyNetwork, BeliefNetwork
 from boltztune.machine.bipartite import as_rbm
@@ -16,10 +14,6 @@ class Equilibrium(Starts):
 
     log_z: float
     stderr: float
-
-    @classmethod
-    def of(cls, rbm: Network, climb: Climb, seed: int) -> Self:
-        return cls.above(rbm, climb.states, seed, climb.log_z, climb.stderr)
 
 
 def undirected_part(network: AnyNetwork) -> Network:

@@ -73,7 +73,7 @@ def _directed_chain(
     hidden = network.infer(visible if start is None else start)[1:]
     states = [np.nan_to_num(visible), *map(backend.bernoulli, hidden)]
     while True:
-        states[-1] = backend.bernoulli(rbms[-1].conditional(states[-2:], 1))
+        states[-1] = rbms[-1].draw_hidden(states[-2], backend)
         for level in reversed(range(1, len(rbms))):
             below, pair = rbms[level - 1], states[level - 1 : level + 1]
             inputs = below.total_input(pair, 0)
@@ -92,7 +92,7 @@ def _flip_parents(
     known: np.ndarray | None,
     backend: NumpyBackend,
 ) -> None:
-    """Resample ``parents`` in place, one unit at a time, since they explain each other away.
+    """Resample ``parents`` in place, one bit at a time, since they explain each other away.
 
     ``gain`` is the part of each unit's log-odds that the others leave alone, and ``inputs`` the
     children's, which is kept up to date.

@@ -171,7 +171,7 @@ def _directed_bound(
     total = np.zeros(len(visible))
     for _ in range(n_draws):
         for level, rbm in enumerate(network.rbms[:-1]):
-            parents = backend.bernoulli(means[level + 1])
+            parents = rbm.hidden_units.draw(means[level + 1], backend)
             inputs = rbm.total_input([None, parents], 0)
             total += (means[level] * inputs).sum(1)
             total -= rbm.units.log_partition(inputs, None if level else known)
@@ -184,7 +184,7 @@ def _starts(network: AnyNetwork, rows: Rows, backend: NumpyBackend) -> np.ndarra
     """Return states near some of the rows, in random order, for the network's undirected part."""
     means = network.infer(rows.states(backend.rng.permutation(len(rows))[:FLOOR_ROWS]))
     if isinstance(network, BeliefNetwork):
-        return backend.bernoulli(means[-2])
-    upper = map(backend.bernoulli, means[1:])
-    visible, _ = sides(network, [network.units.draw(means[0], backend), *upper])
+        return network.top.units.draw(means[-2], backend)
+    pairs = zip(network.layer_units, means, strict=True)
+    visible, _ = sides(network, [units.draw(own, backend) for units, own in pairs])
     return np.ascontiguousarray(visible, np.float32)

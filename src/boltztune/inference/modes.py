@@ -27,7 +27,9 @@ def scout(
     annealed = base.draw(rbm.units, origins, backend)
     sampler.anneal(annealed, base, origins, np.linspace(0, 1, 2 * SCOUT_SWEEPS))
     densities = np.linspace(0, 1, N_SCOUTS)[:, None].repeat(len(rbm.biases[1]), axis=1)
-    quenched = rbm.units.draw(rbm.conditional([None, backend.bernoulli(densities)], 0), backend)
+    quenched = rbm.units.draw(
+        rbm.conditional([None, rbm.hidden_units.draw(densities, backend)], 0), backend
+    )
     parts = (
         [annealed, quenched] if starts is None else [annealed, quenched, _promising(rbm, starts)]
     )
@@ -65,7 +67,7 @@ class Modes:
         visible = rbm.conditional([None, hidden], 0)
         own_biases = [rbm.units.independent_bias(visible[own].mean(0), MARGIN) for own in members]
         hidden_biases = [
-            rbm.layer_units[1].independent_bias(hidden[x].mean(0), MARGIN) for x in members
+            rbm.hidden_units.independent_bias(hidden[x].mean(0), MARGIN) for x in members
         ]
         plain = plain_base(rbm)
         self.bases = Bases(

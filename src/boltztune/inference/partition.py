@@ -28,8 +28,10 @@ def exact_log_z(network: Network) -> float:
 
 def least_log_z(rbm: Network, visible: np.ndarray) -> float:
     """Return a proven floor: the mass of these distinct states, or of the hidden ones near them."""
-    hidden = _distinct(rbm.conditional([visible], 1).round())
-    floor = special.logsumexp(-rbm.free_energy([None, hidden], rbm.odd))
+    floor = -math.inf
+    if not rbm.hidden_units.has_unbounded:
+        hidden = _distinct(rbm.conditional([visible], 1).round())
+        floor = special.logsumexp(-rbm.free_energy([None, hidden], rbm.odd))
     if not rbm.units.has_unbounded:
         floor = max(floor, special.logsumexp(-rbm.free_energy([_distinct(visible)])))
     return float(floor)
@@ -45,7 +47,7 @@ def reverse_log_z(
     """
     base, origins = plain_base(rbm), np.zeros(len(starts), np.intp)
     gains = sampler.anneal(starts.copy(), base, origins, np.linspace(1, 0, n_temperatures + 1))
-    return base.log_z(rbm.units)[0] - gains
+    return base.log_z(rbm)[0] - gains
 
 
 def _distinct(states: np.ndarray) -> np.ndarray:

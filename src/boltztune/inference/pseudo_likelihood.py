@@ -19,6 +19,8 @@ def log_conditionals(network: AnyNetwork, visible: np.ndarray) -> np.ndarray:
 
     def score(block: Block) -> np.ndarray:
         own = block.units
-        return block.type.log_conditional(states[:, own], inputs, weights[own], bias[own])
+        return block.type.log_conditional(
+            states[:, own], inputs, weights[own], bias[own], machine.hidden_units
+        )
 
     return machine.units.join("variables", score) * machine.units.known_variables(visible)

@@ -7,8 +7,8 @@ from joblib import Parallel, delayed
 
 from boltztune._host import kernel_threads
 from boltztune._seeds import derive_seed
+from boltztune.engines.choice import open_sampler
 from boltztune.engines.population import resampled
-from boltztune.engines.samplers import sampler_of
 from boltztune.inference.annealing import Annealer
 from boltztune.inference.cell_gaps import CellFiller
 from boltztune.inference.equilibrium import Equilibrium, undirected_part
@@ -59,7 +59,7 @@ def sample_means_given(
     if _goes_by_cells(network, starts) and np.isin(held[~is_free], (0, 1)).all():
         assert isinstance(network, Network)
         states = _sweep_cells(network, states, is_free[units.first_units], burn_in, backend)
-        means = network.decode(backend.bernoulli(network.conditional([states], 1)))
+        means = network.decode(network.draw_hidden(states, backend))
     else:
         chain = chain_of_means(network, np.tile(held.astype("f"), (count, 1)), backend, states)
         means = next(islice(chain, burn_in // SWEEPS_PER_CELL_SWEEP, None))
@@ -85,12 +85,13 @@ def _sample_inputs(
     rbm, parts = undirected_part(network), []
     for done in range(0, count, MAX_POPULATION):
         visible = _chains(rbm, min(MAX_POPULATION, count - done), burn_in, backend, starts)
-        parts.append(rbm.total_input([None, backend.bernoulli(rbm.conditional([visible], 1))], 0))
+        parts.append(rbm.total_input([None, rbm.draw_hidden(visible, backend)], 0))
     inputs = np.concatenate(parts)
     if not isinstance(network, BeliefNetwork):
         return inputs[:, : network.units.n_units]
     for lower in reversed(network.rbms[:-1]):
-        inputs = lower.total_input([None, backend.bernoulli(backend.sigmoid(inputs))], 0)
+        parents = lower.hidden_units
+        inputs = lower.total_input([None, parents.draw(parents.mean(inputs), backend)], 0)
     return inputs
 
 
@@ -109,7 +110,7 @@ def _chains(
         return _sweep_cells(rbm, starts.draw(rbm, count, backend), everywhere, burn_in, backend)
     else:
         states = starts.draw(rbm, count, backend)
-        sampler = sampler_of(rbm, int(backend.rng.integers(2**63)))
+        sampler = open_sampler(rbm, int(backend.rng.integers(2**63)))
     sampler.sweep(states, burn_in - n_cooling)  # lets the copies of a chain drift apart
     return states
 

@@ -20,7 +20,7 @@ class Starts:
     @classmethod
     def above(cls, rbm: Network, visible: np.ndarray, seed: int, *more: float) -> Self:
         """Draw the hidden units given these states. ``more`` are a subclass's fields."""
-        bits = NumpyBackend(seed).bernoulli(rbm.conditional([visible], 1))
+        bits = rbm.draw_hidden(visible, NumpyBackend(seed))
         return cls(np.packbits(bits > 0, axis=1), _checksum(rbm), *more)
 
     def holds_for(self, rbm: Network) -> bool:

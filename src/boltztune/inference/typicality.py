@@ -1,20 +1,21 @@
 """Scores for finding outliers: of each row, and of each cell given the rest of its row."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from scipy import special
 
 from boltztune._types import OnProgress
+from boltztune.engines.cells import CellSampler
+from boltztune.engines.choice import open_cell_sampler
 from boltztune.inference.odd_numbers import cautious_log_density, log_remoteness
 from boltztune.inference.pseudo_likelihood import log_conditionals
 from boltztune.inference.sampling import draw_values, sample_means
 from boltztune.inference.starts import Starts
 from boltztune.machine.backends import NumpyBackend
 from boltztune.machine.belief import AnyNetwork, BeliefNetwork
-from boltztune.machine.network import Network
 from boltztune.machine.rows import Rows
 from boltztune.machine.units.binned import Binned
 
@@ -71,8 +72,8 @@ class _Scorer:
         """Return each cell's log density, NaN for a gap, and each binned number's remoteness."""
         units, visible = self._units, rows.states()
         known, states = units.known_variables(visible), np.nan_to_num(visible)
-        is_fused = self._is_fused(rows)
-        cells = np.empty(known.shape) if is_fused else log_conditionals(self._machine, visible)
+        goes_by_cells = self._goes_by_cells(rows)
+        cells = np.empty(known.shape) if goes_by_cells else log_conditionals(self._machine, visible)
         remoteness, values = np.zeros(known.shape), np.nan_to_num(rows.dense())
         for at, log_chances in self._log_chances(rows, visible):
             kind, own = units.variables[at].type, values[:, units.first_columns[at]]
@@ -91,16 +92,17 @@ class _Scorer:
                 values[:, units.first_columns[at]] = kind.bins.medians(np.exp(log_chances))
         return values
 
-    def _is_fused(self, rows: Rows) -> bool:
+    def _goes_by_cells(self, rows: Rows) -> bool:
         return self._units.has_ties and rows.state_numbers is not None
 
     def _log_chances(self, rows: Rows, visible: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
-        """Yield variables with their conditionals: all on the kernels, else the binned ones."""
+        """Yield variables with their conditionals: all by cells, or else the binned ones."""
         if not self._units.has_ties:
             return
         means = self._machine.infer(visible)
         inputs, (weights, bias, _) = self._machine.total_input(means, 1), self._machine.layers[0]
-        if self._is_fused(rows):
+        if self._goes_by_cells(rows):
+            assert rows.state_numbers is not None
             scores = self._sampler.score(rows.state_numbers, inputs)
             for at, own in enumerate(np.split(scores, self._sampler.table.starts[1:-1], axis=1)):
                 yield at, special.log_softmax(own.astype(np.float64), axis=1)
@@ -108,12 +110,11 @@ class _Scorer:
         for at, (kind, own) in enumerate(self._units.variables):
             if isinstance(kind, Binned):
                 others = inputs - means[0][:, own] @ weights[own]
-                _, scores = kind.score_outcomes(others, weights[own], bias[own])
+                _, scores = kind.score_outcomes(
+                    others, weights[own], bias[own], self._machine.hidden_units
+                )
                 yield at, special.log_softmax(scores, axis=1)
 
     @cached_property
-    def _sampler(self) -> Any:
-        from boltztune.engines.fused.cells.chains import CellSampler  # late, as in engines.choice
-
-        machine = self._machine
-        return CellSampler(Network(self._units, machine.layers[:1], machine.base))
+    def _sampler(self) -> CellSampler:
+        return open_cell_sampler(replace(self._machine.pair(0), base=self._machine.base))

@@ -20,8 +20,10 @@ def sigmoid(x: np.ndarray) -> np.ndarray:
     return np.reciprocal(result, out=result)
 
 
-def softplus(x: np.ndarray) -> np.ndarray:
+def softplus(x: Array) -> Array:
     """Return ``log(1 + exp(x))`` without overflow."""
+    if not isinstance(x, np.ndarray):
+        return x.logaddexp(x.new_zeros(()))
     result = np.abs(x)
     np.minimum(result, 60, out=result)
     np.negative(result, out=result)

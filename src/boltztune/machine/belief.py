@@ -1,7 +1,7 @@
 """The deep belief network: an RBM on top, and directed connections down from it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -17,18 +17,21 @@ class BeliefNetwork:
     units: Units
     layers: Sequence[Parameters]
     base: np.ndarray
+    hidden: Sequence[Units] = ()
 
     @cached_property
     def rbms(self) -> list[Network]:
-        upper = [Network(Units.bits(len(x.visible_bias)), [x]) for x in self.layers[1:]]
-        return [Network(self.units, self.layers[:1], self.base), *upper]
+        stack = Network(self.units, self.layers, hidden=self.hidden)
+        bottom, *upper = map(stack.pair, range(len(self.layers)))
+        return [replace(bottom, base=self.base), *upper]
 
     @cached_property
     def top(self) -> Network:
         """The top RBM, with the input of a typical row as its base."""
         typical = self.infer(self.units.mean(self.base[None]))[-2][0]
-        units = self.rbms[-1].units
-        return Network(units, self.layers[-1:], units.independent_bias(typical, margin=0.1))
+        return replace(
+            self.rbms[-1], base=self.rbms[-1].units.independent_bias(typical, margin=0.1)
+        )
 
     @property
     def widest(self) -> int:
@@ -53,6 +56,8 @@ class BeliefNetwork:
 AnyNetwork = Network | BeliefNetwork
 
 
-def belief_network(units: Units, layers: Sequence[Parameters], base: np.ndarray) -> AnyNetwork:
+def belief_network(
+    units: Units, layers: Sequence[Parameters], base: np.ndarray, hidden: Sequence[Units] = ()
+) -> AnyNetwork:
     """Return a DBN, which with one hidden layer is a plain RBM."""
-    return BeliefNetwork(units, layers, base) if len(layers) > 1 else Network(units, layers, base)
+    return (BeliefNetwork if len(layers) > 1 else Network)(units, layers, base, hidden=hidden)

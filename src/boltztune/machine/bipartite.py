@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 
 from boltztune.machine.network import Network, Parameters
 from boltztune.machine.units import Units
-from boltztune.machine.units.bernoulli import Bernoulli
 from boltztune.machine.units.layer import Block
 
 
@@ -19,10 +19,11 @@ def as_rbm(network: Network) -> Network:
     weights = np.zeros((len(visible_bias), len(hidden_bias)), visible_bias.dtype)
     for level, layer in enumerate(network.layers):
         link(network, weights, level)[:] = layer.weights
-    n_bits = len(visible_bias) - network.units.n_units
-    base = np.concatenate([network.base, np.zeros(n_bits, np.float32)])
-    layer = Parameters(weights, visible_bias, hidden_bias)
-    return Network(_with_bits(network.units, n_bits), [layer], base)
+    base = np.concatenate(
+        [network.base, np.zeros(len(visible_bias) - len(network.base), np.float32)]
+    )
+    even, odd = (reduce(_beside, network.layer_units[first::2]) for first in (0, 1))
+    return Network(even, [Parameters(weights, visible_bias, hidden_bias)], base, hidden=[odd])
 
 
 def as_layers(network: Network, rbm: Parameters) -> list[Parameters]:
@@ -50,11 +51,11 @@ def _span(network: Network, level: int) -> slice:
     return slice(first, first + len(network.biases[level]))
 
 
-def _with_bits(units: Units, count: int) -> Units:
-    sizes = units.n_columns, units.n_units, units.n_variables
-    bits = Block(Bernoulli(count), *(slice(size, size + count) for size in sizes))
+def _beside(units: Units, hidden: Units) -> Units:
+    """Return one layer of both. A hidden layer is one block, with a unit for each variable."""
+    sizes, count = (units.n_columns, units.n_units, units.n_variables), hidden.n_units
+    blocks = [*units.blocks, Block(hidden.blocks[0].type, *(slice(x, x + count) for x in sizes))]
     n_columns, n_units, n_variables = (size + count for size in sizes)
-    blocks = [*units.blocks, bits]
     return replace(
         units, blocks=blocks, n_columns=n_columns, n_units=n_units, n_variables=n_variables
     )

@@ -32,7 +32,7 @@ class Network:
 
     ``base`` is the visible bias of the model without hidden units. ``up`` and ``down`` multiply
     the input from below and from above; they are 2 where a layer of a DBM stands in for its
-    missing second neighbour.
+    missing second neighbour. ``hidden`` has the units of each hidden layer, which else are bits.
     """
 
     units: Units
@@ -41,6 +41,7 @@ class Network:
     up: float = 1
     down: float = 1
     reconstruct_from: str = "top"
+    hidden: Sequence[Units] = ()
 
     @cached_property
     def biases(self) -> list[Array]:
@@ -48,7 +49,12 @@ class Network:
 
     @cached_property
     def layer_units(self) -> list[Units]:
-        return [self.units, *(Units.bits(len(bias)) for bias in self.biases[1:])]
+        return [self.units, *(self.hidden or (Units.bits(len(x)) for x in self.biases[1:]))]
+
+    @property
+    def hidden_units(self) -> Units:
+        """The first hidden layer."""
+        return self.layer_units[1]
 
     @property
     def even(self) -> range:
@@ -63,7 +69,7 @@ class Network:
         return max(map(len, self.biases))
 
     def energy(self, states: Sequence[np.ndarray]) -> np.ndarray:
-        """Return ``E = −log_measure(s₀) − Σ_l s_l · b_l − Σ_l s_l W_l s_(l+1)`` for each row."""
+        """Return ``E = −Σ_l (log_measure(s_l) + s_l · b_l + s_l W_l s_(l+1))`` for each row."""
         total = self._own_terms(states, range(len(states)))
         for lower, upper, layer in zip(states, states[1:], self.layers, strict=False):
             total += ((lower @ layer.weights) * upper).sum(1, dtype=np.float64)
@@ -79,7 +85,7 @@ class Network:
 
     def _own_terms(self, states: Sequence[np.ndarray], layers: range) -> Any:
         total = sum((states[layer] @ self.biases[layer]).astype(np.float64) for layer in layers)
-        return total + self.units.log_measure(states[0]) if 0 in layers else total
+        return total + sum(self.layer_units[layer].log_measure(states[layer]) for layer in layers)
 
     def total_input(self, states: Sequence[Array], layer: int, from_below: Array = None) -> Array:
         """Return ``x_l = b_l + s_(l−1) W_(l−1) + s_(l+1) W_lᵀ``. The second term may be given."""
@@ -102,6 +108,10 @@ class Network:
     ) -> Array:
         """Return a layer's means given its neighbours: ``σ(x_l)`` for bits."""
         return self.layer_units[layer].mean(self.total_input(states, layer, from_below), backend)
+
+    def draw_hidden(self, visible: np.ndarray, backend: NumpyBackend) -> np.ndarray:
+        """Return an RBM's hidden states, drawn given these visible ones."""
+        return self.hidden_units.draw(self.conditional([visible], 1), backend)
 
     def sweep(
         self,
@@ -182,7 +192,8 @@ class Network:
         """Return the RBM of layers ``level`` and ``level + 1``."""
         if len(self.layers) == 1 and up == down == 1:
             return self
-        return Network(self.layer_units[level], [self.layers[level]], up=up, down=down)
+        lower, upper = self.layer_units[level : level + 2]
+        return Network(lower, [self.layers[level]], up=up, down=down, hidden=[upper])
 
     def upward_pass(self, visible: Array, backend: NumpyBackend = HOST) -> list[Array]:
         """Return each layer's means given only the one below, which a middle layer hears twice."""

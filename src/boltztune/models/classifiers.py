@@ -22,6 +22,7 @@ from boltztune.models.fitted import Fitted
 from boltztune.models.inputs import as_weights
 from boltztune.models.labels import known_labels
 from boltztune.models.reading import read, read_for_training, read_for_validation
+from boltztune.models.settings import number
 from boltztune.models.stacks import DBM, DBN, JointParameters
 from boltztune.tables.labels import respelled
 from boltztune.training.cache import LayerCache
@@ -35,7 +36,7 @@ class Classifier(ClassifierMixin, FineTuned):
     """The parameters are described in ``DBNClassifier``."""
 
     _: KW_ONLY
-    adversarial_noise: float = 0.0
+    adversarial_noise: float = number(0.0)
     unlabelled: Hashable = None
 
     def fit(
@@ -64,13 +65,6 @@ class Classifier(ClassifierMixin, FineTuned):
         Returns
         -------
         self
-
-        Examples
-        --------
-        >>> import boltztune as bt
-        >>> model = bt.DBNClassifier((4,)).fit([[0, 1], [1, 0], [1, 1]], ["a", "b", None])
-        >>> model.classes_.tolist()
-        ['a', 'b']
         """
         run = self.start(X, y, X_valid=X_valid, y_valid=y_valid, cache=cache)
         run.advance(on_epoch=on_epoch)
@@ -100,14 +94,6 @@ class Classifier(ClassifierMixin, FineTuned):
         -------
         run : object
             As in ``DBN.start``. During pretraining, a snapshot is the stack alone.
-
-        Examples
-        --------
-        >>> import boltztune as bt
-        >>> run = bt.DBNClassifier((4,), n_iter=2).start([[0, 1], [1, 0]], ["a", "b"])
-        >>> run.advance(3)
-        >>> run.snapshot().history_["layer"].tolist()
-        [1, 1, -1]
         """
         if (X_valid is None) != (y_valid is None):
             raise InputError("X_valid and y_valid go together. Pass both, or neither.")
@@ -129,13 +115,6 @@ class Classifier(ClassifierMixin, FineTuned):
         -------
         probabilities : ndarray of shape (n_rows, n_classes)
             In the order of ``classes_``.
-
-        Examples
-        --------
-        >>> import boltztune as bt
-        >>> model = bt.DBNClassifier((4,), random_state=0).fit([[0, 1], [1, 0]], ["a", "b"])
-        >>> model.predict_proba([[1, 0]]).round()
-        array([[0., 1.]])
         """
         fitted = self.fitted_
         stack, rows = fitted.network, read(self, fitted, X).rows
@@ -157,13 +136,6 @@ class Classifier(ClassifierMixin, FineTuned):
         Returns
         -------
         labels : ndarray of shape (n_rows,)
-
-        Examples
-        --------
-        >>> import boltztune as bt
-        >>> model = bt.DBNClassifier((4,), random_state=0).fit([[0, 1], [1, 0]], ["a", "b"])
-        >>> model.predict([[1, 0]]).tolist()
-        ['b']
         """
         best = self.predict_proba(X).argmax(1)
         return self.classes_[best]
@@ -182,13 +154,6 @@ class Classifier(ClassifierMixin, FineTuned):
         Returns
         -------
         accuracy : float
-
-        Examples
-        --------
-        >>> import boltztune as bt
-        >>> model = bt.DBNClassifier((4,), random_state=0).fit([[0, 1], [1, 0]], ["a", "b"])
-        >>> model.score([[1, 0], [1, 1]], ["b", None])
-        1.0
         """
         predicted = self.predict(X)
         labelled, labels = known_labels(self, y, len(predicted))

@@ -3,8 +3,7 @@
 import copy
 import math
 import sys
-from collections.abc import Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, fields, replace
+from dataclasses import dataclass, fields, replace
 from numbers import Real
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
@@ -16,52 +15,18 @@ from sklearn.utils.validation import check_is_fitted
 from boltztune._errors import InputError
 from boltztune._files import StrPath
 from boltztune._outputs import guarded
-from boltztune._types import Seed, TableLike
+from boltztune._types import TableLike
 from boltztune.machine.rows import Rows
 from boltztune.models.fitted import Fitted
 from boltztune.models.reading import chooses_units, validated
+from boltztune.models.settings import CommonParameters
 from boltztune.models.storage import ModelFile, write_model
 from boltztune.tables import TableEncoder
 from boltztune.training.run import Record
 
-Auto = Literal["auto"]
-
 
 @dataclass(repr=False, eq=False)
-class Estimator(BaseEstimator):
-    """The parameters are described in ``RBM``. In a stack, a sequence has a value per layer."""
-
-    n_components: int | Sequence[int] = 100
-    _: KW_ONLY
-    learning_rate: float | Auto | Sequence[float | Auto] = "auto"
-    weight_decay: float | Sequence[float] = 1e-5
-    momentum: float | Sequence[float] = 0.5
-    algorithm: str | Sequence[str] = "auto"
-    gibbs_steps: int | Sequence[int] = 1
-    batch_size: int | Sequence[int] = 20
-    n_chains: int | Sequence[int] | None = None
-    solver: str | Sequence[str] = "sgd"
-    l1_penalty: float | Sequence[float] = 0.0
-    l2_penalty: float | Sequence[float] = 12.0
-    likelihood_weight: float | Sequence[float] = 0.1
-    n_iter: int | Sequence[int] = 10
-    centering: bool | Auto | Sequence[bool | Auto] = "auto"
-    init_scale: float | Sequence[float] = 0.1
-    learning_rate_schedule: str | Sequence[float | None] = "constant"
-    init_bias: Literal["log-odds", "zero"] = "log-odds"
-    shuffle: bool = True
-    visible: str | Sequence[str] = "bernoulli"
-    schema: StrPath | Mapping[str, Any] | None = None
-    out_of_range: Literal["error", "clip"] = "error"
-    early_stopping: bool = False
-    validation_fraction: float = 0.1
-    n_iter_no_change: int = 5
-    monitor: bool = False
-    engine: Literal["auto", "fused", "dense"] = "auto"
-    device: str = "cpu"
-    verbose: int = 0
-    random_state: Seed | Sequence[int] = None
-
+class Estimator(CommonParameters, BaseEstimator):
     architecture: ClassVar[Literal["rbm", "dbn", "dbm"]]
     _weights_attribute: ClassVar[str]
     if TYPE_CHECKING:  # the dataclass must not take it for a parameter
@@ -148,11 +113,6 @@ class Estimator(BaseEstimator):
         Returns
         -------
         None
-
-        Examples
-        --------
-        >>> import boltztune as bt
-        >>> bt.RBM(4).fit([[0, 0, 1], [1, 1, 0]] * 50).save("model.safetensors")
         """
         ours = next(x for x in type(self).__mro__ if x.__module__.startswith("boltztune."))
         parameters = {field.name: getattr(self, field.name) for field in fields(ours)}

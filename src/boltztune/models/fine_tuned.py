@@ -11,12 +11,8 @@ from boltztune.machine.feedforward import FeedForward
 from boltztune.machine.rows import Rows
 from boltztune.models.estimator import Estimator
 from boltztune.models.fitted import Fitted
-from boltztune.models.planning import (
-    hold_out,
-    plan_fine_tuning,
-    plan_stack,
-    without_empty_layers,
-)
+from boltztune.models.planning import hold_out, plan_fine_tuning, plan_stack, without_empty_layers
+from boltztune.models.settings import count, number
 from boltztune.models.stacks import DBM, DBN
 from boltztune.tables import TableEncoder
 from boltztune.training.cache import LayerCache
@@ -34,12 +30,12 @@ class FineTuned(Estimator):
 
     n_components: int | Sequence[int] = (100, 100)
     _: KW_ONLY
-    n_finetune_iter: int = 50
-    finetune_learning_rate: float = 0.01
-    finetune_batch_size: int = 64
-    finetune_weight_decay: float = 0.0
-    dropout: float = 0.1
-    input_noise: float = 0.0
+    n_finetune_iter: int = count(50)
+    finetune_learning_rate: float = number(0.01)
+    finetune_batch_size: int = count(64)
+    finetune_weight_decay: float = number(0.0)
+    dropout: float = number(0.1, below=1)
+    input_noise: float = number(0.0, below=1)
     early_stopping: bool = True
     n_iter_no_change: int = 15
 

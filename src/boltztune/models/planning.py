@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import fields, replace
 from itertools import compress
 from typing import Any
 
@@ -11,33 +11,36 @@ import numpy as np
 from boltztune._errors import InputError
 from boltztune._limits import check_limit
 from boltztune._seeds import as_seed, derive_seed
-from boltztune.engines.protocol import DEFAULT_CHAINS, Settings, is_plain
+from boltztune.engines.rule import UpdateRule
 from boltztune.engines.tempering import RESERVOIR_PER_CHAIN
 from boltztune.machine.backends import check_device_name
 from boltztune.machine.rows import Rows
 from boltztune.machine.units import Units
 from boltztune.models.settings import (
     LAYER_PARAMETERS,
-    SHARED_PARAMETERS,
+    check_shared,
     check_values,
+    declared,
     depth_of,
     is_sequence,
 )
 from boltztune.training.plans import Epoch, FineTuningPlan, JointPlan, LayerPlan, StackPlan
+from boltztune.training.ptt.gradient import DEFAULT_CHAINS
 
 SCHEDULES = ("constant", "linear", "late")
 ADAM_RATE = 0.005
 PL_RATE, PL_BATCH_SIZE = 0.03, 64  # smaller batches are noisier, and get a lower rate
 PTT_RATE = 0.5  # its gradient is whitened
 PL_STEPS_PER_EPOCH = 100  # at least
+_OF_PL = "l2_penalty", "likelihood_weight"
+_OF_RULE = [x.name for x in fields(UpdateRule) if x.name in LAYER_PARAMETERS]
 
 
 def check_parameters(model: Any, rows: Rows) -> StackPlan:
     """Raise what ``fit`` would raise about the parameters, without training."""
-    plan = plan_stack(without_empty_layers(model), rows.calibrated)
     if hasattr(model, "n_finetune_iter"):
         plan_fine_tuning(model)
-    return plan
+    return plan_stack(without_empty_layers(model), rows.calibrated)
 
 
 def without_empty_layers(model: Any) -> Any:
@@ -55,7 +58,7 @@ def without_empty_layers(model: Any) -> Any:
 
 def plan_stack(model: Any, rows: Rows, *, streaming: bool = False) -> StackPlan:
     """Plan the generative stages. With ``streaming``, more rows will come than these."""
-    check_values(**{name: vars(model)[name] for name in SHARED_PARAMETERS if name in vars(model)})
+    check_shared(model)
     check_device_name(model.device)  # it is looked for by whoever trains
     depth = 1 if model.architecture == "rbm" else depth_of(model)
     if depth == 0:
@@ -64,14 +67,9 @@ def plan_stack(model: Any, rows: Rows, *, streaming: bool = False) -> StackPlan:
     layers, n_visible, n_weights = [], rows.units.n_units, 0
     for level, factors in enumerate(_doubling(model, depth)):
         own = {name: values[level] for name, values in columns.items()}
-        doubled, is_bottom = factors != (1, 1), level == 0
-        if isinstance(own["algorithm"], str) and own["algorithm"] == "auto":
-            suits_pl = is_bottom and not doubled and _is_binned(model, rows.units)
-            allows_pl = is_plain(own["n_chains"], own["solver"], own["l1_penalty"])
-            own["algorithm"] = "pl" if suits_pl and allows_pl else "cd"
-        _resolve_auto(own, doubled=doubled, slow=is_bottom and rows.units.has_unbounded)
+        _resolve_auto(own, model, rows.units if level == 0 else None, doubled=factors != (1, 1))
         layer = _plan_layer(model, own, level, factors, None if streaming else rows.epoch_length)
-        if is_bottom and layer.rule.algorithm == "pl" and rows.units.has_unbounded:
+        if level == 0 and layer.rule.algorithm == "pl" and rows.units.has_unbounded:
             raise InputError(
                 'algorithm="pl" sums over all states of a column, and a Gaussian one has no end '
                 'of them. Use visible="binned", or another algorithm.'
@@ -97,11 +95,7 @@ def plan_stack(model: Any, rows: Rows, *, streaming: bool = False) -> StackPlan:
 
 
 def plan_fine_tuning(model: Any) -> FineTuningPlan:
-    names = "n_finetune_iter", "finetune_learning_rate", "finetune_batch_size", "dropout"
-    check_values(**{name: getattr(model, name) for name in (*names, "early_stopping")})
-    adversarial_noise = getattr(model, "adversarial_noise", 0.0)
-    check_values(input_noise=model.input_noise, adversarial_noise=adversarial_noise)
-    check_values(finetune_weight_decay=model.finetune_weight_decay)
+    check_shared(model)
     check_limit("epochs", model.n_finetune_iter, "n_finetune_iter")
     state = model.random_state[0] if is_sequence(model.random_state) else model.random_state
     return FineTuningPlan(
@@ -110,7 +104,7 @@ def plan_fine_tuning(model: Any) -> FineTuningPlan:
         model.dropout,
         model.finetune_weight_decay,
         model.input_noise,
-        adversarial_noise,
+        getattr(model, "adversarial_noise", 0.0),
         model.engine,
         model.n_iter_no_change if model.early_stopping else None,
         derive_seed(as_seed(state), "fine-tuning"),
@@ -119,22 +113,13 @@ def plan_fine_tuning(model: Any) -> FineTuningPlan:
 
 def parameters_of(layer: LayerPlan) -> dict[str, Any]:
     """Return the parameters of the RBM that this layer was trained as."""
-    rule = layer.rule
-    of_pl = {"l2_penalty": rule.l2_penalty, "likelihood_weight": rule.likelihood_weight}
-    return {
-        "learning_rate": rule.fast_rate,
+    names = [x for x in _OF_RULE if layer.rule.algorithm == "pl" or x not in _OF_PL]
+    others = {
         "weight_decay": layer.weight_decay,
-        "momentum": rule.momentum,
-        "algorithm": rule.algorithm,
-        "gibbs_steps": rule.gibbs_steps,
-        "batch_size": rule.batch_size,
         "n_iter": len(layer.epochs),
-        "centering": rule.centering,
         "init_scale": layer.init_scale,
-        "n_chains": rule.n_chains,
-        "solver": rule.solver,
-        "l1_penalty": rule.l1_penalty,
-    } | (of_pl if rule.algorithm == "pl" else {})
+    }
+    return {name: getattr(layer.rule, name) for name in names} | others
 
 
 def hold_out(n_rows: int, share: float, seed: int) -> tuple[np.ndarray, np.ndarray]:
@@ -162,37 +147,16 @@ def _plan_layer(
     model: Any, own: dict[str, Any], level: int, factors: tuple[int, int], n_rows: int | None
 ) -> LayerPlan:
     seed = derive_seed(as_seed(own.pop("random_state")), "layer", level)
-    n_chains = own.pop("n_chains")
-    check_values(**own, n_chains=2 if n_chains is None else n_chains)
-    check_limit("epochs", int(own["n_iter"]), "n_iter")
-    rate, decay = float(own["learning_rate"]), float(own["weight_decay"])
-    rule = Settings(
-        algorithm=str(own["algorithm"]),
-        gibbs_steps=int(own["gibbs_steps"]),
-        batch_size=int(min(own["batch_size"], n_rows or own["batch_size"])),
-        momentum=float(own["momentum"]),
-        centering=bool(own["centering"]),
-        fast_rate=rate,
-        up=factors[0],
-        down=factors[1],
-        n_chains=None if n_chains is None else int(n_chains),
-        solver=str(own["solver"]),
-        l1_penalty=float(own["l1_penalty"]),
-    )
-    if rule.algorithm == "pl":
-        min_steps = 0 if n_rows is None else PL_STEPS_PER_EPOCH
-        rule = replace(rule, l2_penalty=float(own["l2_penalty"]), min_steps=min_steps)
-        if factors == (1, 1):  # a layer with a doubled input has no likelihood
-            rule = replace(rule, likelihood_weight=float(own["likelihood_weight"]))
-    if rule.needs_sampler:
-        rule = _sampled_rule(rule, model.device)
+    own = {name: declared(model.__class__)[name].checked(name, x) for name, x in own.items()}
+    check_limit("epochs", own["n_iter"], "n_iter")
+    rate, decay = own["learning_rate"], own["weight_decay"]
     return LayerPlan(
         number=level + 1,
-        n_hidden=int(own["n_components"]),
-        rule=rule,
+        n_hidden=own["n_components"],
+        rule=_rule(own, factors, n_rows, model.device),
         weight_decay=decay,
-        epochs=_epochs(model.learning_rate_schedule, rate, decay, int(own["n_iter"])),
-        init_scale=float(own["init_scale"]),
+        epochs=_epochs(model.learning_rate_schedule, rate, decay, own["n_iter"]),
+        init_scale=own["init_scale"],
         init_bias=model.init_bias,
         shuffle=model.shuffle,
         patience=model.n_iter_no_change if model.early_stopping else None,
@@ -203,21 +167,29 @@ def _plan_layer(
     )
 
 
-def _sampled_rule(rule: Settings, device: str) -> Settings:
-    if rule.algorithm not in ("cd", "pcd", "ptt"):
+def _rule(
+    own: dict[str, Any], factors: tuple[int, int], n_rows: int | None, device: str
+) -> UpdateRule:
+    rule = UpdateRule(**{name: own[name] for name in _OF_RULE}, up=factors[0], down=factors[1])
+    rule = replace(rule, batch_size=min(rule.batch_size, n_rows or rule.batch_size))
+    if rule.algorithm in ("fpcd", "pl") and _has_options_of_chains(own):
         raise InputError(
             f'n_chains, solver="adam" and l1_penalty do not go with algorithm="{rule.algorithm}". '
             'Leave them out, or use "cd", "pcd" or "ptt".'
         )
-    if device != "cpu":
-        raise InputError(
-            f'ptt, n_chains, solver="adam" and l1_penalty run on the CPU, not on {device}. '
-            'Use device="cpu".'
-        )
-    if rule.algorithm == "ptt" and (rule.up, rule.down) != (1, 1):
-        # A layer with a doubled input has no energy to temper. A DBM's joint stage has.
-        return replace(rule, algorithm="pcd", n_chains=rule.n_chains or DEFAULT_CHAINS)
-    return rule
+    if rule.algorithm == "ptt" and device != "cpu":
+        raise InputError(f'ptt runs on the CPU, not on {device}. Use device="cpu".')
+    if factors != (1, 1):  # a layer with a doubled input has no likelihood, and no energy to temper
+        rule = replace(rule, likelihood_weight=0.0)
+        if rule.algorithm == "ptt":
+            rule = replace(rule, algorithm="pcd", n_chains=rule.n_chains or DEFAULT_CHAINS)
+    if rule.algorithm == "pl":
+        return replace(rule, min_steps=0 if n_rows is None else PL_STEPS_PER_EPOCH)
+    return replace(rule, l2_penalty=0.0, likelihood_weight=0.0)
+
+
+def _has_options_of_chains(own: dict[str, Any]) -> bool:
+    return (own["n_chains"], own["solver"], own["l1_penalty"]) != (None, "sgd", 0)
 
 
 def _epochs(schedule: Any, rate: float, decay: float, n_epochs: int) -> tuple[Epoch, ...]:
@@ -246,8 +218,14 @@ def _listed_rates(schedule: Sequence[float | None], rate: float, n_epochs: int) 
     return list(map(float, rates))
 
 
-def _resolve_auto(own: dict[str, Any], *, doubled: bool, slow: bool) -> None:
+def _resolve_auto(own: dict[str, Any], model: Any, data: Units | None, *, doubled: bool) -> None:
+    """``data`` is the bottom layer's units, and None for the others."""
+    slow = data is not None and data.has_unbounded
     automatic = {name for name, value in own.items() if isinstance(value, str) and value == "auto"}
+    if "algorithm" in automatic:
+        asks_for_bins = isinstance(model.visible, str) and model.visible == "binned"
+        suits_pl = data is not None and (asks_for_bins or data.has_ties) and not (slow or doubled)
+        own["algorithm"] = "pl" if suits_pl and not _has_options_of_chains(own) else "cd"
     if "centering" in automatic:
         # Centred layers get biases so unlike that a DBM's average of them suits neither.
         own["centering"] = not doubled
@@ -261,11 +239,6 @@ def _resolve_auto(own: dict[str, Any], *, doubled: bool, slow: bool) -> None:
         if own["algorithm"] == "pl":
             check_values(batch_size=own["batch_size"])
             own["learning_rate"] = PL_RATE * min(own["batch_size"] / PL_BATCH_SIZE, 1) ** 0.5
-
-
-def _is_binned(model: Any, units: Units) -> bool:
-    asks_for_bins = isinstance(model.visible, str) and model.visible == "binned"
-    return (asks_for_bins or units.has_ties) and not units.has_unbounded
 
 
 def _per_layer(model: Any, name: str, depth: int) -> Sequence[Any]:

@@ -1,98 +1,138 @@
-"""The valid values of the estimators' parameters and arguments."""
+"""The estimators' parameters, each declared once: its default, its range, and whether per layer."""
+
+# ruff: noqa: RUF009  # these calls return fields
 
 import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from functools import cache
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from boltztune._errors import InputError
+from boltztune._files import StrPath
+from boltztune._types import Seed
 
-LAYER_PARAMETERS = (
-    "n_components",
-    "learning_rate",
-    "weight_decay",
-    "momentum",
-    "algorithm",
-    "gibbs_steps",
-    "batch_size",
-    "n_iter",
-    "centering",
-    "init_scale",
-    "n_chains",
-    "solver",
-    "l1_penalty",
-    "l2_penalty",
-    "likelihood_weight",
-)
+Auto = Literal["auto"]
 
-_WHOLE_FROM = {
-    "n_components": 1,
-    "gibbs_steps": 1,
-    "batch_size": 1,
-    "n_iter": 0,
-    "n_iter_no_change": 1,
-    "n_joint_iter": 0,
-    "joint_gibbs_steps": 1,
-    "n_finetune_iter": 1,
-    "finetune_batch_size": 1,
-    "n_samples": 1,
-    "burn_in": 1,
-    "n_sweeps": 1,
-    "n_temperatures": 2,
-    "n_chains": 2,
-}
-_REAL_BELOW = {
-    "learning_rate": math.inf,
-    "weight_decay": math.inf,
-    "momentum": 1,
-    "l1_penalty": math.inf,
-    "l2_penalty": math.inf,
-    "likelihood_weight": math.inf,
-    "init_scale": math.inf,
-    "validation_fraction": 1,
-    "joint_learning_rate": math.inf,
-    "finetune_learning_rate": math.inf,
-    "finetune_weight_decay": math.inf,
-    "dropout": 1,
-    "input_noise": 1,
-    "adversarial_noise": math.inf,
-}
-_CHOICES: dict[str, tuple[Any, ...]] = {
-    "algorithm": ("auto", "cd", "pcd", "fpcd", "ptt", "pl"),
-    "solver": ("sgd", "adam"),
-    "centering": ("auto", True, False),
-    "shuffle": (True, False),
-    "early_stopping": (True, False),
-    "monitor": (True, False),
-    "init_bias": ("log-odds", "zero"),
-    "out_of_range": ("error", "clip"),
-    "engine": ("auto", "fused", "dense"),
-    "reconstruct_from": ("top", "first"),
-    "single_layer": ("plain", "doubled"),
-    "method": ("auto", "exact", "ladder", "ais"),
-}
-SHARED_PARAMETERS = tuple(
-    name for name in (*_WHOLE_FROM, *_REAL_BELOW, *_CHOICES) if name not in LAYER_PARAMETERS
-)
+
+class Setting(NamedTuple):
+    valid: str
+    accepts: Callable[[Any], bool]
+    convert: Callable[[Any], Any]
+    per_layer: bool  # a stack takes a sequence, with a value for each layer
+
+    def checked(self, name: str, value: Any) -> Any:
+        if not self.accepts(value):
+            raise InputError(f"{name} is {value!r}. Use {self.valid}.")
+        return None if value is None else self.convert(value)
+
+
+def count(default: int | None, *, least: int = 1, per_layer: bool = False) -> Any:
+    def accepts(value: Any) -> bool:
+        return value is default or (_is_number(value, Integral) and value >= least)
+
+    return _declare(default, f"a whole number from {least} up", accepts, int, per_layer)
+
+
+def number(default: float | Auto, *, below: float = math.inf, per_layer: bool = False) -> Any:
+    valid = "a number from 0 " + ("up" if below == math.inf else f"to below {below}")
+    return _declare(
+        default, valid, lambda x: _is_number(x, Real) and 0 <= x < below, float, per_layer
+    )
+
+
+def option(*options: Any, per_layer: bool = False) -> Any:
+    """The first is the default."""
+    valid = "one of " + ", ".join(map(repr, options))
+    return _declare(
+        options[0], valid, lambda x: np.isscalar(x) and x in options, type(options[-1]), per_layer
+    )
+
+
+def _declare(default: Any, *setting: Any) -> Any:
+    return field(default=default, metadata={"setting": Setting(*setting)})
+
+
+def _is_number(value: Any, kind: type) -> bool:
+    return isinstance(value, kind) and not isinstance(value, bool)
+
+
+@dataclass(repr=False, eq=False)
+class CommonParameters:
+    """Those of every estimator, which ``RBM`` describes. "auto" is resolved before the check."""
+
+    n_components: int | Sequence[int] = count(100, per_layer=True)
+    _: KW_ONLY
+    learning_rate: float | Auto | Sequence[float | Auto] = number("auto", per_layer=True)
+    weight_decay: float | Sequence[float] = number(1e-5, per_layer=True)
+    momentum: float | Sequence[float] = number(0.5, below=1, per_layer=True)
+    algorithm: str | Sequence[str] = option(
+        "auto", "cd", "pcd", "fpcd", "ptt", "pl", per_layer=True
+    )
+    gibbs_steps: int | Sequence[int] = count(1, per_layer=True)
+    batch_size: int | Sequence[int] = count(20, per_layer=True)
+    n_chains: int | Sequence[int] | None = count(None, least=2, per_layer=True)
+    solver: str | Sequence[str] = option("sgd", "adam", per_layer=True)
+    l1_penalty: float | Sequence[float] = number(0.0, per_layer=True)
+    l2_penalty: float | Sequence[float] = number(12.0, per_layer=True)
+    likelihood_weight: float | Sequence[float] = number(0.1, per_layer=True)
+    n_iter: int | Sequence[int] = count(10, least=0, per_layer=True)
+    centering: bool | Auto | Sequence[bool | Auto] = option("auto", True, False, per_layer=True)
+    init_scale: float | Sequence[float] = number(0.1, per_layer=True)
+    learning_rate_schedule: str | Sequence[float | None] = "constant"
+    init_bias: Literal["log-odds", "zero"] = option("log-odds", "zero")
+    shuffle: bool = option(True, False)
+    visible: str | Sequence[str] = "bernoulli"
+    schema: StrPath | Mapping[str, Any] | None = None
+    out_of_range: Literal["error", "clip"] = option("error", "clip")
+    early_stopping: bool = option(False, True)
+    validation_fraction: float = number(0.1, below=1)
+    n_iter_no_change: int = count(5)
+    monitor: bool = option(False, True)
+    engine: Literal["auto", "fused", "dense"] = option("auto", "fused", "dense")
+    device: str = "cpu"
+    verbose: int = 0
+    random_state: Seed | Sequence[int] = None
+
+
+@dataclass
+class _Arguments(CommonParameters):
+    """What ``check_values`` knows: the methods' arguments too. Their defaults are not used."""
+
+    n_samples: int = count(1)
+    burn_in: int = count(1)
+    n_sweeps: int = count(1)
+    n_chains: int = count(2, least=2)
+    n_temperatures: int = count(2, least=2)
+    method: str = option("auto", "exact", "ladder", "ais")
+
+
+@cache
+def declared(kind: type) -> dict[str, Setting]:
+    """Return a class's settings. A subclass that only gives a new default keeps the range."""
+    fields = [
+        x for base in kind.__mro__[::-1] for x in getattr(base, "__dataclass_fields__", {}).values()
+    ]
+    return {x.name: x.metadata["setting"] for x in fields if "setting" in x.metadata}
+
+
+LAYER_PARAMETERS = tuple(name for name, x in declared(CommonParameters).items() if x.per_layer)
 
 
 def check_values(**values: Any) -> None:
     """Refuse a parameter or argument that is not of its kind and range."""
     for name, value in values.items():
-        is_flag = isinstance(value, bool | np.bool_)
-        if name in _WHOLE_FROM:
-            valid = isinstance(value, Integral) and not is_flag and int(value) >= _WHOLE_FROM[name]
-            wanted = f"a whole number from {_WHOLE_FROM[name]} up"
-        elif name in _REAL_BELOW:
-            end = _REAL_BELOW[name]
-            valid = isinstance(value, Real) and not is_flag and 0 <= float(value) < end
-            wanted = "a number from 0 " + ("up" if end == math.inf else f"to below {end}")
-        else:
-            valid = np.isscalar(value) and value in _CHOICES[name]
-            wanted = "one of " + ", ".join(map(repr, _CHOICES[name]))
-        if not valid:
-            raise InputError(f"{name} is {value!r}. Use {wanted}.")
+        declared(_Arguments)[name].checked(name, value)
+
+
+def check_shared(model: Any) -> None:
+    """Check all of a model's parameters that hold for every layer."""
+    for name, setting in declared(model.__class__).items():
+        if not setting.per_layer:
+            setting.checked(name, getattr(model, name))
 
 
 def is_sequence(value: Any) -> bool:

@@ -4,28 +4,56 @@ from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Literal
 
-from boltztune.machine.belief import belief_network
+from boltztune.machine.belief import AnyNetwork, belief_network
 from boltztune.machine.network import Network, Parameters
-from boltztune.machine.units import Units
 from boltztune.models.fitted import Fitted
 from boltztune.models.generative import Generative
 from boltztune.models.rbm import RBM
+from boltztune.models.settings import count, number, option
 
 
 @dataclass(repr=False, eq=False)
-class DBN(Generative):
+class Stack(Generative):
+    """Its public weights are a list of RBMs."""
+
+    n_components: int | Sequence[int] = (100, 100)
+
+    _weights_attribute = "layers_"
+
+    def _show_weights(self, fitted: Fitted) -> None:
+        self.layers_ = [self._as_rbm(fitted, level) for level in range(len(fitted.network.layers))]
+
+    def _with_present_weights(self, fitted: Fitted) -> Fitted:
+        layers = [
+            Parameters(x.components_.T, x.intercept_visible_, x.intercept_hidden_)
+            for x in self.layers_
+        ]
+        return replace(fitted, network=self._connect(fitted.network, layers))
+
+    def _connect(self, trained: AnyNetwork, layers: list[Parameters]) -> AnyNetwork:
+        return belief_network(trained.units, layers, trained.base, trained.hidden)
+
+    def _as_rbm(self, fitted: Fitted, level: int) -> RBM:
+        stack = fitted.network
+        network = Network(stack.units, stack.layers, hidden=stack.hidden).pair(level)
+        trained_as = fitted.layer_parameters[level] if fitted.layer_parameters else {}
+        rbm = RBM(network.hidden_units.n_units, **trained_as)
+        if level == 0:
+            rbm.visible, rbm.out_of_range = fitted.units.visible, self.out_of_range
+            network = replace(network, base=stack.base)
+        rbm.fitted_ = Fitted(network, [x for x in fitted.history if x["layer"] == level + 1])
+        return rbm
+
+
+class DBN(Stack):
     """A deep belief network: RBMs trained from the bottom up, each on the output of the last.
 
     Parameters
     ----------
     n_components : sequence of int, default=(100, 100)
         The hidden units of each layer, from the bottom up.
-    learning_rate, weight_decay, momentum, algorithm, gibbs_steps, batch_size : as in ``RBM``
-        One value, or one for each layer.
-    n_chains, solver, l1_penalty, l2_penalty, likelihood_weight : as in ``RBM``
-        Likewise.
-    n_iter, centering, init_scale, random_state : as in ``RBM``
-        Likewise. ``RBM``'s other parameters hold for all layers.
+    learning_rate, ..., init_scale, random_state : as in ``RBM``
+        One value, or one for each layer. ``RBM``'s other parameters hold for all layers.
 
     Attributes
     ----------
@@ -43,17 +71,7 @@ class DBN(Generative):
     (1797, 16)
     """
 
-    n_components: int | Sequence[int] = (100, 100)
-
     architecture = "dbn"
-    _weights_attribute = "layers_"
-
-    def _show_weights(self, fitted: Fitted) -> None:
-        self.layers_ = _as_rbms(fitted, self.out_of_range)
-
-    def _with_present_weights(self, fitted: Fitted) -> Fitted:
-        network = belief_network(fitted.units, _parameters(self.layers_), fitted.network.base)
-        return replace(fitted, network=network)
 
 
 @dataclass(repr=False, eq=False)
@@ -61,13 +79,13 @@ class JointParameters:
     """The parameters of a DBM's joint stage, which its classifier shares."""
 
     _: KW_ONLY
-    n_joint_iter: int = 0
-    joint_learning_rate: float = 0.01
-    joint_gibbs_steps: int = 2
+    n_joint_iter: int = count(0, least=0)
+    joint_learning_rate: float = number(0.01)
+    joint_gibbs_steps: int = count(2)
 
 
 @dataclass(repr=False, eq=False)
-class DBM(JointParameters, Generative):
+class DBM(JointParameters, Stack):
     """A deep Boltzmann machine: each middle layer hears from both of its neighbours.
 
     It is pretrained like a ``DBN``, whose parameters it takes, with the inputs doubled that will
@@ -107,37 +125,14 @@ class DBM(JointParameters, Generative):
     [1, 2, 0]
     """
 
-    n_components: int | Sequence[int] = (100, 100)
     _: KW_ONLY
-    reconstruct_from: Literal["top", "first"] = "top"
-    single_layer: Literal["plain", "doubled"] = "plain"
+    reconstruct_from: Literal["top", "first"] = option("top", "first")
+    single_layer: Literal["plain", "doubled"] = option("plain", "doubled")
 
     architecture = "dbm"
-    _weights_attribute = "layers_"
 
-    def _show_weights(self, fitted: Fitted) -> None:
-        self.layers_ = _as_rbms(fitted, self.out_of_range)
-
-    def _with_present_weights(self, fitted: Fitted) -> Fitted:
-        layers, base = _parameters(self.layers_), fitted.network.base
-        network = Network(fitted.units, layers, base, reconstruct_from=self.reconstruct_from)
-        return replace(fitted, network=network)
-
-
-def _as_rbms(fitted: Fitted, out_of_range: Literal["error", "clip"]) -> list[RBM]:
-    rbms = []
-    for level, layer in enumerate(fitted.network.layers):
-        trained_as = fitted.layer_parameters[level] if fitted.layer_parameters else {}
-        rbm = RBM(len(layer.hidden_bias), **trained_as)
-        if level == 0:
-            rbm.visible, rbm.out_of_range = fitted.units.visible, out_of_range
-            network = Network(fitted.units, [layer], fitted.network.base)
-        else:
-            network = Network(Units.bits(len(layer.visible_bias)), [layer])
-        rbm.fitted_ = Fitted(network, [x for x in fitted.history if x["layer"] == level + 1])
-        rbms.append(rbm)
-    return rbms
-
-
-def _parameters(rbms: Sequence[RBM]) -> list[Parameters]:
-    return [Parameters(x.components_.T, x.intercept_visible_, x.intercept_hidden_) for x in rbms]
+    def _connect(self, trained: AnyNetwork, layers: list[Parameters]) -> AnyNetwork:
+        source = self.reconstruct_from
+        return Network(
+            trained.units, layers, trained.base, reconstruct_from=source, hidden=trained.hidden
+        )

@@ -2,13 +2,14 @@
 
 import math
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from boltztune._seeds import derive_seed
-from boltztune.engines.learners import start_learner
+from boltztune.engines.families import family_for, may_use_kernels
+from boltztune.engines.learners import Learner
 from boltztune.inference.reconstruction import SquaredError, squared_error
 from boltztune.machine.autoencoder import filled
 from boltztune.machine.belief import AnyNetwork
@@ -82,15 +83,15 @@ class FineTuningStage(Stage[FeedForward]):
         else:
             start = as_classifier(stack, n_classes, self._rng)
             self._output = Units.named("categorical:class", n_classes)
-        self._learner = start_learner(
-            start,
-            self._output,
-            batch_size=min(plan.batch_size, train.rows.epoch_length),
-            dropout=plan.dropout,
-            decay=plan.weight_decay,
-            engine=plan.engine,
-            seed=derive_seed(plan.seed, "dropout"),
-        )
+        options = plan.dropout, derive_seed(plan.seed, "dropout"), plan.weight_decay
+        self._learner: Any
+        if family_for("fine-tuning", plan, self._output) and may_use_kernels(plan.engine):
+            from boltztune.engines.fused.backprop.network import FusedLearner
+
+            batch_size = min(plan.batch_size, train.rows.epoch_length)
+            self._learner = FusedLearner(start, self._output, batch_size, *options)
+        else:
+            self._learner = Learner(start, self._output, *options)
 
     def learnt(self) -> Learnt:
         return self._pretrained._replace(fine_tuned=self.state())
@@ -122,8 +123,8 @@ class FineTuningStage(Stage[FeedForward]):
         self._learner.learn(states, targets, known, rate)
         if plan.adversarial_noise:
             length = plan.adversarial_noise * states.shape[1] ** 0.5
-            worsened = self._learner.worsened(len(index), self._limits, length)
-            self._learner.learn(worsened, targets, known, rate)
+            adversarial = self._learner.adversarial(len(index), self._limits, length)
+            self._learner.learn(adversarial, targets, known, rate)
 
     @cached_property
     def _swapper(self) -> Swapper:

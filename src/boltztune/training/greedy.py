@@ -7,10 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from boltztune._seeds import derive_seed
-from boltztune.engines.choice import start_trainer
-from boltztune.engines.protocol import Climber, Trainer
-from boltztune.engines.ties import Ties
-from boltztune.engines.tying import Tying
+from boltztune.engines.rule import Trainer
+from boltztune.engines.trainer import PlainTrainer
+from boltztune.engines.tying import TiedParameters, WeightProjection
 from boltztune.inference.cell_gaps import CellFiller
 from boltztune.inference.equilibrium import Equilibrium
 from boltztune.inference.pseudo_likelihood import log_conditionals
@@ -22,7 +21,9 @@ from boltztune.machine.rows import Rows, evenly_spaced
 from boltztune.machine.units import Units
 from boltztune.training import tempered
 from boltztune.training.plans import Epoch, LayerPlan
+from boltztune.training.ptt.gradient import Tempered
 from boltztune.training.run import Learnt, Record, Stage
+from boltztune.training.trainers import start_trainer
 
 WATCHED_SHARE, MAX_WATCHED, MAX_MONITORED = 32, 256, 500
 MOST_MEASURED = 100  # epochs of ptt, which may run thousands of short ones
@@ -37,7 +38,7 @@ class Data(NamedTuple):
     valid: Rows | None = None
 
 
-class Learner(NamedTuple):
+class LayerState(NamedTuple):
     """What a layer carries from epoch to epoch, and ``partial_fit`` from call to call."""
 
     trainer: Trainer
@@ -56,20 +57,19 @@ def initial_parameters(plan: LayerPlan, rows: Rows, rng: np.random.Generator) ->
         visible_bias = base_bias(units, rows.mean, rows.epoch_length)
     if plan.rule.algorithm == "pl":
         features = plan.init_scale * rng.standard_normal((units.basis.shape[1], plan.n_hidden))
-        return Tying(units, rows.mean).parameters(np.vstack([features, hidden_bias]), visible_bias)
+        return TiedParameters(units, rows.mean).parameters(
+            np.vstack([features, hidden_bias]), visible_bias
+        )
     weights = rng.standard_normal((units.n_units, plan.n_hidden), dtype=np.float32)
     weights *= plan.init_scale
-    Ties(units).project(weights)
+    WeightProjection(units)(weights)
     return Parameters(weights, visible_bias, hidden_bias)
 
 
-def start_layer(plan: LayerPlan, rows: Rows) -> Learner:
+def start_layer(plan: LayerPlan, rows: Rows) -> LayerState:
     rng = np.random.default_rng(plan.seed)
     start = initial_parameters(plan, rows, rng)
-    trainer = start_trainer(
-        rows, start, plan.rule, engine=plan.engine, device=plan.device, seed=plan.seed
-    )
-    return Learner(trainer, rng)
+    return LayerState(start_trainer(plan, rows, start, rows.mean, plan.seed), rng)
 
 
 class LayerStage(Stage[Parameters]):
@@ -85,7 +85,7 @@ class LayerStage(Stage[Parameters]):
         self,
         plan: LayerPlan,
         data: Data,
-        learner: Learner,
+        carried: LayerState,
         connect: Callable[[Parameters], AnyNetwork],
         *,
         records_error: bool = True,
@@ -95,8 +95,8 @@ class LayerStage(Stage[Parameters]):
         super().__init__(plan.epochs, plan.patience, n_before)
         self.layer, self.name = plan.number, f"layer {plan.number}"
         self._plan, self._connect, self._records_error = plan, connect, records_error
-        (self._rows, self._valid), (self._trainer, self._rng) = data, learner
-        self._climbs = climbs
+        (self._rows, self._valid), (self._trainer, self._rng) = data, carried
+        self._climbs = climbs and plan.rule.hidden == "bernoulli"  # samples are stored as bits
         self._equilibrium: Equilibrium | None = None
         self._starts: Starts | None = None
         n_watched = min(max(len(data.train) // WATCHED_SHARE, 8), MAX_WATCHED)
@@ -130,14 +130,14 @@ class LayerStage(Stage[Parameters]):
             tempered.renew(renewal, *self._for_tempering())
         self._trainer.train(self._rows, order, *epoch)
 
-    def _for_tempering(self) -> tuple[Climber, Network, np.ndarray, int]:
-        assert isinstance(self._trainer, Climber)
+    def _for_tempering(self) -> tuple[Tempered, Network, np.ndarray, int]:
+        assert isinstance(self._trainer, PlainTrainer)
         rows, seed = self._rows, derive_seed(self._plan.seed, "tempering", len(self.history))
         rbm = self._with_energy(self.state(), rows)
         weighted = rows.epoch_order(np.random.default_rng(seed), shuffle=False)
         chosen = weighted[evenly_spaced(len(weighted), tempered.N_STARTS)]
         starts = rbm.infer(rows.states(chosen))[0]
-        return self._trainer, rbm, starts, seed
+        return self._trainer.gradient, rbm, starts, seed
 
     def _starts_near_rows(self) -> Starts | None:
         """Pseudo-likelihood cannot weigh distant modes, so the rows have to give their shares."""
@@ -147,7 +147,9 @@ class LayerStage(Stage[Parameters]):
         chosen = rows.epoch_order(np.random.default_rng(seed), shuffle=True)[:N_STARTS]
         rbm, numbers = self._with_energy(self.state(), rows), rows.state_numbers[chosen]
         everywhere = np.ones(numbers.shape, bool)
-        states = CellFiller([rbm]).redraw(numbers, everywhere, STARTS_SWEEPS, seed)
+        states = CellFiller([rbm], self._plan.engine).redraw(
+            numbers, everywhere, STARTS_SWEEPS, seed
+        )
         return Starts.above(rbm, states, seed)
 
     def _has_diverged(self) -> bool:
@@ -164,7 +166,7 @@ class LayerStage(Stage[Parameters]):
         if self._records_error and rows.units.recodes:
             record["train_error"] = self._error(rows.take(self._watched)).of_values
         elif self._records_error:
-            record["train_error"] = self._trainer.error(rows, self._watched)
+            record["train_error"] = self._quick_error()
         if self._plan.monitor:
             states = rows.states(rows.spread(PSEUDO_LIKELIHOOD_ROWS))
             scores = log_conditionals(self._with_energy(self.state(), rows), states)
@@ -175,6 +177,15 @@ class LayerStage(Stage[Parameters]):
         error = self._error(self._valid)
         record["validation_error"] = error.of_values
         return error.of_states  # so that no column rules by its unit of measure
+
+    def _quick_error(self) -> float:
+        """Return the watched rows' error with gaps at the means, by a kernel if there is one."""
+        if hasattr(self._trainer, "error"):
+            return self._trainer.error(self._rows, self._watched)
+        rbm, mean = self._doubled(), self._rows.mean.astype(np.float32)
+        watched = self._rows.take(self._watched)
+        error = squared_error(watched, lambda x: rbm.up_and_down(np.where(np.isnan(x), mean, x)))
+        return error.of_states
 
     def _error(self, rows: Rows) -> SquaredError:
         rbm = self._doubled()
@@ -187,16 +198,16 @@ class LayerStage(Stage[Parameters]):
             return rbm.conditional([self._filled(rbm, rows, states)], 1)
 
         hidden = Rows.of_states(rows.map(upward, np.float32, rbm.widest))
-        return replace(hidden, weights=rows.weights)
+        return replace(hidden, units=rbm.hidden_units, weights=rows.weights)
 
     def _doubled(self) -> Network:
-        rule = self._plan.rule
-        return Network(self._rows.units, [self.state()], up=rule.up, down=rule.down)
+        return self._plan.rule.rbm(self._rows.units, self.state())
 
     def _with_energy(self, layer: Parameters, rows: Rows) -> Network:
         """Return the plain RBM whose hidden units hear what this layer's do."""
         scaled = layer._replace(weights=self._plan.rule.up * layer.weights)
-        return Network(rows.units, [scaled], base_bias(rows.units, rows.mean, rows.epoch_length))
+        base = base_bias(rows.units, rows.mean, rows.epoch_length)
+        return replace(self._plan.rule.rbm(rows.units, scaled), base=base, up=1, down=1)
 
     def _filled(self, rbm: Network, rows: Rows, states: np.ndarray) -> np.ndarray:
         if not rows.has_gaps:

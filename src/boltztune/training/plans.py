@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from boltztune.engines.protocol import Settings
+from boltztune.engines.rule import UpdateRule
 from boltztune.machine.belief import AnyNetwork, belief_network
 from boltztune.machine.network import Network, Parameters
 from boltztune.machine.units import Units
@@ -24,7 +24,7 @@ class LayerPlan:
 
     number: int  # from 1
     n_hidden: int
-    rule: Settings
+    rule: UpdateRule
     weight_decay: float
     epochs: tuple[Epoch, ...]
     init_scale: float
@@ -63,14 +63,14 @@ class StackPlan:
 
     def connect(self, units: Units, layers: Sequence[Parameters], base: np.ndarray) -> AnyNetwork:
         """Join RBMs. In a DBM, a layer that two of them share gets the mean of their biases."""
+        hidden = [Units.named(x.rule.hidden, x.n_hidden) for x in self.layers[: len(layers)]]
         if not self.is_dbm:
-            return belief_network(units, layers, base)
-        if not self.merges_biases:
-            return Network(units, layers, base, reconstruct_from=self.reconstruct_from)
-        shared = [(low.hidden_bias + high.visible_bias) / 2 for low, high in pairwise(layers)]
-        biases = [layers[0].visible_bias, *shared, layers[-1].hidden_bias]
-        merged = list(map(Parameters, [layer.weights for layer in layers], biases, biases[1:]))
-        return Network(units, merged, base, reconstruct_from=self.reconstruct_from)
+            return belief_network(units, layers, base, hidden)
+        if self.merges_biases:
+            shared = [(low.hidden_bias + high.visible_bias) / 2 for low, high in pairwise(layers)]
+            biases = [layers[0].visible_bias, *shared, layers[-1].hidden_bias]
+            layers = list(map(Parameters, [layer.weights for layer in layers], biases, biases[1:]))
+        return Network(units, layers, base, reconstruct_from=self.reconstruct_from, hidden=hidden)
 
 
 @dataclass(frozen=True)

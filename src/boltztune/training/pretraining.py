@@ -10,7 +10,7 @@ from boltztune.machine.belief import AnyNetwork
 from boltztune.machine.network import Network, Parameters
 from boltztune.training.cache import LayerCache
 from boltztune.training.greedy import Data, LayerStage, start_layer
-from boltztune.training.joint import JointStage, TemperedJointStage
+from boltztune.training.joint import JointStage
 from boltztune.training.plans import StackPlan
 from boltztune.training.run import Learnt, Stage
 
@@ -43,9 +43,9 @@ def pretraining_stages(
         if trained is not None:
             stage = trained.stage
         else:
-            learner, on_top = start_layer(layer, layer_input.train), partial(connect, below)
+            carried, on_top = start_layer(layer, layer_input.train), partial(connect, below)
             stage = LayerStage(
-                layer, layer_input, learner, on_top, records_error=records_error, climbs=climbs
+                layer, layer_input, carried, on_top, records_error=records_error, climbs=climbs
             )
         yield stage
         below = (*below, stage.state())
@@ -59,6 +59,5 @@ def pretraining_stages(
     if plan.joint is None:
         return stage.learnt()._replace(network=network)
     assert isinstance(network, Network)
-    kind = TemperedJointStage if plan.joint.is_tempered else JointStage
-    yield (joint := kind(plan, network, data))
+    yield (joint := JointStage(plan, network, data))
     return joint.learnt()

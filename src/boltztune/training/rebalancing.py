@@ -10,8 +10,8 @@ from dataclasses import replace
 import numpy as np
 from scipy import optimize
 
+from boltztune.engines.choice import open_sampler
 from boltztune.engines.population import log_mean, resampled, shares
-from boltztune.engines.samplers import sampler_of
 from boltztune.engines.trajectory import Climb
 from boltztune.machine.network import Network
 
@@ -21,7 +21,7 @@ LONGEST_SHIFT, N_STEPS, SETTLING_SWEEPS = 3, 30, 10
 
 
 def rebalanced(
-    rbm: Network, climb: Climb, rows: np.ndarray, seed: int
+    rbm: Network, climb: Climb, rows: np.ndarray, seed: int, engine: str = "auto"
 ) -> tuple[Network, Climb] | None:
     """Return the corrected model, with the climb carried over to it. None if it needs none."""
     shift = bias_shift(rbm, rows, climb.states)
@@ -31,7 +31,7 @@ def rebalanced(
     corrected = replace(rbm, layers=[layer])
     gains = rbm.free_energy([climb.states]) - corrected.free_energy([climb.states])
     states = climb.states[resampled(gains, len(gains), np.random.default_rng(seed))]
-    sampler_of(corrected, seed).sweep(states, SETTLING_SWEEPS)
+    open_sampler(corrected, seed, engine).sweep(states, SETTLING_SWEEPS)
     # The shift has fitted these samples' noise too, which flatters log Z by up to that gain.
     stderr = math.hypot(climb.stderr, LEAST_GAIN)
     return corrected, Climb(climb.log_z + log_mean(gains), stderr, states)

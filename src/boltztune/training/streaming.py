@@ -1,16 +1,17 @@
 """One layer that learns from rows as they come, for ``partial_fit``."""
 
 from collections.abc import Hashable
+from dataclasses import replace
 
 import numpy as np
 
 from boltztune._seeds import derive_seed
-from boltztune.engines.choice import start_trainer
-from boltztune.engines.protocol import Trainer
-from boltztune.machine.network import Network, Parameters
+from boltztune.engines.rule import Trainer
+from boltztune.machine.network import Parameters
 from boltztune.machine.rows import Rows
-from boltztune.training.greedy import Data, LayerStage, Learner, base_bias, initial_parameters
+from boltztune.training.greedy import Data, LayerStage, LayerState, base_bias, initial_parameters
 from boltztune.training.plans import LayerPlan
+from boltztune.training.trainers import start_trainer
 
 
 class Stream:
@@ -38,15 +39,13 @@ class Stream:
         start = current or initial_parameters(plan, rows, self._rng)
         if self._trainer is None or made_for != self._made_for or _differ(start, self._trainer):
             self._made_for = made_for
-            self._trainer = start_trainer(
-                rows, start, plan.rule, engine=plan.engine, device=plan.device, seed=seed, mean=mean
-            )
+            self._trainer = start_trainer(plan, rows, start, mean, seed)
         base = base_bias(rows.units, mean, self._n_rows)
         return LayerStage(
             plan,
             Data(rows),
-            Learner(self._trainer, self._rng),
-            lambda layer: Network(rows.units, [layer], base),
+            LayerState(self._trainer, self._rng),
+            lambda layer: replace(plan.rule.rbm(rows.units, layer), base=base),
             n_before=n_before,
         )
 

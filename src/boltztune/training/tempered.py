@@ -10,13 +10,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
+from boltztune.engines.choice import open_sampler
 from boltztune.engines.population import resampled
-from boltztune.engines.protocol import Climber
-from boltztune.engines.samplers import sampler_of
 from boltztune.inference.annealing import Annealer
 from boltztune.inference.equilibrium import Equilibrium
 from boltztune.machine.backends import NumpyBackend
 from boltztune.machine.network import Network
+from boltztune.training.ptt.gradient import Tempered
 from boltztune.training.rebalancing import rebalanced
 
 FINAL_CHAINS, LEAST_FINAL_SWEEPS, FINAL_EFFORT = 4096, 100, 0.15
@@ -48,12 +48,14 @@ def renewal_due(n_done: int, n_epochs: int) -> Renewal | None:
     return due[-1] if due else None
 
 
-def renew(renewal: Renewal, trainer: Climber, rbm: Network, starts: np.ndarray, seed: int) -> None:
+def renew(
+    renewal: Renewal, gradient: Tempered, rbm: Network, starts: np.ndarray, seed: int
+) -> None:
     """Fill the reservoir by a climb and by annealing, in proportion to the mass that each finds."""
-    work, backend = renewal.effort * trainer.work, NumpyBackend(seed)
-    annealer, old = Annealer(rbm, starts, backend), trainer.stock()
-    kept = trainer.carried_to(annealer.sampler) if renewal.only_checks else None
-    climb = trainer.climb(rbm.layers[0], work, renewal.least_chains)
+    work, backend = renewal.effort * gradient.work, NumpyBackend(seed)
+    annealer, old = Annealer(rbm, starts, backend, gradient.engine), gradient.stock()
+    kept = gradient.ladder.carried_to(annealer.sampler) if renewal.only_checks else None
+    climb = gradient.climb(rbm.layers[0], work, renewal.least_chains)
     annealed = annealer.run(RIVAL_CHAINS, _temperatures(work / 2, RIVAL_CHAINS), resampling=True)
     states, excess = climb.states if kept is None else kept, annealed.log_z - climb.log_z
     if kept is None or excess > TOLERATED_SHORTFALL + 2 * climb.stderr:
@@ -64,24 +66,24 @@ def renew(renewal: Renewal, trainer: Climber, rbm: Network, starts: np.ndarray, 
     if kept is None:
         count = int(RETAINED_SHARE * len(states))
         states[_some_of(states, count, backend)] = old[_some_of(old, count, backend)]
-    trainer.restock(states)
+    gradient.restock(states)
 
 
 def conclude(
-    trainer: Climber, rbm: Network, starts: np.ndarray, seed: int, *, rebalances: bool = False
+    gradient: Tempered, rbm: Network, starts: np.ndarray, seed: int, *, rebalances: bool = False
 ) -> tuple[Network, Equilibrium | None]:
     """Return the model with its log Z and samples; without, if the climb has missed some mass.
 
     ``rebalances`` lets the hidden biases be corrected. ``starts`` must then stand for the rows.
     """
-    carried = trainer.carried_to(sampler_of(rbm, seed))
-    work = max(FINAL_EFFORT * trainer.work, LEAST_FINAL_SWEEPS * FINAL_CHAINS)
-    climb = trainer.climb(rbm.layers[0], work, FINAL_CHAINS)
+    carried = gradient.ladder.carried_to(open_sampler(rbm, seed, gradient.engine))
+    work = max(FINAL_EFFORT * gradient.work, LEAST_FINAL_SWEEPS * FINAL_CHAINS)
+    climb = gradient.climb(rbm.layers[0], work, FINAL_CHAINS)
     if climb.stderr > WANTED_STDERR:
-        climb = trainer.climb(rbm.layers[0], SECOND_EFFORT * work, FINAL_CHAINS)
-    if rebalances and (corrected := rebalanced(rbm, climb, starts, seed)):
+        climb = gradient.climb(rbm.layers[0], SECOND_EFFORT * work, FINAL_CHAINS)
+    if rebalances and (corrected := rebalanced(rbm, climb, starts, seed, gradient.engine)):
         (rbm, climb), carried = corrected, None
-    annealer = Annealer(rbm, starts, NumpyBackend(seed))
+    annealer = Annealer(rbm, starts, NumpyBackend(seed), gradient.engine)
     check = annealer.run(CHECKING_CHAINS, _temperatures(work / 5, CHECKING_CHAINS))
     if check.log_z - climb.log_z > TOLERATED_SHORTFALL + 3 * math.hypot(check.stderr, climb.stderr):
         return rbm, None
@@ -89,7 +91,7 @@ def conclude(
         annealer.sampler.sweep(carried, SETTLING_SWEEPS)
         if _are_alike(*map(annealer.sampler.log_weights, (carried, climb.states))):
             climb = climb._replace(states=carried)
-    return rbm, Equilibrium.of(rbm, climb, seed)
+    return rbm, Equilibrium.above(rbm, climb.states, seed, climb.log_z, climb.stderr)
 
 
 def _some_of(states: np.ndarray, count: int, backend: NumpyBackend) -> np.ndarray:

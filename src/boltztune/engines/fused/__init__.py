@@ -1,5 +1,4 @@
-"""Numba SIMD kernels, a package for each kind of work.
+"""Numba SIMD kernels, a package for each family. ``engines.families`` says what each supports.
 
-They share ``simd``, the vector type; ``maths``, the sigmoid and the random numbers; ``memory``,
-aligned arrays; and ``compiling``.
+They share ``simd``, the vector type; ``maths``; ``memory``, padded arrays; and ``compiling``.
 """

@@ -1,7 +1,7 @@
 """How kernels are compiled and cached."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,29 @@ _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 kernel: Callable[..., Any] = njit(no_cpython_wrapper=True, **_OPTIONS)
 inlined: Callable[..., Any] = njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)
+
+
+Kernel = Callable[..., None]
+
+
+def by_width(build: Callable[[int], Kernel], counts: Sequence[int]) -> Kernel:
+    """Return a kernel that takes a count k of registers first, and hands the rest to ``build(k)``.
+
+    A sum stays in registers only if their number is a constant, so each is compiled apart.
+    """
+    widest, own = counts[-1], build(counts[-1])
+    if len(counts) == 1:
+        return kernel(lambda registers, *others: own(*others))
+    narrower = by_width(build, counts[:-1])
+
+    @kernel
+    def choose(registers: int, *others: Any) -> None:
+        if registers == widest:
+            own(*others)
+        else:
+            narrower(registers, *others)
+
+    return choose
 
 
 def _source_digest(function: Callable[..., Any]) -> str:

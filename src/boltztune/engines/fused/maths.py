@@ -1,9 +1,11 @@
-"""The sigmoid and the random numbers, on vectors."""
+"""The sigmoid, the logarithm, the random numbers and Adam, on vectors."""
 
+import math
 from typing import Any
 
 import numpy as np
 
+from boltztune.engines.constants import ADAM_SECOND_DECAY
 from boltztune.engines.fused.compiling import inlined
 from boltztune.engines.fused.simd import as_bits, clamp, fma, from_bits, is_less
 
@@ -73,3 +75,11 @@ def uniform(row_key: Any, units: Any) -> Any:
 def draw_bits(logits: Any, draws: Any) -> Any:
     """``draws < sigmoid(logits)`` as 0.0 or 1.0, without the division."""
     return is_less(fma(draws, odds_against(logits), draws), 1.0)
+
+
+@inlined
+def adam(first: Any, second: Any, gradient: Any, momentum: float, epsilon: float) -> Any:
+    """Return the new moments, and what the first is divided by. Scalars do as well as vectors."""
+    first = first * np.float32(momentum) + gradient
+    second = second * np.float32(ADAM_SECOND_DECAY) + gradient * gradient
+    return first, second, math.sqrt(second) + np.float32(epsilon)

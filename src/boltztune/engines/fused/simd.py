@@ -5,6 +5,7 @@ one wide LLVM vector, which would spill. Arithmetic works as in NumPy: scalars a
 lanes. Memory is addressed by flat element offsets, with no bounds checks.
 """
 
+import math
 import operator
 import platform
 from collections.abc import Callable
@@ -100,8 +101,14 @@ def fma(_: Any, a: Any, b: Any, c: Any) -> Typed:
 
 
 @intrinsic
-def sqrt(_: Any, x: Any) -> Typed:
+def _sqrt(_: Any, x: Any) -> Typed:
     return _lanewise((x,), lambda builder, x: _call(builder, f"llvm.sqrt.v{LANES}f32", _FLOATS, x))
+
+
+@overload(math.sqrt, jit_options={"forceinline": True, "no_cfunc_wrapper": True})
+def _(x):  # type: ignore[no-untyped-def]
+    if isinstance(x, Vector):
+        return lambda x: _sqrt(x)
 
 
 @intrinsic

@@ -1,4 +1,4 @@
-"""The types of visible unit, a module for each, and ``Units``, a layer that mixes them."""
+"""The types of unit, a module for each, and ``Units``, a layer that mixes them."""
 
 from boltztune.machine.units.base import UnitType
 from boltztune.machine.units.layer import Units

@@ -2,16 +2,25 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
-from typing import ClassVar, Self
+from typing import ClassVar, Protocol, Self
 
 import numpy as np
 from scipy import special
 
-from boltztune.machine.backends import Array, NumpyBackend, softplus
+from boltztune.machine.backends import Array, NumpyBackend
 
 _PIECE_VALUES = 2**16  # a piece of the hidden sums stays in the processor's cache
 
 ValueReader = Callable[[], Iterator[np.ndarray]]  # each call is a pass over the training values
+
+
+class HiddenLayer(Protocol):
+    """What it takes to sum the hidden ``Units`` out."""
+
+    @property
+    def all_bernoulli(self) -> bool: ...
+
+    def log_partition(self, inputs: np.ndarray) -> np.ndarray: ...
 
 
 class UnitType(ABC):
@@ -80,7 +89,7 @@ class UnitType(ABC):
         return self.support, self.log_measure(self.support)[:, 0]
 
     def score_outcomes(
-        self, others: np.ndarray, weights: np.ndarray, bias: np.ndarray
+        self, others: np.ndarray, weights: np.ndarray, bias: np.ndarray, hidden: HiddenLayer
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return one variable's outcomes, and each row's unnormalised log-probability of each.
 
@@ -88,17 +97,22 @@ class UnitType(ABC):
         """
         states, log_measure = self.outcomes(weights, bias)
         shifts = (states @ weights).astype(others.dtype)
-        return states, states @ bias + log_measure + _hidden_sums(others, shifts)
+        return states, states @ bias + log_measure + _hidden_sums(others, shifts, hidden)
 
     def log_conditional(
-        self, states: np.ndarray, inputs: np.ndarray, weights: np.ndarray, bias: np.ndarray
+        self,
+        states: np.ndarray,
+        inputs: np.ndarray,
+        weights: np.ndarray,
+        bias: np.ndarray,
+        hidden: HiddenLayer,
     ) -> np.ndarray:
         """Return each variable's ``log P(state | the rest)``. ``inputs`` is the hidden units'."""
         result = self.log_measure(states).astype(np.float64)
-        result += softplus(inputs).sum(1, dtype=np.float64, keepdims=True)
+        result += hidden.log_partition(inputs)[:, None]
         for variable, own in enumerate(self.spans()):
             others = inputs - states[:, own] @ weights[own]
-            _, scores = self.score_outcomes(others, weights[own], bias[own])
+            _, scores = self.score_outcomes(others, weights[own], bias[own], hidden)
             result[:, variable] += states[:, own] @ bias[own] - special.logsumexp(scores, axis=1)
         return result
 
@@ -169,8 +183,9 @@ def nearest_states(states: np.ndarray, support: np.ndarray) -> np.ndarray:
     return (states @ support.T - np.square(support).sum(1) / 2).argmax(-1)
 
 
-def _hidden_sums(inputs: np.ndarray, shifts: np.ndarray) -> np.ndarray:
-    """Return ``Σ_j softplus(inputs[r, j] + shifts[s, j])`` for each row r and shift s."""
+def _hidden_sums(inputs: np.ndarray, shifts: np.ndarray, hidden: HiddenLayer) -> np.ndarray:
+    """Return the log partition at ``inputs[r] + shifts[s]``, for each row r and shift s."""
     step = max(1, _PIECE_VALUES // shifts.size)
     pieces = (inputs[start : start + step, None] for start in range(0, len(inputs), step))
-    return np.concatenate([softplus(piece + shifts).sum(-1, dtype=np.float64) for piece in pieces])
+    sums = [hidden.log_partition((piece + shifts).reshape(-1, shifts.shape[1])) for piece in pieces]
+    return np.concatenate(sums).reshape(len(inputs), len(shifts))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from boltztune.machine.backends import Array, NumpyBackend, sigmoid, softplus
-from boltztune.machine.units.base import UnitType
+from boltztune.machine.units.base import HiddenLayer, UnitType
 
 _MODERATE_WEIGHT = 30  # below this, exp(weight) is safe in float32
 
@@ -32,17 +32,22 @@ class Bernoulli(UnitType):
         return np.log(shares / (1 - shares))
 
     def log_conditional(
-        self, states: np.ndarray, inputs: np.ndarray, weights: np.ndarray, bias: np.ndarray
+        self,
+        states: np.ndarray,
+        inputs: np.ndarray,
+        weights: np.ndarray,
+        bias: np.ndarray,
+        hidden: HiddenLayer,
     ) -> np.ndarray:
         """All bits at once, by their log-odds. A grey value scores both outcomes, in proportion."""
         is_binary = (states * states == states).all(1)
-        is_quick = is_binary & (np.abs(weights).max() < _MODERATE_WEIGHT)
+        is_quick = is_binary & hidden.all_bernoulli & (np.abs(weights).max() < _MODERATE_WEIGHT)
         log_odds = np.empty(states.shape)
         if is_quick.any():
             log_odds[is_quick] = _log_odds_of_bits(states[is_quick], inputs[is_quick], weights)
         for row in np.flatnonzero(~is_quick):
             off = inputs[row] - states[row, :, None] * weights
-            log_odds[row] = (softplus(off + weights) - softplus(off)).sum(1)
+            log_odds[row] = hidden.log_partition(off + weights) - hidden.log_partition(off)
         log_odds += bias
         return states * log_odds - self.log_partition(log_odds)
 

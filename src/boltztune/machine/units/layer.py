@@ -45,7 +45,7 @@ class Variable(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Units:
-    """The visible layer. Units and variables stand in the order of the user's columns."""
+    """A layer. Its units and variables stand in the order of the user's columns."""
 
     visible: str | list[str]  # the types' names, for all columns or for each
     blocks: Sequence[Block]
@@ -70,7 +70,6 @@ class Units:
 
     @classmethod
     def bits(cls, count: int) -> Self:
-        """Return a layer of Bernoulli units, as every hidden layer is."""
         everything = slice(0, count)
         block = Block(Bernoulli(count), everything, everything, everything)
         return cls("bernoulli", [block], count, count, count)
@@ -174,6 +173,13 @@ class Units:
         """Return a mask of rows × variables, False for the gaps."""
         is_plain = self.n_variables == self.n_units
         return ~np.isnan(states if is_plain else states[:, self.first_units])
+
+    def states_of(self, numbers: np.ndarray) -> np.ndarray:
+        """Return the states of rows × variables of state numbers, with NaN where those are −1."""
+        states = np.empty((len(numbers), self.n_units), np.float32)
+        for variable, own in zip(self.variables, numbers.T, strict=True):
+            states[:, variable.units] = np.where(own[:, None] < 0, np.nan, variable.support[own])
+        return states
 
     def join(self, axis: str, compute: Callable[[Block], np.ndarray]) -> np.ndarray:
         """Put each block's result in its place among the "columns", "units" or "variables"."""
@@ -292,7 +298,7 @@ def _types_and_columns(names: Sequence[str]) -> list[tuple[UnitType, np.ndarray]
                 f"visible holds {name!r}. Use {', '.join(map(repr, UNIT_TYPES))}. The columns that "
                 "share a NAME are a one-hot group."
             )
-    # The order of the blocks is the order of the random draws, which a seed must keep.
+    # Model files hold the blocks' calibrations in this order.
     ordered = sorted(blocks.items(), key=lambda item: list(UNIT_TYPES).index(item[0][0]))
     parts = []
     for (name, size), columns in ordered:

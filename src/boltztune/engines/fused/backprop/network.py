@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from boltztune.engines.adam import adam_factors
+from boltztune.engines.constants import ADAM_FIRST_DECAY, adam_factors
 from boltztune.engines.fused.backprop import passes
 from boltztune.engines.fused.backprop.products import BLOCK, multiply
-from boltztune.engines.fused.memory import aligned_zeros
+from boltztune.engines.fused.memory import aligned_zeros, pad, round_up
 from boltztune.engines.fused.simd import FLUSH_DENORMALS
 from boltztune.machine.feedforward import FeedForward, Update
 from boltztune.machine.units import Units
@@ -17,8 +18,7 @@ from boltztune.machine.units import Units
 _PLAIN, _LEFT_TRANSPOSED, _RIGHT_TRANSPOSED = (False, False), (True, False), (False, True)
 
 
-def _padded(length: int) -> int:
-    return -(-length // BLOCK) * BLOCK
+_padded = partial(round_up, multiple=BLOCK)
 
 
 class _Trained:
@@ -47,7 +47,7 @@ class _Node(NamedTuple):
 
 
 class FusedLearner:
-    """A ``Learner`` for batches of up to ``batch_size`` rows."""
+    """The twin of ``learners.Learner``, for batches of up to ``batch_size`` rows."""
 
     def __init__(
         self,
@@ -92,15 +92,14 @@ class FusedLearner:
                 errors *= known
             self._backward(n_rows)
             self._n_steps += 1
-            factor, epsilon = adam_factors(self._n_steps)
+            factor, epsilon = adam_factors(self._n_steps, ADAM_FIRST_DECAY)
             for group, kept in (self._weights, 1.0 - rate * self._decay), (self._biases, 1.0):
                 for x in group:
                     passes.adam_step(x.state, x.shape, 1 / n_rows, kept, rate * factor, epsilon)
 
-    def worsened(self, n_rows: int, limits: np.ndarray, length: float) -> np.ndarray:
+    def adversarial(self, n_rows: int, limits: np.ndarray, length: float) -> np.ndarray:
         inputs, width = self._tape[0], self._widths[0]
-        padded = np.zeros((2, _padded(width)), np.float32)
-        padded[:, :width] = limits
+        padded = pad(limits, _padded(width))
         with _denormals_flushed():
             self._down(inputs.slopes, self._upward[1], 0, n_rows)
             passes.climb(inputs.slopes, inputs.output, padded, n_rows, float(length))

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from boltztune.engines.constants import ADAM_FIRST_DECAY, ADAM_SECOND_DECAY
+from boltztune.engines.constants import ADAM_FIRST_DECAY
 from boltztune.engines.fused.compiling import entry_point
-from boltztune.engines.fused.maths import mix, sigmoid, uniform
+from boltztune.engines.fused.maths import adam, mix, sigmoid, uniform
 from boltztune.engines.fused.simd import (
     LANES,
     clamp,
@@ -12,7 +12,6 @@ from boltztune.engines.fused.simd import (
     is_less,
     lane_numbers,
     load,
-    sqrt,
     store,
     swap_float_mode,
     total,
@@ -113,9 +112,9 @@ def adam_step(
     for row in range(shape[0]):
         for place in range(row * stride, row * stride + shape[1], LANES):
             gradient = load(state, plane + place, 1) * scale
-            first = fma(load(state, 2 * plane + place, 1), ADAM_FIRST_DECAY, gradient)
-            second = fma(load(state, 3 * plane + place, 1), ADAM_SECOND_DECAY, gradient * gradient)
+            first, second = load(state, 2 * plane + place, 1), load(state, 3 * plane + place, 1)
+            first, second, spread = adam(first, second, gradient, ADAM_FIRST_DECAY, epsilon)
             store(state, 2 * plane + place, first)
             store(state, 3 * plane + place, second)
             shrunk = load(state, place, 1) * kept
-            store(state, place, fma(first / (sqrt(second) + epsilon), -rate, shrunk))
+            store(state, place, fma(first / spread, -rate, shrunk))

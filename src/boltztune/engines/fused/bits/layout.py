@@ -13,9 +13,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from boltztune.engines.fused.memory import aligned_zeros
+from boltztune.engines.fused.memory import ALWAYS_OFF, aligned_zeros, round_up
 from boltztune.engines.fused.simd import LANES
-from boltztune.engines.protocol import Settings
+from boltztune.engines.rule import UpdateRule
 from boltztune.machine.network import Parameters
 
 TILE = 64
@@ -26,7 +26,6 @@ STRIP_REGISTERS = (1, 2, 3, 4, 5, 6, 7, 8) + ((10, 13) if LANES == 8 else ())
 # Visible units are sampled a part at a time. More would spill registers or the first-level cache.
 PART = 32
 PART_REGISTERS = PART // LANES
-ALWAYS_OFF = -1e30
 
 
 class Group(NamedTuple):
@@ -73,7 +72,7 @@ class Work(NamedTuple):
 
 
 class Rule(NamedTuple):
-    """``Settings`` in the types that the kernels take."""
+    """``UpdateRule`` in the types that the kernels take."""
 
     key: np.uint64
     n_visible: int
@@ -88,7 +87,7 @@ class Rule(NamedTuple):
     down: np.float32
 
 
-def make_rule(settings: Settings, n_visible: int, seed: int) -> Rule:
+def make_rule(settings: UpdateRule, n_visible: int, seed: int) -> Rule:
     rates = settings.momentum, settings.fast_rate, settings.up, settings.down
     return Rule(
         np.uint64(seed),
@@ -106,7 +105,7 @@ def empty_group(n_visible: int, n_hidden: int) -> Group:
     registers = -(-n_hidden // LANES)
     strips = -(-registers // STRIP_REGISTERS[-1])
     width = LANES * next(count for count in STRIP_REGISTERS if count * strips >= registers)
-    padded = -(-n_visible // TILE) * TILE
+    padded = round_up(n_visible, TILE)
     return Group(
         aligned_zeros(strips, padded, width), aligned_zeros(padded), aligned_zeros(strips * width)
     )

@@ -4,9 +4,6 @@ Each sums only the rows that a non-zero value selects, and keeps the sum in regi
 of registers must be a constant, so the upward pass and the update are compiled for each width.
 """
 
-from collections.abc import Callable
-from typing import Any
-
 import numpy as np
 
 from boltztune.engines.constants import FAST_RETENTION
@@ -18,7 +15,7 @@ from boltztune.engines.fused.bits.layout import (
     Rule,
     Work,
 )
-from boltztune.engines.fused.compiling import kernel
+from boltztune.engines.fused.compiling import Kernel, by_width, kernel
 from boltztune.engines.fused.simd import (
     LANES,
     fma,
@@ -31,28 +28,6 @@ from boltztune.engines.fused.simd import (
     transpose,
     zeros,
 )
-
-Kernel = Callable[..., None]
-
-
-def _for_every_width(
-    build: Callable[[int], Kernel], counts: tuple[int, ...] = STRIP_REGISTERS
-) -> Kernel:
-    """Return a kernel that runs ``build(k)`` for weights whose strips are k registers wide."""
-    registers = counts[-1]
-    widest = build(registers)
-    if len(counts) == 1:
-        return widest
-    narrower = _for_every_width(build, counts[:-1])
-
-    @kernel
-    def choose(weights: np.ndarray, *others: Any) -> None:
-        if weights.shape[2] == registers * LANES:
-            widest(weights, *others)
-        else:
-            narrower(weights, *others)
-
-    return choose
 
 
 def _build_upward(registers: int) -> Kernel:
@@ -151,8 +126,8 @@ def _build_update(registers: int) -> Kernel:
     return update
 
 
-upward = _for_every_width(_build_upward)
-update = _for_every_width(_build_update)
+upward = by_width(_build_upward, STRIP_REGISTERS)
+update = by_width(_build_update, STRIP_REGISTERS)
 
 
 @kernel

@@ -90,7 +90,7 @@ def sum_inputs(weights: np.ndarray, work: Work, first: int, last: int, copied: i
             for unit in range(0, width, LANES):
                 start = zeros(1) if copied < 0 else load(work.inputs, source + unit, 1)
                 store(work.inputs, (strip * rows + row) * width + unit, start)
-    upward(weights, work.left, work.row_masks, work.inputs, first, last)
+    upward(weights.shape[2] // LANES, weights, work.left, work.row_masks, work.inputs, first, last)
 
 
 @kernel

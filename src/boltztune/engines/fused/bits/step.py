@@ -24,7 +24,7 @@ from boltztune.engines.fused.bits.states import (
 )
 from boltztune.engines.fused.compiling import entry_point, kernel
 from boltztune.engines.fused.maths import mix, sigmoid
-from boltztune.engines.fused.simd import FLUSH_DENORMALS, fma, load, swap_float_mode, total
+from boltztune.engines.fused.simd import FLUSH_DENORMALS, LANES, fma, load, swap_float_mode, total
 
 # Plain integers rather than literals, for which Numba would compile a callee once each.
 _ZERO, _NOTHING = np.int64(0), np.int64(-1)
@@ -88,9 +88,12 @@ def finish_gradient(work: Work, rule: Rule, batch: int, relative: bool) -> None:
 @kernel
 def _learn(state: State, batch: int, rate: float, decay: float) -> None:
     model, velocity, chain_model, work, rule = state
-    left, right, masks = work.left, work.right, work.column_masks
+    weights, factors = (
+        (model[0], velocity[0], chain_model[0]),
+        (work.left, work.right, work.column_masks),
+    )
     visible, hidden = work.visible_gradient, work.hidden_gradient
-    update(model[0], velocity[0], chain_model[0], left, right, masks, batch, rate, decay, rule)
+    update(model.weights.shape[2] // LANES, *weights, *factors, batch, rate, decay, rule)
     update_bias(model[1], velocity[1], chain_model[1], visible, batch, rate, rule)
     update_bias(model[2], velocity[2], chain_model[2], hidden, batch, rate, rule)
 

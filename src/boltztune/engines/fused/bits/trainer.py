@@ -6,7 +6,7 @@ from boltztune.engines.fused.bits import layout
 from boltztune.engines.fused.bits.step import State, run_batches
 from boltztune.engines.fused.compiling import with_fixed_types
 from boltztune.engines.fused.memory import read_only
-from boltztune.engines.protocol import DIVERGED, Settings
+from boltztune.engines.rule import DIVERGED, UpdateRule
 from boltztune.machine.network import Parameters
 from boltztune.machine.rows import Rows
 
@@ -21,10 +21,12 @@ _NO_FLOATS = read_only(np.zeros((0, 0), np.float32))
 _run_batches = with_fixed_types(run_batches)
 
 
-class FusedTrainer:
+class BitTrainer:
     """An RBM in training, in the padded layout of ``layout``."""
 
-    def __init__(self, start: Parameters, mean: np.ndarray, settings: Settings, seed: int) -> None:
+    def __init__(
+        self, start: Parameters, mean: np.ndarray, settings: UpdateRule, seed: int
+    ) -> None:
         self.shape = n_visible, n_hidden = start.weights.shape
         if (len(start.visible_bias), len(start.hidden_bias), len(mean)) != (*self.shape, n_visible):
             raise ValueError(f"The biases and means do not fit weights of shape {self.shape}.")

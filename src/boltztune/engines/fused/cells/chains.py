@@ -2,29 +2,22 @@
 
 import numpy as np
 
+from boltztune.engines.cells import CellSampler
 from boltztune.engines.fused.cells import layout
 from boltztune.engines.fused.cells.gibbs import run_sweeps, score_known
-from boltztune.engines.state_table import state_table
 from boltztune.machine.network import Network
 
 _NO_SUMS = np.zeros((0, 0), np.float32)
 
 
-class CellSampler:
-    """Works on *state numbers*, as in ``Rows``: rows × variables. Threads may share it."""
-
+class FusedCellSampler(CellSampler):
     def __init__(self, rbm: Network) -> None:
-        self.table = state_table(rbm.units)
+        super().__init__(rbm)
         self._model = layout.pack(self.table, rbm.layers[0], rbm.units.mean(rbm.base[None])[0])
 
     def sweep(
         self, numbers: np.ndarray, free: np.ndarray, n_settling: int, n_summed: int, seed: int
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Redraw the ``free`` cells, of which those at −1 have no state yet.
-
-        Return the new numbers, and as rows × states the free cells' conditionals, averaged over
-        the last ``n_summed`` sweeps.
-        """
         codes = self._codes(numbers)
         codes = np.ascontiguousarray(np.where(free & (codes >= 0), ~codes, codes))
         sums = np.zeros((len(codes), self.table.n_states), np.float32) if n_summed else _NO_SUMS
@@ -34,7 +27,6 @@ class CellSampler:
         return numbers, sums / np.float32(max(n_summed, 1))
 
     def score(self, numbers: np.ndarray, inputs: np.ndarray) -> np.ndarray:
-        """Return rows × states of unnormalised log-probabilities; 0 for a gap's states."""
         if inputs.shape[0] != len(numbers) or inputs.shape[1] > self._model.weights.shape[1]:
             raise ValueError(f"Inputs of shape {inputs.shape} do not fit this model.")
         scores = np.zeros((len(numbers), self.table.n_states), np.float32)

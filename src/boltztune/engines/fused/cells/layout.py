@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from boltztune.engines.fused.memory import aligned_zeros
+from boltztune.engines.cells import StateTable
+from boltztune.engines.fused.memory import aligned_zeros, pad, round_up
 from boltztune.engines.fused.simd import LANES
-from boltztune.engines.state_table import StateTable
 from boltztune.machine.network import Parameters
 
 CHUNK_REGISTERS = 4
@@ -67,14 +67,8 @@ class Sparse(NamedTuple):
         return cls(csr.indptr.astype(np.int64), csr.indices.astype(np.int64), csr.data.astype("f"))
 
 
-def padded_width(n_hidden: int) -> int:
-    return -(-n_hidden // CHUNK) * CHUNK
-
-
 def padded(matrix: np.ndarray) -> np.ndarray:
-    result = aligned_zeros(len(matrix), padded_width(matrix.shape[1]))
-    result[:, : matrix.shape[1]] = matrix
-    return result
+    return pad(matrix, round_up(matrix.shape[1], CHUNK))
 
 
 def lines_of(table: StateTable, mean: np.ndarray) -> sparse.csr_array:

@@ -1,4 +1,4 @@
-"""Steps of Adam up the pseudo-likelihood: the twin of ``engines.pseudo_likelihood``.
+"""Steps of Adam up the pseudo-likelihood: the twin of ``gradients.pseudo_likelihood``.
 
 With q = (the observed state as a one-hot vector) − (its conditional), and σ_kj the probability of
 hidden unit j if the variable were in state k, a known cell adds q_k σ_kj to the gradient of W_kj.
@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from boltztune.engines.constants import ADAM_EPSILON, ADAM_SECOND_DECAY
+from boltztune.engines.constants import AVERAGING_SPAN, adam_factors
 from boltztune.engines.fused.cells.conditionals import (
     fill_slots,
     line_of,
@@ -32,7 +32,7 @@ from boltztune.engines.fused.cells.layout import (
     Work,
 )
 from boltztune.engines.fused.compiling import entry_point, inlined, kernel
-from boltztune.engines.fused.maths import mix, odds_against
+from boltztune.engines.fused.maths import adam, mix, odds_against
 from boltztune.engines.fused.simd import (
     FLUSH_DENORMALS,
     LANES,
@@ -45,7 +45,6 @@ from boltztune.engines.fused.simd import (
     nonzero_mask,
     peek,
     rough_reciprocal,
-    sqrt,
     store,
     swap_float_mode,
     total,
@@ -53,6 +52,8 @@ from boltztune.engines.fused.simd import (
 )
 
 NEGLIGIBLE = 1e-4  # a state that is less likely than this is left out of the gradient
+
+_adam_factors = inlined(adam_factors)
 
 
 class Learnt(NamedTuple):
@@ -91,7 +92,6 @@ class Step(NamedTuple):
     penalty: float
     likelihood_weight: float
     momentum: float
-    averaging_span: int
     batch_size: int
 
 
@@ -206,10 +206,13 @@ def _weighted_lines(matrix: Sparse, row: int, lines: np.ndarray, unit: int) -> A
 
 @inlined
 def _adam(learnt: Learnt, at: int, gradient: Any, kept: float, rates: Any) -> None:
-    momentum, rate, root, recent = rates
-    first = fma(load(learnt.first, at, CHUNK_REGISTERS), momentum, gradient)
-    second = fma(load(learnt.second, at, CHUNK_REGISTERS), ADAM_SECOND_DECAY, gradient * gradient)
-    change = first * rate * rough_reciprocal(fma(sqrt(second), root, ADAM_EPSILON))
+    momentum, rate, epsilon, recent = rates
+    first, second = (
+        load(learnt.first, at, CHUNK_REGISTERS),
+        load(learnt.second, at, CHUNK_REGISTERS),
+    )
+    first, second, spread = adam(first, second, gradient, momentum, epsilon)
+    change = first * rate * rough_reciprocal(spread)
     new = fma(load(learnt.values, at, CHUNK_REGISTERS), kept, change)
     average = load(learnt.average, at, CHUNK_REGISTERS)
     store(learnt.first, at, first)
@@ -222,12 +225,12 @@ def _adam(learnt: Learnt, at: int, gradient: Any, kept: float, rates: Any) -> No
 def _update(state: State, step: Step, n_rows: int) -> None:
     gradient, features, units = state.line_gradient, state.features, state.state_units
     width, count = gradient.shape[1], float(state.n_steps[0])
-    # The moments are kept as decaying sums, so their normalisers move into the rates.
+    factor, epsilon = _adam_factors(count, step.momentum)
     rates = (
-        np.float32(step.momentum),
-        np.float32(step.rate * (1 - step.momentum) / (1 - step.momentum**count)),
-        np.float32(((1 - ADAM_SECOND_DECAY) / (1 - ADAM_SECOND_DECAY**count)) ** 0.5),
-        np.float32(step.averaging_span / (count + step.averaging_span - 1)),
+        step.momentum,
+        step.rate * factor,
+        epsilon,
+        AVERAGING_SPAN / (count + AVERAGING_SPAN - 1),
     )
     for line in range(len(state.state_gradient)):
         error, state.state_gradient[line] = state.state_gradient[line], 0

@@ -3,15 +3,13 @@
 import numpy as np
 
 from boltztune._seeds import derive_seed
-from boltztune.engines.fantasies import count_chains, restarts
+from boltztune.engines.cells import state_table
 from boltztune.engines.fused.cells import layout
 from boltztune.engines.fused.cells.layout import Sparse, padded
 from boltztune.engines.fused.cells.learning import Learnt, State, Step, run_steps
-from boltztune.engines.penalty import STEPS_PER_ANCHOR, anchor_of
-from boltztune.engines.protocol import Settings, any_diverged
-from boltztune.engines.pseudo_likelihood import epoch_order, error_of, without_grey
-from boltztune.engines.state_table import state_table
-from boltztune.engines.tying import AVERAGING_SPAN, HIDDEN_OFFSET, Tying
+from boltztune.engines.gradients import pseudo_likelihood as pl
+from boltztune.engines.rule import UpdateRule, any_diverged
+from boltztune.engines.tying import HIDDEN_OFFSET, TiedParameters
 from boltztune.machine.backends import NumpyBackend
 from boltztune.machine.network import Parameters
 from boltztune.machine.rows import Rows
@@ -22,15 +20,15 @@ class CellTrainer:
     """An RBM in training. Each row keeps the Gibbs chain of its gaps."""
 
     def __init__(
-        self, start: Parameters, mean: np.ndarray, units: Units, settings: Settings, seed: int
+        self, start: Parameters, mean: np.ndarray, units: Units, settings: UpdateRule, seed: int
     ) -> None:
-        self._settings, self._seed, self._mean = settings, seed, mean
-        self._units, self._table, self._tying = units, state_table(units), Tying(units, mean)
+        self._settings, self._seed = settings, seed
+        self._table, self._tying = state_table(units), TiedParameters(units, mean)
         self._shape = _, n_hidden = start.weights.shape
         features, biases = self._tying.fit(start)
         model = layout.pack(self._table, start, mean)
         to_lines = self._tying.to_lines(layout.lines_of(self._table, mean))
-        is_hidden, n_chains = np.ones((1, n_hidden)), count_chains(settings)
+        is_hidden, n_chains = np.ones((1, n_hidden)), pl.count_chains(settings)
         self._state = State(
             model=model,
             work=layout.make_work(model),
@@ -61,24 +59,21 @@ class CellTrainer:
         if rows is not self._rows:
             self._n_rows_seen += rows.epoch_length
         if rows is not self._rows or rows.state_numbers is None:
-            numbers = without_grey(rows, self._backend).state_numbers
+            numbers = pl.without_grey(rows, self._backend).state_numbers
             assert numbers is not None
             self._rows, self._codes = rows, layout.codes_of(self._table, numbers)
         settings, batch = self._settings, self._settings.batch_size
         penalty = settings.l2_penalty / self._n_rows_seen
         strengths = float(learning_rate), float(decay), penalty, settings.likelihood_weight
-        step = Step(*strengths, settings.momentum, AVERAGING_SPAN, batch)
-        order = epoch_order(order, settings).astype(np.int64)
+        step = Step(*strengths, settings.momentum, batch)
+        order = pl.epoch_order(order, settings).astype(np.int64)
         weights = np.s_[:-1, : self._shape[1]]
-        for first in range(0, len(order), STEPS_PER_ANCHOR * batch):
-            self._state.anchor[weights] = anchor_of(self._state.features.values[weights])
-            index = order[first : first + STEPS_PER_ANCHOR * batch]
-            chains, sources = restarts(len(self._state.chains), order, self._backend.rng)
+        for first in range(0, len(order), pl.STEPS_PER_ANCHOR * batch):
+            self._state.anchor[weights] = pl.anchor_of(self._state.features.values[weights])
+            index = order[first : first + pl.STEPS_PER_ANCHOR * batch]
+            chains, sources = pl.restarts(len(self._state.chains), order, self._backend.rng)
             self._state.chains[chains] = np.minimum(self._codes[sources], ~self._codes[sources])
             run_steps(self._state, self._codes, index, step, np.uint64(self._seed))
-
-    def error(self, rows: Rows, index: np.ndarray) -> float:
-        return error_of(self.parameters(), self._mean, rows.take(index), self._settings)
 
     def has_diverged(self) -> bool:
         return any_diverged(self._state.features.values)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from boltztune.engines.fused.memory import aligned_zeros
+from boltztune.engines.fused.memory import ALWAYS_OFF, aligned_zeros, pad
 from boltztune.machine.units import Units
 from boltztune.machine.units.bernoulli import Bernoulli
 from boltztune.machine.units.gaussian import Gaussian
@@ -17,7 +17,6 @@ from boltztune.machine.units.gaussian import Gaussian
 BLOCK = 64  # chains that share each visit to the weights
 TILE = 64  # units to a word of the masks
 LINE = 16  # floats to a cache line, and to the widest register
-ALWAYS_OFF = -1e30
 
 
 class Side(NamedTuple):
@@ -56,16 +55,11 @@ def padded(count: int) -> int:
     return LINE * (lines + (lines % 8 == 0))
 
 
-def padded_rows(rows: np.ndarray, filler: float) -> np.ndarray:
-    result = aligned_zeros(*rows.shape[:-1], padded(rows.shape[-1]))
-    result[:] = filler
-    result[..., : rows.shape[-1]] = rows
-    return result
-
-
 def empty_side(n_own: int, n_other: int) -> Side:
     weights = aligned_zeros(padded(n_other), padded(n_own))
-    return Side(weights, padded_rows(np.zeros(n_own), ALWAYS_OFF), aligned_zeros(padded(n_own)))
+    return Side(
+        weights, pad(np.zeros(n_own), padded(n_own), ALWAYS_OFF), aligned_zeros(padded(n_own))
+    )
 
 
 def kinds_of(units: Units) -> Kinds:

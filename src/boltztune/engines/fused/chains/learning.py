@@ -1,10 +1,13 @@
 """The passes over whole matrices that a training step makes. LLVM vectorises the plain loops."""
 
+from typing import Any
+
 import numpy as np
 
-from boltztune.engines.constants import ADAM_EPSILON, ADAM_SECOND_DECAY
-from boltztune.engines.fused.compiling import entry_point
+from boltztune.engines.fused.compiling import entry_point, inlined
+from boltztune.engines.fused.maths import adam
 from boltztune.engines.fused.simd import FLUSH_DENORMALS, LANES, swap_float_mode, transpose
+from boltztune.engines.solver import Solver
 
 
 @entry_point
@@ -17,59 +20,62 @@ def copy_transposed(source: np.ndarray, target: np.ndarray) -> None:
 
 @entry_point
 def add_two_outer_products(
-    matrix: np.ndarray, a: np.ndarray, b: np.ndarray, c: np.ndarray, d: np.ndarray
+    result: np.ndarray,
+    matrix: np.ndarray,
+    a: np.ndarray,
+    b: np.ndarray,
+    c: np.ndarray,
+    d: np.ndarray,
 ) -> None:
-    """``matrix += aᵀ b + cᵀ d``; the matrix may be larger."""
+    """``result = matrix + aᵀ b + cᵀ d``, without the matrix's padding."""
     for row in range(len(a)):
-        line, left, right = matrix[row], a[row], c[row]
+        target, line, left, right = result[row], matrix[row], a[row], c[row]
         for column in range(len(b)):
-            line[column] += left * b[column] + right * d[column]
+            target[column] = line[column] + left * b[column] + right * d[column]
 
 
 @entry_point
-def penalise(values: np.ndarray, gradient: np.ndarray, l1: float, l2: float) -> None:
-    """Add both penalties' slopes to a flat gradient."""
+def _penalise(values: np.ndarray, gradient: np.ndarray, l1: float, l2: float) -> None:
     first, second = np.float32(l1), np.float32(l2)
     for at in range(len(values)):
         pull = first if values[at] > 0 else -first if values[at] < 0 else np.float32(0)
         gradient[at] -= pull + second * values[at]
 
 
-@entry_point
-def propose(
-    values: np.ndarray,
-    gradient: np.ndarray,
-    first: np.ndarray,
-    second: np.ndarray,
-    adam_step: int,
-    rate: float,
-    momentum: float,
-    decay: float,
-    l1_penalty: float,
-) -> None:
-    """Turn a flat ``gradient`` into the step for ``values``. ``adam_step`` counts from 1.
+@inlined
+def _shrunk(value: Any, cut: Any) -> Any:
+    return max(value - cut, np.float32(0)) + min(value + cut, np.float32(0))
 
-    If it is 0, the step is by momentum. The L1 penalty shrinks a value towards 0 and stops there.
-    """
+
+@entry_point
+def _propose(arrays: tuple[np.ndarray, ...], rates: tuple[np.float32, ...]) -> None:
+    """Turn a flat gradient into the step. Without second moments, that is by momentum."""
+    (values, gradient, first, second), (rate, momentum, decay, cut, epsilon) = arrays, rates
     mode = swap_float_mode(FLUSH_DENORMALS)
-    single = np.float32
-    kept, fading, zero = single(momentum), single(decay), single(0)
-    if adam_step:
-        root = np.sqrt((1 - ADAM_SECOND_DECAY) / (1 - ADAM_SECOND_DECAY**adam_step))
-        gain, penalty = single((1 - momentum) / (1 - momentum**adam_step)), single(l1_penalty)
-        reach, floor = single(rate / root), single(ADAM_EPSILON / root)
+    if len(second):
         for at in range(len(values)):
-            slope, old = gradient[at], values[at]
-            first[at] = kept * first[at] + slope
-            second[at] = single(ADAM_SECOND_DECAY) * second[at] + slope * slope
-            own_rate = reach / (np.sqrt(second[at]) + floor)
-            new, cut = old + own_rate * gain * first[at] - fading * old, own_rate * penalty
-            gradient[at] = max(new - cut, zero) + min(new + cut, zero) - old
+            first[at], second[at], spread = adam(
+                first[at], second[at], gradient[at], momentum, epsilon
+            )
+            old, reach = values[at], np.float32(1) / spread
+            gradient[at] = _shrunk(old + reach * rate * first[at] - decay * old, reach * cut) - old
     else:
-        own_rate, cut = single(rate), single(rate * l1_penalty / (1 - momentum))
         for at in range(len(values)):
             old = values[at]
-            first[at] = kept * first[at] + own_rate * gradient[at] - fading * old
-            new = old + first[at]
-            gradient[at] = max(new - cut, zero) + min(new + cut, zero) - old
+            first[at] = momentum * first[at] + rate * gradient[at] - decay * old
+            gradient[at] = _shrunk(old + first[at], cut) - old
     swap_float_mode(mode)
+
+
+class FusedSolver(Solver):
+    """The same steps in one pass over each array, all of which are contiguous float32."""
+
+    flush_steps = 0
+
+    def _penalise(self, weights: np.ndarray, gradient: np.ndarray, l1: float, l2: float) -> None:
+        _penalise(weights.reshape(-1), gradient.reshape(-1), l1, l2)
+
+    def _propose(self, number: int, gradient: np.ndarray, *rates: float) -> np.ndarray:
+        arrays = self._arrays[number], gradient, self._first[number], self._second[number]
+        _propose(tuple(x.reshape(-1) for x in arrays), tuple(map(np.float32, rates)))
+        return gradient

@@ -1,7 +1,7 @@
 """The passes over the weights: a layer's total input, and the gradient.
 
 Both work on a tile of rows and a strip of columns at a time, which a whole block of chains then
-finds in the first-level cache. A strip lives in registers, so each width is compiled apart.
+finds in the first-level cache. A strip lives in registers.
 """
 
 from collections.abc import Callable
@@ -10,12 +10,10 @@ from typing import Any
 import numpy as np
 
 from boltztune.engines.fused.chains.layout import TILE, Side
-from boltztune.engines.fused.compiling import kernel
+from boltztune.engines.fused.compiling import Kernel, by_width, kernel
 from boltztune.engines.fused.simd import LANES, fma, load, lowest_bit, nonzero_mask, peek, store
 
 WIDEST_STRIP = 7  # registers; a tile of this width takes 28 kB
-
-Kernel = Callable[..., None]
 
 
 def _build_input(registers: int) -> Kernel:
@@ -68,24 +66,8 @@ def _build_gradient(registers: int) -> Kernel:
     return spread
 
 
-def _for_widths_up_to(widest: int, build: Callable[[int], Kernel]) -> Kernel:
-    own = build(widest)
-    narrower = _for_widths_up_to(widest - 1, build) if widest > 1 else None
-    if narrower is None:
-        return kernel(lambda registers, *others: own(*others))
-
-    @kernel
-    def choose(registers: int, *others: Any) -> None:
-        if registers == widest:
-            own(*others)
-        else:
-            narrower(registers, *others)
-
-    return choose
-
-
 def _over_all_strips(build: Callable[[int], Kernel]) -> Kernel:
-    one_strip = _for_widths_up_to(WIDEST_STRIP, build)
+    one_strip = by_width(build, range(1, WIDEST_STRIP + 1))
 
     @kernel
     def run(matrix: Any, states: np.ndarray, masks: np.ndarray, other: np.ndarray, n: int) -> None:

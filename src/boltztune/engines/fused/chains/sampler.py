@@ -6,11 +6,12 @@ import numpy as np
 
 from boltztune._host import kernel_threads
 from boltztune.engines.fused.chains import layout
-from boltztune.engines.fused.chains.layout import ALWAYS_OFF, padded, padded_rows
+from boltztune.engines.fused.chains.layout import padded
 from boltztune.engines.fused.chains.learning import add_two_outer_products, copy_transposed
 from boltztune.engines.fused.chains.sweeps import ANNEAL, GATHER, MEASURE, SWEEP, Path, run_chains
-from boltztune.engines.fused.memory import aligned_zeros
-from boltztune.engines.gibbs import Bases, Gradient
+from boltztune.engines.fused.memory import ALWAYS_OFF, aligned_zeros, pad
+from boltztune.engines.gibbs import Bases
+from boltztune.engines.solver import follow
 from boltztune.machine.network import Parameters
 from boltztune.machine.units import Units
 
@@ -36,7 +37,7 @@ class FusedSampler:
         sides = tuple(self._visible), tuple(self._hidden)
         self._machine = *sides, self._visible_bias, tuple(self._kinds)
         self._blocks: list[tuple[np.ndarray, ...]] = []
-        widths = padded(n_visible), padded(n_hidden)
+        self._gradient, widths = aligned_zeros(*self._shape), (padded(n_visible), padded(n_hidden))
         self._sums = aligned_zeros(*widths), aligned_zeros(widths[0]), aligned_zeros(widths[1])
 
     def load(self, parameters: Parameters, up: float = 1, down: float = 1) -> None:
@@ -66,26 +67,28 @@ class FusedSampler:
         if len(origins) != len(states) or origins.max() >= len(bases.visible):
             raise ValueError("The origins do not fit the chains and the bases.")
         path = Path(
-            padded_rows(bases.visible, 0),
-            padded_rows(bases.hidden, ALWAYS_OFF),
+            pad(bases.visible, padded(self._shape[0])),
+            pad(bases.hidden, padded(self._shape[1]), ALWAYS_OFF),
             origins.astype(np.int64),
             betas.astype(np.float32),
         )
         return self._run(ANNEAL, states, len(betas) - 1, path)
 
     def gradient(
-        self, data: np.ndarray, chains: np.ndarray, offsets: tuple[np.ndarray, np.ndarray]
-    ) -> Gradient:
+        self, data: np.ndarray, chains: np.ndarray, offsets: list[np.ndarray]
+    ) -> list[np.ndarray]:
         (n_visible, n_hidden), (products, visible, hidden) = self._shape, self._sums
         for sums in self._sums:
             sums.fill(0)
         self._run(GATHER, data, 1, share=1 / len(data))
-        hidden_mean = hidden[:n_hidden].copy()
+        if offsets:
+            follow(offsets[1], hidden[:n_hidden])
         self._run(GATHER, chains, 1, share=-1 / len(chains))
         visible, hidden = visible[:n_visible], hidden[:n_hidden]
-        shift = self._visible.reference[:n_visible] - offsets[0]
-        add_two_outer_products(products, shift, hidden, visible, -offsets[1])
-        return Gradient(products, visible, hidden, hidden_mean)
+        below, above = offsets or (0, np.zeros_like(hidden))
+        shift = self._visible.reference[:n_visible] - below
+        add_two_outer_products(self._gradient, products, shift, hidden, visible, -above)
+        return [self._gradient, visible, hidden]
 
     def _run(
         self, job: int, states: np.ndarray, n_sweeps: int, path: Path = _NO_PATH, share: float = 0.0

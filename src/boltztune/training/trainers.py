@@ -1,0 +1,71 @@
+"""Starting a trainer: a gradient and a solver, or the kernels that stand for both."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from boltztune._seeds import derive_seed
+from boltztune.engines.choice import choose_family, open_sampler
+from boltztune.engines.gradients.contrastive import Contrastive, MeanField, Sampled
+from boltztune.engines.gradients.pseudo_likelihood import PseudoLikelihood
+from boltztune.engines.rule import Trainer, UpdateRule
+from boltztune.engines.solver import Solver
+from boltztune.engines.trainer import PlainTrainer
+from boltztune.machine.backends import open_backend
+from boltztune.machine.network import Network, Parameters
+from boltztune.machine.rows import Rows
+from boltztune.training.plans import LayerPlan, StackPlan
+from boltztune.training.ptt.gradient import JointlyTempered, Tempered
+
+
+def start_trainer(
+    plan: LayerPlan, rows: Rows, start: Parameters, mean: np.ndarray, seed: int
+) -> Trainer:
+    """``mean`` is the visible offset for centering."""
+    rule, units = plan.rule, rows.units
+    family = choose_family(rows, rule, plan.engine, plan.device)
+    if family == "bits":
+        from boltztune.engines.fused.bits.trainer import BitTrainer
+
+        return BitTrainer(start, mean, rule, seed)
+    if family == "cells":
+        from boltztune.engines.fused.cells.trainer import CellTrainer
+
+        return CellTrainer(start, mean, units, rule, seed)
+    if rule.algorithm == "ptt":
+        engine, solver = _chains_of(family)
+        return PlainTrainer(Tempered(start, mean, units, rule, seed, engine), solver)
+    if family == "chains":
+        sampler = open_sampler(rule.rbm(units, start), derive_seed(seed, "chains"), typical=mean)
+        return PlainTrainer(Sampled(start, mean, units, rule, sampler), _chains_of(family)[1])
+    kind = PseudoLikelihood if rule.algorithm == "pl" else Contrastive
+    return PlainTrainer(kind(start, mean, units, rule, open_backend(plan.device, seed)))
+
+
+def start_joint_trainer(plan: StackPlan, rows: Rows, start: Network, seed: int) -> PlainTrainer:
+    """Its ``train`` takes the learning rate as the decay, of which each layer has its own share."""
+    bottom, joint = plan.layers[0], plan.joint
+    assert joint is not None
+    trainer: PlainTrainer
+    if joint.is_tempered:
+        rule = replace(bottom.rule, algorithm="ptt", gibbs_steps=joint.gibbs_steps, centering=True)
+        rule = replace(rule, up=1, down=1, l2_penalty=0, likelihood_weight=0, min_steps=0)
+        engine, solver = _chains_of(choose_family(rows, rule, bottom.engine, "cpu"))
+        trainer = PlainTrainer(JointlyTempered(start, rows, rule, seed, engine), solver)
+    else:
+        rule = UpdateRule("pcd", joint.gibbs_steps, bottom.rule.batch_size)
+        trainer = PlainTrainer(MeanField(start, rows.mean, rule, open_backend(bottom.device, seed)))
+    # Decay keeps the proportion to the learning rate that it had in the greedy stage.
+    decays = [x.weight_decay / (x.rule.learning_rate or math.inf) for x in plan.layers]
+    trainer.gradient.variables.decay_factors = decays[:1] if joint.is_tempered else decays
+    return trainer
+
+
+def _chains_of(family: str | None) -> tuple[str, type[Solver]]:
+    """Return the samplers' engine, and the solver."""
+    if family is None:
+        return "dense", Solver
+    from boltztune.engines.fused.chains.learning import FusedSolver
+
+    return "auto", FusedSolver
