@@ -12,6 +12,7 @@ from boltztune.engines.constants import (
 )
 from boltztune.engines.rule import UpdateRule
 from boltztune.machine.backends import HOST, Array, NumpyBackend
+from boltztune.machine.network import scaled
 
 NEGLIGIBLE = 1e-15
 
@@ -86,7 +87,7 @@ class Solver:
         if self._backend.on_host and self.flush_steps and self._n_steps % self.flush_steps == 0:
             for array in (*variables.weights, *variables.fast, *self._first):
                 array[abs(array) < NEGLIGIBLE] = 0
-            for array in self._second:
+            for array in self._second if self.is_adam else ():
                 array[array < NEGLIGIBLE**2] = 0
 
     def restart_at(self, values: Sequence[Array]) -> None:
@@ -102,17 +103,18 @@ class Solver:
             factor, epsilon = adam_factors(self._n_steps, momentum)
             rate, l1 = rate * factor, l1 * (1 - momentum**self._n_steps)
         cut = rate * l1 / (1 - momentum) if l1 else 0.0  # what a steady slope of l1 would move
-        penalties = [(x, cut) for x in decays] + [(0.0, 0.0)] * len(self._variables.biases)
-        return [
-            self._propose(number, gradient, rate, momentum, *penalties[number], epsilon)
-            for number, gradient in enumerate(gradients)
-        ]
+        for number, decay in enumerate(decays):
+            gradients[number] = self._propose(number, gradients[number], rate, decay, cut, epsilon)
+        for number in range(len(decays), len(gradients)):
+            gradients[number] = self._propose(number, gradients[number], rate, 0.0, 0.0, epsilon)
+        return gradients
 
-    def _propose(self, number: int, gradient: Array, *rates: float) -> Array:
+    def _propose(
+        self, number: int, gradient: Array, rate: float, decay: float, cut: float, epsilon: float
+    ) -> Array:
         """Return one array's step. The L1 penalty cuts a weight towards 0, and stops there."""
-        (rate, momentum, decay, cut, epsilon), add_scaled = rates, self._backend.add_scaled
         values, first, second = self._arrays[number], self._first[number], self._second[number]
-        first *= momentum
+        first *= self._rule.momentum
         if self.is_adam:
             first += gradient
             second *= ADAM_SECOND_DECAY
@@ -120,10 +122,11 @@ class Solver:
             spread = second**0.5 + epsilon
             step = rate * first / spread
         else:
-            add_scaled(first, rate, gradient)
+            gradient *= rate
+            first += gradient
             step, spread = first, 1
         if number < len(self._variables.weights):
-            add_scaled(step, -decay, values)
+            self._backend.add_scaled(step, -decay, values)
             if self._rule.l1_penalty:
                 step = step - (values + step).clip(-cut / spread, cut / spread)
         return step
@@ -134,6 +137,6 @@ class Solver:
     def _uncentre(self, biases: list[Array], changes: list[Array]) -> None:
         """A change of the centred model's weights shifts the biases of the plain one."""
         offsets = self._variables.offsets
-        for level, change in enumerate(changes[: len(offsets[1:])]):
-            biases[level] -= self._rule.down * (change @ offsets[level + 1])
-            biases[level + 1] -= self._rule.up * (offsets[level] @ change)
+        for level in range(len(offsets) - 1):
+            biases[level] -= scaled(self._rule.down, changes[level] @ offsets[level + 1])
+            biases[level + 1] -= scaled(self._rule.up, offsets[level] @ changes[level])

@@ -93,11 +93,11 @@ class Network:
         if layer > 0:
             total = total + (self.from_below(states, layer) if from_below is None else from_below)
         if layer < len(self.layers):
-            total = total + _scaled(self.down, states[layer + 1] @ self.layers[layer].weights.T)
+            total = total + scaled(self.down, states[layer + 1] @ self.layers[layer].weights.T)
         return total
 
     def from_below(self, states: Sequence[Array], layer: int) -> Array:
-        return _scaled(self.up, states[layer - 1] @ self.layers[layer - 1].weights)
+        return scaled(self.up, states[layer - 1] @ self.layers[layer - 1].weights)
 
     def conditional(
         self,
@@ -220,7 +220,8 @@ class Network:
         return self.conditional(means, 0)
 
 
-def _scaled(factor: float, product: Array) -> Array:
+def scaled(factor: float, product: Array) -> Array:
+    """Multiply in place, unless the factor is 1."""
     if factor != 1:
         product *= factor
     return product

@@ -183,9 +183,10 @@ class LayerStage(Stage[Parameters]):
         if hasattr(self._trainer, "error"):
             return self._trainer.error(self._rows, self._watched)
         rbm, mean = self._doubled(), self._rows.mean.astype(np.float32)
-        watched = self._rows.take(self._watched)
-        error = squared_error(watched, lambda x: rbm.up_and_down(np.where(np.isnan(x), mean, x)))
-        return error.of_states
+        states = self._rows.states(self._watched)
+        gaps = np.isnan(states)
+        squares = np.square(rbm.up_and_down(np.where(gaps, mean, states)) - states)[~gaps]
+        return float(squares.mean()) if len(squares) else 0.0
 
     def _error(self, rows: Rows) -> SquaredError:
         rbm = self._doubled()

@@ -12,7 +12,9 @@ from boltztune.engines.fused.simd import as_bits, clamp, fma, from_bits, is_less
 _LOG2_E = float(np.log2(np.e))
 _ROUNDER = 1.5 * 2**23  # adding this leaves the nearest integer in a float's lowest bits
 _ONE = 0x3F800000  # the bits of 1.0
-_TWO_TO_THE_23 = 0x4B000000
+_ROOT_HALF, _TWO_TO_THE_23 = 0x3F3504F3, 0x4B000000  # likewise
+HUGE = 3e38
+_S3, _S5, _S7, _S9, _S11 = ((-1) ** k / math.factorial(2 * k + 1) for k in range(1, 6))
 
 
 def _polynomial(function: Any, degree: int, domain: list[float]) -> list[float]:
@@ -43,11 +45,32 @@ def sigmoid(logits: Any) -> Any:
 @inlined
 def log(x: Any) -> Any:
     """The natural logarithm, to about 1e-6. Zero, NaN and infinity count as the nearest extreme."""
-    bits = as_bits(clamp(x, 2e-38, 3e38))
+    bits = as_bits(clamp(x, 2e-38, HUGE))
     exponent = from_bits((bits >> 23) ^ _TWO_TO_THE_23) - (2.0**23 + 127)
     t = from_bits(((bits << 9) >> 9) ^ _ONE) - 1.0
     rest = fma(fma(fma(fma(fma(fma(t, _L6, _L5), t, _L4), t, _L3), t, _L2), t, _L1), t, _L0)
     return fma(exponent, 1 / _LOG2_E, rest * t)
+
+
+@inlined
+def fine_log(x: Any) -> Any:
+    """The logarithm, to full relative precision near 1, where annealing sums thousands of them.
+
+    It splits off the power of two that leaves √½ to √2, and sums the series of artanh.
+    """
+    biased = (as_bits(x) + (_ONE - _ROOT_HALF)) >> 23
+    rest = from_bits(as_bits(x) + _ONE - (biased << 23))
+    ratio = (rest - 1.0) / (rest + 1.0)
+    square = ratio * ratio
+    series = fma(fma(fma(fma(square, 2 / 9, 2 / 7), square, 2 / 5), square, 2 / 3), square, 2.0)
+    return fma(from_bits(biased ^ _TWO_TO_THE_23) - (2.0**23 + 127), 1 / _LOG2_E, series * ratio)
+
+
+@inlined
+def softplus_parts(x: Any) -> Any:
+    """Return a and f with ``softplus(x) = a + log(f)``. As 1 ≤ f ≤ 2, many f share one log."""
+    positive = clamp(x, 0.0, HUGE)
+    return positive, odds_against(positive + positive - x) + 1.0
 
 
 @inlined
@@ -69,6 +92,16 @@ def uniform(row_key: Any, units: Any) -> Any:
     x = (x ^ (x >> 16)) * 0x85EBCA6B
     x = (x ^ (x >> 13) ^ np.uint32(row_key >> np.uint64(32))) * 0xC2B2AE35
     return from_bits((x >> 9) ^ _ONE) - (1.0 - 2.0**-24)
+
+
+@inlined
+def normal(first: Any, second: Any) -> Any:
+    """Box and Muller's draw from two uniform ones."""
+    radius = odds_against(fine_log(fine_log(first) * -2.0) * -0.5)
+    angle = (second - 0.5) * math.pi
+    square = angle * angle
+    series = fma(fma(fma(fma(square, _S11, _S9), square, _S7), square, _S5), square, _S3)
+    return radius * fma(series * square, angle, angle)
 
 
 @inlined

@@ -178,7 +178,8 @@ class Units:
         """Return the states of rows × variables of state numbers, with NaN where those are −1."""
         states = np.empty((len(numbers), self.n_units), np.float32)
         for variable, own in zip(self.variables, numbers.T, strict=True):
-            states[:, variable.units] = np.where(own[:, None] < 0, np.nan, variable.support[own])
+            gap = np.full(len(variable.units), np.nan)
+            states[:, variable.units] = np.vstack([variable.support, gap], dtype="f")[own]
         return states
 
     def join(self, axis: str, compute: Callable[[Block], np.ndarray]) -> np.ndarray:

@@ -5,9 +5,8 @@ from typing import Any
 import numpy as np
 
 from boltztune.engines.fused.chains.layout import BLOCK, LINE, Block, Kinds
-from boltztune.engines.fused.chains.maths import HUGE, normal
 from boltztune.engines.fused.compiling import kernel
-from boltztune.engines.fused.maths import draw_bits, mix, odds_against, uniform
+from boltztune.engines.fused.maths import HUGE, draw_bits, mix, normal, odds_against, uniform
 from boltztune.engines.fused.simd import (
     LANES,
     clamp,

@@ -1,5 +1,6 @@
 """The passes over whole matrices that a training step makes. LLVM vectorises the plain loops."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -48,14 +49,20 @@ def _shrunk(value: Any, cut: Any) -> Any:
 
 
 @entry_point
-def _propose(arrays: tuple[np.ndarray, ...], rates: tuple[np.float32, ...]) -> None:
+def _propose(arrays: tuple[np.ndarray, ...], gradient: np.ndarray, rates: Any) -> None:
     """Turn a flat gradient into the step. Without second moments, that is by momentum."""
-    (values, gradient, first, second), (rate, momentum, decay, cut, epsilon) = arrays, rates
+    (values, first, second), single = arrays, np.float32
+    rate, momentum, decay, cut = (
+        single(rates[0]),
+        single(rates[1]),
+        single(rates[2]),
+        single(rates[3]),
+    )
     mode = swap_float_mode(FLUSH_DENORMALS)
     if len(second):
         for at in range(len(values)):
             first[at], second[at], spread = adam(
-                first[at], second[at], gradient[at], momentum, epsilon
+                first[at], second[at], gradient[at], momentum, rates[4]
             )
             old, reach = values[at], np.float32(1) / spread
             gradient[at] = _shrunk(old + reach * rate * first[at] - decay * old, reach * cut) - old
@@ -72,10 +79,23 @@ class FusedSolver(Solver):
 
     flush_steps = 0
 
+    @cached_property
+    def _flat(self) -> list[tuple[np.ndarray, ...]]:
+        groups = zip(self._arrays, self._first, self._second, strict=True)
+        return [tuple(array.reshape(-1) for array in group) for group in groups]
+
     def _penalise(self, weights: np.ndarray, gradient: np.ndarray, l1: float, l2: float) -> None:
         _penalise(weights.reshape(-1), gradient.reshape(-1), l1, l2)
 
-    def _propose(self, number: int, gradient: np.ndarray, *rates: float) -> np.ndarray:
-        arrays = self._arrays[number], gradient, self._first[number], self._second[number]
-        _propose(tuple(x.reshape(-1) for x in arrays), tuple(map(np.float32, rates)))
+    def _propose(
+        self,
+        number: int,
+        gradient: np.ndarray,
+        rate: float,
+        decay: float,
+        cut: float,
+        epsilon: float,
+    ) -> np.ndarray:
+        rates = rate, float(self._rule.momentum), decay, cut, epsilon
+        _propose(self._flat[number], gradient.reshape(-1), rates)
         return gradient

@@ -6,14 +6,13 @@ import numpy as np
 
 from boltztune.engines.fused.chains.draws import draw_hidden, draw_visible
 from boltztune.engines.fused.chains.layout import BLOCK, Block, Kinds, Side
-from boltztune.engines.fused.chains.maths import fine_log, softplus_parts
 from boltztune.engines.fused.chains.products import (
     add_outer_products,
     subtract_reference,
     total_input,
 )
 from boltztune.engines.fused.compiling import entry_point, kernel
-from boltztune.engines.fused.maths import mix, sigmoid
+from boltztune.engines.fused.maths import fine_log, mix, sigmoid, softplus_parts
 from boltztune.engines.fused.simd import (
     FLUSH_DENORMALS,
     LANES,
