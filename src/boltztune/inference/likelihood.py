@@ -8,9 +8,9 @@ import numpy as np
 from scipy import special
 
 from boltztune._errors import BoltztuneWarning, InputError
-from boltztune.inference import normaliser, partition
+from boltztune.inference import partition
 from boltztune.inference.equilibrium import Equilibrium, undirected_part
-from boltztune.inference.normaliser import Effort, Normaliser
+from boltztune.inference.partition import Effort, Normaliser
 from boltztune.machine.backends import NumpyBackend
 from boltztune.machine.belief import AnyNetwork, BeliefNetwork
 from boltztune.machine.bipartite import sides
@@ -98,7 +98,7 @@ def log_likelihood(
         if method == "ladder":
             effort = effort._replace(reverse=False)
         starts = _starts(network, rows, backend)
-        found = normaliser.estimate(rbm, starts, equilibrium, effort, backend)
+        found = partition.estimate(rbm, starts, equilibrium, effort, backend)
     for doubt in found.doubts if warn or found.method == "floor" else ():
         message = f"{doubt}, so the log-likelihood may be too flattering. Raise n_temperatures."
         warnings.warn(message, BoltztuneWarning, stacklevel=3)
