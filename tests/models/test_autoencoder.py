@@ -11,7 +11,7 @@ from sklearn.decomposition import PCA
 
 import boltztune as bt
 from boltztune.machine.units import Units
-from boltztune.training.swapping import Swapper, swapped
+from boltztune.training.input_noise import Swapper, swapped
 from tests.models import tiny
 
 pytestmark = pytest.mark.filterwarnings("ignore::boltztune.BoltztuneWarning")

@@ -10,12 +10,12 @@ from scipy.special import softmax
 
 import boltztune as bt
 from boltztune.engines.gibbs import PlainSampler
-from boltztune.engines.tempering import Ladder
-from boltztune.engines.trajectory import Climb, Trajectory
 from boltztune.inference.annealing import Annealer
 from boltztune.machine.network import Network, Parameters
 from boltztune.machine.units import Units
-from boltztune.training.rebalancing import rebalanced
+from boltztune.training.ptt.ladder import Ladder
+from boltztune.training.ptt.rebalancing import rebalanced
+from boltztune.training.ptt.trajectory import Climb, Trajectory
 from tests.models import tiny
 
 SHARES = np.array([0.6, 0.3, 0.1])

@@ -12,7 +12,6 @@ from boltztune._errors import InputError
 from boltztune._limits import check_limit
 from boltztune._seeds import as_seed, derive_seed
 from boltztune.engines.rule import UpdateRule
-from boltztune.engines.tempering import RESERVOIR_PER_CHAIN
 from boltztune.machine.backends import check_device_name
 from boltztune.machine.rows import Rows
 from boltztune.machine.units import Units
@@ -26,6 +25,7 @@ from boltztune.models.settings import (
 )
 from boltztune.training.plans import Epoch, FineTuningPlan, JointPlan, LayerPlan, StackPlan
 from boltztune.training.ptt.gradient import DEFAULT_CHAINS
+from boltztune.training.ptt.ladder import RESERVOIR_PER_CHAIN
 
 SCHEDULES = ("constant", "linear", "late")
 ADAM_RATE = 0.005

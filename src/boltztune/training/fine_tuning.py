@@ -16,9 +16,9 @@ from boltztune.machine.belief import AnyNetwork
 from boltztune.machine.feedforward import FeedForward
 from boltztune.machine.rows import Rows
 from boltztune.machine.units import Units
+from boltztune.training.input_noise import Swapper, swapped
 from boltztune.training.plans import Epoch, FineTuningPlan
 from boltztune.training.run import Learnt, Record, Stage
-from boltztune.training.swapping import Swapper, swapped
 from boltztune.training.unrolling import CALIBRATION_ROWS, as_autoencoder, as_classifier
 
 FINE_TUNING = -1  # its layer number in the history

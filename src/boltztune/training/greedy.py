@@ -19,8 +19,8 @@ from boltztune.machine.belief import AnyNetwork
 from boltztune.machine.network import Network, Parameters
 from boltztune.machine.rows import Rows, evenly_spaced
 from boltztune.machine.units import Units
-from boltztune.training import tempered
 from boltztune.training.plans import Epoch, LayerPlan
+from boltztune.training.ptt import renewals
 from boltztune.training.ptt.gradient import Tempered
 from boltztune.training.run import Learnt, Record, Stage
 from boltztune.training.trainers import start_trainer
@@ -110,7 +110,7 @@ class LayerStage(Stage[Parameters]):
         algorithm = self._plan.rule.algorithm
         if self._climbs and algorithm == "ptt":
             rebalances = not self._rows.has_gaps  # gaps at their means would mislead it
-            rbm, self._equilibrium = tempered.conclude(
+            rbm, self._equilibrium = renewals.conclude(
                 *self._for_tempering(), rebalances=rebalances
             )
             self._kept = self.state()._replace(hidden_bias=rbm.layers[0].hidden_bias)
@@ -125,9 +125,9 @@ class LayerStage(Stage[Parameters]):
 
     def _train(self, epoch: Epoch) -> None:
         order = self._rows.epoch_order(self._rng, shuffle=self._plan.shuffle)
-        renewal = tempered.renewal_due(len(self.history), len(self._plan.epochs))
+        renewal = renewals.renewal_due(len(self.history), len(self._plan.epochs))
         if renewal and self._plan.rule.algorithm == "ptt":
-            tempered.renew(renewal, *self._for_tempering())
+            renewals.renew(renewal, *self._for_tempering())
         self._trainer.train(self._rows, order, *epoch)
 
     def _for_tempering(self) -> tuple[Tempered, Network, np.ndarray, int]:
@@ -135,7 +135,7 @@ class LayerStage(Stage[Parameters]):
         rows, seed = self._rows, derive_seed(self._plan.seed, "tempering", len(self.history))
         rbm = self._with_energy(self.state(), rows)
         weighted = rows.epoch_order(np.random.default_rng(seed), shuffle=False)
-        chosen = weighted[evenly_spaced(len(weighted), tempered.N_STARTS)]
+        chosen = weighted[evenly_spaced(len(weighted), renewals.N_STARTS)]
         starts = rbm.infer(rows.states(chosen))[0]
         return self._trainer.gradient, rbm, starts, seed
 

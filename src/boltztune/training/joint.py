@@ -9,9 +9,9 @@ from boltztune.inference.equilibrium import Equilibrium
 from boltztune.inference.reconstruction import squared_error
 from boltztune.machine.bipartite import as_rbm
 from boltztune.machine.network import Network
-from boltztune.training import tempered
 from boltztune.training.greedy import MAX_WATCHED, Data
 from boltztune.training.plans import Epoch, StackPlan
+from boltztune.training.ptt import renewals
 from boltztune.training.ptt.gradient import Tempered
 from boltztune.training.run import Learnt, Record, Stage
 from boltztune.training.trainers import start_joint_trainer
@@ -39,12 +39,12 @@ class JointStage(Stage[Network]):
     def finish(self) -> None:
         super().finish()
         if self._is_tempered:
-            _, self._equilibrium = tempered.conclude(*self._for_tempering())
+            _, self._equilibrium = renewals.conclude(*self._for_tempering())
 
     def _train(self, epoch: Epoch) -> None:
-        renewal = tempered.renewal_due(len(self.history), len(self._epochs))
+        renewal = renewals.renewal_due(len(self.history), len(self._epochs))
         if renewal and self._is_tempered:
-            tempered.renew(renewal, *self._for_tempering())
+            renewals.renew(renewal, *self._for_tempering())
         order = self._data.train.epoch_order(self._rng, shuffle=self._shuffles)
         self._trainer.train(self._data.train, order, epoch.learning_rate, epoch.learning_rate)
 
@@ -53,7 +53,7 @@ class JointStage(Stage[Network]):
             self._trainer.gradient,
             derive_seed(self._seed, "tempering", len(self.history)),
         )
-        starts = gradient.visible(self._data.train.spread(tempered.N_STARTS))
+        starts = gradient.visible(self._data.train.spread(renewals.N_STARTS))
         return gradient, as_rbm(self.state()), starts, seed
 
     def _has_diverged(self) -> bool:

@@ -11,14 +11,14 @@ from boltztune.engines.gradients.base import Batches
 from boltztune.engines.gradients.contrastive import Sampled, mean_field
 from boltztune.engines.rule import UpdateRule, any_diverged
 from boltztune.engines.solver import Solver
-from boltztune.engines.tempering import Ladder
-from boltztune.engines.trajectory import Climb, Trajectory
-from boltztune.engines.whitening import Whitener
 from boltztune.machine.backends import HOST
 from boltztune.machine.bipartite import as_layers, as_rbm, link, sides
 from boltztune.machine.network import Network, Parameters
 from boltztune.machine.rows import Rows
 from boltztune.machine.units import Units
+from boltztune.training.ptt.ladder import Ladder
+from boltztune.training.ptt.trajectory import Climb, Trajectory
+from boltztune.training.ptt.whitening import Whitener
 
 DEFAULT_CHAINS = 200
 WHITENING_STEPS, WHITENING_ROWS = 25, 512

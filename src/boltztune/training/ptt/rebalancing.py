@@ -12,8 +12,8 @@ from scipy import optimize
 
 from boltztune.engines.choice import open_sampler
 from boltztune.engines.population import log_mean, resampled, shares
-from boltztune.engines.trajectory import Climb
 from boltztune.machine.network import Network
+from boltztune.training.ptt.trajectory import Climb
 
 PRECISION = 0.02  # of a normal prior on the shifts, per row; it keeps the samples relevant
 LEAST_GAIN = 0.05  # nats per row; less could be the samples' noise

@@ -17,7 +17,7 @@ from boltztune.inference.equilibrium import Equilibrium
 from boltztune.machine.backends import NumpyBackend
 from boltztune.machine.network import Network
 from boltztune.training.ptt.gradient import Tempered
-from boltztune.training.rebalancing import rebalanced
+from boltztune.training.ptt.rebalancing import rebalanced
 
 FINAL_CHAINS, LEAST_FINAL_SWEEPS, FINAL_EFFORT = 4096, 100, 0.15
 WANTED_STDERR, SECOND_EFFORT = 0.15, 5  # a last climb that errs more is repeated, more slowly

@@ -8,8 +8,8 @@ import numpy as np
 
 from boltztune.engines.gibbs import Sampler
 from boltztune.engines.population import effective_size, resampled
-from boltztune.engines.trajectory import Climb, Trajectory
 from boltztune.machine.network import Parameters
+from boltztune.training.ptt.trajectory import Climb, Trajectory
 
 RESERVOIR_PER_CHAIN, LEAST_RESERVOIR = 10, 1000
 SWAP_STEPS = 4  # each chain is offered a swap once in so many steps
