@@ -11,7 +11,7 @@ from sklearn.decomposition import PCA
 
 import boltztune as bt
 from boltztune.machine.units import Units
-from boltztune.training.input_noise import Swapper, swapped
+from boltztune.training.input_noise import Swapper, swap_cells
 from tests.models import tiny
 
 pytestmark = pytest.mark.filterwarnings("ignore::boltztune.BoltztuneWarning")
@@ -168,7 +168,7 @@ def test_swaps_take_their_share_and_keep_related_columns_together():
     assert related[1] > 0.99
     assert abs(related[2:]).max() < 4 / n_rows**0.5
     expected = np.where(chosen, np.roll(states, 1, axis=0), states)
-    np.testing.assert_allclose(swapped(states, chosen), expected, atol=1e-6)
+    np.testing.assert_allclose(swap_cells(states, chosen), expected, atol=1e-6)
     np.testing.assert_array_equal(expected[:, 3:].sum(1), 1)
 
 

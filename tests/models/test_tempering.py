@@ -14,8 +14,8 @@ from boltztune.inference.annealing import Annealer
 from boltztune.machine.network import Network, Parameters
 from boltztune.machine.units import Units
 from boltztune.training.ptt.ladder import Ladder
-from boltztune.training.ptt.rebalancing import rebalanced
-from boltztune.training.ptt.trajectory import Climb, Trajectory
+from boltztune.training.ptt.rebalancing import rebalance
+from boltztune.training.ptt.trajectory import AisEstimate, Trajectory
 from tests.models import tiny
 
 SHARES = np.array([0.6, 0.3, 0.1])
@@ -86,8 +86,8 @@ def test_a_mode_with_too_much_mass_gets_its_share_back(tempered):
 
     def correct():
         states = np.ascontiguousarray(model.sample(4000, random_state=0), "f")
-        climb = Climb(model.log_likelihood(X, method="exact").log_z, 0, states)
-        return rebalanced(model.fitted_.network, climb, X, seed=0)
+        climb = AisEstimate(model.log_likelihood(X, method="exact").log_z, 0, states)
+        return rebalance(model.fitted_.network, climb, X, seed=0)
 
     assert correct() is None
     hidden = model.transform(CENTRES)

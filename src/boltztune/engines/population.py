@@ -18,7 +18,7 @@ def effective_size(log_weights: np.ndarray) -> float:
     return float(1 / np.square(shares(log_weights)).sum())
 
 
-def resampled(log_weights: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+def resample(log_weights: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
     """Return the numbers of ``count`` chains, in order, by systematic resampling."""
     marks = (np.arange(count) + rng.random()) / count
     return np.searchsorted(np.cumsum(shares(log_weights)), marks).clip(max=len(log_weights) - 1)
@@ -31,5 +31,5 @@ def renew_groups(
     for group in groups:
         own = log_weights[group]
         if effective_size(own) < len(own) / 2:
-            states[group] = states[group][resampled(own, len(own), rng)]
+            states[group] = states[group][resample(own, len(own), rng)]
             own[:] = log_mean(own)

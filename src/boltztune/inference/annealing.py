@@ -14,7 +14,7 @@ from scipy import special
 
 from boltztune.engines.choice import open_sampler
 from boltztune.engines.population import renew_groups, shares
-from boltztune.inference.modes import Modes, scout
+from boltztune.inference.modes import Modes, find_modes
 from boltztune.machine.backends import NumpyBackend
 from boltztune.machine.network import Network
 
@@ -50,7 +50,7 @@ class Annealer:
     ) -> None:
         self._rbm, self._backend = rbm, backend
         self.sampler = open_sampler(rbm, int(backend.rng.integers(2**63)), engine)
-        self.scouts = scout(rbm, self.sampler, starts, backend)
+        self.scouts = find_modes(rbm, self.sampler, starts, backend)
         self._modes = Modes(rbm, self.scouts)
 
     def run(self, n_chains: int, n_temperatures: int, *, resampling: bool = False) -> Weighted:

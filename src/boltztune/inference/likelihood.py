@@ -10,7 +10,7 @@ from scipy import special
 from boltztune._errors import BoltztuneWarning, InputError
 from boltztune.inference import partition
 from boltztune.inference.equilibrium import Equilibrium, undirected_part
-from boltztune.inference.partition import Effort, Normaliser
+from boltztune.inference.partition import Effort, LogZ
 from boltztune.machine.backends import NumpyBackend
 from boltztune.machine.belief import AnyNetwork, BeliefNetwork
 from boltztune.machine.bipartite import sides
@@ -85,7 +85,7 @@ def log_likelihood(
     if method == "exact" and bits > FORCED_EXACT_BITS:
         raise InputError(f'Exact likelihood would visit 2^{bits:.0f} states. Use method="ais".')
     if method == "exact" or (method == "auto" and bits <= partition.EXACT_BITS):
-        found = Normaliser(partition.exact_log_z(machine), 0.0, "exact")
+        found = LogZ(partition.exact_log_z(machine), 0.0, "exact")
     else:
         rbm, backend = undirected_part(network), NumpyBackend(seed)
         if method == "ais" or (equilibrium and not equilibrium.holds_for(rbm)):

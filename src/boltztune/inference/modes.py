@@ -19,7 +19,7 @@ def plain_base(rbm: Network) -> Bases:
     return Bases(rbm.base[None].astype(np.float32), np.zeros((1, len(rbm.biases[1])), np.float32))
 
 
-def scout(
+def find_modes(
     rbm: Network, sampler: Sampler, starts: np.ndarray | None, backend: NumpyBackend
 ) -> np.ndarray:
     """Return states that have settled: from ``starts``, from random hidden states, and annealed."""

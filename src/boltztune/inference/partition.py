@@ -29,7 +29,7 @@ class Effort(NamedTuple):
     reverse: bool  # whether a second estimator checks the first
 
 
-class Normaliser(NamedTuple):
+class LogZ(NamedTuple):
     log_z: float
     stderr: float
     method: str
@@ -79,11 +79,11 @@ def estimate(
     equilibrium: Equilibrium | None,
     effort: Effort,
     backend: NumpyBackend,
-) -> Normaliser:
+) -> LogZ:
     """Take the ladder's log Z, unless the floor or AIS shows that it has missed some mass."""
     if equilibrium is None:
         return _anneal(rbm, starts, effort, backend)
-    ladder = Normaliser(equilibrium.log_z, equilibrium.stderr, "ladder")
+    ladder = LogZ(equilibrium.log_z, equilibrium.stderr, "ladder")
     if ladder.stderr > TOLERATED_STDERR:
         ladder = ladder._replace(
             doubts=(f"log Z has a standard error of {ladder.stderr:.1f} nats",)
@@ -98,7 +98,7 @@ def estimate(
     return annealed if is_refuted or is_bettered or ladder.method == "floor" else ladder
 
 
-def _anneal(rbm: Network, starts: np.ndarray, effort: Effort, backend: NumpyBackend) -> Normaliser:
+def _anneal(rbm: Network, starts: np.ndarray, effort: Effort, backend: NumpyBackend) -> LogZ:
     annealer = Annealer(rbm, starts, backend)
     chains = annealer.run(effort.n_chains, effort.n_temperatures)
     floor = least_log_z(rbm, np.concatenate([starts, annealer.scouts, chains.states]))
@@ -110,7 +110,7 @@ def _anneal(rbm: Network, starts: np.ndarray, effort: Effort, backend: NumpyBack
         if high - chains.log_z > TOLERATED_GAP + 3 * math.hypot(chains.stderr, high_stderr):
             doubts.append(f"Forward and reverse AIS disagree by {high - chains.log_z:.1f} nats")
             doubts += _lopsided(-each, "reverse AIS")
-    return _held_to(floor, Normaliser(chains.log_z, chains.stderr, "ais", high, tuple(doubts)))
+    return _held_to(floor, LogZ(chains.log_z, chains.stderr, "ais", high, tuple(doubts)))
 
 
 def _lopsided(log_weights: np.ndarray, name: str) -> list[str]:
@@ -120,7 +120,7 @@ def _lopsided(log_weights: np.ndarray, name: str) -> list[str]:
     return [f"About {size:.0f} of {name}'s {count} chains carry all the weight"]
 
 
-def _held_to(floor: float, found: Normaliser) -> Normaliser:
+def _held_to(floor: float, found: LogZ) -> LogZ:
     breach = floor - found.log_z
     if breach <= TOLERATED_BREACH + min(3 * found.stderr, 1.0):
         return found._replace(log_z=max(found.log_z, floor))

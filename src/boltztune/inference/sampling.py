@@ -8,7 +8,7 @@ from joblib import Parallel, delayed
 from boltztune._host import kernel_threads
 from boltztune._seeds import derive_seed
 from boltztune.engines.choice import open_sampler
-from boltztune.engines.population import resampled
+from boltztune.engines.population import resample
 from boltztune.inference.annealing import Annealer
 from boltztune.inference.cell_gaps import CellFiller
 from boltztune.inference.equilibrium import Equilibrium, undirected_part
@@ -54,7 +54,7 @@ def sample_means_given(
     inputs = _sample_inputs(network, max(count, MIN_CANDIDATES), burn_in, backend, starts)
     log_weights = inputs @ np.nan_to_num(held)
     log_weights = log_weights - units.log_partition(inputs, units.known_variables(held[None]))
-    chosen = backend.rng.permutation(resampled(log_weights, count, backend.rng))
+    chosen = backend.rng.permutation(resample(log_weights, count, backend.rng))
     states = np.where(is_free, units.draw(units.mean(inputs[chosen]), backend), held).astype("f")
     if _goes_by_cells(network, starts) and np.isin(held[~is_free], (0, 1)).all():
         assert isinstance(network, Network)
@@ -103,7 +103,7 @@ def _chains(
     if starts is None or not starts.holds_for(rbm):
         annealer = Annealer(rbm, None, backend)
         population = annealer.run(max(count, MIN_POPULATION), n_cooling, resampling=True)
-        chosen = backend.rng.permutation(resampled(population.log_weights, count, backend.rng))
+        chosen = backend.rng.permutation(resample(population.log_weights, count, backend.rng))
         states, sampler = population.states[chosen], annealer.sampler
     elif _goes_by_cells(rbm, starts):
         everywhere = np.ones(rbm.units.n_variables, bool)

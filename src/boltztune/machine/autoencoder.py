@@ -33,7 +33,7 @@ class Autoencoder:
 
     def infer(self, visible: np.ndarray) -> list[np.ndarray]:
         """Return the visible states with their gaps filled, and the codes."""
-        visible = filled(self.stack, visible)
+        visible = fill_gaps(self.stack, visible)
         return [visible, self._half(0).total_input(visible)]
 
     def decode(self, codes: np.ndarray) -> np.ndarray:
@@ -49,6 +49,6 @@ class Autoencoder:
         return FeedForward(self.network.weights[own], self.network.biases[own], updates)
 
 
-def filled(stack: AnyNetwork, visible: np.ndarray) -> np.ndarray:
+def fill_gaps(stack: AnyNetwork, visible: np.ndarray) -> np.ndarray:
     """Return the states with their gaps filled by the stack's mean field."""
     return stack.infer(visible)[0] if np.isnan(visible).any() else visible

@@ -13,7 +13,7 @@ from sklearn.base import ClassifierMixin
 from boltztune._errors import InputError
 from boltztune._limits import check_limit
 from boltztune._types import Labels, TableLike
-from boltztune.machine.autoencoder import filled
+from boltztune.machine.autoencoder import fill_gaps
 from boltztune.machine.belief import AnyNetwork
 from boltztune.machine.feedforward import FeedForward
 from boltztune.machine.rows import Rows
@@ -121,7 +121,7 @@ class Classifier(ClassifierMixin, FineTuned):
         network = self._wired(stack)
 
         def probabilities(states: np.ndarray) -> np.ndarray:
-            return special.softmax(network.total_input(filled(stack, states)), axis=1)
+            return special.softmax(network.total_input(fill_gaps(stack, states)), axis=1)
 
         chances = rows.map(probabilities, np.float64, stack.widest)
         return chances / chances.sum(1, keepdims=True)

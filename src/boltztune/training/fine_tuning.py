@@ -11,12 +11,12 @@ from boltztune._seeds import derive_seed
 from boltztune.engines.families import family_for, may_use_kernels
 from boltztune.engines.learners import Learner
 from boltztune.inference.reconstruction import SquaredError, squared_error
-from boltztune.machine.autoencoder import filled
+from boltztune.machine.autoencoder import fill_gaps
 from boltztune.machine.belief import AnyNetwork
 from boltztune.machine.feedforward import FeedForward
 from boltztune.machine.rows import Rows
 from boltztune.machine.units import Units
-from boltztune.training.input_noise import Swapper, swapped
+from boltztune.training.input_noise import Swapper, swap_cells
 from boltztune.training.plans import Epoch, FineTuningPlan
 from boltztune.training.run import Learnt, Record, Stage
 from boltztune.training.unrolling import CALIBRATION_ROWS, as_autoencoder, as_classifier
@@ -50,7 +50,7 @@ class _Prepared:
         self.rows, self.classes = rows, _ = examples
         self.inputs, self.known = rows, None
         if rows.has_gaps or (rows.units.recodes and not sparse.issparse(rows.values)):
-            states = rows.map(lambda states: filled(stack, states), np.float32, stack.widest)
+            states = rows.map(lambda states: fill_gaps(stack, states), np.float32, stack.widest)
             self.inputs = Rows.of_states(states)
         if rows.has_gaps and self.classes is None:
             self.known = rows.map(lambda states: ~np.isnan(states), np.bool_, 0)
@@ -117,8 +117,8 @@ class FineTuningStage(Stage[FeedForward]):
         known = None if data.known is None else data.known[index].astype(np.float32)
         if plan.input_noise:
             chosen = self._swapper.choose(len(index))
-            states = swapped(states, chosen)
-            known = None if known is None else swapped(known, chosen)
+            states = swap_cells(states, chosen)
+            known = None if known is None else swap_cells(known, chosen)
         targets = states if data.classes is None else self._one_hot(data.classes[index])
         self._learner.learn(states, targets, known, rate)
         if plan.adversarial_noise:

@@ -44,7 +44,7 @@ class Swapper:
         return np.greater(scores, self._threshold, out=scores)
 
 
-def swapped(batch: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+def swap_cells(batch: np.ndarray, chosen: np.ndarray) -> np.ndarray:
     """Return the batch with its chosen cells taken from the row before."""
     result = np.roll(batch, 1, axis=0)
     result -= batch

@@ -17,7 +17,7 @@ from boltztune.machine.network import Network, Parameters
 from boltztune.machine.rows import Rows
 from boltztune.machine.units import Units
 from boltztune.training.ptt.ladder import Ladder
-from boltztune.training.ptt.trajectory import Climb, Trajectory
+from boltztune.training.ptt.trajectory import AisEstimate, Trajectory
 from boltztune.training.ptt.whitening import Whitener
 
 DEFAULT_CHAINS = 200
@@ -80,7 +80,7 @@ class Tempered(Sampled):
         self._n_steps += 1
         return super().__call__(batch)
 
-    def climb(self, top: Parameters, work: float, least_chains: int = 0) -> Climb:
+    def climb(self, top: Parameters, work: float, least_chains: int = 0) -> AisEstimate:
         """Sample a model near the present one with new chains, and go on from those."""
         climb = self.ladder.rebuild(top, work, least_chains)
         self.restock(climb.states)

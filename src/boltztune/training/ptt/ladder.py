@@ -7,9 +7,9 @@ model, in which the modes have their right shares.
 import numpy as np
 
 from boltztune.engines.gibbs import Sampler
-from boltztune.engines.population import effective_size, resampled
+from boltztune.engines.population import effective_size, resample
 from boltztune.machine.network import Parameters
-from boltztune.training.ptt.trajectory import Climb, Trajectory
+from boltztune.training.ptt.trajectory import AisEstimate, Trajectory
 
 RESERVOIR_PER_CHAIN, LEAST_RESERVOIR = 10, 1000
 SWAP_STEPS = 4  # each chain is offered a swap once in so many steps
@@ -97,11 +97,11 @@ class Ladder:
         gains = self._gains(self._reservoir, model)
         if not effective_size(gains) > LEAST_SURVIVORS * len(gains):
             return None
-        states = self._reservoir[resampled(gains, len(gains), self._rng)]
+        states = self._reservoir[resample(gains, len(gains), self._rng)]
         model.sweep(states, REFILL_SWEEPS)
         return states
 
-    def rebuild(self, parameters: Parameters, work: float, least: int = 0) -> Climb:
+    def rebuild(self, parameters: Parameters, work: float, least: int = 0) -> AisEstimate:
         """Replace the reservoir by new samples of these parameters, which have climbed from W = 0.
 
         Each resampling shifts the modes' shares by chance, and the training makes up for the shift

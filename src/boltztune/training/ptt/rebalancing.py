@@ -11,18 +11,18 @@ import numpy as np
 from scipy import optimize
 
 from boltztune.engines.choice import open_sampler
-from boltztune.engines.population import log_mean, resampled, shares
+from boltztune.engines.population import log_mean, resample, shares
 from boltztune.machine.network import Network
-from boltztune.training.ptt.trajectory import Climb
+from boltztune.training.ptt.trajectory import AisEstimate
 
 PRECISION = 0.02  # of a normal prior on the shifts, per row; it keeps the samples relevant
 LEAST_GAIN = 0.05  # nats per row; less could be the samples' noise
 LONGEST_SHIFT, N_STEPS, SETTLING_SWEEPS = 3, 30, 10
 
 
-def rebalanced(
-    rbm: Network, climb: Climb, rows: np.ndarray, seed: int, engine: str = "auto"
-) -> tuple[Network, Climb] | None:
+def rebalance(
+    rbm: Network, climb: AisEstimate, rows: np.ndarray, seed: int, engine: str = "auto"
+) -> tuple[Network, AisEstimate] | None:
     """Return the corrected model, with the climb carried over to it. None if it needs none."""
     shift = bias_shift(rbm, rows, climb.states)
     if shift is None:
@@ -30,11 +30,11 @@ def rebalanced(
     layer = rbm.layers[0]._replace(hidden_bias=rbm.layers[0].hidden_bias + shift)
     corrected = replace(rbm, layers=[layer])
     gains = rbm.free_energy([climb.states]) - corrected.free_energy([climb.states])
-    states = climb.states[resampled(gains, len(gains), np.random.default_rng(seed))]
+    states = climb.states[resample(gains, len(gains), np.random.default_rng(seed))]
     open_sampler(corrected, seed, engine).sweep(states, SETTLING_SWEEPS)
     # The shift has fitted these samples' noise too, which flatters log Z by up to that gain.
     stderr = math.hypot(climb.stderr, LEAST_GAIN)
-    return corrected, Climb(climb.log_z + log_mean(gains), stderr, states)
+    return corrected, AisEstimate(climb.log_z + log_mean(gains), stderr, states)
 
 
 def bias_shift(rbm: Network, rows: np.ndarray, samples: np.ndarray) -> np.ndarray | None:

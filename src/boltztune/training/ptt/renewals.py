@@ -11,13 +11,13 @@ import numpy as np
 from scipy import special
 
 from boltztune.engines.choice import open_sampler
-from boltztune.engines.population import resampled
+from boltztune.engines.population import resample
 from boltztune.inference.annealing import Annealer
 from boltztune.inference.equilibrium import Equilibrium
 from boltztune.machine.backends import NumpyBackend
 from boltztune.machine.network import Network
 from boltztune.training.ptt.gradient import Tempered
-from boltztune.training.ptt.rebalancing import rebalanced
+from boltztune.training.ptt.rebalancing import rebalance
 
 FINAL_CHAINS, LEAST_FINAL_SWEEPS, FINAL_EFFORT = 4096, 100, 0.15
 WANTED_STDERR, SECOND_EFFORT = 0.15, 5  # a last climb that errs more is repeated, more slowly
@@ -60,7 +60,7 @@ def renew(
     states, excess = climb.states if kept is None else kept, annealed.log_z - climb.log_z
     if kept is None or excess > TOLERATED_SHORTFALL + 2 * climb.stderr:
         count = max(int(len(states) * min(special.expit(excess), MOST_ANNEALED)), 1)
-        newcomers = annealed.states[resampled(annealed.log_weights, count, backend.rng)]
+        newcomers = annealed.states[resample(annealed.log_weights, count, backend.rng)]
         annealer.sampler.sweep(newcomers, SETTLING_SWEEPS)
         states[_some_of(states, count, backend)] = newcomers
     if kept is None:
@@ -81,7 +81,7 @@ def conclude(
     climb = gradient.climb(rbm.layers[0], work, FINAL_CHAINS)
     if climb.stderr > WANTED_STDERR:
         climb = gradient.climb(rbm.layers[0], SECOND_EFFORT * work, FINAL_CHAINS)
-    if rebalances and (corrected := rebalanced(rbm, climb, starts, seed, gradient.engine)):
+    if rebalances and (corrected := rebalance(rbm, climb, starts, seed, gradient.engine)):
         (rbm, climb), carried = corrected, None
     annealer = Annealer(rbm, starts, NumpyBackend(seed), gradient.engine)
     check = annealer.run(CHECKING_CHAINS, _temperatures(work / 5, CHECKING_CHAINS))

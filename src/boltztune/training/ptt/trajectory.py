@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from boltztune.engines.gibbs import Bases, Sampler
-from boltztune.engines.population import log_mean, renew_groups, resampled
+from boltztune.engines.population import log_mean, renew_groups, resample
 from boltztune.machine.backends import NumpyBackend
 from boltztune.machine.network import Network, Parameters
 
@@ -24,7 +24,7 @@ LONGEST_STEP = 0.5  # the standard deviation of the change in log weight, in nat
 SETTLING_SHARE = 0.1  # of a climb's sweeps, spent at the top so that the copies of a chain part
 
 
-class Climb(NamedTuple):
+class AisEstimate(NamedTuple):
     """The last checkpoint's log Z, and samples of it."""
 
     log_z: float
@@ -65,7 +65,7 @@ class Trajectory:
     def draw_at_origin(self, count: int) -> np.ndarray:
         return self._base.draw(self._rbm.units, np.zeros(count, np.intp), self._backend)
 
-    def climb(self, count: int, n_sweeps: int) -> Climb:
+    def climb(self, count: int, n_sweeps: int) -> AisEstimate:
         """Anneal about ``count`` chains along the path, in at least ``n_sweeps`` sweeps."""
         size, rng, sampler = -(-count // N_ISLANDS), self._backend.rng, self._sampler
         islands = [slice(first, first + size) for first in range(0, size * N_ISLANDS, size)]
@@ -83,9 +83,9 @@ class Trajectory:
         # By the jackknife, since one island may carry nearly all the weight.
         without = [log_mean(np.delete(estimates, island)) for island in range(N_ISLANDS)]
         stderr = float(np.std(without)) * math.sqrt(N_ISLANDS - 1)
-        states = states[resampled(log_weights, count, rng)]
+        states = states[resample(log_weights, count, rng)]
         sampler.sweep(states, math.ceil(SETTLING_SHARE * n_sweeps))
-        return Climb(log_mean(estimates), stderr, states)
+        return AisEstimate(log_mean(estimates), stderr, states)
 
     def _places(self, n_steps: int) -> list[float]:
         """Return evenly spaced places up to the path's end, where checkpoint k is at k."""
