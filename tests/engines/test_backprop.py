@@ -37,6 +37,16 @@ def problem(wiring, sizes, n_rows, density=1.0):
     return network, X, units, units.mean(rng.normal(size=(n_rows, sizes[-1]))), known
 
 
+def last_step(fused, n_rows):
+    """Return its gradients and dropout masks, as ``FeedForward.gradients`` has them."""
+    gradients = [x.unpadded(x.gradient) / n_rows for x in (*fused._weights, *fused._biases)]
+    masks = {
+        update.layer: (output[:n_rows, : fused._widths[update.layer]] != 0) / (1 - dropout)
+        for update, _, _, dropout, output, _ in fused._tape[1:-1]
+    }
+    return gradients, list(masks.values())
+
+
 def row_losses(network, X, units, targets, known, masks=None):
     inputs = network.total_input(X, masks)
     fits = (targets * inputs * known[:, units.variable_of_unit]).sum(1)
@@ -80,7 +90,7 @@ def test_fused_steps_equal_the_plain_ones(sizes, wiring, dropout, density):
     for n_rows in (130, 67, 1):
         batch = X[-n_rows:], targets[-n_rows:], known[-n_rows:]
         fused.learn(*batch, 0.01)
-        gradients, masks = fused.last_step(n_rows)
+        gradients, masks = last_step(fused, n_rows)
         expected = network.gradients(batch[0], units, *batch[1:], masks).parameters
         for ours, theirs in zip(gradients, expected, strict=True):
             np.testing.assert_allclose(ours, theirs, atol=1e-4 * abs(theirs).max())
@@ -111,7 +121,7 @@ def test_fused_dropout_is_independent_across_rows_units_layers_and_steps():
     fused, dropped = FusedLearner(network, units, 100, 0.3, seed=0), []
     for _ in range(2):
         fused.learn(X, targets, None, 0.0)
-        dropped += [mask == 0 for mask in fused.last_step(100)[1]]
+        dropped += [mask == 0 for mask in last_step(fused, 100)[1]]
     first = dropped[0]
     others = [*dropped[1:], np.roll(first, 1, axis=0), np.roll(first, 1, axis=1)]
     assert first.mean() == pytest.approx(0.3, abs=4 * (0.3 * 0.7 / first.size) ** 0.5)

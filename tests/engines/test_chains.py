@@ -6,7 +6,7 @@ from scipy.special import softmax
 
 import boltztune as bt
 from boltztune.engines.fused.chains import sampler as fused
-from boltztune.engines.gibbs import PlainSampler
+from boltztune.engines.gibbs import Sampler
 from boltztune.machine.backends import NumpyBackend
 from boltztune.machine.network import Network, Parameters
 
@@ -22,7 +22,7 @@ def samplers(visible, n_hidden, scale=0.3):
     layer = Parameters(*(rng.normal(0, scale, shape).astype(np.float32) for shape in shapes))
     both = (
         fused.FusedSampler(units, n_hidden, rng.random(width), 0),
-        PlainSampler(Network(units, [layer]), 0),
+        Sampler(Network(units, [layer]), 0),
     )
     for sampler in both:
         sampler.load(layer)

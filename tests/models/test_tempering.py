@@ -9,7 +9,7 @@ import pytest
 from scipy.special import softmax
 
 import boltztune as bt
-from boltztune.engines.gibbs import PlainSampler
+from boltztune.engines.gibbs import Sampler
 from boltztune.inference.annealing import Annealer
 from boltztune.machine.network import Network, Parameters
 from boltztune.machine.units import Units
@@ -70,7 +70,7 @@ def test_a_chain_moves_to_a_rising_mode_that_has_none(rise, is_lost, n_moved):
     signs, units = np.where(CENTRES, 6.0, -6.0).T, Units.bits(60)
     before = Parameters(signs, np.zeros(60), 20 - (signs * CENTRES.T).sum(0) * 0.8)
     rbm = Network(units, [before])
-    present, climbs, frozen = (PlainSampler(rbm, seed) for seed in range(3))
+    present, climbs, frozen = (Sampler(rbm, seed) for seed in range(3))
     ladder = Ladder(Trajectory(rbm, climbs, 0), frozen, before, 10, 0)
     present.load(before._replace(hidden_bias=before.hidden_bias + np.array([0, 0, rise])))
     chains = CENTRES[np.arange(10) % (2 if is_lost else 3)].astype("f")

@@ -5,7 +5,7 @@ import numpy as np
 from boltztune._errors import InputError
 from boltztune.engines.cells import CellSampler
 from boltztune.engines.families import family_for, may_use_kernels, suits_chains
-from boltztune.engines.gibbs import PlainSampler, Sampler
+from boltztune.engines.gibbs import Sampler
 from boltztune.engines.rule import UpdateRule
 from boltztune.machine.network import Network, Parameters
 from boltztune.machine.rows import Rows
@@ -33,7 +33,7 @@ def open_sampler(
     rbm: Network, seed: int, engine: str = "auto", typical: np.ndarray | None = None
 ) -> Sampler:
     """Return block Gibbs chains of an RBM. They are fastest on rows near the ``typical`` one."""
-    sampler: Sampler = PlainSampler(rbm, seed)
+    sampler = Sampler(rbm, seed)
     if rbm.hidden_units.all_bernoulli and suits_chains(rbm.units) and may_use_kernels(engine):
         from boltztune.engines.fused.chains.sampler import FusedSampler
 

@@ -1,11 +1,11 @@
-"""Block Gibbs chains of an RBM: what an engine offers for them, and its plain version.
+"""Block Gibbs chains of an RBM, by the machine's own equations.
 
 A chain is a row of visible states, in float32; the hidden units are summed out between sweeps.
 """
 
 from dataclasses import replace
 from itertools import pairwise
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 
@@ -53,46 +53,23 @@ def contrast(
     return for_weights + for_biases
 
 
-class Sampler(Protocol):
-    """An RBM's parameters, with a random stream."""
-
-    def load(self, parameters: Parameters, up: float = 1, down: float = 1) -> None:
-        """Take a copy of these parameters. ``up`` and ``down`` are as in ``Network``."""
-
-    def log_weights(self, states: np.ndarray) -> np.ndarray:
-        """Return −F, but for the units' ``log_measure``, which is the same in every model."""
-
-    def sweep(self, states: np.ndarray, n_sweeps: int) -> None:
-        """Move the chains in place."""
-
-    def anneal(
-        self, states: np.ndarray, bases: Bases, origins: np.ndarray, betas: np.ndarray
-    ) -> np.ndarray:
-        """Sweep once at each β but the first, and return the gains in log importance weight.
-
-        Chain i has the energy ``β E + (1 − β) E_base``, with the base ``origins[i]``.
-        """
-
-    def gradient(
-        self, data: np.ndarray, chains: np.ndarray, offsets: list[np.ndarray]
-    ) -> list[np.ndarray]:
-        """Return the ``contrast`` of these two sets of visible states, as scratch arrays."""
-
-
-class PlainSampler:
-    """The machine's own equations, for any unit type."""
+class Sampler:
+    """An RBM's parameters and a random stream, for any unit type."""
 
     def __init__(self, rbm: Network, seed: int) -> None:
         self._rbm, self._backend = rbm, NumpyBackend(seed)
 
     def load(self, parameters: Parameters, up: float = 1, down: float = 1) -> None:
+        """Take a copy of these parameters. ``up`` and ``down`` are as in ``Network``."""
         layer = Parameters(*(array.astype(np.float32) for array in parameters))
         self._rbm = replace(self._rbm, layers=[layer], up=up, down=down)
 
     def log_weights(self, states: np.ndarray) -> np.ndarray:
+        """Return −F, but for the units' ``log_measure``, which is the same in every model."""
         return -self._rbm.free_energy([states]) - self._rbm.units.log_measure(states)
 
     def sweep(self, states: np.ndarray, n_sweeps: int) -> None:
+        """Move the chains in place."""
         layers = [states, None]
         for _ in range(n_sweeps):
             self._rbm.sweep(layers, self._backend)
@@ -101,6 +78,10 @@ class PlainSampler:
     def anneal(
         self, states: np.ndarray, bases: Bases, origins: np.ndarray, betas: np.ndarray
     ) -> np.ndarray:
+        """Sweep once at each β but the first, and return the gains in log importance weight.
+
+        Chain i has the energy ``β E + (1 − β) E_base``, with the base ``origins[i]``.
+        """
         rbm, layers, gains = self._rbm, [states, states], np.zeros(len(states))
         visible_base, hidden_base = bases.visible[origins], bases.hidden[origins]
         partition = rbm.hidden_units.log_partition
@@ -118,5 +99,6 @@ class PlainSampler:
     def gradient(
         self, data: np.ndarray, chains: np.ndarray, offsets: list[np.ndarray]
     ) -> list[np.ndarray]:
+        """Return the ``contrast`` of these two sets of visible states, as scratch arrays."""
         of_data, of_chains = ([x, self._rbm.conditional([x], 1)] for x in (data, chains))
         return contrast(of_data, of_chains, offsets, self._backend)

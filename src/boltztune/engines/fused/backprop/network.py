@@ -122,15 +122,6 @@ class FusedLearner:
         )
         return FeedForward(weights, biases, self._updates)
 
-    def last_step(self, n_rows: int) -> tuple[list[np.ndarray], list[np.ndarray]]:
-        """Return its gradients and dropout masks, as ``FeedForward.gradients`` has them."""
-        gradients = [x.unpadded(x.gradient) / n_rows for x in (*self._weights, *self._biases)]
-        masks = {
-            update.layer: (output[:n_rows, : self._widths[update.layer]] != 0) / (1 - dropout)
-            for update, _, _, dropout, output, _ in self._tape[1:-1]
-        }
-        return gradients, list(masks.values())
-
     def _forward(self, states: np.ndarray, key: int | None) -> np.ndarray:
         """Return the output's means. Without a key, nothing is dropped."""
         n_rows, tape, widths = len(states), self._tape, self._widths

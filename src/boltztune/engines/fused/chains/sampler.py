@@ -10,7 +10,7 @@ from boltztune.engines.fused.chains.layout import padded
 from boltztune.engines.fused.chains.learning import add_two_outer_products, copy_transposed
 from boltztune.engines.fused.chains.sweeps import ANNEAL, GATHER, MEASURE, SWEEP, Path, run_chains
 from boltztune.engines.fused.memory import ALWAYS_OFF, aligned_zeros, pad
-from boltztune.engines.gibbs import Bases
+from boltztune.engines.gibbs import Bases, Sampler
 from boltztune.engines.solver import follow
 from boltztune.machine.network import Parameters
 from boltztune.machine.units import Units
@@ -24,8 +24,8 @@ _NO_PATH = Path(
 )
 
 
-class FusedSampler:
-    """See ``gibbs.Sampler``. Long jobs use threads, and their results do not depend on that."""
+class FusedSampler(Sampler):
+    """Long jobs use threads, and their results do not depend on that."""
 
     def __init__(self, units: Units, n_hidden: int, typical: np.ndarray, seed: int) -> None:
         self._shape = n_visible, _ = units.n_units, n_hidden
