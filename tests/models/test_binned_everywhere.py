@@ -54,10 +54,10 @@ def test_a_classifier_reads_them(make):
 
 
 def test_their_likelihood_beats_bell_curves_on_skewed_numbers():
-    binned, bells = (
-        bt.RBM(10, visible=x, random_state=0).fit(TRAIN).log_likelihood(TEST).value
-        for x in ("binned", "auto")
-    )
+    binned = bt.RBM(10, random_state=0).fit(TRAIN).log_likelihood(TEST).value
+    plain = bt.TableEncoder().fit(TRAIN)
+    model = bt.RBM(10, visible=plain.visible_, random_state=0).fit(plain.transform(TRAIN))
+    bells = model.log_likelihood(plain.transform(TEST)).value
     assert binned > bells + 1
 
 

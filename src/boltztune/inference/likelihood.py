@@ -8,9 +8,9 @@ import numpy as np
 from scipy import special
 
 from boltztune._errors import BoltztuneWarning, InputError
-from boltztune.inference import normaliser, partition
+from boltztune.inference import partition
 from boltztune.inference.equilibrium import Equilibrium, undirected_part
-from boltztune.inference.normaliser import Effort, Normaliser
+from boltztune.inference.partition import Effort, LogZ
 from boltztune.machine.backends import NumpyBackend
 from boltztune.machine.belief import AnyNetwork, BeliefNetwork
 from boltztune.machine.bipartite import sides
@@ -85,7 +85,7 @@ def log_likelihood(
     if method == "exact" and bits > FORCED_EXACT_BITS:
         raise InputError(f'Exact likelihood would visit 2^{bits:.0f} states. Use method="ais".')
     if method == "exact" or (method == "auto" and bits <= partition.EXACT_BITS):
-        found = Normaliser(partition.exact_log_z(machine), 0.0, "exact")
+        found = LogZ(partition.exact_log_z(machine), 0.0, "exact")
     else:
         rbm, backend = undirected_part(network), NumpyBackend(seed)
         if method == "ais" or (equilibrium and not equilibrium.holds_for(rbm)):
@@ -98,7 +98,7 @@ def log_likelihood(
         if method == "ladder":
             effort = effort._replace(reverse=False)
         starts = _starts(network, rows, backend)
-        found = normaliser.estimate(rbm, starts, equilibrium, effort, backend)
+        found = partition.estimate(rbm, starts, equilibrium, effort, backend)
     for doubt in found.doubts if warn or found.method == "floor" else ():
         message = f"{doubt}, so the log-likelihood may be too flattering. Raise n_temperatures."
         warnings.warn(message, BoltztuneWarning, stacklevel=3)
@@ -171,7 +171,7 @@ def _directed_bound(
     total = np.zeros(len(visible))
     for _ in range(n_draws):
         for level, rbm in enumerate(network.rbms[:-1]):
-            parents = backend.bernoulli(means[level + 1])
+            parents = rbm.hidden_units.draw(means[level + 1], backend)
             inputs = rbm.total_input([None, parents], 0)
             total += (means[level] * inputs).sum(1)
             total -= rbm.units.log_partition(inputs, None if level else known)
@@ -184,7 +184,7 @@ def _starts(network: AnyNetwork, rows: Rows, backend: NumpyBackend) -> np.ndarra
     """Return states near some of the rows, in random order, for the network's undirected part."""
     means = network.infer(rows.states(backend.rng.permutation(len(rows))[:FLOOR_ROWS]))
     if isinstance(network, BeliefNetwork):
-        return backend.bernoulli(means[-2])
-    upper = map(backend.bernoulli, means[1:])
-    visible, _ = sides(network, [network.units.draw(means[0], backend), *upper])
+        return network.top.units.draw(means[-2], backend)
+    pairs = zip(network.layer_units, means, strict=True)
+    visible, _ = sides(network, [units.draw(own, backend) for units, own in pairs])
     return np.ascontiguousarray(visible, np.float32)

@@ -27,6 +27,7 @@ from boltztune.models.generative import Generative, Values
 from boltztune.models.inputs import with_weights
 from boltztune.models.planning import plan_stack
 from boltztune.models.reading import read, read_for_training, with_units_named
+from boltztune.models.settings import count
 from boltztune.training.plans import Epoch
 from boltztune.training.run import Learnt, OnEpoch, Record, Run
 from boltztune.training.streaming import Stream
@@ -51,8 +52,8 @@ class RBM(Generative):
     weight_decay : float, default=1e-5
         Share of each weight removed per step. As in the papers, it is **not** multiplied by the
         learning rate, so values above 0.01 wipe the weights out.
-    momentum : float in [0, 1), default=0.5
-        Share of each step that carries over to the next.
+    momentum : float in [0, 1) or "auto", default="auto"
+        Share of each step that carries over to the next. "auto" is 0.5, and 0.9 for pl.
     algorithm : {"auto", "cd", "pcd", "fpcd", "ptt", "pl"}, default="auto"
         Contrastive divergence reconstructs best. The persistent ones model the density better.
         "ptt", trajectory tempering, also learns the modes' shares, and leaves the model with its
@@ -62,17 +63,17 @@ class RBM(Generative):
         a deep DBM. Otherwise it is "cd".
     gibbs_steps : int, default=1
         Sweeps of the chains in each step; pl ignores it.
-    batch_size : int, default=20
-        Rows in each step.
+    batch_size : int or "auto", default="auto"
+        Rows in each step. "auto" is 20, and 64 for pl.
     n_chains : int or None, default=None
         The persistent chains of pcd and ptt. None is ``batch_size``, but 200 for ptt.
     solver : {"sgd", "adam"}, default="sgd"
         Adam takes ``momentum`` as its first decay, and rates from 0.001 to 0.03; "auto" is 0.005.
-        Like ``n_chains`` and ``l1_penalty``, it goes with cd, pcd and ptt, on the CPU.
+        Like ``n_chains`` and ``l1_penalty``, it goes with cd, pcd and ptt.
     l1_penalty : float, default=0
         This times the weights' summed sizes is taken off the mean log-likelihood. Useful from
         0.0001 to 0.01.
-    l2_penalty : float, default=12
+    l2_penalty : float or "auto", default="auto"
         For pl only: half of this times the squared weights is taken off the pseudo-likelihood's
         sum over all rows, so it counts for less as rows grow. Strong relations pay less than their
         square. Useful from 1 to 100.
@@ -124,9 +125,10 @@ class RBM(Generative):
         pseudo-likelihood of 32 rows.
     engine : {"auto", "fused", "dense"}, default="auto"
         Compiled kernels, or matrix products. On the CPU, "auto" is "fused" for Bernoulli units
-        without gaps, for pl and ptt, and with ``n_chains``, "adam" or ``l1_penalty``.
+        without gaps, for pl and ptt, and with ``n_chains``, "adam" or ``l1_penalty``. If the
+        kernels cannot be loaded, the plain engine runs, with a warning.
     device : {"cpu", "cuda", "cuda:N", "torch-cpu"}, default="cpu"
-        Where to train. All but "cpu" need PyTorch; the trained model does not.
+        Where to train. All but "cpu" need PyTorch; the trained model does not. ptt needs the CPU.
     verbose : int, default=0
         If not 0, print each epoch's history to standard error.
     random_state : int, generator or None, default=None
@@ -161,7 +163,7 @@ class RBM(Generative):
     architecture = "rbm"
     _weights_attribute = "components_"
     _: KW_ONLY
-    n_models: int = 1
+    n_models: int = count(1)
     n_jobs: int | None = -1
 
     if TYPE_CHECKING:  # the dataclass must not take them for parameters
@@ -186,6 +188,8 @@ class RBM(Generative):
     ) -> Self:
         """Train for one epoch, at the constant ``learning_rate``, from the current state.
 
+        Of an ensemble, the first member goes on alone.
+
         Parameters
         ----------
         X : array, sparse matrix or DataFrame of shape (n_rows, n_columns)
@@ -205,9 +209,9 @@ class RBM(Generative):
         >>> len(rbm.history_)
         2
         """
-        self._refuse_ensemble("partial_fit")
         before = self.fitted_ if self.__sklearn_is_fitted__() else None
         if before is None:
+            self._refuse_ensemble("partial_fit")
             rows, encoder = read_for_training(self, X, sample_weight)
             current, history, names = None, list[Record](), rows.feature_names
         else:
@@ -221,7 +225,7 @@ class RBM(Generative):
                 f"n_components is {plan.n_hidden}, but the model has {len(current.hidden_bias)} "
                 "hidden units. Set it back to go on, or call fit to start anew."
             )
-        plan = replace(plan, epochs=(Epoch(plan.rule.fast_rate, plan.weight_decay),))
+        plan = replace(plan, epochs=(Epoch(plan.rule.learning_rate, plan.weight_decay),))
 
         def present(learnt: Learnt, new: list[Record]) -> Fitted:
             return Fitted(

@@ -104,12 +104,13 @@ class Tuning:
             raise InputError(NO_VALIDATION)
         bound = bound_objective(task, source, objective, derive_seed(seed, "split"))
         self._search = search = Search(task, bound, derive_seed(seed, "search"))
-        self._datasets = [] if out is None else [_as_the_folder_knows_it(source.summary(), out)]
-        name = self._datasets[0].name if self._datasets else source.table.name
+        model = kind_of(task.estimator), search.space.depth, search.algorithm
+        self.key = SearchKey(source.table.name, *model, task.optimizer.label, run=1)
+        self._datasets = []
         if out is not None:
             _check_choices_differ(search.space.variables)
-        model = kind_of(task.estimator), search.space.depth, search.algorithm
-        self.key = SearchKey(name, *model, task.optimizer.label, run=1)
+            self.key, data = _as_the_folder_knows_them(self.key, source.summary(), out)
+            self._datasets = [data]
         shared = {"seed": seed, "objective": search.objective.name}
         self.settings: Mapping[str, Any] = shared | task.settings
         self.devices = {task.device}
@@ -231,13 +232,18 @@ def _trained_again(search: Search, params: Params) -> Any:
     return search.trainable.joined(first, others) if others else first
 
 
-def _as_the_folder_knows_it(data: DataSummary, out: StrPath) -> DataSummary:
-    """A file may have been renamed."""
-    if not Path(out, STUDY_FILE).is_file():
-        return data
-    with StoredStudy(out) as folder:
-        known = folder.data_summaries() if folder.has_results() else []
-    return next((data._replace(name=x.name) for x in known if x.checksum == data.checksum), data)
+def _as_the_folder_knows_them(
+    key: SearchKey, data: DataSummary, out: StrPath
+) -> tuple[SearchKey, DataSummary]:
+    """A file may have been renamed, and "auto" may have meant another algorithm."""
+    key = key._replace(dataset=data.name)
+    if Path(out, STUDY_FILE).is_file():
+        with StoredStudy(out) as folder:
+            known = folder.data_summaries() if folder.has_results() else []
+            if folder.mode == "tune" and [x.checksum for x in known] == [data.checksum]:
+                stored = next(iter(folder.search_settings()))
+                key = key._replace(dataset=stored.dataset, algorithm=stored.algorithm)
+    return key, data._replace(name=key.dataset)
 
 
 def _write_files(result: TuneResult, folder: Path, *, anew: bool) -> None:

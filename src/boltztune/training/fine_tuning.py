@@ -2,22 +2,23 @@
 
 import math
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from boltztune._seeds import derive_seed
-from boltztune.engines.learners import start_learner
+from boltztune.engines.families import family_for, may_use_kernels
+from boltztune.engines.learners import Learner
 from boltztune.inference.reconstruction import SquaredError, squared_error
-from boltztune.machine.autoencoder import filled
+from boltztune.machine.autoencoder import fill_gaps
 from boltztune.machine.belief import AnyNetwork
 from boltztune.machine.feedforward import FeedForward
 from boltztune.machine.rows import Rows
 from boltztune.machine.units import Units
+from boltztune.training.input_noise import Swapper, swap_cells
 from boltztune.training.plans import Epoch, FineTuningPlan
 from boltztune.training.run import Learnt, Record, Stage
-from boltztune.training.swapping import Swapper, swapped
 from boltztune.training.unrolling import CALIBRATION_ROWS, as_autoencoder, as_classifier
 
 FINE_TUNING = -1  # its layer number in the history
@@ -49,7 +50,7 @@ class _Prepared:
         self.rows, self.classes = rows, _ = examples
         self.inputs, self.known = rows, None
         if rows.has_gaps or (rows.units.recodes and not sparse.issparse(rows.values)):
-            states = rows.map(lambda states: filled(stack, states), np.float32, stack.widest)
+            states = rows.map(lambda states: fill_gaps(stack, states), np.float32, stack.widest)
             self.inputs = Rows.of_states(states)
         if rows.has_gaps and self.classes is None:
             self.known = rows.map(lambda states: ~np.isnan(states), np.bool_, 0)
@@ -82,15 +83,15 @@ class FineTuningStage(Stage[FeedForward]):
         else:
             start = as_classifier(stack, n_classes, self._rng)
             self._output = Units.named("categorical:class", n_classes)
-        self._learner = start_learner(
-            start,
-            self._output,
-            batch_size=min(plan.batch_size, train.rows.epoch_length),
-            dropout=plan.dropout,
-            decay=plan.weight_decay,
-            engine=plan.engine,
-            seed=derive_seed(plan.seed, "dropout"),
-        )
+        options = plan.dropout, derive_seed(plan.seed, "dropout"), plan.weight_decay
+        self._learner: Any
+        if family_for("fine-tuning", plan, self._output) and may_use_kernels(plan.engine):
+            from boltztune.engines.fused.backprop.network import FusedLearner
+
+            batch_size = min(plan.batch_size, train.rows.epoch_length)
+            self._learner = FusedLearner(start, self._output, batch_size, *options)
+        else:
+            self._learner = Learner(start, self._output, *options)
 
     def learnt(self) -> Learnt:
         return self._pretrained._replace(fine_tuned=self.state())
@@ -116,14 +117,14 @@ class FineTuningStage(Stage[FeedForward]):
         known = None if data.known is None else data.known[index].astype(np.float32)
         if plan.input_noise:
             chosen = self._swapper.choose(len(index))
-            states = swapped(states, chosen)
-            known = None if known is None else swapped(known, chosen)
+            states = swap_cells(states, chosen)
+            known = None if known is None else swap_cells(known, chosen)
         targets = states if data.classes is None else self._one_hot(data.classes[index])
         self._learner.learn(states, targets, known, rate)
         if plan.adversarial_noise:
             length = plan.adversarial_noise * states.shape[1] ** 0.5
-            worsened = self._learner.worsened(len(index), self._limits, length)
-            self._learner.learn(worsened, targets, known, rate)
+            adversarial = self._learner.adversarial(len(index), self._limits, length)
+            self._learner.learn(adversarial, targets, known, rate)
 
     @cached_property
     def _swapper(self) -> Swapper:
