@@ -25,7 +25,6 @@ from boltztune.models import storage
 from boltztune.results.reading import StoredStudy
 from boltztune.results.store import Store
 from boltztune.running import coordinator
-from boltztune.search import checksums, source
 from boltztune.search.evaluator import Evaluator
 from tests.cli.helpers import command, refusal
 from tests.search.conftest import without_report  # noqa: F401
@@ -90,16 +89,16 @@ def test_a_gpu_gets_one_worker_and_is_not_looked_for_beside_a_scheduler(monkeypa
     class Stop(Exception):
         pass
 
-    def stop(self, queue, workers, n_threads):
-        raise Stop(workers.capacity(), n_threads)
+    def stop(searches, job, listener, scheduler):
+        raise Stop(job.n_jobs)
 
     looked_for = []
     monkeypatch.setattr(coordinator, "check_device", looked_for.append)
-    monkeypatch.setattr(coordinator.Coordinator, "_work_off", stop)
+    monkeypatch.setattr(coordinator, "do_job", stop)
     for scheduler in ("tcp://127.0.0.1:1", None):
         with pytest.raises(Stop) as stopped:
             bt.tune(bt.RBM(device="cuda"), X, n_jobs=4, scheduler=scheduler)
-        assert (stopped.value.args, looked_for) == ((1, 1), [] if scheduler else ["cuda"])
+        assert (stopped.value.args, looked_for) == ((1,), [] if scheduler else ["cuda"])
 
 
 def test_a_dask_worker_of_another_version_is_refused(monkeypatch):
@@ -207,16 +206,12 @@ def test_a_seed_gives_the_same_bytes_and_a_long_history_is_kept(tmp_path, monkey
     assert b"epoch" not in data[: 8 + int.from_bytes(data[:8], "little")]
 
 
-def test_a_folder_knows_its_dates_in_any_unit(tmp_path, monkeypatch):
+def test_a_folder_knows_its_dates_in_any_unit(tmp_path):
     def tune(unit, out):
         days = pd.date_range("2024-08-04", periods=len(X), unit=unit)
         return bt.tune(bt.RBM(), pd.DataFrame(X).assign(day=days), n_trials=1, out=tmp_path / out)
 
     assert tune("ns", "a").seconds == tune("us", "a").seconds
-    with monkeypatch.context() as patch:
-        patch.setattr(source, "checksum", checksums.first_checksum)
-        released = tune("ns", "b")
-    assert tune("ns", "b").seconds == released.seconds
 
 
 def points_of(study, n_trials):

@@ -38,7 +38,7 @@ def test_cross_validation_takes_a_raw_table(build):
 
 @pytest.mark.parametrize("kind", [bt.RBM, bt.DBN, bt.DBM])
 def test_it_equals_encoding_by_hand(kind, tmp_path):
-    encoder = bt.TableEncoder().fit(PEOPLE)
+    encoder = bt.TableEncoder(binned=True).fit(PEOPLE)
     units = encoder.transform(PEOPLE)
     expected = kind(visible=encoder.visible_, random_state=0).fit(units).transform(units)
     kind(visible="auto", random_state=0).fit(PEOPLE, X_valid=PEOPLE[:9]).save(tmp_path / "m")

@@ -89,7 +89,7 @@ def test_cut_or_changed_files_are_refused(saved):
 @pytest.mark.parametrize(
     ("edit", "message"),
     [
-        (lambda meta, *_: meta.update(format_version="3"), "format 3 is newer.*Upgrade"),
+        (lambda meta, *_: meta.update(format_version="4"), "format 4 is newer.*Upgrade"),
         (lambda meta, *_: meta.pop("format"), "not a boltztune model"),
         (lambda _, model, __: model.update({"class": "os.system"}), "not a whole"),
         (lambda _, model, __: model.update(visible=["gaussian"]), "not a whole"),

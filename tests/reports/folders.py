@@ -56,9 +56,9 @@ def write_folder(
         for key in keys:
             score, numbers = score_of(key), range(1, budget(key) + 1)
             if score == "unfinished":
-                store.add(states[key].id, [trial(number, 0.3) for number in numbers[:5]], 0.5)
+                store.add(states[key].id, [trial(number, 0.3) for number in numbers[:5]], [], 0.5)
             elif score == "failed":
-                store.add(states[key].id, [trial(number, None) for number in numbers], 0.5)
+                store.add(states[key].id, [trial(number, None) for number in numbers], [], 0.5)
                 store.mark_failed(states[key].id)
             elif score != "unstarted":
                 trials = [trial(number, score) for number in numbers]
@@ -75,7 +75,8 @@ def write_folder(
                     version="0.1.0",
                     cpu="some processor",
                 )
-                store.add(states[key].id, trials, 1.5, winner)
+                store.add(states[key].id, trials, [], 1.5)
+                store.finish(states[key].id, winner)
     return folder
 
 

@@ -30,7 +30,7 @@ def tuned(folder, model, *data, **options):
     result = bt.tune(model, *data, space=space, n_trials=1, out=folder, random_state=0, **options)
     with StoredStudy(folder) as study:
         found = study.exhibits(study.searches().index[0])
-    return result, {name: x for name, x in found.items() if name not in ("course", "reading")}
+    return result, {name: x for name, x in found.items() if name not in ("schedule", "reading")}
 
 
 def test_pca_stands_beside_the_mean_and_its_lead_points_to_the_autoencoder(tmp_path):

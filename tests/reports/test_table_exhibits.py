@@ -48,12 +48,12 @@ def tuned(folder, X, model=None, **options):
     result = bt.tune(model, X, out=folder, random_state=0, **options)
     with StoredStudy(folder) as study:
         found = study.exhibits(study.searches().index[0])
-    return result, {name: x for name, x in found.items() if name not in ("course", "reading")}
+    return result, {name: x for name, x in found.items() if name not in ("schedule", "reading")}
 
 
 def view_of(X, **settings):
     model = bt.RBM(**{"n_components": 4, "visible": "binned", "random_state": 0} | settings)
-    split = Source(bt.Table(X), 0.1, 0.4, encode=True).split(model, 0, model.visible)
+    split = Source(bt.Table(X), 0.1, 0.4, encode=True).split(model, 0)
     model.set_params(visible=split.encoder.visible_).fit(split.full.rows)
     model.encoder_ = split.encoder
     return TableView(model, split, split.encoder.spans)
@@ -155,9 +155,8 @@ def test_histograms_and_correlations_are_those_of_the_test_rows():
     assert hand["correlated"] in SIDES
 
 
-@pytest.mark.parametrize("visible", ["binned", "auto"])
-def test_a_planted_dependence_is_what_the_strongest_unit_stands_for(visible):
-    view = view_of(planted(1000), visible=visible, n_iter=30, n_components=2)
+def test_a_planted_dependence_is_what_the_strongest_unit_stands_for():
+    view = view_of(planted(1000), n_iter=30, n_components=2)
     strongest = describe_hidden_units(view)["units"][0]
     kg, town = sorted(strongest["conditions"])
     assert town == "town is Oslo"

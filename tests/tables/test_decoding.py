@@ -60,7 +60,7 @@ def test_unusable_columns_come_back_untouched():
     filled = encoder.encode(frame).filled(np.full((len(frame), 1), 20.5))
     pd.testing.assert_frame_equal(filled, frame.fillna({"kg": 20.5}))
     with pytest.raises(InputError, match=r"'product': 10,000 categories.*MAX_CATEGORIES"):
-        TableEncoder().fit(frame)
+        TableEncoder({"columns": {"product": "categorical"}}).fit(frame)
     with pytest.raises(InputError, match=r"No column is left.*only gaps: 'empty'"):
         TableEncoder(binned=True).fit(frame[["empty"]])
 

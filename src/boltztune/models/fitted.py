@@ -66,6 +66,8 @@ class Fitted:
     @property
     def ensemble(self) -> list[Any]:
         """The networks whose mixture fills gaps."""
+        if not self.members or (self.starts and not self.starts.holds_for(self.network)):
+            return [self.coder]  # the user has changed its weights, or there are no others
         base = self.network.base
         return [self.coder, *(Network(self.units, [layer], base) for layer in self.members)]
 

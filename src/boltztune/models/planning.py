@@ -30,9 +30,9 @@ from boltztune.training.ptt.ladder import RESERVOIR_PER_CHAIN
 SCHEDULES = ("constant", "linear", "late")
 ADAM_RATE = 0.005
 PL_RATE, PL_BATCH_SIZE = 0.03, 64  # smaller batches are noisier, and get a lower rate
+PL_MOMENTUM = 0.9
 PTT_RATE = 0.5  # its gradient is whitened
 PL_STEPS_PER_EPOCH = 100  # at least
-_UPPER_PENALTY = 12.0  # of a layer above the first
 _OF_PL = "l2_penalty", "likelihood_weight"
 _OF_RULE = [x.name for x in fields(UpdateRule) if x.name in LAYER_PARAMETERS]
 
@@ -228,10 +228,11 @@ def _resolve_auto(own: dict[str, Any], model: Any, data: Units | None, *, double
         suits_pl = data is not None and (asks_for_bins or data.has_ties) and not (slow or doubled)
         own["algorithm"] = "pl" if suits_pl and not _has_options_of_chains(own) else "cd"
     is_pl = own["algorithm"] == "pl"
-    usual = {"momentum": 0.9 if is_pl else 0.5, "batch_size": PL_BATCH_SIZE if is_pl else 20}
+    usual = {"momentum": 0.5, "batch_size": 20, "l2_penalty": 12.0}
+    # In a stack, the larger weights that these allow would saturate the layer above.
+    if is_pl and data is not None and model.architecture == "rbm":
+        usual = dict(zip(usual, (PL_MOMENTUM, PL_BATCH_SIZE, usual_penalty(data)), strict=True))
     own |= {name: usual[name] for name in automatic & usual.keys()}
-    if "l2_penalty" in automatic:
-        own["l2_penalty"] = usual_penalty(data) if is_pl and data is not None else _UPPER_PENALTY
     if "centering" in automatic:
         # Centred layers get biases so unlike that a DBM's average of them suits neither.
         own["centering"] = not doubled

@@ -53,7 +53,7 @@ class RBM(Generative):
         Share of each weight removed per step. As in the papers, it is **not** multiplied by the
         learning rate, so values above 0.01 wipe the weights out.
     momentum : float in [0, 1) or "auto", default="auto"
-        Share of each step that carries over to the next. "auto" is 0.5, and 0.9 for pl.
+        Share of each step that carries over to the next. "auto" is 0.5, and 0.9 for an RBM by pl.
     algorithm : {"auto", "cd", "pcd", "fpcd", "ptt", "pl"}, default="auto"
         Contrastive divergence reconstructs best. The persistent ones model the density better.
         "ptt", trajectory tempering, also learns the modes' shares, and leaves the model with its
@@ -64,7 +64,7 @@ class RBM(Generative):
     gibbs_steps : int, default=1
         Sweeps of the chains in each step; pl ignores it.
     batch_size : int or "auto", default="auto"
-        Rows in each step. "auto" is 20, and 64 for pl.
+        Rows in each step. "auto" is 20, and 64 for an RBM by pl.
     n_chains : int or None, default=None
         The persistent chains of pcd and ptt. None is ``batch_size``, but 200 for ptt.
     solver : {"sgd", "adam"}, default="sgd"
@@ -76,7 +76,7 @@ class RBM(Generative):
     l2_penalty : float or "auto", default="auto"
         For pl only: half of this times the squared weights is taken off the pseudo-likelihood's
         sum over all rows, so it counts for less as rows grow. Strong relations pay less than their
-        square. Useful from 1 to 100.
+        square. Useful from 1 to 100; "auto" grows with the number of columns, and is 12 in a stack.
     likelihood_weight : float, default=0.1
         For pl only: the log-likelihood is added this many times, by as many chains as a batch has
         rows, up to 128. That removes modes far from the data. 0 is faster; above 0.2, learning

@@ -4,7 +4,13 @@ import math
 from typing import Any
 
 from boltztune.machine.rows import Rows
-from boltztune.models.planning import PL_BATCH_SIZE, PL_RATE, PL_STEPS_PER_EPOCH, usual_penalty
+from boltztune.models.planning import (
+    PL_BATCH_SIZE,
+    PL_MOMENTUM,
+    PL_RATE,
+    PL_STEPS_PER_EPOCH,
+    usual_penalty,
+)
 
 _ROWS_FOR_WIDE = 10_000  # with fewer, more hidden units gain nothing
 
@@ -18,6 +24,7 @@ def settings_for(rows: Rows) -> dict[str, Any]:
         "n_components": 128 if n_rows >= _ROWS_FOR_WIDE else 64,
         "learning_rate": PL_RATE,
         "learning_rate_schedule": "late",
+        "momentum": PL_MOMENTUM,
         "l2_penalty": usual_penalty(rows.calibrated.units),
         "n_iter": math.ceil(n_steps / max(PL_STEPS_PER_EPOCH, n_rows / PL_BATCH_SIZE)),
     }
