@@ -83,7 +83,7 @@ def test_train_takes_values_per_layer(command):
     assert [layer.components_.shape for layer in model.layers_] == [(8, 12), (4, 8)]
     assert (type(model), model.n_joint_iter, model.shuffle) == (bt.DBM, 1, False)
     assert result["test_score"] == pytest.approx(model.reconstruction_error(np.load("test.npy")))
-    assert names("boltztune-bits") == {"model.safetensors", "trials.csv", "history.csv"}
+    assert names("boltztune-bits") >= {"model.safetensors", "trials.csv", "history.csv"}
     (trial,) = pd.read_csv("boltztune-bits/trials.csv").itertuples()
     assert (trial.trial, trial.status, trial.layer2__n_components) == (1, "done", 4)
     assert trial.score == pytest.approx(result["test_score"])

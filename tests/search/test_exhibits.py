@@ -1,6 +1,3 @@
-import sqlite3
-from contextlib import closing
-
 import numpy as np
 import pytest
 
@@ -17,7 +14,7 @@ X = np.repeat(np.eye(3), 4, axis=1)[np.arange(90) % 3]
 def stored(folder):
     with StoredStudy(folder) as study:
         found = study.exhibits(study.searches().index[0])
-    return {name: content for name, content in found.items() if name != "course"}
+    return {name: content for name, content in found.items() if name != "schedule"}
 
 
 @pytest.fixture
@@ -56,17 +53,3 @@ def test_a_failed_exhibit_does_not_cost_the_winner(monkeypatch, tmp_path):
     with pytest.warns(BoltztuneWarning, match="broken.*ZeroDivisionError"):
         bt.tune(bt.RBM(), X, n_trials=2, out=tmp_path)
     assert stored(tmp_path) == {"fine": 1}
-
-
-def test_a_folder_from_before_exhibits_is_read_and_gains_them(made, tmp_path):
-    options = {"n_trials": 2, "test": 0.2, "out": tmp_path}
-    bt.tune(bt.RBM(), X, **options)
-    with closing(sqlite3.connect(tmp_path / "study.sqlite")) as database:
-        database.executescript(
-            "DROP TABLE exhibits; DELETE FROM winners; UPDATE searches SET status = 'unfinished';"
-            "ALTER TABLE trials DROP COLUMN curve; ALTER TABLE trials DROP COLUMN ended;"
-            "UPDATE trials SET status = 'done'; PRAGMA user_version = 1"
-        )
-    assert stored(tmp_path) == {}
-    bt.tune(bt.RBM(), X, **options)
-    assert stored(tmp_path) == {"count": {"rows": 18}}

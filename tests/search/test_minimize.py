@@ -142,7 +142,7 @@ def test_replay_evaluates_only_what_is_missing():
     def run(optimizer, replayed=()):
         def submit(number, point, thresholds):
             evaluated.append(number)
-            return workers.submit(lambda f: attempt(lambda: f(point), number))
+            return workers.submit(lambda f: attempt(lambda: f(point), number, lambda: 0))
 
         workers = Workers(bowl)
         return list(run_trials(optimizer, workers, submit, 20, Pruner(False), replayed=replayed))

@@ -134,7 +134,7 @@ def test_newer_foreign_and_damaged_files_are_refused(bits, tmp_path):
     tune(bits, tmp_path, n_trials=2)
     path = tmp_path / "study.sqlite"
     whole = path.read_bytes()
-    edit(tmp_path, "PRAGMA user_version = 3")
+    edit(tmp_path, "PRAGMA user_version = 4")
     for content, message in [
         (path.read_bytes(), "Upgrade boltztune"),
         (b"", "not a boltztune study"),

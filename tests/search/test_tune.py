@@ -20,7 +20,7 @@ def tune(X, estimator=None, y=None, **settings):
 
 def test_scores_and_baselines_are_what_they_claim(bits):
     train, valid, test = bits[:120], bits[120:160], bits[160:]
-    result = tune(train, validation=valid, test=test)
+    result = tune(train, validation=valid, test=test, optimizer="random")
     assert (result.objective, result.greater_is_better) == ("reconstruction", False)
     assert result.baseline_validation == pytest.approx(np.mean((valid - train.mean(0)) ** 2), 1e-4)
     assert result.baseline_test == pytest.approx(np.mean((test - bits[:160].mean(0)) ** 2), 1e-4)

@@ -94,7 +94,9 @@ class _RunningJob:
                 try:
                     finish = self._finish(workers, job.stored, pause_after)
                 except ReplayMismatch:
-                    self._restarted = True
+                    self._restarted = self._listener is None
+                    if self._listener:
+                        self._listener.record(Progress(job.key, Stored(), restarted=True))
                     # No pause now: an optimizer that ignores its seed would restart for ever.
                     finish = self._finish(workers, Stored(), math.inf)
         except Paused:

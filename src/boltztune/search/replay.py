@@ -15,7 +15,7 @@ class ReplayMismatch(Exception):
 def replay(trial: Trial, asked: Params, space: Mapping[str, Dimension] | None) -> Trial:
     """Match a stored trial with a candidate, and give it back the space's own objects.
 
-    ``auto`` changes between releases, but can learn from any point in its ``space``.
+    ``auto`` asks otherwise with other workers, but can learn from any point in its ``space``.
     """
     if as_stored(trial.params) == as_stored(asked):  # a choice may be an array, or any object
         return trial._replace(params=asked)
