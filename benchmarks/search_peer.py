@@ -10,9 +10,9 @@ from search_tasks import Job
 
 import boltztune as bt
 from boltztune.running.tuning import Tuning
-from boltztune.search.given_rows import as_held_out, as_table
+from boltztune.search.data.given_rows import as_held_out, as_table
+from boltztune.search.data.splitter import Source
 from boltztune.search.one_search import Search
-from boltztune.search.source import Source
 from boltztune.search.task import Task
 
 _REDUCTION, _BRACKETS = 3, 4

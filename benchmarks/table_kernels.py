@@ -13,7 +13,7 @@ import boltztune as bt
 from boltztune.engines.cells import state_table
 from boltztune.engines.fused.cells.chains import FusedCellSampler
 from boltztune.engines.fused.simd import LANES
-from boltztune.models.reading import read as read_rows
+from boltztune.models.arguments.calls import read as read_rows
 
 HIDDEN, SWEEPS, EPOCHS = 64, 50, 10
 # Vector instructions for one state and LANES hidden units. To score it takes a multiply-add and a

@@ -21,7 +21,7 @@ from sklearn.pipeline import make_pipeline
 import boltztune as bt
 from boltztune import _host
 from boltztune.files import write_table
-from boltztune.models import storage
+from boltztune.models.saving import model_file as storage
 from boltztune.results.reading import StoredStudy
 from boltztune.results.store import Store
 from boltztune.running import coordinator

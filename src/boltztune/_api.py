@@ -24,10 +24,10 @@ from boltztune.results.folders import writing_to
 from boltztune.results.records import to_json
 from boltztune.running.progress import Display
 from boltztune.running.tuning import TuneResult, Tuning, run_tuning
-from boltztune.search.given_rows import as_held_out, as_table
+from boltztune.search.data.given_rows import as_held_out, as_table
+from boltztune.search.data.splitter import Source
 from boltztune.search.kinds import chosen_parameters, is_boltzmann, types_columns
 from boltztune.search.recipes.basic import warn_of_overruled
-from boltztune.search.source import Source
 from boltztune.search.spaces import describe_space, read_space
 from boltztune.search.task import Task
 from boltztune.studies import papers

@@ -8,11 +8,11 @@ from boltztune._outputs import check_output, guarded
 from boltztune._types import Seed
 from boltztune.files import read_table
 from boltztune.files.copies import Copy, check_copy
-from boltztune.models.filling import fill_rows
+from boltztune.models.answers.filling import fill_rows
+from boltztune.models.arguments.calls import read
 from boltztune.models.for_files import machine_of, with_encoder
 from boltztune.models.imputer import Imputer
 from boltztune.models.loading import Model
-from boltztune.models.reading import read
 
 
 def impute_file(

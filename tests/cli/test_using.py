@@ -13,7 +13,7 @@ from PIL import Image
 
 import boltztune as bt
 from boltztune.files import write_table
-from boltztune.models import storage
+from boltztune.models.saving import model_file as storage
 from tests.cli.helpers import command, output, refusal, result, survey
 from tests.files.test_damage import damaged
 

@@ -12,8 +12,8 @@ import pytest
 from PIL import Image
 
 import boltztune as bt
-from boltztune.tables import rules
-from boltztune.tables.tally import Tally
+from boltztune.tables.column_counts import Tally
+from boltztune.tables.typing import rules
 from tests.cli.helpers import command
 from tests.files.test_round_trips import rows
 from tests.files.typed_forms import write_xls

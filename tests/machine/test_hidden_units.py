@@ -16,7 +16,7 @@ from boltztune.inference.sampling import sample_means
 from boltztune.machine.backends import NumpyBackend
 from boltztune.machine.network import Network, Parameters
 from boltztune.machine.units import UNIT_TYPES, Units
-from boltztune.models.planning import plan_stack
+from boltztune.models.parameters.planning import plan_stack
 from boltztune.training.greedy import start_layer
 from tests.machine.binomial import TRIES, Binomial
 from tests.models import tiny

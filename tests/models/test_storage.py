@@ -9,7 +9,7 @@ import safetensors
 import safetensors.numpy
 
 import boltztune as bt
-from boltztune.models import storage
+from boltztune.models.saving import model_file as storage
 from tests.models import tiny
 
 pytestmark = pytest.mark.filterwarnings("ignore::boltztune.BoltztuneWarning")

@@ -11,7 +11,7 @@ from scipy.stats import norm
 import boltztune as bt
 from boltztune.machine.rows import Rows
 from boltztune.machine.units.bins import cut_into_bins
-from boltztune.models.label_model import with_label_model
+from boltztune.models.answers.label_model import with_label_model
 
 N_DRAWN = 2000
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from boltztune.optimizers.cuckoo import levy_steps, mantegna_sigma
+from boltztune.optimizers.metaheuristics.cuckoo import levy_steps, mantegna_sigma
 from tests.optimizers.helpers import ask, assert_share, build, cube, reject, run, started
 
 

@@ -6,7 +6,7 @@ import pytest
 from sklearn.datasets import load_digits
 
 import boltztune as bt
-from boltztune.reports.codes import Pca
+from boltztune.reports.search.codes import Pca
 from boltztune.results.reading import StoredStudy
 from tests.reports.test_report import HOSTILE, page_of
 

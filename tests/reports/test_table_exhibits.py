@@ -13,11 +13,11 @@ from sklearn.impute import KNNImputer
 
 import boltztune as bt
 from boltztune.results.reading import StoredStudy
-from boltztune.search.source import Source
-from boltztune.search.table_exhibits.cells import TableView
-from boltztune.search.table_exhibits.filling import N_NEIGHBOURS, by_neighbours, measure_filling
-from boltztune.search.table_exhibits.hidden_units import describe_hidden_units
-from boltztune.search.table_exhibits.samples import detection_auc, measure_samples
+from boltztune.search.data.splitter import Source
+from boltztune.search.diagnostics.tables.cells import TableView
+from boltztune.search.diagnostics.tables.filling import N_NEIGHBOURS, by_neighbours, measure_filling
+from boltztune.search.diagnostics.tables.hidden_units import describe_hidden_units
+from boltztune.search.diagnostics.tables.samples import detection_auc, measure_samples
 from tests.reports.test_report import HOSTILE, page_of
 
 pytestmark = [

@@ -3,10 +3,10 @@ import pytest
 
 import boltztune as bt
 from boltztune._errors import BoltztuneWarning
-from boltztune.reports import exhibits as presenting
 from boltztune.reports.blocks import Exhibit, Facts, Section
+from boltztune.reports.search import diagnostics as presenting
 from boltztune.results.reading import StoredStudy
-from boltztune.search import exhibits
+from boltztune.search.diagnostics import collecting as exhibits
 
 X = np.repeat(np.eye(3), 4, axis=1)[np.arange(90) % 3]
 

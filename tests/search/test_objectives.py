@@ -3,9 +3,9 @@ import pandas as pd
 import pytest
 
 import boltztune as bt
-from boltztune.search.given_rows import as_table
-from boltztune.search.hidden_cells import HiddenCells
-from boltztune.search.source import Source
+from boltztune.search.data.given_rows import as_table
+from boltztune.search.data.hidden_cells import HiddenCells
+from boltztune.search.data.splitter import Source
 from tests.search.helpers import SMALL_SPACE, noisy_prototypes
 
 

@@ -8,11 +8,11 @@ import pytest
 
 import boltztune as bt
 from boltztune.results.records import Training, Trial
-from boltztune.search.given_rows import as_table
+from boltztune.search.data.given_rows import as_table
+from boltztune.search.data.splitter import Source
 from boltztune.search.one_search import Search, bound_objective
 from boltztune.search.runner import Runner, Stored
-from boltztune.search.schedule import timed_search
-from boltztune.search.source import Source
+from boltztune.search.steps.schedule import timed_search
 from boltztune.search.task import Task
 from boltztune.search.workers import Workers
 from tests.search.helpers import noisy_prototypes

@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 
 import boltztune as bt
-from boltztune.reports.course import outlook
-from boltztune.reports.importance import LEAST_EXPLAINED, importance
+from boltztune.reports.search.account import outlook
+from boltztune.reports.search.importance import LEAST_EXPLAINED, importance
 from boltztune.results.records import Trial
-from boltztune.search.splits import Split
+from boltztune.search.data.splits import Split
 from tests.search.helpers import noisy_prototypes
 
 pytestmark = pytest.mark.filterwarnings("ignore::boltztune.BoltztuneWarning")

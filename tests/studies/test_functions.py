@@ -9,7 +9,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 
 import boltztune as bt
-from boltztune.reports.ranking import alike
+from boltztune.reports.studies.ranking import alike
 from boltztune.studies.curves import Trace, areas, quartiles
 from boltztune.studies.statistics import Friedman
 from tests.cli.helpers import command

@@ -12,15 +12,15 @@ import typer
 
 from boltztune._errors import BoltztuneError, InputError
 from boltztune._version import __version__
-from boltztune.cli.compare import compare, reproduce
+from boltztune.cli.commands.compare import compare, reproduce
+from boltztune.cli.commands.couplings import couplings
+from boltztune.cli.commands.inspection import inspect
+from boltztune.cli.commands.report import report
+from boltztune.cli.commands.train import train
+from boltztune.cli.commands.tune import tune
+from boltztune.cli.commands.using import impute, predict, reconstruct, sample, score, transform
 from boltztune.cli.console import notify, say, switch
-from boltztune.cli.couplings import couplings
 from boltztune.cli.guarding import with_guard
-from boltztune.cli.inspection import inspect
-from boltztune.cli.report import report
-from boltztune.cli.train import train
-from boltztune.cli.tune import tune
-from boltztune.cli.using import impute, predict, reconstruct, sample, score, transform
 
 app = typer.Typer(
     no_args_is_help=True,

@@ -5,7 +5,7 @@ from typing import Any
 from boltztune._errors import InputError
 from boltztune.cli.job import ModelJob, working
 from boltztune.machine.backends import NumpyBackend
-from boltztune.models.drawing import Order, draw_units
+from boltztune.models.answers.drawing import Order, draw_units
 
 
 def parse_given(pairs: list[str], names: list[Any]) -> dict[Any, str]:

@@ -12,8 +12,8 @@ from boltztune.cli.job import ModelJob, working
 from boltztune.files.copies import Copy
 from boltztune.inference.imputation import Filling
 from boltztune.machine.rows import Rows
-from boltztune.models.filling import fill_rows
-from boltztune.tables.names import made_unique
+from boltztune.models.answers.filling import fill_rows
+from boltztune.tables.parsing.names import made_unique
 
 
 def fill_with_progress(

@@ -12,7 +12,7 @@ def fit_default(data: str, reading: Reading, n_models: int, seed: int) -> Any:
     from boltztune.models import RBM
     from boltztune.running.one_training import plan_training
     from boltztune.running.progress import Display
-    from boltztune.search.source import Source
+    from boltztune.search.data.splitter import Source
     from boltztune.tables import Dataset
 
     source = Source.of(Dataset(read_data(reading, data, {}).train), 0, 0)

@@ -23,10 +23,10 @@ from boltztune.files.copies import Copy, goes_back
 from boltztune.files.writing import json_rows, suffix_of, table_suffix, write_text
 from boltztune.models import load
 from boltztune.models.for_files import machine_of, with_encoder
-from boltztune.models.storage import is_a_model_file
+from boltztune.models.saving.model_file import is_a_model_file
 from boltztune.running.progress import Display
 from boltztune.tables import Table, TableEncoder, answers
-from boltztune.tables.shapes import shape_text
+from boltztune.tables.parsing.shapes import shape_text
 
 
 def _is_model(path: Path) -> bool:

@@ -11,12 +11,12 @@ import pandas as pd
 from boltztune._files import StrPath
 from boltztune.files.writing import TEXT_SUFFIXES, suffix_of, table_suffix, write_bytes, write_table
 from boltztune.tables import Encoded, Table
-from boltztune.tables.cells import COULD_CALL, as_text, whole_if_possible
 from boltztune.tables.columns import Column, cleaned
+from boltztune.tables.encoding.writeback import spelled_as_the_others, with_gaps_filled
 from boltztune.tables.layout import Change
 from boltztune.tables.matching import as_frame
-from boltztune.tables.withheld import are_withheld
-from boltztune.tables.writeback import spelled_as_the_others, with_gaps_filled
+from boltztune.tables.parsing.cells import COULD_CALL, as_text, whole_if_possible
+from boltztune.tables.parsing.withheld import are_withheld
 
 _PLAIN_NUMBER = re.compile(r"-?(?:0|[1-9]\d*|(?=\.\d))(?:\.(\d*))?([eE][+-]?\d+)?", re.A)
 

@@ -9,13 +9,13 @@ import pandas as pd
 
 from boltztune.files.options import ReadOptions
 from boltztune.files.source import InputFile
-from boltztune.tables.cells import as_text
+from boltztune.tables.column_counts import Tally
 from boltztune.tables.layout import Change, Layout, Patch
-from boltztune.tables.names import listing, made_unique, quoted
-from boltztune.tables.rules import repeats_a_few_values, rule_for
+from boltztune.tables.parsing.cells import as_text
+from boltztune.tables.parsing.names import listing, made_unique, quoted
+from boltztune.tables.parsing.withheld import withhold
 from boltztune.tables.table import Table
-from boltztune.tables.tally import Tally
-from boltztune.tables.withheld import withhold
+from boltztune.tables.typing.rules import repeats_a_few_values, rule_for
 
 
 def frame_table(

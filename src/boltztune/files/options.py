@@ -9,7 +9,7 @@ from typing import Any
 from boltztune._errors import InputError
 from boltztune._files import StrPath
 from boltztune.tables.conventions import FileConventions
-from boltztune.tables.shapes import parse_image_shape
+from boltztune.tables.parsing.shapes import parse_image_shape
 
 _DELIMITER_NAMES = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "space": " "}
 _DECIMAL_NAMES = {"point": ".", "comma": ",", ".": ".", ",": ","}

@@ -18,7 +18,6 @@ from boltztune.files.formats import FORMATS, find_format
 from boltztune.files.options import ReadOptions
 from boltztune.files.source import IMAGE_SUFFIXES, InputFile
 from boltztune.tables.answers import whole_table
-from boltztune.tables.cells import as_text, whole_if_possible
 from boltztune.tables.columns import cleaned, holds_numbers
 from boltztune.tables.layout import Layout
 from boltztune.tables.matching import (
@@ -29,7 +28,8 @@ from boltztune.tables.matching import (
     with_gaps,
     with_width,
 )
-from boltztune.tables.names import find_names, nearest, quoted
+from boltztune.tables.parsing.cells import as_text, whole_if_possible
+from boltztune.tables.parsing.names import find_names, nearest, quoted
 from boltztune.tables.schema import GAP_KEYS, load_schema
 from boltztune.tables.table import Table
 

@@ -18,7 +18,7 @@ from typing import IO, Any
 from boltztune._errors import BoltztuneError, InputError
 from boltztune._limits import check_limit, limit
 from boltztune.files.decoding import find_encoding
-from boltztune.tables.names import find_names, listing, quoted
+from boltztune.tables.parsing.names import find_names, listing, quoted
 
 _OPENERS: dict[bytes, Callable[..., Any]] = {
     b"\x1f\x8b\x08": gzip.open,

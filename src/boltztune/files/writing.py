@@ -23,10 +23,10 @@ from boltztune._outputs import replacing
 from boltztune._text import json_text
 from boltztune.files.source import PACKED_SUFFIXES
 from boltztune.files.text.alignments import FASTA_SUFFIXES, write_fasta
-from boltztune.tables.amounts import without_unit
-from boltztune.tables.cells import COULD_CALL, NOT_IN_XML, as_text, is_number, unescaped
 from boltztune.tables.columns import holds_numbers
-from boltztune.tables.names import made_unique
+from boltztune.tables.parsing.amounts import without_unit
+from boltztune.tables.parsing.cells import COULD_CALL, NOT_IN_XML, as_text, is_number, unescaped
+from boltztune.tables.parsing.names import made_unique
 
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".data", ".dat")
 TABLE_SUFFIXES = (*TEXT_SUFFIXES, ".xlsx", ".parquet", ".json", ".jsonl", ".npy")

@@ -7,8 +7,8 @@ from boltztune.models.autoencoder import DBNAutoencoder
 from boltztune.models.classifiers import DBMClassifier, DBNClassifier
 from boltztune.models.imputer import Imputer
 from boltztune.models.loading import load
+from boltztune.models.parameters.settings import LAYER_PARAMETERS
 from boltztune.models.rbm import RBM, independent_model
-from boltztune.models.settings import LAYER_PARAMETERS
 from boltztune.models.stacks import DBM, DBN
 from boltztune.training.cache import LayerCache
 

@@ -9,10 +9,10 @@ from boltztune.machine.autoencoder import mirrored
 from boltztune.machine.belief import AnyNetwork
 from boltztune.machine.feedforward import FeedForward
 from boltztune.machine.rows import Rows
+from boltztune.models.arguments.calls import read_for_validation
 from boltztune.models.fine_tuned import FineTuned
 from boltztune.models.fitted import Fitted
 from boltztune.models.generative import Generative
-from boltztune.models.reading import read_for_validation
 from boltztune.tables import TableEncoder
 from boltztune.training.cache import LayerCache
 from boltztune.training.fine_tuning import Examples

@@ -17,12 +17,12 @@ from boltztune.machine.autoencoder import fill_gaps
 from boltztune.machine.belief import AnyNetwork
 from boltztune.machine.feedforward import FeedForward
 from boltztune.machine.rows import Rows
+from boltztune.models.arguments.arrays import as_weights
+from boltztune.models.arguments.calls import read, read_for_training, read_for_validation
+from boltztune.models.arguments.labels import known_labels
 from boltztune.models.fine_tuned import FineTuned
 from boltztune.models.fitted import Fitted
-from boltztune.models.inputs import as_weights
-from boltztune.models.labels import known_labels
-from boltztune.models.reading import read, read_for_training, read_for_validation
-from boltztune.models.settings import number
+from boltztune.models.parameters.settings import number
 from boltztune.models.stacks import DBM, DBN, JointParameters
 from boltztune.tables.labels import respelled
 from boltztune.training.cache import LayerCache

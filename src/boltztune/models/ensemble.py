@@ -8,7 +8,7 @@ from typing import Any
 from boltztune._seeds import as_seed, derive_seed
 from boltztune.machine.rows import Rows
 from boltztune.models.fitted import Fitted
-from boltztune.models.planning import check_parameters
+from boltztune.models.parameters.planning import check_parameters
 
 # How much penalty suits a table cannot be told from its size, and a mixture forgives a poor choice.
 _PENALTY_FACTORS = (1, 2, 0.5)

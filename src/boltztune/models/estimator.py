@@ -17,10 +17,10 @@ from boltztune._files import StrPath
 from boltztune._outputs import guarded
 from boltztune._types import TableLike
 from boltztune.machine.rows import Rows
+from boltztune.models.arguments.calls import chooses_units, validated
 from boltztune.models.fitted import Fitted
-from boltztune.models.reading import chooses_units, validated
-from boltztune.models.settings import CommonParameters
-from boltztune.models.storage import file_of, write_model
+from boltztune.models.parameters.settings import CommonParameters
+from boltztune.models.saving.model_file import file_of, write_model
 from boltztune.tables import TableEncoder
 from boltztune.training.run import Record
 

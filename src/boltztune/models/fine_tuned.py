@@ -11,8 +11,13 @@ from boltztune.machine.feedforward import FeedForward
 from boltztune.machine.rows import Rows
 from boltztune.models.estimator import Estimator
 from boltztune.models.fitted import Fitted
-from boltztune.models.planning import hold_out, plan_fine_tuning, plan_stack, without_empty_layers
-from boltztune.models.settings import count, number
+from boltztune.models.parameters.planning import (
+    hold_out,
+    plan_fine_tuning,
+    plan_stack,
+    without_empty_layers,
+)
+from boltztune.models.parameters.settings import count, number
 from boltztune.models.stacks import DBM, DBN
 from boltztune.tables import TableEncoder
 from boltztune.training.cache import LayerCache

@@ -15,7 +15,7 @@ from boltztune.machine.feedforward import FeedForward
 from boltztune.machine.network import Network, Parameters
 from boltztune.machine.rows import Rows
 from boltztune.machine.units import Units
-from boltztune.models.planning import parameters_of
+from boltztune.models.parameters.planning import parameters_of
 from boltztune.tables import TableEncoder
 from boltztune.training.plans import StackPlan
 from boltztune.training.run import Learnt, Record

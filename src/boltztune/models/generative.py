@@ -14,18 +14,23 @@ from boltztune._errors import BoltztuneWarning, InputError
 from boltztune._seeds import as_seed
 from boltztune._types import OnProgress, Seed, TableLike
 from boltztune.inference import likelihood
+from boltztune.inference.outlier_scores import row_scores
 from boltztune.inference.reconstruction import squared_error
-from boltztune.inference.typicality import row_scores
 from boltztune.machine.backends import NumpyBackend
 from boltztune.machine.rows import Rows
-from boltztune.models.drawing import Order, draw_table
+from boltztune.models.answers.drawing import Order, draw_table
+from boltztune.models.answers.filling import fill_rows
+from boltztune.models.arguments.arrays import as_matrix, check_width
+from boltztune.models.arguments.calls import (
+    read,
+    read_for_training,
+    read_for_validation,
+    with_units_named,
+)
 from boltztune.models.estimator import Estimator
-from boltztune.models.filling import fill_rows
 from boltztune.models.fitted import Fitted
-from boltztune.models.inputs import as_matrix, check_width
-from boltztune.models.planning import hold_out, plan_stack
-from boltztune.models.reading import read, read_for_training, read_for_validation, with_units_named
-from boltztune.models.settings import check_values
+from boltztune.models.parameters.planning import hold_out, plan_stack
+from boltztune.models.parameters.settings import check_values
 from boltztune.tables import TableEncoder
 from boltztune.training.cache import LayerCache
 from boltztune.training.diagnosis import find_fault

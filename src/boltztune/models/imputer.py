@@ -19,15 +19,15 @@ from boltztune._outputs import guarded
 from boltztune._seeds import as_seed
 from boltztune._types import Seed, TableLike
 from boltztune.inference.imputation import Filling
-from boltztune.models.filling import fill_rows
+from boltztune.models.answers.filling import fill_rows
+from boltztune.models.arguments.calls import Input, read, read_for_training, refuse_table
 from boltztune.models.generative import Values
+from boltztune.models.parameters.settings import check_values
+from boltztune.models.parameters.table_settings import settings_for
 from boltztune.models.rbm import RBM
-from boltztune.models.reading import Input, read, read_for_training, refuse_table
-from boltztune.models.settings import check_values
-from boltztune.models.storage import ModelFile, file_of, write_model
-from boltztune.models.table_settings import settings_for
+from boltztune.models.saving.model_file import ModelFile, file_of, write_model
 from boltztune.tables import TableEncoder
-from boltztune.tables.names import listing
+from boltztune.tables.parsing.names import listing
 
 
 @dataclass(repr=False, eq=False)

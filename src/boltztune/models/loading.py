@@ -9,8 +9,8 @@ from boltztune.models.autoencoder import DBNAutoencoder
 from boltztune.models.classifiers import DBMClassifier, DBNClassifier
 from boltztune.models.imputer import Imputer
 from boltztune.models.rbm import RBM
+from boltztune.models.saving.model_file import ModelFile, from_bytes, read_model
 from boltztune.models.stacks import DBM, DBN
-from boltztune.models.storage import ModelFile, from_bytes, read_model
 
 Model = RBM | DBN | DBM | DBNClassifier | DBMClassifier | DBNAutoencoder
 _CLASSES = {kind.__name__: kind for kind in get_args(Model)}

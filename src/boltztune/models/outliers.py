@@ -11,13 +11,13 @@ from sklearn.utils.validation import check_is_fitted
 from boltztune._errors import InputError
 from boltztune._types import OnProgress, Seed, TableLike
 from boltztune.inference.likelihood import unnormalised_scores
+from boltztune.inference.outlier_scores import medians, misfits, row_scores
 from boltztune.inference.reconstruction import errors_by_row
-from boltztune.inference.typicality import medians, misfits, row_scores
 from boltztune.machine.rows import Rows
+from boltztune.models.arguments.calls import Input, read
 from boltztune.models.classifiers import Classifier
 from boltztune.models.generative import Generative
 from boltztune.models.imputer import Imputer
-from boltztune.models.reading import Input, read
 
 MEASURES = ("pseudo-likelihood", "likelihood", "reconstruction")
 

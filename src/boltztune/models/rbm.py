@@ -21,13 +21,13 @@ from boltztune.machine.backends import NumpyBackend
 from boltztune.machine.network import Network, Parameters
 from boltztune.machine.rows import Rows
 from boltztune.machine.units import Units
+from boltztune.models.arguments.arrays import with_weights
+from boltztune.models.arguments.calls import read, read_for_training, with_units_named
 from boltztune.models.ensemble import joined, member
 from boltztune.models.fitted import Fitted
 from boltztune.models.generative import Generative, Values
-from boltztune.models.inputs import with_weights
-from boltztune.models.planning import plan_stack
-from boltztune.models.reading import read, read_for_training, with_units_named
-from boltztune.models.settings import count
+from boltztune.models.parameters.planning import plan_stack
+from boltztune.models.parameters.settings import count
 from boltztune.training.plans import Epoch
 from boltztune.training.run import Learnt, OnEpoch, Record, Run
 from boltztune.training.streaming import Stream

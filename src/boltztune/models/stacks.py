@@ -8,8 +8,8 @@ from boltztune.machine.belief import AnyNetwork, belief_network
 from boltztune.machine.network import Network, Parameters
 from boltztune.models.fitted import Fitted
 from boltztune.models.generative import Generative
+from boltztune.models.parameters.settings import count, number, option
 from boltztune.models.rbm import RBM
-from boltztune.models.settings import count, number, option
 
 
 @dataclass(repr=False, eq=False)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from boltztune.optimizers.population import Metaheuristic
+from boltztune.optimizers.metaheuristics.population import Metaheuristic
 from boltztune.optimizers.protocol import BatchOptimizer, Optimizer, Params, Problem
 from boltztune.optimizers.random_search import RandomSearch
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from boltztune.reports.blocks import Block, Fold, Gallery, Report
 from boltztune.reports.formats import render
-from boltztune.tables.names import made_unique
+from boltztune.tables.parsing.names import made_unique
 
 _KEYS_PER_ROW, _TILES_PER_ROW = 3, 10
 

@@ -13,9 +13,9 @@ from boltztune.files import write_table
 from boltztune.reports import formats, plots
 from boltztune.reports.blocks import Gallery, Section
 from boltztune.reports.figures import figure_files
-from boltztune.reports.one_search import SearchReport
 from boltztune.reports.provenance import provenance
-from boltztune.reports.study import StudyReport
+from boltztune.reports.search.page import SearchReport
+from boltztune.reports.studies.page import StudyReport
 from boltztune.results.reading import StoredStudy, trials_frame
 from boltztune.results.records import SearchKey
 from boltztune.results.unsigned import adopt_search

@@ -16,7 +16,7 @@ from boltztune.search.function_search import FunctionSearch
 from boltztune.search.loop import AllTrialsFailed
 from boltztune.search.replay import ReplayMismatch
 from boltztune.search.runner import Paused, Runner, Stored
-from boltztune.search.winner import find_winner
+from boltztune.search.steps.winner import find_winner
 from boltztune.search.workers import Workers, on_threads
 
 _QUICKLY_REPLAYED = 1000  # trials; a job that must replay more runs longer in proportion

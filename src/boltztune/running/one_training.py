@@ -21,11 +21,11 @@ from boltztune.results.reading import trials_frame
 from boltztune.results.records import Params, Trial
 from boltztune.results.unsigned import adopt_training
 from boltztune.running.progress import Display
+from boltztune.search.data.splitter import Source
 from boltztune.search.kinds import chosen_parameters
 from boltztune.search.objectives import Objective, make_objective, warn_if_poor
 from boltztune.search.recipes import default_space, recipe_for, table
 from boltztune.search.recipes.recipe import Job
-from boltztune.search.source import Source
 from boltztune.search.spaces import SearchSpace
 from boltztune.search.task import Task
 from boltztune.search.trainable import Trainable

@@ -32,11 +32,11 @@ from boltztune.results.store import Store
 from boltztune.running.coordinator import Coordinator
 from boltztune.running.jobs import Progress
 from boltztune.running.progress import Display, format_duration
+from boltztune.search.data.splitter import NO_VALIDATION, Source
 from boltztune.search.kinds import is_boltzmann, is_users_code, kind_of
 from boltztune.search.objectives import warn_if_poor
 from boltztune.search.one_search import Search, bound_objective
 from boltztune.search.replay import restored
-from boltztune.search.source import NO_VALIDATION, Source
 from boltztune.search.task import Task
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from boltztune._errors import InputError
 from boltztune._limits import check_count
 from boltztune.models import DBM, DBN, RBM, DBMClassifier, DBNAutoencoder, DBNClassifier
-from boltztune.models.settings import is_sequence
+from boltztune.models.parameters.settings import is_sequence
 from boltztune.results.records import given_parameters
 
 # Per kind: the model, and the classifier on top of it if there is one.

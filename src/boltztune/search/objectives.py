@@ -14,11 +14,11 @@ from sklearn.base import ClassifierMixin, is_classifier, is_regressor
 from boltztune._errors import BoltztuneWarning, InputError
 from boltztune._seeds import derive_seed
 from boltztune.models import Likelihood, independent_model
-from boltztune.search.hidden_cells import HiddenCells
+from boltztune.search.data.hidden_cells import HiddenCells
+from boltztune.search.data.splits import Part, Split
 from boltztune.search.kinds import is_autoencoder, is_boltzmann, last_step, needs_classifier
-from boltztune.search.splits import Part, Split
 from boltztune.tables import Table
-from boltztune.tables.names import listing
+from boltztune.tables.parsing.names import listing
 
 _ROWS_TO_FILL, _MOST_ROWS_TO_FILL = 2500, 10_000
 _FEW_VALIDATION_ROWS = 1000

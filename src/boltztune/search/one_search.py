@@ -13,6 +13,7 @@ from boltztune.models import DBN
 from boltztune.optimizers import Dimension, Problem
 from boltztune.optimizers.spec import build_guarded
 from boltztune.results.records import Params, Registration, Request, SearchKey, Training, Trial
+from boltztune.search.data.splits import Split
 from boltztune.search.evaluator import Evaluator, warnings_silenced
 from boltztune.search.kinds import is_autoencoder, is_boltzmann
 from boltztune.search.loop import rank
@@ -24,7 +25,6 @@ from boltztune.search.replay import restored
 from boltztune.search.runner import Evaluation, Runner
 from boltztune.search.sizes import Sizes
 from boltztune.search.spaces import SearchSpace
-from boltztune.search.splits import Split
 from boltztune.search.task import DEFAULT_TRIALS, Task
 from boltztune.search.trainable import Trainable
 

@@ -9,7 +9,7 @@ from typing import Any
 from boltztune._errors import InputError
 from boltztune._files import StrPath, read_toml
 from boltztune.models import LAYER_PARAMETERS
-from boltztune.models.settings import depth_of, is_sequence
+from boltztune.models.parameters.settings import depth_of, is_sequence
 from boltztune.optimizers import Choice, Dimension, dimension_from_dict
 from boltztune.results.records import Params
 from boltztune.search.arguments import split_space

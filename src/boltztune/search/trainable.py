@@ -12,14 +12,14 @@ from sklearn.base import clone, is_classifier
 
 from boltztune.engines.choice import uses_kernels
 from boltztune.models import RBM, LayerCache, ensemble
-from boltztune.models.label_model import with_label_model
+from boltztune.models.answers.label_model import with_label_model
 from boltztune.models.loading import load_bytes
-from boltztune.models.planning import check_parameters
-from boltztune.models.storage import file_of, model_bytes
+from boltztune.models.parameters.planning import check_parameters
+from boltztune.models.saving.model_file import file_of, model_bytes
 from boltztune.results.records import Params
+from boltztune.search.data.splits import Part, Split
 from boltztune.search.kinds import has_own_fit, is_boltzmann, is_users_code
 from boltztune.search.pruning import Rung, rungs_of
-from boltztune.search.splits import Part, Split
 from boltztune.training.plans import StackPlan
 from boltztune.training.run import OnEpoch
 

@@ -6,8 +6,9 @@ from typing import Any
 
 from boltztune._errors import InputError
 from boltztune._limits import check_count, check_limit
-from boltztune.models.settings import depth_of, is_sequence
+from boltztune.models.parameters.settings import depth_of, is_sequence
 from boltztune.optimizers import Dimension, OptimizerSpec
+from boltztune.search.data.splitter import NO_VALIDATION, Source
 from boltztune.search.kinds import (
     ALGORITHMS,
     KINDS,
@@ -17,7 +18,6 @@ from boltztune.search.kinds import (
     with_code,
 )
 from boltztune.search.objectives import name_of
-from boltztune.search.source import NO_VALIDATION, Source
 from boltztune.search.spaces import describe_space
 from boltztune.search.task import DEFAULT_TRIALS, Task
 from boltztune.studies.grid import as_depths, as_names

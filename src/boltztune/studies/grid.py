@@ -15,7 +15,7 @@ from boltztune.files.reading import finished, resolved
 from boltztune.optimizers import OptimizerSpec
 from boltztune.optimizers.custom import import_class
 from boltztune.results.records import storable
-from boltztune.search.given_rows import as_table, rows_and_labels
+from boltztune.search.data.given_rows import as_table, rows_and_labels
 from boltztune.tables import Dataset, Table
 from boltztune.tables.matching import names_of
 

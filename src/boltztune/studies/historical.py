@@ -15,8 +15,8 @@ from boltztune.machine.backends import NumpyBackend
 from boltztune.machine.network import Network
 from boltztune.models import DBM
 from boltztune.optimizers import OptimizerSpec
+from boltztune.search.data.splits import Part
 from boltztune.search.objectives import Reconstruction
-from boltztune.search.splits import Part
 from boltztune.search.task import Task
 
 TRAINERS = ("2015", "later")

@@ -13,8 +13,8 @@ from boltztune._errors import InputError
 from boltztune._limits import check_count, check_limit
 from boltztune.files import load_dataset
 from boltztune.optimizers import Float, Int, OptimizerSpec
+from boltztune.search.data.splitter import Source
 from boltztune.search.kinds import ALGORITHMS, make_model
-from boltztune.search.source import Source
 from boltztune.search.task import Task
 from boltztune.studies import historical
 from boltztune.studies.grid import as_depths, as_names, read_optimizers, with_labels

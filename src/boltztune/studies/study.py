@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 from boltztune._errors import InputError
 from boltztune._seeds import derive_seed
-from boltztune.models.reading import bins_numbers
+from boltztune.models.arguments.calls import bins_numbers
 from boltztune.results.records import DataSummary, Registration, SearchKey
+from boltztune.search.data.splitter import Source
 from boltztune.search.objectives import Objective
 from boltztune.search.one_search import Search, bound_objective
-from boltztune.search.source import Source
 from boltztune.search.task import Task
 
 

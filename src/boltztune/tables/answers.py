@@ -9,7 +9,7 @@ from boltztune.tables.columns import cleaned
 from boltztune.tables.encoder import TableEncoder
 from boltztune.tables.labels import respelled
 from boltztune.tables.matching import as_frame, as_table
-from boltztune.tables.names import find_names, made_unique, suggests_identifier
+from boltztune.tables.parsing.names import find_names, made_unique, suggests_identifier
 from boltztune.tables.table import Table
 
 

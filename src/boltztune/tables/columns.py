@@ -11,8 +11,8 @@ import pandas as pd
 import pyarrow as pa
 
 from boltztune._errors import InputError
-from boltztune.tables.amounts import without_unit
-from boltztune.tables.cells import (
+from boltztune.tables.parsing.amounts import without_unit
+from boltztune.tables.parsing.cells import (
     GAPS,
     as_text,
     decimal_marks,
@@ -20,9 +20,9 @@ from boltztune.tables.cells import (
     loose_text,
     parse_number,
 )
-from boltztune.tables.interpreting import Marks, interpret, parse_numbers
-from boltztune.tables.names import quoted
-from boltztune.tables.withheld import WITHHELD_TEXT
+from boltztune.tables.parsing.interpreting import Marks, interpret, parse_numbers
+from boltztune.tables.parsing.names import quoted
+from boltztune.tables.parsing.withheld import WITHHELD_TEXT
 
 LEFT_OUT = ("identifier", "date", "ignore")
 TYPES = ("bit", "categorical", "ordinal", "real", "pixel", "fraction", *LEFT_OUT)

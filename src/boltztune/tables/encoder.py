@@ -17,17 +17,18 @@ from boltztune._errors import InputError
 from boltztune._files import StrPath
 from boltztune._limits import check_limit
 from boltztune._types import Labels, TableLike
-from boltztune.tables import matching, storage
+from boltztune.tables import matching
 from boltztune.tables.columns import ANY_NUMBER, Column, holds_numbers
 from boltztune.tables.conventions import FileConventions
-from boltztune.tables.decisions import decide
-from boltztune.tables.dtypes import dtypes_to_keep
-from boltztune.tables.encoded import Encoded, Matched, decode
-from boltztune.tables.fitted import FittedColumns, Span
-from boltztune.tables.given import given_units, with_given
-from boltztune.tables.pixels import Survey
+from boltztune.tables.encoding import storage
+from boltztune.tables.encoding.dtypes import dtypes_to_keep
+from boltztune.tables.encoding.encoded import Encoded, Matched, decode
+from boltztune.tables.encoding.fitted import FittedColumns, Span
+from boltztune.tables.encoding.given import given_units, with_given
+from boltztune.tables.parsing.shapes import shape_text
 from boltztune.tables.schema import load_schema
-from boltztune.tables.shapes import shape_text
+from boltztune.tables.typing.decisions import decide
+from boltztune.tables.typing.pixels import Survey
 
 _GIVEN_KEYS = ("missing", "not_missing", "columns", "order", "threshold")
 

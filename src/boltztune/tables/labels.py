@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from boltztune.tables.columns import Column
-from boltztune.tables.guessing import categories
 from boltztune.tables.table import Table
+from boltztune.tables.typing.guessing import categories
 
 
 def classes_of(labels: np.ndarray) -> list[Any]:

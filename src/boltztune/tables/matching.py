@@ -12,12 +12,12 @@ from scipy import sparse
 
 from boltztune._errors import BoltztuneWarning, InputError
 from boltztune._limits import check_limit
-from boltztune.tables.amounts import are_one_unit
-from boltztune.tables.cells import GAPS, distinct_texts, parse_number
 from boltztune.tables.columns import Column
-from boltztune.tables.interpreting import parse_numbers
-from boltztune.tables.names import find_names, listing, made_unique, quoted
-from boltztune.tables.shapes import shape_text
+from boltztune.tables.parsing.amounts import are_one_unit
+from boltztune.tables.parsing.cells import GAPS, distinct_texts, parse_number
+from boltztune.tables.parsing.interpreting import parse_numbers
+from boltztune.tables.parsing.names import find_names, listing, made_unique, quoted
+from boltztune.tables.parsing.shapes import shape_text
 
 
 def from_arrow(X: Any) -> Any:

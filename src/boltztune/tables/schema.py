@@ -11,8 +11,8 @@ from boltztune._errors import InputError
 from boltztune._files import StrPath, read_toml
 from boltztune._outputs import note_input, replacing
 from boltztune.tables.columns import TYPES
-from boltztune.tables.names import find_names, nearest, quoted
-from boltztune.tables.shapes import parse_image_shape
+from boltztune.tables.parsing.names import find_names, nearest, quoted
+from boltztune.tables.parsing.shapes import parse_image_shape
 
 SCHEMA_VERSION = 1
 GAP_KEYS = ("missing", "not_missing")

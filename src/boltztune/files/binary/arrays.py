@@ -16,9 +16,9 @@ from boltztune._outputs import note_input
 from boltztune.files.binary.matlab import load_matlab
 from boltztune.files.options import ReadOptions
 from boltztune.files.source import InputFile, parsing
-from boltztune.tables.cells import as_text
-from boltztune.tables.names import listing, quoted
-from boltztune.tables.shapes import shape_text
+from boltztune.tables.parsing.cells import as_text
+from boltztune.tables.parsing.names import listing, quoted
+from boltztune.tables.parsing.shapes import shape_text
 from boltztune.tables.table import Table
 
 IDX_TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}

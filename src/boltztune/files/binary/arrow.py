@@ -13,7 +13,7 @@ from boltztune.files.options import ReadOptions
 from boltztune.files.source import InputFile, parsing
 from boltztune.tables.layout import Change
 from boltztune.tables.matching import from_arrow
-from boltztune.tables.names import made_unique
+from boltztune.tables.parsing.names import made_unique
 from boltztune.tables.table import Table
 
 _FEATHER = (".feather", ".arrow")

@@ -14,9 +14,9 @@ from boltztune._errors import InputError
 from boltztune._limits import check_limit
 from boltztune.files.options import ReadOptions
 from boltztune.files.source import IMAGE_SUFFIXES, parsing
-from boltztune.tables.names import listing
+from boltztune.tables.parsing.names import listing
+from boltztune.tables.parsing.shapes import shape_text
 from boltztune.tables.schema import load_schema
-from boltztune.tables.shapes import shape_text
 from boltztune.tables.table import Table
 
 # Pillow goes by content, and some of its other formats start outside programs.

@@ -12,7 +12,7 @@ from boltztune.files.binary.archives import member_xml, with_members
 from boltztune.files.grids.sheets import NewCell, Place, Sheet, choose_sheet, loaded, sheet_table
 from boltztune.files.options import ReadOptions
 from boltztune.files.source import InputFile, parsing
-from boltztune.tables.cells import NOT_IN_XML, as_text
+from boltztune.tables.parsing.cells import NOT_IN_XML, as_text
 from boltztune.tables.table import Table
 
 _OFFICE, _TABLE, _TEXT = (

@@ -13,8 +13,8 @@ from boltztune.files.binary.apart import iconv_name, read_apart
 from boltztune.files.frames import Codebook, labelled_table
 from boltztune.files.options import ReadOptions
 from boltztune.files.source import InputFile, parsing
-from boltztune.tables.cells import as_text, parse_number
 from boltztune.tables.layout import Change
+from boltztune.tables.parsing.cells import as_text, parse_number
 from boltztune.tables.table import Table
 
 

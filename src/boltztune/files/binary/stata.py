@@ -11,10 +11,10 @@ import pandas as pd
 from boltztune.files.frames import Codebook, labelled_table
 from boltztune.files.options import ReadOptions
 from boltztune.files.source import InputFile, parsing
-from boltztune.tables.cells import as_text, parse_number
 from boltztune.tables.layout import Change
+from boltztune.tables.parsing.cells import as_text, parse_number
+from boltztune.tables.parsing.withheld import withhold
 from boltztune.tables.table import Table
-from boltztune.tables.withheld import withhold
 
 _FIRST_WITH_LETTERS = 113  # the format of Stata 8, which brought .a to .z
 _SPARED = 27  # the highest values of each type stand for . and .a to .z

@@ -17,7 +17,7 @@ from openpyxl.utils.datetime import to_excel
 from boltztune.files.binary.archives import member_xml, with_members
 from boltztune.files.grids.sheets import Merged, NewCell, Place
 from boltztune.files.source import InputFile
-from boltztune.tables.cells import NOT_IN_XML, as_text
+from boltztune.tables.parsing.cells import NOT_IN_XML, as_text
 
 _WORKBOOK = "xl/workbook.xml"
 _MERGED = re.compile(rb"<(?:\w+:)?mergeCell [^>]*?ref=\"([A-Z]+\d+:[A-Z]+\d+)\"")

@@ -11,12 +11,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from boltztune._errors import InputError
-from boltztune.files.grids.footings import MOST_NOTES, count_notes, summary_rows
+from boltztune.files.grids.footers import MOST_NOTES, count_notes, summary_rows
 from boltztune.files.grids.headings import Row
 from boltztune.files.grids.outline import Outline
 from boltztune.files.options import ReadOptions
 from boltztune.files.source import InputFile
-from boltztune.tables.names import listing, made_unique
+from boltztune.tables.parsing.names import listing, made_unique
 
 Columns = list[pa.ChunkedArray]
 # Splits all lines from a given one on into so many columns at once, or declines with None.

@@ -15,13 +15,13 @@ from boltztune.files.grids.grid import Grid
 from boltztune.files.grids.numbers import plain_numbers, read_column
 from boltztune.files.options import ReadOptions
 from boltztune.files.source import InputFile
-from boltztune.tables.cells import FEW_VALUES, decimal_marks, is_bound, na_may_be_a_code
-from boltztune.tables.interpreting import AmbiguousNumber, Marks, Numbers
 from boltztune.tables.layout import Layout
-from boltztune.tables.names import find_names, listing, quoted
-from boltztune.tables.places import na_is_a_place
-from boltztune.tables.rules import are_round
+from boltztune.tables.parsing.cells import FEW_VALUES, decimal_marks, is_bound, na_may_be_a_code
+from boltztune.tables.parsing.interpreting import AmbiguousNumber, Marks, Numbers
+from boltztune.tables.parsing.names import find_names, listing, quoted
+from boltztune.tables.parsing.places import na_is_a_place
 from boltztune.tables.table import Table
+from boltztune.tables.typing.rules import are_round
 
 _INDEX_NAME = re.compile(r"|Unnamed: \d+(\.\d+)?")
 _CELLS_FOR_EVIDENCE, _COLUMNS_FOR_EVIDENCE = 10_000, 500

@@ -11,8 +11,9 @@ import numpy as np
 
 from boltztune.files.options import ReadOptions
 from boltztune.files.source import InputFile
-from boltztune.tables.amounts import as_amount, is_money
-from boltztune.tables.cells import (
+from boltztune.tables.matching import are_positions
+from boltztune.tables.parsing.amounts import as_amount, is_money
+from boltztune.tables.parsing.cells import (
     GAPS,
     GAPS_AMONG_NUMBERS,
     decimal_marks,
@@ -20,9 +21,8 @@ from boltztune.tables.cells import (
     is_number,
     parse_number,
 )
-from boltztune.tables.dates import is_date
-from boltztune.tables.matching import are_positions
-from boltztune.tables.names import find_names
+from boltztune.tables.parsing.dates import is_date
+from boltztune.tables.parsing.names import find_names
 
 _MOST_TITLE_ROWS = 30
 _COLUMNS_TO_JUDGE, _MOST_HEADER_ROWS = 200, 5

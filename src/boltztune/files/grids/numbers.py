@@ -9,8 +9,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from boltztune.tables.cells import GAPS, whole_if_possible
-from boltztune.tables.interpreting import POINT, Marks, Numbers, interpret
+from boltztune.tables.parsing.cells import GAPS, whole_if_possible
+from boltztune.tables.parsing.interpreting import POINT, Marks, Numbers, interpret
 
 Plain = tuple[np.ndarray, Numbers]
 

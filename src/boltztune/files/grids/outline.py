@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from boltztune.files.grids.headings import SURVEY_FILLERS, Row, Top, find_top
 from boltztune.files.options import ReadOptions
 from boltztune.files.source import InputFile
-from boltztune.tables.cells import decimal_marks, unescaped
-from boltztune.tables.names import listing
+from boltztune.tables.parsing.cells import decimal_marks, unescaped
+from boltztune.tables.parsing.names import listing
 
 _SAMPLE_ROWS, _SAMPLE_CELLS = 200, 2**18
 

@@ -16,11 +16,11 @@ from boltztune.files.grids.headings import Row
 from boltztune.files.grids.outline import find_outline
 from boltztune.files.options import ReadOptions
 from boltztune.files.source import InputFile
-from boltztune.tables.cells import as_text
 from boltztune.tables.layout import Change, Layout
-from boltztune.tables.names import listing, quoted
+from boltztune.tables.parsing.cells import as_text
+from boltztune.tables.parsing.names import listing, quoted
+from boltztune.tables.parsing.withheld import withhold
 from boltztune.tables.table import Table
-from boltztune.tables.withheld import withhold
 
 Place = tuple[int, int]  # row and column, from 0
 Merged = Iterable[tuple[int, int, int, int]]  # first row, end row, first column, end column

@@ -19,7 +19,7 @@ from boltztune.files.source import InputFile
 from boltztune.files.text.splicing import Splice, line_starts, spliced
 from boltztune.tables.alignments import GAP, SAME_FROM, alphabet_of, identity_weights
 from boltztune.tables.layout import Change, Layout
-from boltztune.tables.names import quoted
+from boltztune.tables.parsing.names import quoted
 from boltztune.tables.table import Table
 
 FASTA_SUFFIXES = (".fasta", ".fa", ".faa", ".fna", ".fas", ".afa", ".a2m", ".a3m")

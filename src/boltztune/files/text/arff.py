@@ -13,8 +13,8 @@ from boltztune.files.frames import frame_table
 from boltztune.files.options import ReadOptions
 from boltztune.files.source import InputFile, parsing
 from boltztune.files.text.splicing import Splice, spliced
-from boltztune.tables.cells import as_text, is_number
 from boltztune.tables.layout import Change
+from boltztune.tables.parsing.cells import as_text, is_number
 from boltztune.tables.table import Table
 
 _NAME = r"""(?:"[^"]*"|'[^']*'|[^\s{]+)"""

@@ -11,8 +11,8 @@ import pandas as pd
 from boltztune.files.grids.grid import Grid
 from boltztune.files.source import InputFile
 from boltztune.files.text.splicing import Splice, line_starts, spliced
-from boltztune.tables.cells import COULD_CALL
 from boltztune.tables.layout import Change
+from boltztune.tables.parsing.cells import COULD_CALL
 
 _QUOTED = r'"[^"]*+(?:""[^"]*+)*+"'
 

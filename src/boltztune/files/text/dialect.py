@@ -12,7 +12,7 @@ from boltztune.files.grids.headings import Row, usual_length
 from boltztune.files.grids.outline import Outline, find_outline
 from boltztune.files.options import ReadOptions
 from boltztune.files.source import InputFile
-from boltztune.tables.cells import GAPS, is_number
+from boltztune.tables.parsing.cells import GAPS, is_number
 
 # In order of precedence: a file with semicolons or tabs may well have commas in its numbers.
 _NAMES = {

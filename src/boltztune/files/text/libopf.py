@@ -8,7 +8,7 @@ import pandas as pd
 
 from boltztune.files.options import ReadOptions
 from boltztune.files.source import InputFile, parsing
-from boltztune.tables.names import quoted
+from boltztune.tables.parsing.names import quoted
 from boltztune.tables.table import Table
 
 _HEADER = struct.Struct("<3i")

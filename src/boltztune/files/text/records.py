@@ -15,7 +15,7 @@ from boltztune.files.source import InputFile, parsing
 from boltztune.files.text.json_values import Path, with_values
 from boltztune.files.text.splicing import spliced
 from boltztune.tables.layout import Change
-from boltztune.tables.names import made_unique, quoted
+from boltztune.tables.parsing.names import made_unique, quoted
 from boltztune.tables.table import Table
 
 _FENCE = re.compile("^```[^\r\n]*", re.M)  # of text that was copied from a web page

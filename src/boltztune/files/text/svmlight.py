@@ -13,8 +13,8 @@ from boltztune.files.options import ReadOptions
 from boltztune.files.source import InputFile, parsing
 from boltztune.files.text.splicing import Splice, spliced
 from boltztune.tables.answers import whole_table
-from boltztune.tables.cells import as_text
 from boltztune.tables.layout import Change, Layout
+from boltztune.tables.parsing.cells import as_text
 from boltztune.tables.table import Table
 
 _NUMBER = r"[-+]?(?:[\d.]+(?:e[-+]?\d+)?|nan)"

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from boltztune.models.settings import is_sequence
+from boltztune.models.parameters.settings import is_sequence
 from boltztune.search.recipes import autoencoder, basic, density, table
 from boltztune.search.recipes.recipe import Job, Recipe
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from boltztune.models import Rows
-from boltztune.models.planning import plan_fine_tuning
+from boltztune.models.parameters.planning import plan_fine_tuning
 from boltztune.optimizers import Choice, Float
 from boltztune.results.records import Params
 from boltztune.search.kinds import is_autoencoder

@@ -11,7 +11,7 @@ from sklearn.base import is_classifier
 
 from boltztune._errors import BoltztuneWarning
 from boltztune.models import DBM, DBMClassifier, Rows
-from boltztune.models.settings import depth_of, is_sequence
+from boltztune.models.parameters.settings import depth_of, is_sequence
 from boltztune.optimizers import Choice, Float, Int
 from boltztune.results.records import Params
 from boltztune.search.kinds import is_autoencoder

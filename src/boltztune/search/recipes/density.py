@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from boltztune.models import DBM, DBN, RBM, Rows
-from boltztune.models.settings import depth_of
+from boltztune.models.parameters.settings import depth_of
 from boltztune.optimizers import Choice, Float, Int
 from boltztune.results.records import Params
 from boltztune.search.recipes.basic import MOST_HIDDEN

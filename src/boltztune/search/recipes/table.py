@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from boltztune.models import RBM, Rows
-from boltztune.models.table_settings import settings_for
+from boltztune.models.parameters.table_settings import settings_for
 from boltztune.optimizers import Float, Int
 from boltztune.results.records import Params
 from boltztune.search.recipes.recipe import Job, Recipe

@@ -1,0 +1,1 @@
+"""Filled gaps and new rows, in the user's terms."""

@@ -1,0 +1,148 @@
+"""New rows in the user's terms: with the given values kept, and with their label."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from boltztune._errors import InputError
+from boltztune._limits import check_limit
+from boltztune._types import OnProgress
+from boltztune.inference.sampling import draw_values, sample_means, sample_means_given
+from boltztune.machine.backends import NumpyBackend
+from boltztune.models.answers.label_model import features_of
+from boltztune.models.arguments.arrays import to_rows
+from boltztune.models.fitted import Fitted
+from boltztune.models.parameters.settings import check_values
+from boltztune.tables import TableEncoder
+from boltztune.tables.parsing.names import find_names, quoted
+
+_MOST_AT_ONCE, _LEAST_TRIES = 20_000, 500
+_TRIES_TO_JUDGE, _RAREST_LABEL = 10_000, 1e-3
+
+
+class Order(NamedTuple):
+    """What ``sample`` was asked for."""
+
+    n_rows: int
+    burn_in: int
+    probabilities: bool
+    given: Mapping[Any, Any] | None
+    on_progress: OnProgress | None
+
+
+def draw_table(fitted: Fitted, order: Order, backend: NumpyBackend) -> Any:
+    if fitted.encoder is None:
+        fitted = replace(fitted, label=None)
+    values, labels = draw_units(fitted, order, backend)
+    given, given_label = _split_off_label(fitted, order.given)
+    table = _as_table(fitted, values, given)
+    if fitted.label is None:
+        return table
+    drawn = fitted.label.units.drawn_values(labels, backend.rng)
+    return _with_label(fitted, table, _as_table(fitted.label, drawn, given_label).iloc[:, 0])
+
+
+def draw_units(
+    fitted: Fitted, order: Order, backend: NumpyBackend
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the rows before the encoder decodes them, and the states of their labels.
+
+    Rows are drawn until enough of them have a given label.
+    """
+    check_values(n_samples=order.n_rows, burn_in=order.burn_in)
+    check_limit("unpacked_bytes", 8 * order.n_rows * fitted.units.n_units, "n_samples")
+    given, given_label = _split_off_label(fitted, order.given)
+    held = _held_states(fitted, given) if given else None
+    wanted = _held_states(_label_of(fitted), given_label) if given_label else None
+    parts, n_kept, n_tried = [], 0, 0
+    while n_kept < order.n_rows:
+        count = order.n_rows - n_kept
+        if wanted is not None:
+            count = max(round(1.2 * count * (n_tried + 1) / (n_kept + 1)), _LEAST_TRIES)
+        values, labels = _draw(fitted, order, min(count, _MOST_AT_ONCE), held, backend)
+        n_tried += len(values)
+        if wanted is not None:
+            is_kept = (labels == wanted).all(1)
+            values, labels = values[is_kept], labels[is_kept]
+        parts.append((values, labels))
+        n_kept += len(values)
+        if n_tried >= _TRIES_TO_JUDGE and n_kept < _RAREST_LABEL * n_tried:
+            raise InputError(
+                f"Only {n_kept:,} of {n_tried:,} drawn rows had the given label. Give fewer other "
+                "values, or train without --label, so that it is a column like the others."
+            )
+        if order.on_progress is not None:
+            order.on_progress(min(n_kept, order.n_rows), order.n_rows)
+    values, labels = (np.concatenate(x)[: order.n_rows] for x in zip(*parts, strict=True))
+    return values, labels
+
+
+def _draw(
+    fitted: Fitted, order: Order, count: int, held: np.ndarray | None, backend: NumpyBackend
+) -> tuple[np.ndarray, np.ndarray]:
+    units, chains = fitted.units, (count, order.burn_in, backend, fitted.chain_starts)
+    if held is None:
+        means = sample_means(fitted.network, *chains)
+    else:
+        means = sample_means_given(fitted.network, held, *chains)
+    if order.probabilities:
+        values = units.expected_values(means)
+    else:
+        values = draw_values(units, means, backend, fitted.graded_columns)
+    if fitted.label is None:
+        return values, np.zeros((count, 0))
+    states = units.encode(values).astype(np.float32)
+    features = features_of(
+        fitted, states if held is None else np.where(np.isnan(held), states, held)
+    )
+    return values, fitted.label.units.draw(fitted.label.network.decode(features), backend)
+
+
+def _split_off_label(fitted: Fitted, given: Any) -> tuple[Any, dict[Any, Any]]:
+    if fitted.label is None or not isinstance(given, Mapping):
+        return given, {}
+    label = _encoder_of(fitted).schema_["label"]
+    own = [name for name in given if find_names([name], [label]) == [0]]
+    others = {name: value for name, value in given.items() if name not in own}
+    if len(own) > 1:
+        raise InputError(f"Column {quoted(label)} is given twice. Give it one value.")
+    return others, {str(label): given[name] for name in own}
+
+
+def _label_of(fitted: Fitted) -> Fitted:
+    assert fitted.label is not None
+    return fitted.label
+
+
+def _encoder_of(fitted: Fitted) -> TableEncoder:
+    if fitted.encoder is not None:
+        return fitted.encoder
+    names = range(fitted.units.n_columns) if fitted.feature_names is None else fitted.feature_names
+    return TableEncoder.for_units(list(names), fitted.units.visible)
+
+
+def _held_states(fitted: Fitted, given: Mapping[Any, Any]) -> np.ndarray:
+    """Return one row of states, with NaN for what is not given."""
+    values, units = _encoder_of(fitted).encode_given(given), fitted.units
+    members = np.bincount(units.variable_of_column)[units.variable_of_column]
+    is_on = values == 1
+    for variable in units.variable_of_column[is_on & (members > 1)]:  # a group without an encoder
+        own = units.variable_of_column == variable
+        values[own] = np.nan_to_num(values[own])
+    return to_rows(values[None], units, "error", precise=True).with_units(units).states()[0]
+
+
+def _as_table(fitted: Fitted, values: np.ndarray, given: Mapping[Any, Any] | None) -> Any:
+    table = fitted.as_table(values)
+    return _encoder_of(fitted).with_given(table, given) if given else table
+
+
+def _with_label(fitted: Fitted, table: Any, labels: pd.Series) -> Any:
+    """A label that has a position goes there, and a named one last."""
+    name, frame = _encoder_of(fitted).schema_["label"], pd.DataFrame(table)
+    place = min(name, frame.shape[1]) if isinstance(name, int) else frame.shape[1]
+    frame.insert(place, name, labels, allow_duplicates=True)
+    return frame if isinstance(table, pd.DataFrame) else frame.to_numpy()

@@ -1,0 +1,42 @@
+"""The one path from a model and a table to its filled gaps, for Python and the commands alike."""
+
+import numpy as np
+
+from boltztune._host import count_workers
+from boltztune._seeds import as_seed, derive_seed
+from boltztune._types import OnProgress, Seed
+from boltztune.inference.imputation import Filling, Request, fill, fill_by_cells
+from boltztune.machine.rows import Rows
+from boltztune.models.fitted import Fitted
+from boltztune.models.parameters.settings import check_values
+
+
+def fill_rows(
+    fitted: Fitted,
+    rows: Rows,
+    *,
+    draw: bool = False,
+    n_sweeps: int = 200,
+    return_std: bool = False,
+    n_jobs: int | None = -1,
+    on_progress: OnProgress | None = None,
+    random_state: Seed = 0,
+    number: int | None = None,
+) -> Filling:
+    """The keywords are those of ``impute``. ``number`` counts the draws of a multiple imputation.
+
+    The members of an ensemble take turns at those, so draws differ by what training leaves open.
+    """
+    check_values(n_sweeps=n_sweeps)
+    seed, networks = as_seed(random_state), fitted.ensemble
+    if number is not None:
+        seed, networks = derive_seed(seed, "draw", number), [networks[number % len(networks)]]
+    graded, n_threads = fitted.graded_columns, count_workers(n_jobs)
+    request = Request(n_sweeps, seed, draw, graded, n_threads, on_progress, return_std)
+    if fitted.fills_by_cells and rows.state_numbers is not None:
+        return fill_by_cells(networks, rows, request._replace(n_sweeps=n_sweeps * len(networks)))
+    if draw or len(networks) == 1:
+        return fill(networks[seed % len(networks)], rows, request)
+    means, deviations = np.swapaxes([fill(network, rows, request) for network in networks], 0, 1)
+    mean = means[0] + (means - means[0]).mean(0)  # which leaves known cells exact
+    return Filling(mean, np.sqrt((deviations**2 + (means - mean) ** 2).mean(0)))

@@ -1,0 +1,1 @@
+"""The estimators' parameters: their ranges, their defaults, and the plans that they give."""

@@ -1,0 +1,30 @@
+"""Settings of pl that suit a table of some size: the Imputer's, and a search's first guess."""
+
+import math
+from typing import Any
+
+from boltztune.machine.rows import Rows
+from boltztune.models.parameters.planning import (
+    PL_BATCH_SIZE,
+    PL_MOMENTUM,
+    PL_RATE,
+    PL_STEPS_PER_EPOCH,
+    usual_penalty,
+)
+
+_ROWS_FOR_WIDE = 10_000  # with fewer, more hidden units gain nothing
+
+
+def settings_for(rows: Rows) -> dict[str, Any]:
+    """Return an RBM's parameters."""
+    n_rows = rows.epoch_length
+    n_steps = min(max(18 * math.sqrt(n_rows), 400), 10_000)
+    return {
+        "algorithm": "pl",
+        "n_components": 128 if n_rows >= _ROWS_FOR_WIDE else 64,
+        "learning_rate": PL_RATE,
+        "learning_rate_schedule": "late",
+        "momentum": PL_MOMENTUM,
+        "l2_penalty": usual_penalty(rows.calibrated.units),
+        "n_iter": math.ceil(n_steps / max(PL_STEPS_PER_EPOCH, n_rows / PL_BATCH_SIZE)),
+    }

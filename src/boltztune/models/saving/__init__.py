@@ -1,0 +1,1 @@
+"""The model file, in every format that it has had."""

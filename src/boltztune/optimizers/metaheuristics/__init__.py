@@ -1,0 +1,1 @@
+"""Optimizers that move a population, each as its paper defines it."""

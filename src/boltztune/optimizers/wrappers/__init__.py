@@ -1,0 +1,1 @@
+"""Other libraries' optimizers, driven through ask and tell."""

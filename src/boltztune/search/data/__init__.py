@@ -1,0 +1,1 @@
+"""A search's rows: as they were given, divided, and recognised again."""

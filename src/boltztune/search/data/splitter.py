@@ -1,0 +1,237 @@
+"""Dividing a data set into training, validation and test rows, and encoding them."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.base import clone, is_classifier
+
+from boltztune._errors import InputError
+from boltztune.models.arguments.arrays import with_weights
+from boltztune.models.arguments.calls import bins_numbers
+from boltztune.results.records import DataSummary, storable
+from boltztune.search.data.checksums import checksum, have_same_values
+from boltztune.search.data.given_rows import PlainTable, as_held_out
+from boltztune.search.data.splits import Part, Split
+from boltztune.search.kinds import is_boltzmann, types_columns
+from boltztune.tables import Dataset, Table, TableEncoder
+from boltztune.tables.labels import with_classes_of
+from boltztune.tables.schema import load_schema
+
+_DEFAULT_SHARE = 0.2
+NO_VALIDATION = "Trials need validation rows. Give a share, such as 0.2, or the rows."
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """A data set, and the rule by which each run divides it.
+
+    ``validation`` and ``test`` are given rows, or a share to hold out: test rows first. Without
+    ``validation``, trials are scored on the training rows.
+    """
+
+    table: Table
+    validation: Table | float | None
+    test: Table | float | None
+    encode: bool
+    max_train: int | None = None
+
+    @classmethod
+    def of(
+        cls, data: Dataset, validation: Any = None, test: Any = None, *, encode: bool = True
+    ) -> "Source":
+        """Use the given shares or rows, else the data set's own rows, else a fifth for each."""
+        if validation is None:
+            validation = data.valid or _DEFAULT_SHARE
+        if test is None:
+            test = data.test or _DEFAULT_SHARE
+        held_out = as_held_out(validation, "validation"), as_held_out(test, "test")
+        table = data.train
+        if isinstance(table, PlainTable):
+            return cls(table, *held_out, encode=TableEncoder.is_needed(table.values))
+        table, validation, test = (with_classes_of(table, part) for part in (table, *held_out))
+        return cls(table, validation, test, encode=encode)
+
+    def __post_init__(self) -> None:
+        for name, held in (("validation", self.validation), ("test", self.test)):
+            if isinstance(held, Table):
+                if not len(held):
+                    raise InputError(f"{held.name}: there are no {name} rows in it.")
+            elif held is not None and not 0 < held < 1:
+                raise InputError(f"{name} is {held}. Give a share between 0 and 1, or the rows.")
+        if isinstance(self.test, Table) and have_same_values(self.table, self.test):
+            raise InputError(
+                f"{self.test.name}: the test rows are the training rows, and would flatter the "
+                "model. Give other rows, or a share such as 0.2."
+            )
+        if self._counts[0] < 1:
+            raise InputError(
+                f"{self.table.name}: {len(self.table)} rows leave none for training once "
+                "validation and test rows are held out. Give more rows, or smaller shares."
+            )
+
+    @cached_property
+    def _counts(self) -> tuple[int, int, int]:
+        """How many of the table's own rows go to training, validation and test."""
+
+        def held_out(share: Any, n_rows: int) -> int:
+            return math.ceil(round(share * n_rows, 6)) if isinstance(share, float) else 0
+
+        n_test = held_out(self.test, len(self.table))
+        n_valid = held_out(self.validation, len(self.table) - n_test)
+        n_train = len(self.table) - n_test - n_valid
+        return min(n_train, self.max_train or n_train), n_valid, n_test
+
+    @property
+    def paths(self) -> list[Path | None]:
+        """The files that the rows were read from."""
+        return [x.path for x in (self.table, self.validation, self.test) if isinstance(x, Table)]
+
+    @property
+    def n_train(self) -> int:
+        return self._counts[0]
+
+    @property
+    def n_training_values(self) -> int:
+        return self.n_train * self._n_features
+
+    @property
+    def _n_features(self) -> int:
+        return math.prod(self.table.values.shape[1:])
+
+    def summary(self) -> DataSummary:
+        """Describe the rows for the store. This reads every value, for the checksum."""
+        n_train, n_valid, n_test = self._counts
+        tables = [self.table]
+        settings: dict[str, Any] = {
+            "validation": self.validation,
+            "test": self.test,
+            "schema": dict(self.table.schema),
+            "image_shape": self.table.image_shape,
+        }
+        if isinstance(self.validation, Table):
+            tables.append(self.validation)
+            n_valid, settings["validation"] = len(self.validation), "given rows"
+        if isinstance(self.test, Table):
+            tables.append(self.test)
+            n_test, settings["test"] = len(self.test), "given rows"
+        sizes = self._n_features, n_train, n_valid, n_test
+        return DataSummary(storable(self.table.name), checksum(*tables), *sizes, settings)
+
+    def split(self, estimator: Any, seed: int) -> Split:
+        """Divide the rows. The same seed gives the same division for any optimizer and kind."""
+        n_train, n_valid, n_test = self._counts
+        labels = self.table.labels if is_classifier(estimator) else None
+        order = _shuffle(len(self.table), labels, n_test + n_valid, seed)
+        own = self.table.take(order[n_test : n_test + n_valid + n_train])
+        given_valid = self.validation
+        test_rows = self.table.take(order[:n_test]) if n_test else self.test
+
+        if self.encode:
+            if types_columns(estimator):
+                own = replace(own, schema={**own.schema, **load_schema(estimator.schema)})
+            encoder = own.encoder(binned=bins_numbers(estimator, own.values)).fit(own.values)
+            image_shape = encoder.image_shape_
+        else:
+            encoder, image_shape = None, self.table.image_shape
+            given_valid, test_rows = _in_order_of(own, given_valid), _in_order_of(own, test_rows)
+
+        if given_valid is None:
+            train = valid = full = _prepare([own], estimator, encoder)._replace(raw=own.values)
+        elif isinstance(given_valid, Table):
+            full = _prepare([own, given_valid], estimator, encoder)
+            train = full.take(slice(n_train))
+            valid = full.take(slice(n_train, None))._replace(raw=given_valid.values)
+        else:
+            full = _prepare([own], estimator, encoder)
+            train = full.take(slice(n_valid, None))
+            valid = full.take(slice(n_valid))._replace(raw=own.take(np.arange(n_valid)).values)
+        test = None
+        if isinstance(test_rows, Table):
+            test = _prepare([test_rows], estimator, encoder)._replace(raw=test_rows.values)
+        is_random = isinstance(given_valid, float)
+        parts = train, valid, full, test
+        return Split(*parts, encoder, image_shape, seed, is_random, self.table.notes)
+
+
+def _prepare(tables: Sequence[Table], estimator: Any, encoder: TableEncoder | None) -> Part:
+    """Join tables, in the form that the estimator takes."""
+    blocks, scale = _encode(tables, encoder)
+    rows = _join(blocks, tables[-1].name)
+    if encoder is not None:
+        estimator = clone(estimator).set_params(visible=encoder.visible_)
+    if is_boltzmann(estimator):
+        rows = estimator.prepare(rows, scale)
+        if any(table.weights is not None for table in tables):
+            parts = [np.ones(len(x)) if x.weights is None else x.weights for x in tables]
+            rows = with_weights(rows, np.concatenate(parts))
+    labels = [table.labels for table in tables if table.labels is not None]
+    return Part(rows, np.concatenate(labels) if len(labels) == len(tables) else None)
+
+
+def _encode(tables: Sequence[Table], encoder: TableEncoder | None) -> tuple[Sequence[Any], float]:
+    """Return a block for each table, and the factor that they share. Pixels stay bytes."""
+    if encoder is None:
+        return [table.values for table in tables], 1.0
+    encoded = [encoder.encode(table.values) for table in tables]
+    if len({table.scale for table in encoded}) == 1:
+        return [table.units for table in encoded], encoded[0].scale
+    return [encoder.transform(table.values) for table in tables], 1.0
+
+
+def _in_order_of(training: Table, held: Any) -> Any:
+    """Put a DataFrame's columns in the training rows' order."""
+    frames: list[Any] = [training.values, getattr(held, "values", None)]
+    if not all(isinstance(frame, pd.DataFrame) for frame in frames):
+        return held
+    wanted, present = (list(frame.columns) for frame in frames)
+    if set(wanted) != set(present):
+        raise InputError(f"{held.name}: the columns differ from the training rows'. Give the same.")
+    return held if wanted == present else replace(held, values=held.values[wanted])
+
+
+def _join(blocks: Any, name: str) -> Any:
+    first, *others = blocks
+    if not others:
+        return first
+    if any(block.shape[1:] != first.shape[1:] for block in others):
+        raise InputError(
+            f"{name}: the shape {others[0].shape} does not fit the training rows' {first.shape}. "
+            "Give the same columns."
+        )
+    if all(isinstance(block, pd.DataFrame) for block in blocks):
+        return pd.concat(blocks, ignore_index=True)
+    if any(map(sparse.issparse, blocks)):
+        return sparse.vstack([sparse.csr_array(block) for block in blocks], format="csr")
+    return np.concatenate(blocks)
+
+
+def _shuffle(n_rows: int, labels: np.ndarray | None, n_held: int, seed: int) -> np.ndarray:
+    """Order the rows at random.
+
+    With labels, any stretch of the first ``n_held`` holds each class, and the unlabelled rows,
+    in their shares. One row of each class stays for training.
+    """
+    rng = np.random.default_rng(seed)
+    order = rng.permutation(n_rows)
+    if labels is None or labels.ndim != 1:
+        return order
+    classes = pd.Series(pd.factorize(labels[order])[0])
+    groups = classes.groupby(classes)
+    rank, size = groups.cumcount().to_numpy(), groups.transform("size").to_numpy()
+    priority = (rank + rng.random(n_rows)) / size
+    is_spare = (classes.to_numpy() >= 0) & (rank < size - 1)
+    n_scored = max(round(n_held * np.mean(classes.to_numpy() >= 0)), min(n_held, 2))
+    scored = np.argsort(np.where(is_spare, priority, 2), kind="stable")[:n_scored]
+    is_scored = np.zeros(n_rows, bool)
+    is_scored[np.linspace(0, n_held - 1, n_scored).round().astype(int)] = True
+    arranged = np.empty(n_rows, int)
+    arranged[is_scored] = scored
+    arranged[~is_scored] = np.setdiff1d(np.arange(n_rows), scored)
+    return order[arranged]

@@ -1,0 +1,1 @@
+"""Further measures of a winner, which its report shows."""

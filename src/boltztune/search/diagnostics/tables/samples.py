@@ -1,0 +1,176 @@
+"""Drawn rows against held-out ones, between the best and the worst that a model could do.
+
+Training rows show how close real rows come to each other. Training rows whose columns are each
+shuffled show what is left when all dependence is lost.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+from threadpoolctl import threadpool_limits
+
+from boltztune.search.diagnostics.tables.cells import LeftOut, TableView
+
+_FEWEST_ROWS, _MOST_ROWS, _MOST_COLUMNS = 20, 1000, 40
+_MOST_WEIGHTS = 300_000
+_MOST_BLOCKS = 25  # of training rows, in which copies are looked for
+_N_BINS, _MOST_BARS = 20, 12
+
+
+def measure_samples(view: TableView) -> dict[str, Any]:
+    """Draw rows as ``sample`` does, and compare them with the held-out rows."""
+    columns = view.varying(_MOST_COLUMNS)
+    if not columns:
+        raise LeftOut("Every column is constant.")
+    if min(len(view.held_out), len(view.seen)) < _FEWEST_ROWS:
+        raise LeftOut(
+            f"It takes {_FEWEST_ROWS} training and {view.held_out_name} rows each to compare them."
+        )
+    if view.n_weights > _MOST_WEIGHTS or view.rows_per_block < _FEWEST_ROWS:
+        raise LeftOut("This model is too large to draw enough rows within seconds.")
+    rng = view.rng("samples")
+    real, training = (
+        view.cells(view.some(rows, _MOST_ROWS).dense()) for rows in (view.held_out, view.seen)
+    )
+    real = real[: len(training)]
+    table = view.model.sample(max(len(real), _MOST_ROWS // 2), random_state=rng)
+    drawn = view.cells(view.values_of(table))
+    shuffled = np.column_stack([_drawn_alone(cells, len(drawn), rng) for cells in training.T])
+    rivals = {"model": drawn, "training": training, "shuffled": shuffled}
+    copies, n_compared = _copies(view, {"model": drawn, "training": real, "shuffled": shuffled})
+
+    real, rivals = real[:, columns], {name: rows[:, columns] for name, rows in rivals.items()}
+    labels = [view.labels(at) for at in columns]
+    axes = [_Axis(cells, names) for cells, names in zip(rivals["training"].T, labels, strict=True)]
+    correlations = {
+        name: _correlations(rows, axes) for name, rows in (rivals | {"real": real}).items()
+    }
+    return {
+        "rows": view.held_out_name,
+        "n_rows": len(real),
+        "n_drawn": len(drawn),
+        "n_seen": len(view.seen),
+        "n_compared": n_compared,
+        "n_columns": len(view.varying(len(view.spans))),
+        "has_gaps": np.isnan(real).any(),
+        "copies": copies,
+        "detection": {name: detection_auc(real, rows) for name, rows in rivals.items()},
+        "columns": [
+            {"name": view.name(at), "correlated": axis.correlated} | axis.histogram(held, new)
+            for at, axis, held, new in zip(columns, axes, real.T, rivals["model"].T, strict=True)
+        ],
+        "correlations": {name: x.round(3) for name, x in correlations.items()},
+    }
+
+
+def detection_auc(real: np.ndarray, other: np.ndarray) -> list[float]:
+    """Return how well boosted trees tell rows apart that come in random order, and its error."""
+    from sklearn.ensemble import HistGradientBoostingClassifier  # slow to import
+
+    other = other[: len(real)]
+    if not np.isnan(other).any():  # or else the gaps alone would give the real rows away
+        other = np.where(np.isnan(real), np.nan, other)
+    rows, is_other = np.concatenate([real, other]), np.arange(2 * len(real)) >= len(real)
+    # The trees can bin no column that a fold leaves empty. A gap ranks below every value.
+    rows = np.nan_to_num(stats.rankdata(rows, "dense", axis=0, nan_policy="omit"))
+    trees = HistGradientBoostingClassifier(
+        learning_rate=0.25,
+        max_iter=30,
+        max_leaf_nodes=12,
+        min_samples_leaf=min(20, len(real) // 5),
+        random_state=0,
+    )
+    # Two rows with the same gaps share a fold, or each would mislead the trees about the other.
+    from sklearn.model_selection import PredefinedSplit, cross_val_predict  # slow to import
+
+    folds = PredefinedSplit(np.tile(np.arange(len(real)) % 3, 2))
+    with threadpool_limits(1, "openmp"):
+        scores = cross_val_predict(trees, rows, is_other, cv=folds, method="decision_function")
+    # The Mann-Whitney statistic, with the variance of DeLong, DeLong and Clarke-Pearson (1988).
+    wins = (np.sign(scores[is_other, None] - scores[~is_other]) + 1) / 2
+    return [wins.mean(), math.sqrt((wins.mean(0).var() + wins.mean(1).var()) / len(real))]
+
+
+def _drawn_alone(cells: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    known = cells[~np.isnan(cells)]
+    return rng.choice(known, count) if len(known) else np.zeros(count)
+
+
+def _copies(view: TableView, tables: dict[str, np.ndarray]) -> tuple[dict[str, list[int]], int]:
+    """Count each table's complete rows that equal a training row, and all its complete rows."""
+    keys = {name: _keys(rows[~np.isnan(rows).any(1)]) for name, rows in tables.items()}
+    wanted, found = set().union(*keys.values()), set()
+    n_compared = min(len(view.seen), _MOST_BLOCKS * view.rows_per_block)
+    for start in range(0, n_compared, view.rows_per_block):
+        block = view.seen.dense(slice(start, start + view.rows_per_block))
+        found |= wanted.intersection(_keys(view.cells(block)))
+    counts = {name: [sum(key in found for key in x), len(x)] for name, x in keys.items()}
+    return counts, n_compared
+
+
+def _keys(rows: np.ndarray) -> list[bytes]:
+    return [row.tobytes() for row in rows]
+
+
+class _Axis:
+    """How one column is plotted and correlated, as its training cells suggest."""
+
+    def __init__(self, cells: np.ndarray, labels: list[str]) -> None:
+        self._known, self._labels = cells[~np.isnan(cells)], labels
+        self._mark, self.correlated = None, None
+        if labels:  # they have no order, so that one has to stand for the column
+            self._counts = np.bincount(self._known.astype(int), minlength=len(labels))
+            self._mark = 1 if len(labels) == 2 else int(self._counts.argmax())
+            self.correlated = labels[self._mark]
+
+    def as_number(self, cells: np.ndarray) -> np.ndarray:
+        if self._mark is None:
+            return cells
+        return np.where(np.isnan(cells), np.nan, cells == self._mark)
+
+    def histogram(self, real: np.ndarray, drawn: np.ndarray) -> dict[str, Any]:
+        """Return both shares of each bar, and the bars' ``labels`` or ``edges``."""
+        real = real[~np.isnan(real)]
+        values = np.unique(np.concatenate([real, drawn]))
+        if self._labels:
+            labels, places = self._category_bars()
+            bars: dict[str, Any] = {"labels": labels}
+            found = [places[cells.astype(int)] for cells in (real, drawn)]
+        elif len(values) <= _MOST_BARS:
+            bars = {"labels": [f"{value:.7g}" for value in values]}
+            found = [np.searchsorted(values, cells) for cells in (real, drawn)]
+        else:
+            bars = {"edges": self._edges(values)}
+            found = [np.searchsorted(bars["edges"][1:-1], x, "right") for x in (real, drawn)]
+        n_bars = len(bars["labels"]) if "labels" in bars else len(bars["edges"]) - 1
+        shares = [np.bincount(x, minlength=n_bars) / max(len(x), 1) for x in found]
+        return bars | {"real": shares[0], "drawn": shares[1]}
+
+    def _category_bars(self) -> tuple[list[str], np.ndarray]:
+        """Return the bars' labels, and each category's bar. Rare categories share the last."""
+        if len(self._labels) <= _MOST_BARS:
+            return self._labels, np.arange(len(self._labels))
+        common = np.argsort(-self._counts, kind="stable")[: _MOST_BARS - 1]
+        places = np.full(len(self._labels), len(common))
+        places[common] = np.arange(len(common))
+        return [*(self._labels[at] for at in common), f"{len(places) - len(common)} others"], places
+
+    def _edges(self, values: np.ndarray) -> np.ndarray:
+        """Span all but the outer hundredths. A bar holds a fixed count of whole numbers."""
+        low, high = np.quantile(self._known if len(self._known) else values, [0.01, 0.99])
+        if low == high:
+            low, high = values[[0, -1]]
+        if (values % 1).any():
+            return np.linspace(low, high, _N_BINS + 1)
+        low, count = np.floor(low), np.ceil(high) - np.floor(low) + 1
+        width = np.ceil(count / _N_BINS)
+        return low - 0.5 + width * np.arange(np.ceil(count / width) + 1)
+
+
+def _correlations(rows: np.ndarray, axes: list[_Axis]) -> np.ndarray:
+    """Return the correlations of the ranks; NaN where a column is constant or mostly unknown."""
+    numbers = pd.DataFrame({at: axis.as_number(rows[:, at]) for at, axis in enumerate(axes)})
+    return numbers.rank().corr(min_periods=_FEWEST_ROWS // 2).to_numpy()

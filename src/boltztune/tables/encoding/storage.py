@@ -1,0 +1,114 @@
+"""An encoder's fitted columns as JSON, and back from JSON that nobody vouches for."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import asdict
+from itertools import groupby
+from typing import Any
+
+from boltztune._errors import InputError
+from boltztune._limits import check_limit
+from boltztune.tables.columns import TYPES, Column
+from boltztune.tables.encoding.dtypes import dump_dtype, load_dtype
+from boltztune.tables.encoding.fitted import FittedColumns
+from boltztune.tables.parsing.cells import as_text
+from boltztune.tables.schema import load_schema
+
+
+def dump(fitted: FittedColumns) -> dict[str, Any]:
+    """Return the record in JSON's types. Version 2 marks what version 1 would misread."""
+    settings = dict(fitted.settings)
+    if "image_shape" in settings:
+        settings["image_shape"] = list(settings["image_shape"])
+    names = list(fitted.names)
+    state = {
+        "version": 2 if fitted.binned or "order" in settings else 1,
+        "names": None if names == list(range(len(names))) else names,
+        "columns": _dump_columns(fitted.columns),
+        "settings": settings,
+        "as_frame": fitted.as_frame,
+    }
+    if fitted.binned:
+        state["binned"] = True
+    if fitted.dtypes:
+        state["dtypes"] = [dump_dtype(fitted.dtypes.get(name)) for name in names]
+    return state
+
+
+def load(state: Any) -> FittedColumns:
+    """Rebuild the record, checking every part."""
+    _require(isinstance(state, dict), "not a table")
+    _require(state.get("version") in (1, 2), "or is from a newer boltztune")
+    _require(isinstance(state.get("settings"), dict), "settings")
+    columns = _load_columns(state.get("columns"))
+    names = state.get("names")
+    if names is None:
+        names = list(range(len(columns)))
+    _require(isinstance(names, list), "names")
+    _require({type(name) for name in names} in ({int}, {str}), "names")
+    _require(len(names) == len(set(names)) == len(columns), "names")
+    stored = state.get("dtypes", [None] * len(names))
+    _require(isinstance(stored, list) and len(stored) == len(names), "dtypes")
+    dtypes = zip(names, map(load_dtype, stored), strict=True)
+    return FittedColumns(
+        names,
+        columns,
+        load_schema(state["settings"]),
+        as_frame=bool(state.get("as_frame")),
+        dtypes={name: dtype for name, dtype in dtypes if dtype is not None},
+        binned=bool(state.get("binned")),
+    )
+
+
+def _require(condition: bool, part: str) -> None:
+    if not condition:
+        raise InputError(
+            f"The stored table encoder is damaged ({part}). Copy the model again, or train again."
+        )
+
+
+def _dump_columns(columns: Sequence[Column]) -> list[dict[str, Any]]:
+    """Store each run of equal columns once, as an image has thousands."""
+    # To Python 1 equals True, but they are different spellings of a bit.
+    runs = [list(run) for _, run in groupby(columns, lambda column: (column, str(column.values)))]
+    return [{**asdict(run[0]), "values": list(run[0].values), "count": len(run)} for run in runs]
+
+
+def _load_columns(runs: Any) -> list[Column]:
+    _require(isinstance(runs, list), "columns")
+    columns: list[Column] = []
+    for run in runs:
+        _require(isinstance(run, dict), "columns")
+        count = run.get("count")
+        _require(type(count) is int and count > 0, "count of columns")
+        check_limit("columns", len(columns) + count, "The stored table encoder")
+        columns += [_load_column(run)] * count
+    check_limit("columns", sum(column.width for column in columns), "The stored table encoder")
+    _require(any(column.width for column in columns), "no column is used")
+    return columns
+
+
+def _load_column(run: dict[str, Any]) -> Column:
+    kind, values, decimals = run.get("type"), run.get("values"), run.get("decimals")
+    low, high = run.get("low"), run.get("high")
+    _require(kind in TYPES, "column type")
+    _require(isinstance(values, list), "categories")
+    assert isinstance(kind, str) and isinstance(values, list)
+    _require(
+        all(isinstance(value, str | bool) or _is_finite(value) for value in values), "categories"
+    )
+    _require(len(set(map(as_text, values))) == len(values), "repeated categories")
+    if kind in ("categorical", "ordinal"):
+        _require(bool(values), "categories")
+    else:
+        _require(len(values) == (2 if kind == "bit" else 0), "categories")
+    _require(_is_finite(low) and _is_finite(high), "range")
+    assert low is not None and high is not None
+    _require(low <= high and (kind != "pixel" or high >= 1), "range")
+    _require(kind != "bit" or {low, high} <= {0, 1}, "range")
+    _require(decimals is None or (type(decimals) is int and 0 <= decimals <= 15), "decimals")
+    return Column(kind, tuple(values), float(low), float(high), decimals)
+
+
+def _is_finite(value: Any) -> bool:
+    return type(value) in (int, float) and abs(value) < 1e300 and math.isfinite(value)

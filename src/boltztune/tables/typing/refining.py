@@ -1,0 +1,78 @@
+"""Which columns of few values are quantities, and which are ordered."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from boltztune._errors import InputError
+from boltztune.tables.column_counts import Tally
+from boltztune.tables.columns import Column
+from boltztune.tables.parsing.names import listing, quoted, suggests_code
+from boltztune.tables.parsing.ordering import evident_order
+from boltztune.tables.typing.guessing import column_of_type
+
+
+def refined(column: Column, tally: Tally) -> Column:
+    """Retype a guessed column if it holds amounts or ordered categories."""
+    ordered = ordinal_if_evident(column, tally.name, tally.dtype)
+    are_counts = ordered.type == "categorical" and column.width > 2 and not column.has_words
+    is_declared = isinstance(tally.dtype, pd.CategoricalDtype)
+    if are_counts and not (is_declared or _are_codes(tally.name, column.values)):
+        return column_of_type(tally, "real")
+    return ordered
+
+
+def ordinal_if_evident(column: Column, name: Any, dtype: Any) -> Column:
+    if column.type != "categorical":
+        return column
+    if isinstance(dtype, pd.CategoricalDtype) and dtype.ordered:
+        return as_ordinal(column, name, dtype.categories)
+    order = evident_order(column.values) if column.width > 2 and column.has_words else None
+    return column if order is None else Column("ordinal", tuple(order))
+
+
+def chosen_ordinal(column: Column, name: Any, dtype: Any, order: Sequence[Any] | None) -> Column:
+    """Order the categories of a column that the schema calls ordinal."""
+    if order is not None:
+        return as_ordinal(column, name, order)
+    if isinstance(dtype, pd.CategoricalDtype) and dtype.ordered:
+        return as_ordinal(column, name, dtype.categories)
+    if not isinstance(column.values[0], str):
+        return as_ordinal(column, name, column.values)
+    evident = evident_order(column.values)
+    if evident is None and column.width > 2:
+        raise InputError(
+            f"Column {quoted(name)} is to be ordinal, but the order of {listing(column.values)} "
+            f"is not evident. List them from least to most below [order] in the schema, as in "
+            f'{name} = ["low", "high"].'
+        )
+    return as_ordinal(column, name, evident or column.values)
+
+
+def as_ordinal(column: Column, name: Any, order: Sequence[Any]) -> Column:
+    """Put a column's categories in this order, which may list others too."""
+    found = column.find(pd.Series(list(order), dtype=object))
+    places = list(dict.fromkeys(found[found >= 0].tolist()))
+    unlisted = [value for at, value in enumerate(column.values) if at not in places]
+    if unlisted:
+        raise InputError(
+            f"Column {quoted(name)} holds {listing(unlisted)}, which its order lacks. "
+            "List every value below [order] in the schema."
+        )
+    if column.width == 1:
+        return column
+    return replace(column, type="ordinal", values=tuple(column.values[at] for at in places))
+
+
+def _are_codes(name: Any, values: Sequence[int]) -> bool:
+    """Tell whether a few whole numbers, in ascending order, name things and do not count them."""
+    if suggests_code(name):
+        return True
+    # Large amounts that recur are round or evenly spaced. Postal and product codes are neither.
+    is_round = all(value % 5 == 0 for value in values)
+    is_even = len(set(np.diff(values))) == 1
+    are_years = values[0] > 1800 and values[-1] < 2200
+    return values[0] > 100 and not (is_round or is_even or are_years)
