@@ -11,7 +11,7 @@ from search_tasks import Job
 import boltztune as bt
 from boltztune.running.tuning import Tuning
 from boltztune.search.data.given_rows import as_held_out, as_table
-from boltztune.search.data.splitter import Source
+from boltztune.search.data.splitter import Splitter
 from boltztune.search.one_search import Search
 from boltztune.search.task import Task
 
@@ -23,7 +23,7 @@ class Peer:
 
     def __init__(self, job: Job, seed: int, found: bt.TuneResult) -> None:
         held_out = as_held_out(job.validation, "validation"), as_held_out(job.test, "test")
-        source = Source(as_table(job.X, job.y), *held_out, isinstance(job.X, pd.DataFrame))
+        source = Splitter(as_table(job.X, job.y), *held_out, isinstance(job.X, pd.DataFrame))
         task = Task(job.estimator, bt.OptimizerSpec.parse("auto"), None, keeps_model=True)
         tuning = Tuning(task, source, job.objective, seed, None)
         self._search = search = tuning.search(tuning.key)

@@ -25,7 +25,7 @@ from boltztune.results.records import to_json
 from boltztune.running.progress import Display
 from boltztune.running.tuning import TuneResult, Tuning, run_tuning
 from boltztune.search.data.given_rows import as_held_out, as_table
-from boltztune.search.data.splitter import Source
+from boltztune.search.data.splitter import Splitter
 from boltztune.search.kinds import chosen_parameters, is_boltzmann, types_columns
 from boltztune.search.recipes.basic import warn_of_overruled
 from boltztune.search.spaces import describe_space, read_space
@@ -417,13 +417,13 @@ def _write_report(folder: StrPath) -> None:
         ) from None
 
 
-def _source(estimator: Any, X: Any, y: Any, validation: Any, test: Any) -> Source:
+def _source(estimator: Any, X: Any, y: Any, validation: Any, test: Any) -> Splitter:
     if isinstance(X, Dataset):
         data = replace(X, train=as_table(X.train, y))
-        return Source.of(data, validation, test, encode=_needs_encoder(estimator, X.train))
+        return Splitter.of(data, validation, test, encode=_needs_encoder(estimator, X.train))
     held_out = as_held_out(validation, "validation"), as_held_out(test, "test")
     X = from_arrow(X)
-    return Source(as_table(X, y), *held_out, encode=_needs_encoder(estimator, X))
+    return Splitter(as_table(X, y), *held_out, encode=_needs_encoder(estimator, X))
 
 
 def _needs_encoder(estimator: Any, X: Any) -> bool:

@@ -12,7 +12,7 @@ import pytest
 from PIL import Image
 
 import boltztune as bt
-from boltztune.tables.column_counts import Tally
+from boltztune.tables.column_counts import ColumnCounts
 from boltztune.tables.typing import rules
 from tests.cli.helpers import command
 from tests.files.test_round_trips import rows
@@ -304,7 +304,7 @@ def test_measurements_beside_a_class_are_no_log():
 
 @pytest.mark.parametrize("rule", rules.FOR_ANY_COLUMN + rules.FOR_NUMBERS + rules.FOR_WORDS)
 def test_each_rule_decides_its_own_example(rule):
-    assert rules.rule_for(Tally(pd.Series(rule.example, name=rule.example_name))) is rule
+    assert rules.rule_for(ColumnCounts(pd.Series(rule.example, name=rule.example_name))) is rule
 
 
 def test_a_rotated_grey_tiff_stands_upright(tmp_path):

@@ -13,7 +13,7 @@ from sklearn.impute import KNNImputer
 
 import boltztune as bt
 from boltztune.results.reading import StoredStudy
-from boltztune.search.data.splitter import Source
+from boltztune.search.data.splitter import Splitter
 from boltztune.search.diagnostics.tables.cells import TableView
 from boltztune.search.diagnostics.tables.filling import N_NEIGHBOURS, by_neighbours, measure_filling
 from boltztune.search.diagnostics.tables.hidden_units import describe_hidden_units
@@ -53,7 +53,7 @@ def tuned(folder, X, model=None, **options):
 
 def view_of(X, **settings):
     model = bt.RBM(**{"n_components": 4, "visible": "binned", "random_state": 0} | settings)
-    split = Source(bt.Table(X), 0.1, 0.4, encode=True).split(model, 0)
+    split = Splitter(bt.Table(X), 0.1, 0.4, encode=True).split(model, 0)
     model.set_params(visible=split.encoder.visible_).fit(split.full.rows)
     model.encoder_ = split.encoder
     return TableView(model, split, split.encoder.spans)

@@ -5,7 +5,7 @@ import pytest
 import boltztune as bt
 from boltztune.search.data.given_rows import as_table
 from boltztune.search.data.hidden_cells import HiddenCells
-from boltztune.search.data.splitter import Source
+from boltztune.search.data.splitter import Splitter
 from tests.search.helpers import SMALL_SPACE, noisy_prototypes
 
 
@@ -70,7 +70,7 @@ def test_hidden_cells_are_a_fifth_of_the_known_ones_and_weigh_alike():
 
 def test_a_split_loses_no_row_and_holds_each_class_in_its_share():
     y = np.array([0] * 60 + [1] * 20 + [2] + [np.nan] * 19)
-    source = Source(as_table(np.arange(100)[:, None] / 100, y), 0.25, 0.2, encode=False)
+    source = Splitter(as_table(np.arange(100)[:, None] / 100, y), 0.25, 0.2, encode=False)
     split = source.split(bt.DBNClassifier(), seed=0)
     parts = (split.train, split.valid, split.test)
     rows = [np.rint(100 * part.rows.dense()[:, 0]).astype(int) for part in parts]

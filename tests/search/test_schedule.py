@@ -9,7 +9,7 @@ import pytest
 import boltztune as bt
 from boltztune.results.records import Training, Trial
 from boltztune.search.data.given_rows import as_table
-from boltztune.search.data.splitter import Source
+from boltztune.search.data.splitter import Splitter
 from boltztune.search.one_search import Search, bound_objective
 from boltztune.search.runner import Runner, Stored
 from boltztune.search.steps.schedule import timed_search
@@ -68,7 +68,7 @@ def search_for(
 ):
     spec = bt.OptimizerSpec.parse("auto")
     task = Task(bt.RBM(), spec, None, timeout=timeout, chosen=given, keeps_model=True)
-    source = Source(as_table(noisy_prototypes(*shape)[0], None), 0.2, None, encode=False)
+    source = Splitter(as_table(noisy_prototypes(*shape)[0], None), 0.2, None, encode=False)
     search = Search(task, bound_objective(task, source, lambda model, X: 0, 0), 0)
     worker = FakeWorker(search, score, n_workers, dies_in)
     run = Runner(worker, stored or Stored(), clock=lambda: worker.now)

@@ -12,10 +12,10 @@ def fit_default(data: str, reading: Reading, n_models: int, seed: int) -> Any:
     from boltztune.models import RBM
     from boltztune.running.one_training import plan_training
     from boltztune.running.progress import Display
-    from boltztune.search.data.splitter import Source
+    from boltztune.search.data.splitter import Splitter
     from boltztune.tables import Dataset
 
-    source = Source.of(Dataset(read_data(reading, data, {}).train), 0, 0)
+    source = Splitter.of(Dataset(read_data(reading, data, {}).train), 0, 0)
     with Display(verbose=True, unit="epochs") as display:
         display.step("Preparing the rows")
         training = plan_training(RBM(), {"n_models": n_models}, source, None, seed, is_guessed=True)

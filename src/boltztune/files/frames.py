@@ -9,7 +9,7 @@ import pandas as pd
 
 from boltztune.files.options import ReadOptions
 from boltztune.files.source import InputFile
-from boltztune.tables.column_counts import Tally
+from boltztune.tables.column_counts import ColumnCounts
 from boltztune.tables.layout import Change, Layout, Patch
 from boltztune.tables.parsing.cells import as_text
 from boltztune.tables.parsing.names import listing, made_unique, quoted
@@ -27,7 +27,7 @@ def frame_table(
     suffixes: tuple[str, ...] = (),
 ) -> Table:
     """``amounts`` are the columns that the file declares to be quantities, and not codes."""
-    few = [x for x in amounts if rule_for(Tally(frame[x])).applies is repeats_a_few_values]
+    few = [x for x in amounts if rule_for(ColumnCounts(frame[x])).applies is repeats_a_few_values]
     schema = {"columns": dict.fromkeys(few, "real")} if few else {}
     levels = _index_levels(frame.index)
     row_names = None if levels.columns.empty else levels.squeeze("columns")

@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass
 
-from boltztune.inference.starts import Starts
+from boltztune.inference.starts import ChainStarts
 from boltztune.machine.belief import AnyNetwork, BeliefNetwork
 from boltztune.machine.bipartite import as_rbm
 from boltztune.machine.network import Network
 
 
 @dataclass(frozen=True, eq=False)
-class Equilibrium(Starts):
+class TemperedState(ChainStarts):
     """It belongs to the ``undirected_part`` of a network."""
 
     log_z: float

@@ -9,7 +9,7 @@ from scipy import special
 
 from boltztune._errors import BoltztuneWarning, InputError
 from boltztune.inference import partition
-from boltztune.inference.equilibrium import Equilibrium, undirected_part
+from boltztune.inference.equilibrium import TemperedState, undirected_part
 from boltztune.inference.partition import Effort, LogZ
 from boltztune.machine.backends import NumpyBackend
 from boltztune.machine.belief import AnyNetwork, BeliefNetwork
@@ -72,7 +72,7 @@ class Likelihood:
 def log_likelihood(
     network: AnyNetwork,
     rows: Rows,
-    equilibrium: Equilibrium | None,
+    equilibrium: TemperedState | None,
     *,
     method: str,
     effort: Effort,

@@ -16,7 +16,7 @@ from boltztune.engines.cells import CellSampler
 from boltztune.engines.choice import open_cell_sampler
 from boltztune.inference.pseudo_likelihood import log_conditionals
 from boltztune.inference.sampling import draw_values, sample_means
-from boltztune.inference.starts import Starts
+from boltztune.inference.starts import ChainStarts
 from boltztune.machine.backends import NumpyBackend
 from boltztune.machine.belief import AnyNetwork, BeliefNetwork
 from boltztune.machine.rows import Rows
@@ -48,7 +48,7 @@ def row_scores(
     return scores - units.log_scale.sum()
 
 
-def misfits(network: AnyNetwork, rows: Rows, starts: Starts | None) -> np.ndarray:
+def cell_residuals(network: AnyNetwork, rows: Rows, starts: ChainStarts | None) -> np.ndarray:
     """Return rows × variables: how far a cell scores below its column's cells in samples.
 
     Without that yardstick the least predictable column would always be named. A gap gets −inf.

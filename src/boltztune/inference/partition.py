@@ -10,7 +10,7 @@ from scipy import special
 from boltztune.engines.gibbs import Sampler
 from boltztune.engines.population import effective_size
 from boltztune.inference.annealing import Annealer
-from boltztune.inference.equilibrium import Equilibrium
+from boltztune.inference.equilibrium import TemperedState
 from boltztune.inference.modes import plain_base
 from boltztune.machine.backends import NumpyBackend
 from boltztune.machine.network import Network
@@ -76,7 +76,7 @@ def reverse_log_z(
 def estimate(
     rbm: Network,
     starts: np.ndarray,
-    equilibrium: Equilibrium | None,
+    equilibrium: TemperedState | None,
     effort: Effort,
     backend: NumpyBackend,
 ) -> LogZ:

@@ -11,9 +11,9 @@ from boltztune.engines.choice import open_sampler
 from boltztune.engines.population import resample
 from boltztune.inference.annealing import Annealer
 from boltztune.inference.cell_gaps import CellFiller
-from boltztune.inference.equilibrium import Equilibrium, undirected_part
+from boltztune.inference.equilibrium import TemperedState, undirected_part
 from boltztune.inference.gaps import chain_of_means
-from boltztune.inference.starts import Starts
+from boltztune.inference.starts import ChainStarts
 from boltztune.machine.backends import NumpyBackend
 from boltztune.machine.belief import AnyNetwork, BeliefNetwork
 from boltztune.machine.network import Network
@@ -31,7 +31,7 @@ def sample_means(
     count: int,
     burn_in: int,
     backend: NumpyBackend,
-    starts: Starts | None = None,
+    starts: ChainStarts | None = None,
 ) -> np.ndarray:
     """Return the visible units' means given ``count`` samples of the hidden ones."""
     return network.units.mean(_sample_inputs(network, count, burn_in, backend, starts))
@@ -43,7 +43,7 @@ def sample_means_given(
     count: int,
     burn_in: int,
     backend: NumpyBackend,
-    starts: Starts | None = None,
+    starts: ChainStarts | None = None,
 ) -> np.ndarray:
     """As ``sample_means``, given the states in the row ``held`` that are not NaN.
 
@@ -79,7 +79,7 @@ def draw_values(
 
 
 def _sample_inputs(
-    network: AnyNetwork, count: int, burn_in: int, backend: NumpyBackend, starts: Starts | None
+    network: AnyNetwork, count: int, burn_in: int, backend: NumpyBackend, starts: ChainStarts | None
 ) -> np.ndarray:
     """Return the visible units' total inputs from samples of the hidden ones."""
     rbm, parts = undirected_part(network), []
@@ -96,7 +96,7 @@ def _sample_inputs(
 
 
 def _chains(
-    rbm: Network, count: int, burn_in: int, backend: NumpyBackend, starts: Starts | None
+    rbm: Network, count: int, burn_in: int, backend: NumpyBackend, starts: ChainStarts | None
 ) -> np.ndarray:
     """Begin at what the training has left, or else anneal a population into the modes."""
     n_cooling = max(1, burn_in * 3 // 4)
@@ -115,9 +115,9 @@ def _chains(
     return states
 
 
-def _goes_by_cells(network: AnyNetwork, starts: Starts | None) -> bool:
+def _goes_by_cells(network: AnyNetwork, starts: ChainStarts | None) -> bool:
     """Tell whether this is an RBM from pl, whose large weights would trap block Gibbs chains."""
-    if starts is None or isinstance(starts, Equilibrium) or not isinstance(network, Network):
+    if starts is None or isinstance(starts, TemperedState) or not isinstance(network, Network):
         return False
     return starts.holds_for(network)
 

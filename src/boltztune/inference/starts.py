@@ -11,7 +11,7 @@ from boltztune.machine.network import Network
 
 
 @dataclass(frozen=True, eq=False)
-class Starts:
+class ChainStarts:
     """They belong to one RBM, for as long as none of its parameters changes."""
 
     hidden: np.ndarray  # samples × hidden units, as bytes of eight bits

@@ -102,7 +102,7 @@ class Rows:
             result[piece] = part
         return result
 
-    def spread(self, count: int) -> np.ndarray:
+    def evenly_spaced(self, count: int) -> np.ndarray:
         """Return up to ``count`` evenly spaced row numbers, as rows are often sorted by class."""
         return evenly_spaced(len(self), count)
 

@@ -7,8 +7,8 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from boltztune.inference.equilibrium import Equilibrium
-from boltztune.inference.starts import Starts
+from boltztune.inference.equilibrium import TemperedState
+from boltztune.inference.starts import ChainStarts
 from boltztune.machine.autoencoder import Autoencoder
 from boltztune.machine.belief import AnyNetwork
 from boltztune.machine.feedforward import FeedForward
@@ -30,8 +30,8 @@ class Fitted:
     layer_parameters: Sequence[Mapping[str, Any]] = ()  # how each RBM of a stack was trained
     fine_tuned: FeedForward | None = None
     classes: np.ndarray | None = None
-    equilibrium: Equilibrium | None = None  # from ptt; ignored once the weights have changed
-    starts: Starts | None = None  # from pl, likewise
+    equilibrium: TemperedState | None = None  # from ptt; ignored once the weights have changed
+    starts: ChainStarts | None = None  # from pl, likewise
     members: Sequence[Parameters] = ()  # the other RBMs of an ensemble
     by_cells: bool = False  # whether it was trained cell by cell, and so fills gaps that way
     label: "Fitted | None" = None  # as in ``label_model``
@@ -60,7 +60,7 @@ class Fitted:
         return self.network.units
 
     @property
-    def chain_starts(self) -> Starts | None:
+    def chain_starts(self) -> ChainStarts | None:
         return self.equilibrium or self.starts
 
     @property

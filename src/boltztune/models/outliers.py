@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from boltztune._errors import InputError
 from boltztune._types import OnProgress, Seed, TableLike
 from boltztune.inference.likelihood import unnormalised_scores
-from boltztune.inference.outlier_scores import medians, misfits, row_scores
+from boltztune.inference.outlier_scores import cell_residuals, medians, row_scores
 from boltztune.inference.reconstruction import errors_by_row
 from boltztune.machine.rows import Rows
 from boltztune.models.arguments.calls import Input, read
@@ -105,7 +105,7 @@ def _scores_and_scorer(
 def _explanations(model: Generative, given: Input, seed: Seed) -> tuple[pd.Series, pd.Series]:
     """Name each row's worst cell, and what the other cells imply. An empty row gets neither."""
     fitted, rows = model.fitted_, given.rows
-    shortfalls = misfits(fitted.network, rows, fitted.chain_starts)
+    shortfalls = cell_residuals(fitted.network, rows, fitted.chain_starts)
     if given.unseen is not None:
         shortfalls[given.unseen] = np.inf
     worst, everyone = shortfalls.argmax(1), np.arange(len(rows))

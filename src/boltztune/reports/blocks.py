@@ -13,7 +13,7 @@ class Cell(NamedTuple):
     tone: str = ""  # a class of the style sheet
 
 
-class Table(NamedTuple):
+class TableBlock(NamedTuple):
     """The first ``n_labels`` columns are text, and the others numbers."""
 
     title: str
@@ -58,7 +58,7 @@ class Fold(NamedTuple):
     blocks: Sequence["Block"]
 
 
-Block = Table | Gallery | Facts | Fold
+Block = TableBlock | Gallery | Facts | Fold
 
 
 class Section(NamedTuple):
@@ -70,7 +70,7 @@ class Section(NamedTuple):
 class Export(NamedTuple):
     """Tables for Markdown and LaTeX, and their unrounded numbers for CSV."""
 
-    tables: Sequence[Table]
+    tables: Sequence[TableBlock]
     numbers: pd.DataFrame
 
 

@@ -10,7 +10,7 @@ import jinja2
 from markupsafe import Markup
 
 from boltztune._text import printable
-from boltztune.reports.blocks import Cell, Report, Table, as_cell
+from boltztune.reports.blocks import Cell, Report, TableBlock, as_cell
 
 # The colon of a URL and the dot of "www." would make links.
 _MARKDOWN_MARKS = re.compile(r"[\\`*_\[\]|~$#@^{}]|:(?=\S)|(?<=www)\.", re.IGNORECASE)
@@ -57,7 +57,7 @@ def _environment() -> jinja2.Environment:
     return environment
 
 
-def to_markdown(tables: Iterable[Table]) -> str:
+def to_markdown(tables: Iterable[TableBlock]) -> str:
     lines = []
     for table in tables:
         header, *rows = (
@@ -80,7 +80,7 @@ def _markdown_cell(cell: Cell) -> str:
     return f"{first} {_markdown(', '.join(cell.details))}".strip()
 
 
-def to_latex(tables: Iterable[Table]) -> str:
+def to_latex(tables: Iterable[TableBlock]) -> str:
     lines = [r"% Needs \usepackage{graphicx}."]
     for table in tables:
         alignments = "l" * table.n_labels + "r" * (len(table.header) - table.n_labels)

@@ -116,7 +116,7 @@ def effect(
     return finish(axes)
 
 
-def races(curves: Mapping[Key, Sequence[Any]], sign: int) -> str:
+def learning_curves(curves: Mapping[Key, Sequence[Any]], sign: int) -> str:
     """Plot each list of (epochs, score) as a line. Outliers are cut off."""
     axes = new_axes("plots", "epoch")
     for key, trials in curves.items():

@@ -79,7 +79,7 @@ class Coordinator:
         display: Display,
     ) -> None:
         self._searches, self._out, self._command, self._display = searches, out, command, display
-        self.standings = {plan.key: SearchProgress(plan) for plan in searches.registrations()}
+        self.progress_of = {plan.key: SearchProgress(plan) for plan in searches.registrations()}
         self.store: Store | None = None
         self._scheduler = scheduler
         for device in searches.devices if scheduler is None else ():
@@ -101,7 +101,7 @@ class Coordinator:
 
     @property
     def unfinished(self) -> list[SearchProgress]:
-        return [search for search in self.standings.values() if search.status != "finished"]
+        return [search for search in self.progress_of.values() if search.status != "finished"]
 
     def announce(self, headline: str) -> None:
         for note in (*self._searches.notes(), headline):
@@ -131,21 +131,21 @@ class Coordinator:
             self._record(do_job(self._searches, job, listener, self._scheduler))
 
     def _register(self, store: Store) -> None:
-        plans = [search.plan for search in self.standings.values()]
+        plans = [search.plan for search in self.progress_of.values()]
         datasets = self._searches.datasets()
         # Without a single result there is nothing to protect, so a mistake can be corrected.
         if store.has_results():
             refuse_changes(store, self._searches.mode, self._searches.settings, datasets, plans)
             if self._searches.users_code:
-                refuse_changed_code(store, self._searches, list(self.standings), self._scheduler)
+                refuse_changed_code(store, self._searches, list(self.progress_of), self._scheduler)
         states = store.register(
             datasets, plans, self._command, digest_of(self._searches.users_code)
         )
-        self.standings = {plan.key: SearchProgress(plan, *states[plan.key]) for plan in plans}
+        self.progress_of = {plan.key: SearchProgress(plan, *states[plan.key]) for plan in plans}
 
     def _workers(self, n_searches: int, n_jobs: int | None) -> tuple[Any, int | None]:
         """Return where the jobs run, or None for here, and the ``n_jobs`` of each."""
-        if self._scheduler is not None and len(self.standings) > 1:
+        if self._scheduler is not None and len(self.progress_of) > 1:
             return on_dask(self._searches, self._scheduler, self._display.note), 1
         if self._scheduler is not None:  # the one search spreads its trainings instead
             return None, 1
@@ -168,8 +168,8 @@ class Coordinator:
                 running.append(workers.submit(partial(do_job, job=job)))
             running.remove(future := wait_for_any(running))
             self._record(progress := workers.result(future))
-            if self.standings[progress.key].status == "unfinished":
-                queue.appendleft(self.standings[progress.key])
+            if self.progress_of[progress.key].status == "unfinished":
+                queue.appendleft(self.progress_of[progress.key])
 
     def _job(self, search: SearchProgress, allowed: float, n_jobs: int | None) -> Job:
         if self.store and search.n_trials and not search.trials:
@@ -179,7 +179,7 @@ class Coordinator:
         return Job(key, stored, allowed, n_jobs, is_shown=self.store is not None and key.run == 1)
 
     def _record(self, progress: Progress) -> None:
-        search = self.standings[progress.key]
+        search = self.progress_of[progress.key]
         n_before, work_before = search.n_settled, self._work_left(search)
         if progress.restarted:
             self._restart(search, "its optimizer no longer asks for the stored trials")
@@ -212,7 +212,7 @@ class Coordinator:
         search.trials, search.least_loss = [], math.inf
 
     def _start_display(self) -> None:
-        searches = self.standings.values()
+        searches = self.progress_of.values()
         budgets = [search.plan.budget for search in searches]
         self._display.start(
             done=sum(search.n_settled for search in searches),
@@ -225,7 +225,7 @@ class Coordinator:
         return whole * (1 - search.share_done)
 
     def _best_so_far(self, search: SearchProgress) -> str:
-        if len(self.standings) > 1 or math.isinf(search.least_loss):
+        if len(self.progress_of) > 1 or math.isinf(search.least_loss):
             return ""
         sign = -1 if search.plan.greater_is_better else 1
         return f"best {sign * search.least_loss:.4g}"

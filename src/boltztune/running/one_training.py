@@ -21,7 +21,7 @@ from boltztune.results.reading import trials_frame
 from boltztune.results.records import Params, Trial
 from boltztune.results.unsigned import adopt_training
 from boltztune.running.progress import Display
-from boltztune.search.data.splitter import Source
+from boltztune.search.data.splitter import Splitter
 from boltztune.search.kinds import chosen_parameters
 from boltztune.search.objectives import Objective, make_objective, warn_if_poor
 from boltztune.search.recipes import default_space, recipe_for, table
@@ -79,7 +79,7 @@ class PlannedTraining(NamedTuple):
 def plan_training(
     estimator: Any,
     values: Params,
-    source: Source,
+    source: Splitter,
     objective: Any,
     seed: int,
     *,
@@ -127,7 +127,7 @@ def train_once(
     """Train on all but the test rows, and write the model, its scores and its curves to ``out``."""
     with Display(verbose=True, unit="epochs") as display:
         display.step("Preparing the rows")
-        source = Source.of(data, data.valid or 0, test)
+        source = Splitter.of(data, data.valid or 0, test)
         training = plan_training(estimator, values, source, objective, seed)
         check_writable(out)
         measure, split, started = training.objective, training.objective.split, perf_counter()

@@ -32,7 +32,7 @@ from boltztune.results.store import Store
 from boltztune.running.coordinator import Coordinator
 from boltztune.running.jobs import Progress
 from boltztune.running.progress import Display, format_duration
-from boltztune.search.data.splitter import NO_VALIDATION, Source
+from boltztune.search.data.splitter import NO_VALIDATION, Splitter
 from boltztune.search.kinds import is_boltzmann, is_users_code, kind_of
 from boltztune.search.objectives import warn_if_poor
 from boltztune.search.one_search import Search, bound_objective
@@ -98,7 +98,7 @@ class Tuning:
     mode = "tune"
 
     def __init__(
-        self, task: Task, source: Source, objective: Any, seed: int, out: StrPath | None
+        self, task: Task, source: Splitter, objective: Any, seed: int, out: StrPath | None
     ) -> None:
         if source.validation is None:
             raise InputError(NO_VALIDATION)
@@ -158,12 +158,12 @@ def run_tuning(
         results.append(result)
 
     with Coordinator(tuning, out, scheduler, command, display) as coordinator:
-        standing = coordinator.standings[tuning.key]
-        if coordinator.store and standing.status == "finished":
+        so_far = coordinator.progress_of[tuning.key]
+        if coordinator.store and so_far.status == "finished":
             display.note(f"{out} holds this search already. Reading its result.")
             display.step("Reading the result")
-            return _read_result(search, coordinator.store, standing.id)
-        coordinator.announce(_headline(search, standing.n_trials))
+            return _read_result(search, coordinator.store, so_far.id)
+        coordinator.announce(_headline(search, so_far.n_trials))
         coordinator.run(n_jobs, keep_result)
     (result,) = results
     warn_if_poor(search.objective, result.validation_score, result.baseline_validation)

@@ -15,7 +15,7 @@ from boltztune._errors import BoltztuneWarning, InputError
 from boltztune._seeds import derive_seed
 from boltztune.models import Likelihood, independent_model
 from boltztune.search.data.hidden_cells import HiddenCells
-from boltztune.search.data.splits import Part, Split
+from boltztune.search.data.splits import Split, Subset
 from boltztune.search.kinds import is_autoencoder, is_boltzmann, last_step, needs_classifier
 from boltztune.tables import Table
 from boltztune.tables.parsing.names import listing
@@ -54,11 +54,11 @@ class Objective:
                 "Use the objective reconstruction or imputation, or the kind dbn."
             )
 
-    def score(self, model: Any, part: Part, *, thorough: bool = False) -> float:
+    def score(self, model: Any, part: Subset, *, thorough: bool = False) -> float:
         """Measure a fitted model. Trials may get a quicker estimate than reported scores."""
         raise NotImplementedError
 
-    def test(self, model: Any, part: Part) -> tuple[float, str | None]:
+    def test(self, model: Any, part: Subset) -> tuple[float, str | None]:
         """Return the final model's score, with a sentence on its error if it is an estimate."""
         return self.score(model, part, thorough=True), None
 
@@ -98,7 +98,7 @@ class Objective:
             None if split.test is None else self._baseline(split.full, split.test),
         )
 
-    def _baseline(self, train: Part, scored: Part) -> float | None:
+    def _baseline(self, train: Subset, scored: Subset) -> float | None:
         return self.score(independent_model(train.rows), scored, thorough=True)
 
 
@@ -106,7 +106,7 @@ class Reconstruction(Objective):
     name = "reconstruction"
     greater_is_better = False
 
-    def score(self, model: Any, part: Part, *, thorough: bool = False) -> float:
+    def score(self, model: Any, part: Subset, *, thorough: bool = False) -> float:
         return float(model.reconstruction_error(part.rows))
 
 
@@ -122,7 +122,7 @@ class PseudoLikelihood(Objective):
                 "Use one layer, or the objective likelihood or imputation."
             )
 
-    def score(self, model: Any, part: Part, *, thorough: bool = False) -> float:
+    def score(self, model: Any, part: Subset, *, thorough: bool = False) -> float:
         return float(np.nanmean(model.score_samples(part.rows)))
 
 
@@ -133,11 +133,11 @@ class LogLikelihood(Objective):
     sees_fine_tuning = False
     n_finalists = 4
 
-    def score(self, model: Any, part: Part, *, thorough: bool = False) -> float:
+    def score(self, model: Any, part: Subset, *, thorough: bool = False) -> float:
         estimate = self._trusted(model, part, thorough)
         return estimate.value if thorough else estimate.value - estimate.stderr
 
-    def test(self, model: Any, part: Part) -> tuple[float, str | None]:
+    def test(self, model: Any, part: Subset) -> tuple[float, str | None]:
         estimate = self._trusted(model, part, thorough=True)
         kind = "a lower bound" if estimate.is_bound else "exact"
         if estimate.stderr:
@@ -145,7 +145,7 @@ class LogLikelihood(Objective):
             kind += f", with a standard error of {estimate.stderr:.2g} nats from log Z"
         return estimate.value, f"The test likelihood is {kind}."
 
-    def _trusted(self, model: Any, part: Part, thorough: bool) -> Likelihood:
+    def _trusted(self, model: Any, part: Subset, thorough: bool) -> Likelihood:
         # With a ladder, ``reverse`` checks it by AIS, which costs little beside the training.
         has_ladder = model.fitted_.equilibrium is not None
         quick = {"n_temperatures": 500, "n_chains": 32, "reverse": has_ladder}
@@ -159,7 +159,7 @@ class LogLikelihood(Objective):
         estimate = self._estimate(model, self.split.valid, n_temperatures=2000, reverse=False)
         return estimate.value - 2 * estimate.stderr if estimate.is_trusted else -math.inf
 
-    def _estimate(self, model: Any, part: Part, **effort: Any) -> Likelihood:
+    def _estimate(self, model: Any, part: Subset, **effort: Any) -> Likelihood:
         seed = derive_seed(self.split.seed, "likelihood", str(effort))
         return model.log_likelihood(part.rows, random_state=seed, **effort)
 
@@ -174,18 +174,18 @@ class Imputation(Objective):
         if self.split.test is not None:
             self._hidden_cells(self.split.test)
 
-    def score(self, model: Any, part: Part, *, thorough: bool = False) -> float:
+    def score(self, model: Any, part: Subset, *, thorough: bool = False) -> float:
         return self._error(model, part, n_sweeps=200 if thorough else 40)
 
-    def _baseline(self, train: Part, scored: Part) -> float:
+    def _baseline(self, train: Subset, scored: Subset) -> float:
         return self._error(independent_model(train.rows), scored, n_sweeps=1)  # which is exact
 
-    def _error(self, model: Any, part: Part, n_sweeps: int) -> float:
+    def _error(self, model: Any, part: Subset, n_sweeps: int) -> float:
         cells, seed = self._hidden_cells(part), derive_seed(self.split.seed, "imputation")
         filled = model.impute(cells.rows, n_sweeps=n_sweeps, n_jobs=1, random_state=seed)
         return cells.error(filled)
 
-    def _hidden_cells(self, part: Part) -> HiddenCells:
+    def _hidden_cells(self, part: Subset) -> HiddenCells:
         return self._in_test if part is self.split.test else self._in_validation
 
     @cached_property
@@ -200,7 +200,7 @@ class Imputation(Objective):
         seed = derive_seed(self.split.seed, "hidden cells", name)
         rows = part.rows
         if self.split.is_binned and len(rows) > _MOST_ROWS_TO_FILL:
-            rows = rows.take(rows.spread(_MOST_ROWS_TO_FILL))
+            rows = rows.take(rows.evenly_spaced(_MOST_ROWS_TO_FILL))
         # A binned RBM fills so fast that few rows may count repeatedly.
         if self.split.is_binned and self._estimator.architecture == "rbm":
             n_copies = min(max(_ROWS_TO_FILL // len(rows), 1), 10)
@@ -245,10 +245,10 @@ class Accuracy(Objective):
                 stacklevel=2,
             )
 
-    def score(self, model: Any, part: Part, *, thorough: bool = False) -> float:
+    def score(self, model: Any, part: Subset, *, thorough: bool = False) -> float:
         return self._share_right(np.asarray(model.predict(part.rows)), part)
 
-    def _baseline(self, train: Part, scored: Part) -> float:
+    def _baseline(self, train: Subset, scored: Subset) -> float:
         return self._share_right(self._class_sizes(train).index[0], scored)
 
     def noise(self, score: float) -> float:
@@ -297,7 +297,7 @@ class Scorer(Objective):
                 "Give labels and a model that predicts them, or choose another objective."
             )
 
-    def score(self, model: Any, part: Part, *, thorough: bool = False) -> float:
+    def score(self, model: Any, part: Subset, *, thorough: bool = False) -> float:
         with_labels = self._takes[3] and (part.labels is not None or not self._takes[2])
         return float(self._scorer(model, *(self._labelled(part) if with_labels else [part.raw])))
 
@@ -309,7 +309,7 @@ class Scorer(Objective):
         labels = pd.Series(part.labels[kept]).infer_objects().to_numpy()
         return None if part.raw is None else Table(part.raw).take(kept).values, labels
 
-    def _baseline(self, train: Part, scored: Part) -> float | None:
+    def _baseline(self, train: Subset, scored: Subset) -> float | None:
         from sklearn.dummy import DummyClassifier, DummyRegressor  # slow to import
 
         try:

@@ -17,7 +17,7 @@ from boltztune.models.loading import load_bytes
 from boltztune.models.parameters.planning import check_parameters
 from boltztune.models.saving.model_file import file_of, model_bytes
 from boltztune.results.records import Params
-from boltztune.search.data.splits import Part, Split
+from boltztune.search.data.splits import Split, Subset
 from boltztune.search.kinds import has_own_fit, is_boltzmann, is_users_code
 from boltztune.search.pruning import Rung, rungs_of
 from boltztune.training.plans import StackPlan
@@ -53,11 +53,11 @@ class Trainable(ABC):
         return (_WithOwnFit if has_own_fit(estimator) else _Boltzmann)(estimator, split)
 
     @abstractmethod
-    def check(self, params: Params, part: Part) -> None:
+    def check(self, params: Params, part: Subset) -> None:
         """Raise what training would raise about these parameters, as far as that can be known."""
 
     @abstractmethod
-    def start(self, params: Params, seed: Any, part: Part, **options: Any) -> Pausable:
+    def start(self, params: Params, seed: Any, part: Subset, **options: Any) -> Pausable:
         """``seed`` may hold an int per layer. ``options`` go to a Boltzmann machine's ``start``."""
 
     def algorithm(self, params: Params) -> str:
@@ -79,12 +79,17 @@ class Trainable(ABC):
         """Return a training's snapshot, ready for the user's own rows."""
         return snapshot
 
-    def with_label(self, model: Any, part: Part) -> Any:
+    def with_label(self, model: Any, part: Subset) -> Any:
         """Return a model that is to be kept, able to draw the label of ``part`` if there is one."""
         return model
 
     def fit(
-        self, params: Params, seed: Any, part: Part, on_epoch: OnEpoch | None = None, **options: Any
+        self,
+        params: Params,
+        seed: Any,
+        part: Subset,
+        on_epoch: OnEpoch | None = None,
+        **options: Any,
     ) -> Any:
         training = self.start(params, seed, part, **options)
         training.advance(on_epoch=on_epoch)
@@ -107,10 +112,10 @@ class _Boltzmann(Trainable):
         super().__init__(estimator, split)
         self._params = estimator.get_params(deep=False) | split.model_params
 
-    def check(self, params: Params, part: Part) -> None:
+    def check(self, params: Params, part: Subset) -> None:
         check_parameters(self._build(params, 0), part.rows)
 
-    def start(self, params: Params, seed: Any, part: Part, **options: Any) -> Pausable:
+    def start(self, params: Params, seed: Any, part: Subset, **options: Any) -> Pausable:
         labels = part.labels if hasattr(self._estimator, "predict") else None
         model = self._member(params, seed, part, options.pop("member", 0))
         return model.start(part.rows, labels, **options)
@@ -142,7 +147,7 @@ class _Boltzmann(Trainable):
             snapshot.encoder_ = self._split.encoder
         return snapshot
 
-    def with_label(self, model: Any, part: Part) -> Any:
+    def with_label(self, model: Any, part: Subset) -> Any:
         model.fitted_ = with_label_model(model.fitted_, part.rows, part.labels)
         return model
 
@@ -164,7 +169,7 @@ class _Boltzmann(Trainable):
     def restored(self, content: bytes) -> Any:
         return self.with_output(load_bytes(content))
 
-    def _member(self, params: Params, seed: Any, part: Part, number: int) -> Any:
+    def _member(self, params: Params, seed: Any, part: Subset, number: int) -> Any:
         model = self._build(params, seed)
         return ensemble.member(model, number, part.rows) if isinstance(model, RBM) else model
 
@@ -177,7 +182,7 @@ class _Boltzmann(Trainable):
 class _WithOwnFit(_Boltzmann):
     """A subclass's ``fit`` gets the units as a plain matrix, and cannot be paused."""
 
-    def start(self, params: Params, seed: Any, part: Part, **options: Any) -> Pausable:
+    def start(self, params: Params, seed: Any, part: Subset, **options: Any) -> Pausable:
         rows, model = part.rows, self._member(params, seed, part, options.get("member", 0))
         own = {"visible": model.visible, "schema": model.schema}
         model.set_params(visible=rows.units.visible, schema=None)
@@ -198,10 +203,10 @@ class _WithOwnFit(_Boltzmann):
 
 
 class _Foreign(Trainable):
-    def check(self, params: Params, part: Part) -> None:
+    def check(self, params: Params, part: Subset) -> None:
         """scikit-learn's estimators check their parameters only in ``fit``."""
 
-    def start(self, params: Params, seed: Any, part: Part, **options: Any) -> Pausable:
+    def start(self, params: Params, seed: Any, part: Subset, **options: Any) -> Pausable:
         model = clone(self._estimator).set_params(**clone(params, safe=False))
         unseeded = [
             name

@@ -8,7 +8,7 @@ from boltztune._errors import InputError
 from boltztune._limits import check_count, check_limit
 from boltztune.models.parameters.settings import depth_of, is_sequence
 from boltztune.optimizers import Dimension, OptimizerSpec
-from boltztune.search.data.splitter import NO_VALIDATION, Source
+from boltztune.search.data.splitter import NO_VALIDATION, Splitter
 from boltztune.search.kinds import (
     ALGORITHMS,
     KINDS,
@@ -61,7 +61,7 @@ def comparison(
         cells[Cell(dataset, kind, depth, algorithm, label)] = task
     usual_trials = n_trials or DEFAULT_TRIALS
     check_limit("trials", len(cells) * check_count(runs, "runs") * usual_trials, "The study")
-    sources = {name: Source.of(dataset, validation, test) for name, dataset in datasets.items()}
+    sources = {name: Splitter.of(dataset, validation, test) for name, dataset in datasets.items()}
     if any(source.validation is None for source in sources.values()):
         raise InputError(NO_VALIDATION)
     example = next(iter(cells.values())).settings

@@ -15,7 +15,7 @@ from boltztune.machine.backends import NumpyBackend
 from boltztune.machine.network import Network
 from boltztune.models import DBM
 from boltztune.optimizers import OptimizerSpec
-from boltztune.search.data.splits import Part
+from boltztune.search.data.splits import Subset
 from boltztune.search.objectives import Reconstruction
 from boltztune.search.task import Task
 
@@ -89,7 +89,7 @@ class UnjoinedDBM(DBM):
 class LayerErrors(Reconstruction):
     """One measure steered the search, and another was reported."""
 
-    def score(self, model: Any, part: Part, *, thorough: bool = False) -> float:
+    def score(self, model: Any, part: Subset, *, thorough: bool = False) -> float:
         network, visible = model.fitted_.network, part.rows.states(slice(None))
         if len(network.layers) == 1:  # the baseline
             return super().score(model, part)

@@ -81,7 +81,7 @@ def run_study(
     with Coordinator(study, out, scheduler, command, display) as coordinator:
         coordinator.announce(_headline(coordinator))
         coordinator.run(n_jobs, note_error)
-        if len(errors) == len(coordinator.standings):
+        if len(errors) == len(coordinator.progress_of):
             raise AllTrialsFailed(errors[0])
         if errors:
             message = f"{len(errors)} searches have no result. {errors[0]}"
@@ -94,7 +94,7 @@ def run_study(
 
 
 def _headline(coordinator: Coordinator) -> str:
-    budgets = [search.plan.budget for search in coordinator.standings.values()]
+    budgets = [search.plan.budget for search in coordinator.progress_of.values()]
     headline = f"{len(budgets):,} searches with {sum(budgets):,} trials in all."
     if not all(budgets):
         headline = f"{len(budgets):,} searches, in which only the timeout limits auto's trials."

@@ -13,7 +13,7 @@ from boltztune._errors import InputError
 from boltztune._limits import check_count, check_limit
 from boltztune.files import load_dataset
 from boltztune.optimizers import Float, Int, OptimizerSpec
-from boltztune.search.data.splitter import Source
+from boltztune.search.data.splitter import Splitter
 from boltztune.search.kinds import ALGORITHMS, make_model
 from boltztune.search.task import Task
 from boltztune.studies import historical
@@ -164,16 +164,16 @@ def _training(kind: str, is_printed: bool) -> dict[str, Any]:
     return chosen
 
 
-def _source(name: str, is_printed: bool) -> Source:
+def _source(name: str, is_printed: bool) -> Splitter:
     """The search is scored on the training rows, so there are no validation rows."""
     data = load_dataset(name)
     train, test = data.train, data.test
     if test is None:  # Semeion: 30% for training is inferred from the tables
-        return Source(train, None, 0.98 if is_printed else 0.7, encode=False)
+        return Splitter(train, None, 0.98 if is_printed else 0.7, encode=False)
     if name == "mnist":
         train, test = (_as_bits(part, step=1 if is_printed else 2) for part in (train, test))
     n_train = round(0.02 * len(train)) if is_printed or name == "mnist" else None
-    return Source(train, None, test, encode=False, max_train=n_train)
+    return Splitter(train, None, test, encode=False, max_train=n_train)
 
 
 def _as_bits(images: Table, step: int) -> Table:

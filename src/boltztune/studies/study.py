@@ -8,7 +8,7 @@ from boltztune._errors import InputError
 from boltztune._seeds import derive_seed
 from boltztune.models.arguments.calls import bins_numbers
 from boltztune.results.records import DataSummary, Registration, SearchKey
-from boltztune.search.data.splitter import Source
+from boltztune.search.data.splitter import Splitter
 from boltztune.search.objectives import Objective
 from boltztune.search.one_search import Search, bound_objective
 from boltztune.search.task import Task
@@ -30,7 +30,7 @@ class Study:
 
     mode: str
     settings: Mapping[str, Any]
-    sources: Mapping[str, Source]
+    sources: Mapping[str, Splitter]
     cells: Mapping[Cell, Task]
     objective: Any
     runs: int

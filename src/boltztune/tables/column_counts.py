@@ -14,7 +14,7 @@ from boltztune.tables.parsing.cells import distinct_texts
 from boltztune.tables.parsing.interpreting import interpret
 
 
-class Tally:
+class ColumnCounts:
     """``values`` are numbers in ascending order, or words in the order in which they appear.
 
     ``kind`` is "numbers", "words", "times" or "lists". The last two have no ``values``.
@@ -98,7 +98,7 @@ class Tally:
         return cleaned(self.cells, self._not_missing)
 
 
-def _is_narrow(tally: Tally) -> bool:
+def _is_narrow(tally: ColumnCounts) -> bool:
     return tally.high - tally.low < 8 * tally.n_known and abs(tally.low) < 2**52
 
 

@@ -28,7 +28,7 @@ from boltztune.tables.encoding.given import given_units, with_given
 from boltztune.tables.parsing.shapes import shape_text
 from boltztune.tables.schema import load_schema
 from boltztune.tables.typing.decisions import decide
-from boltztune.tables.typing.pixels import Survey
+from boltztune.tables.typing.pixels import MatrixStats
 
 _GIVEN_KEYS = ("missing", "not_missing", "columns", "order", "threshold")
 
@@ -116,7 +116,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             if not all(holds_numbers(cells) for _, cells in table.items()):
                 return True
             table = table.to_numpy(dtype=np.float32)
-        survey = Survey.of(table)
+        survey = MatrixStats.of(table)
         return survey.low < 0 or survey.high > 1
 
     def fit(self, X: TableLike, y: Labels | None = None) -> Self:

@@ -13,7 +13,7 @@ SATURATED = 1e-3
 
 def find_fault(network: AnyNetwork, rows: Rows) -> str | None:
     """Return what is wrong with a network that was trained on these rows, and the way out."""
-    states = rows.states(rows.spread(CHECKED_ROWS))
+    states = rows.states(rows.evenly_spaced(CHECKED_ROWS))
     means, known = network.infer(states), ~np.isnan(states)
     stuck = (means[-1].max(0) < SATURATED) | (means[-1].min(0) > 1 - SATURATED)
     if stuck.mean() > 0.5:

@@ -77,7 +77,7 @@ class FineTuningStage(Stage[FeedForward]):
         self._valid = None if valid is None else _Prepared(valid, stack)
         self._watched, self._n_steps = None, 0
         if records_error:
-            self._watched = _Prepared(train.take(train.rows.spread(WATCHED_ROWS)), stack)
+            self._watched = _Prepared(train.take(train.rows.evenly_spaced(WATCHED_ROWS)), stack)
         if n_classes is None:
             start, self._output = as_autoencoder(stack, train.rows), stack.units
         else:
@@ -129,7 +129,7 @@ class FineTuningStage(Stage[FeedForward]):
     @cached_property
     def _swapper(self) -> Swapper:
         inputs = self._training.inputs
-        states = inputs.states(inputs.spread(CALIBRATION_ROWS))
+        states = inputs.states(inputs.evenly_spaced(CALIBRATION_ROWS))
         return Swapper(states, self._stack.units, self._plan.input_noise, self._rng)
 
     @cached_property

@@ -11,10 +11,10 @@ from boltztune.engines.rule import Trainer
 from boltztune.engines.trainer import PlainTrainer
 from boltztune.engines.tying import TiedParameters, WeightProjection
 from boltztune.inference.cell_gaps import CellFiller
-from boltztune.inference.equilibrium import Equilibrium
+from boltztune.inference.equilibrium import TemperedState
 from boltztune.inference.pseudo_likelihood import log_conditionals
 from boltztune.inference.reconstruction import SquaredError, squared_error
-from boltztune.inference.starts import Starts
+from boltztune.inference.starts import ChainStarts
 from boltztune.machine.belief import AnyNetwork
 from boltztune.machine.network import Network, Parameters
 from boltztune.machine.rows import Rows, evenly_spaced
@@ -97,10 +97,10 @@ class LayerStage(Stage[Parameters]):
         self._plan, self._connect, self._records_error = plan, connect, records_error
         (self._rows, self._valid), (self._trainer, self._rng) = data, carried
         self._climbs = climbs and plan.rule.hidden == "bernoulli"  # samples are stored as bits
-        self._equilibrium: Equilibrium | None = None
-        self._starts: Starts | None = None
+        self._equilibrium: TemperedState | None = None
+        self._starts: ChainStarts | None = None
         n_watched = min(max(len(data.train) // WATCHED_SHARE, 8), MAX_WATCHED)
-        self._watched = data.train.spread(MAX_MONITORED if plan.monitor else n_watched)
+        self._watched = data.train.evenly_spaced(MAX_MONITORED if plan.monitor else n_watched)
 
     def learnt(self) -> Learnt:
         return Learnt(self._connect(self.state()), None, self._equilibrium, self._starts)
@@ -139,7 +139,7 @@ class LayerStage(Stage[Parameters]):
         starts = rbm.infer(rows.states(chosen))[0]
         return self._trainer.gradient, rbm, starts, seed
 
-    def _starts_near_rows(self) -> Starts | None:
+    def _starts_near_rows(self) -> ChainStarts | None:
         """Pseudo-likelihood cannot weigh distant modes, so the rows have to give their shares."""
         rows, seed = self._rows, derive_seed(self._plan.seed, "starts")
         if rows.state_numbers is None:
@@ -150,7 +150,7 @@ class LayerStage(Stage[Parameters]):
         states = CellFiller([rbm], self._plan.engine).redraw(
             numbers, everywhere, STARTS_SWEEPS, seed
         )
-        return Starts.above(rbm, states, seed)
+        return ChainStarts.above(rbm, states, seed)
 
     def _has_diverged(self) -> bool:
         return self._trainer.has_diverged()
@@ -168,7 +168,7 @@ class LayerStage(Stage[Parameters]):
         elif self._records_error:
             record["train_error"] = self._quick_error()
         if self._plan.monitor:
-            states = rows.states(rows.spread(PSEUDO_LIKELIHOOD_ROWS))
+            states = rows.states(rows.evenly_spaced(PSEUDO_LIKELIHOOD_ROWS))
             scores = log_conditionals(self._with_energy(self.state(), rows), states)
             scores -= rows.units.known_variables(states) * rows.units.log_scale
             record["pseudo_likelihood"] = float(scores.sum(1).mean())

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from boltztune._seeds import derive_seed
-from boltztune.inference.equilibrium import Equilibrium
+from boltztune.inference.equilibrium import TemperedState
 from boltztune.inference.reconstruction import squared_error
 from boltztune.machine.bipartite import as_rbm
 from boltztune.machine.network import Network
@@ -27,10 +27,10 @@ class JointStage(Stage[Network]):
         bottom, seed = plan.layers[0], derive_seed(plan.layers[-1].seed, "joint")
         super().__init__(plan.joint.epochs, bottom.patience)
         self._pretrained, self._data, self._shuffles = pretrained, data, bottom.shuffle
-        self._watched = data.train.take(data.train.spread(MAX_WATCHED))
+        self._watched = data.train.take(data.train.evenly_spaced(MAX_WATCHED))
         self._rng = np.random.default_rng(seed)
         self._seed, self._is_tempered = derive_seed(seed, "chains"), plan.joint.is_tempered
-        self._equilibrium: Equilibrium | None = None
+        self._equilibrium: TemperedState | None = None
         self._trainer = start_joint_trainer(plan, data.train, pretrained, self._seed)
 
     def learnt(self) -> Learnt:
@@ -53,7 +53,7 @@ class JointStage(Stage[Network]):
             self._trainer.gradient,
             derive_seed(self._seed, "tempering", len(self.history)),
         )
-        starts = gradient.visible(self._data.train.spread(renewals.N_STARTS))
+        starts = gradient.visible(self._data.train.evenly_spaced(renewals.N_STARTS))
         return gradient, as_rbm(self.state()), starts, seed
 
     def _has_diverged(self) -> bool:

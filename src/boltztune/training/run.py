@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from boltztune._errors import InputError
-from boltztune.inference.equilibrium import Equilibrium
-from boltztune.inference.starts import Starts
+from boltztune.inference.equilibrium import TemperedState
+from boltztune.inference.starts import ChainStarts
 from boltztune.machine.belief import AnyNetwork
 from boltztune.machine.feedforward import FeedForward
 from boltztune.training.plans import Epoch
@@ -25,8 +25,8 @@ class Learnt(NamedTuple):
 
     network: AnyNetwork
     fine_tuned: FeedForward | None = None
-    equilibrium: Equilibrium | None = None
-    starts: Starts | None = None
+    equilibrium: TemperedState | None = None
+    starts: ChainStarts | None = None
 
 
 class Stage(ABC, Generic[State]):

@@ -37,7 +37,7 @@ def as_autoencoder(stack: AnyNetwork, rows: Rows) -> FeedForward:
     back from it is the regression of the layer below on the code.
     """
     *lower, top = stack.layers
-    below = stack.infer(rows.states(rows.spread(CALIBRATION_ROWS)))[-2].astype(np.float64)
+    below = stack.infer(rows.states(rows.evenly_spaced(CALIBRATION_ROWS)))[-2].astype(np.float64)
     typical = below.mean(0)
     below -= typical
     inputs = below @ top.weights

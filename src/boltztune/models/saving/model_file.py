@@ -18,8 +18,8 @@ from boltztune._files import StrPath
 from boltztune._limits import check_limit
 from boltztune._outputs import note_input, replacing
 from boltztune._version import __version__
-from boltztune.inference.equilibrium import Equilibrium
-from boltztune.inference.starts import Starts
+from boltztune.inference.equilibrium import TemperedState
+from boltztune.inference.starts import ChainStarts
 from boltztune.machine.feedforward import FeedForward
 from boltztune.machine.network import Network, Parameters
 from boltztune.machine.units import Units
@@ -233,7 +233,9 @@ def _restore_fitted(description: dict[str, Any], tensors: Tensors) -> Fitted:
     if "finetuned1.weights" in tensors:
         fine_tuned = _restore_fine_tuned(tensors, layers, classes)
     if "starts" in description:
-        starts = Starts(_take_bits(tensors, "starts.hidden"), description["starts"]["checksum"])
+        starts = ChainStarts(
+            _take_bits(tensors, "starts.hidden"), description["starts"]["checksum"]
+        )
     if "label" in description:
         own = {name[len(_LABEL) :]: x for name, x in tensors.items() if name.startswith(_LABEL)}
         label = _restore_fitted(description["label"], own)
@@ -287,11 +289,13 @@ def _take_layer(tensors: Tensors, name: str, n_visible: int) -> Parameters:
     )
 
 
-def _restore_equilibrium(fields: dict[str, Any] | None, tensors: Tensors) -> Equilibrium | None:
+def _restore_equilibrium(fields: dict[str, Any] | None, tensors: Tensors) -> TemperedState | None:
     if fields is None:
         return None
     log_z, stderr = np.asarray_chkfinite([fields["log_z"], fields["stderr"]], float).tolist()
-    return Equilibrium(_take_bits(tensors, "equilibrium.hidden"), fields["checksum"], log_z, stderr)
+    return TemperedState(
+        _take_bits(tensors, "equilibrium.hidden"), fields["checksum"], log_z, stderr
+    )
 
 
 def _take_bits(tensors: Tensors, name: str) -> np.ndarray:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from boltztune.reports import plots
-from boltztune.reports.blocks import Block, Gallery, Key, Picture, Table
+from boltztune.reports.blocks import Block, Gallery, Key, Picture, TableBlock
 from boltztune.reports.search.importance import LEAST_EXPLAINED, importance
 from boltztune.reports.wording import listing, percent, plural
 from boltztune.results.records import Trial
@@ -32,7 +32,7 @@ def trial_curves(
     if any(curves.values()):
         yield Gallery(
             "Learning curves of the trials",
-            [Picture(f"Validation {measure}", plots.races(curves, sign))],
+            [Picture(f"Validation {measure}", plots.learning_curves(curves, sign))],
             f"A trial is scored at each rung, and goes on only if it is among the best. "
             f"{n_stopped:,} of {plural(len(trials), 'trial')} stopped early.",
             [look for look, lines in curves.items() if lines],
@@ -45,10 +45,10 @@ def what_mattered(trials: Sequence[Trial], sign: int) -> Iterator[Block]:
         return
     if found.explained < LEAST_EXPLAINED:
         text = "These trials do not show it: their hyperparameters hardly predict their order."
-        yield Table("Which hyperparameters mattered", ["Answer"], [[text]])
+        yield TableBlock("Which hyperparameters mattered", ["Answer"], [[text]])
         return
     named = [item for item in found.lost_without.items() if item[1] >= 0.02][:_MOST_NAMED]
-    yield Table(
+    yield TableBlock(
         "Which hyperparameters mattered",
         ["Name", "Lost without it"],
         [[name, f"{share:.0%}"] for name, share in named] or [["none on its own", ""]],
@@ -60,7 +60,7 @@ def what_mattered(trials: Sequence[Trial], sign: int) -> Iterator[Block]:
 
 def account(
     trials: Sequence[Trial], schedule: Mapping[str, Any], objective: str, sign: int
-) -> Table:
+) -> TableBlock:
     """``schedule`` is the exhibit of that name, or empty for a search that has none."""
     entries = []
     if grown := _sizes(schedule.get("grown") or {}):
@@ -78,7 +78,7 @@ def account(
     if steps:
         entries.append(("Larger still?", " ".join(steps)))
     entries.append(("Would more time help?", outlook(trials, schedule, objective, sign)))
-    return Table("How it went", ["Question", "Answer"], entries, n_labels=2)
+    return TableBlock("How it went", ["Question", "Answer"], entries, n_labels=2)
 
 
 def outlook(trials: Sequence[Trial], schedule: Mapping[str, Any], objective: str, sign: int) -> str:

@@ -18,7 +18,7 @@ from boltztune.reports.blocks import (
     Picture,
     Report,
     Section,
-    Table,
+    TableBlock,
 )
 from boltztune.reports.search import account as course
 from boltztune.reports.search import diagnostics as exhibits
@@ -121,7 +121,7 @@ class SearchReport:
         if "precision" in self.exhibits:
             note += f" {self.exhibits['precision']}"
         show = wording.formatter([*numbers["score"], *numbers["baseline"]])
-        table = Table(
+        table = TableBlock(
             f"Scores: {self.measure}",
             header,
             [
@@ -156,7 +156,9 @@ class SearchReport:
             note = (
                 f"{note} The winner grew after the trials, and may lie beyond their ranges.".strip()
             )
-        table = Table("Best hyperparameters", ["Name", "Value", "Searched"], rows, note, n_labels=3)
+        table = TableBlock(
+            "Best hyperparameters", ["Name", "Value", "Searched"], rows, note, n_labels=3
+        )
         numbers = pd.DataFrame(
             {"name": list(params), "value": pd.Series(list(params.values()), dtype=object)}
         )

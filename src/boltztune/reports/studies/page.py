@@ -7,7 +7,7 @@ from functools import cached_property
 import pandas as pd
 
 from boltztune.reports import plots, wording
-from boltztune.reports.blocks import Block, Export, Facts, Fold, Report, Section, Table
+from boltztune.reports.blocks import Block, Export, Facts, Fold, Report, Section, TableBlock
 from boltztune.reports.studies.pictures import DatasetPlots
 from boltztune.reports.studies.ranking import critical_differences
 from boltztune.reports.studies.tables import DatasetTables, Printed, Published, ranks_table
@@ -136,7 +136,7 @@ class StudyReport:
             )
 
     def _exports(
-        self, scores: list[Table], tests: list[Table], ranks: list[Table]
+        self, scores: list[TableBlock], tests: list[TableBlock], ranks: list[TableBlock]
     ) -> dict[str, Export]:
         means = pd.DataFrame([row for tables in self.datasets for row in tables.score_records()])
         pairs = [row for tables in self.datasets for row in tables.test_records()]
@@ -154,7 +154,7 @@ class StudyReport:
             "ranks": Export(ranks, mean_ranks),
         }
 
-    def _overview(self) -> Table:
+    def _overview(self) -> TableBlock:
         rows = []
         for tables in self.datasets:
             best = tables.results.main_contest.best
@@ -167,7 +167,7 @@ class StudyReport:
             f"{plural(self.searches['n_trials'].sum(), 'trial')} in all, which took "
             f"{format_duration(self.searches['seconds'].sum())} summed over the workers."
         )
-        return Table(f"The best on each {self._noun}", header, rows, total, n_labels=4)
+        return TableBlock(f"The best on each {self._noun}", header, rows, total, n_labels=4)
 
     def _cautions(self) -> Iterator[str]:
         searches = self.searches
@@ -233,7 +233,7 @@ def _published(paper: str) -> Published:
     }
 
 
-def _significance(tables: DatasetTables) -> tuple[list[Table], list[Table]]:
+def _significance(tables: DatasetTables) -> tuple[list[TableBlock], list[TableBlock]]:
     """Return the tables to show, and those to fold away."""
     results = tables.results
     between, shown = results.between_optimizers, []

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from boltztune.reports import galleries, plots, wording
-from boltztune.reports.blocks import Block, Cell, Fold, Gallery, Key, Picture, Table
+from boltztune.reports.blocks import Block, Cell, Fold, Gallery, Key, Picture, TableBlock
 from boltztune.reports.studies.tables import entry_grid
 from boltztune.reports.wording import model_name, plural
 from boltztune.results.reading import StoredStudy
@@ -86,7 +86,7 @@ class DatasetPlots:
                     yield key | {"run": run} | dict(zip(_AXES, areas, strict=True))
 
     @cached_property
-    def area_table(self) -> Table:
+    def area_table(self) -> TableBlock:
         means = self.areas.groupby([*Model._fields, "optimizer"])[list(_AXES)].mean()
         show = wording.formatter(means.to_numpy().ravel())
 
@@ -100,7 +100,7 @@ class DatasetPlots:
             "It rewards a search that is good early. The span is the same in a column: from when "
             "every search has a score, to the end of the longest."
         )
-        return Table(f"{self.results.dataset}: area under the curve", header, rows, note)
+        return TableBlock(f"{self.results.dataset}: area under the curve", header, rows, note)
 
     def _learning(self, title: str, entries: Mapping[Key, Entry], note: str) -> Gallery:
         histories = {

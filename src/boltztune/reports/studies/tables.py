@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from boltztune.reports import wording
-from boltztune.reports.blocks import Cell, Table
+from boltztune.reports.blocks import Cell, TableBlock
 from boltztune.reports.wording import MISSING, model_name, p_text, plural
 from boltztune.running.progress import format_duration
 from boltztune.studies import functions
@@ -71,7 +71,7 @@ class DatasetTables:
             **{name: runs[name].mean() for name in ("baseline", "n_trials", "n_failed", "seconds")},
         }
 
-    def scores(self) -> Table:
+    def scores(self) -> TableBlock:
         results = self.results
 
         def cell(entry: Entry) -> Cell:
@@ -91,7 +91,7 @@ class DatasetTables:
         has_baseline = results.objective != functions.OBJECTIVE
         return self._grid(self.quantity, cell, note, [footer] * has_baseline)
 
-    def costs(self) -> Table:
+    def costs(self) -> TableBlock:
         def cell(entry: Entry) -> Cell:
             row, hours = self.summary[entry], self.published(entry).hours
             details = [plural(round(row["n_trials"]), "trial")]
@@ -110,11 +110,11 @@ class DatasetTables:
         cell: Callable[[Entry], Cell],
         note: str,
         footer: Sequence[list[Cell]] = (),
-    ) -> Table:
+    ) -> TableBlock:
         header, rows = entry_grid(self.results, self.results.models, cell)
-        return Table(self._titled(title), header, [*rows, *footer], note)
+        return TableBlock(self._titled(title), header, [*rows, *footer], note)
 
-    def standings(self, title: str, contest: Contest) -> Table:
+    def standings(self, title: str, contest: Contest) -> TableBlock:
         order = -1 if contest is self.results.between_models else 1
         rows: list[list[Cell | str]] = []
         for entry in contest.ranked:
@@ -127,9 +127,9 @@ class DatasetTables:
             f"The tests are of the first row against each other one. Here {self._bold}"
         )
         header = [*["Optimizer", "Model"][::order], "Score", "p", "Holm's p", "Effect size"]
-        return Table(self._titled(title), header, rows, note, n_labels=2)
+        return TableBlock(self._titled(title), header, rows, note, n_labels=2)
 
-    def matrix(self, title: str, contest: Contest) -> Table:
+    def matrix(self, title: str, contest: Contest) -> TableBlock:
         def cell(test: PairTest | None) -> Cell:
             if test is None:
                 return Cell(MISSING)
@@ -155,7 +155,7 @@ class DatasetTables:
             "level and ▼ that it is worse; bold, that this holds after the correction. r is +1 if "
             "the row won every run, and -1 if it lost them all."
         )
-        return Table(self._titled(title), ["", *(e.optimizer for e in entries)], rows, note)
+        return TableBlock(self._titled(title), ["", *(e.optimizer for e in entries)], rows, note)
 
     def _mean_cell(self, entry: Entry, contest: Contest) -> Cell:
         row = self.summary[entry]
@@ -202,7 +202,7 @@ class DatasetTables:
                     yield record | test._asdict()
 
 
-def ranks_table(columns: Sequence[tuple[str, Friedman]]) -> Table:
+def ranks_table(columns: Sequence[tuple[str, Friedman]]) -> TableBlock:
     """``columns`` are named; the first sets the order of the rows."""
     names = dict.fromkeys(name for _, test in columns for name in test.mean_ranks.index)
 
@@ -221,7 +221,7 @@ def ranks_table(columns: Sequence[tuple[str, Friedman]]) -> Table:
         "The optimizers are ranked, 1 being best, in each block: one run of one model on one data "
         "set. Friedman's test asks whether they differ at all, and needs three optimizers."
     )
-    return Table("Mean ranks", ["Optimizer", *header], rows, note)
+    return TableBlock("Mean ranks", ["Optimizer", *header], rows, note)
 
 
 def _test_texts(test: PairTest) -> list[str]:

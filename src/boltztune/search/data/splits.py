@@ -13,14 +13,14 @@ from boltztune.models import Rows
 from boltztune.tables import Table, TableEncoder
 
 
-class Part(NamedTuple):
+class Subset(NamedTuple):
     """Some rows: as the model takes them, and as the user gave them."""
 
     rows: Any
     labels: np.ndarray | None
     raw: Any = None  # kept for the parts that are scored
 
-    def take(self, index: np.ndarray | slice) -> "Part":
+    def take(self, index: np.ndarray | slice) -> "Subset":
         """Return some of the rows. Of prepared rows, a slice copies nothing."""
         rows: Any
         if isinstance(self.rows, Rows):
@@ -30,17 +30,17 @@ class Part(NamedTuple):
             rows = Table(self.rows).take(index).values
         labels = None if self.labels is None else self.labels[index]
         raw = None if self.raw is None else Table(self.raw).take(index).values
-        return Part(rows, labels, raw)
+        return Subset(rows, labels, raw)
 
 
 @dataclass(frozen=True, eq=False)
 class Split:
     """The rows of one run. ``full`` is all but the test rows; ``train`` is in random order."""
 
-    train: Part
-    valid: Part
-    full: Part
-    test: Part | None
+    train: Subset
+    valid: Subset
+    full: Subset
+    test: Subset | None
     encoder: TableEncoder | None
     image_shape: tuple[int, ...] | None
     seed: int

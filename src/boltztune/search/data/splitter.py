@@ -18,7 +18,7 @@ from boltztune.models.arguments.calls import bins_numbers
 from boltztune.results.records import DataSummary, storable
 from boltztune.search.data.checksums import checksum, have_same_values
 from boltztune.search.data.given_rows import PlainTable, as_held_out
-from boltztune.search.data.splits import Part, Split
+from boltztune.search.data.splits import Split, Subset
 from boltztune.search.kinds import is_boltzmann, types_columns
 from boltztune.tables import Dataset, Table, TableEncoder
 from boltztune.tables.labels import with_classes_of
@@ -29,7 +29,7 @@ NO_VALIDATION = "Trials need validation rows. Give a share, such as 0.2, or the 
 
 
 @dataclass(frozen=True, eq=False)
-class Source:
+class Splitter:
     """A data set, and the rule by which each run divides it.
 
     ``validation`` and ``test`` are given rows, or a share to hold out: test rows first. Without
@@ -45,7 +45,7 @@ class Source:
     @classmethod
     def of(
         cls, data: Dataset, validation: Any = None, test: Any = None, *, encode: bool = True
-    ) -> "Source":
+    ) -> "Splitter":
         """Use the given shares or rows, else the data set's own rows, else a fifth for each."""
         if validation is None:
             validation = data.valid or _DEFAULT_SHARE
@@ -160,7 +160,7 @@ class Source:
         return Split(*parts, encoder, image_shape, seed, is_random, self.table.notes)
 
 
-def _prepare(tables: Sequence[Table], estimator: Any, encoder: TableEncoder | None) -> Part:
+def _prepare(tables: Sequence[Table], estimator: Any, encoder: TableEncoder | None) -> Subset:
     """Join tables, in the form that the estimator takes."""
     blocks, scale = _encode(tables, encoder)
     rows = _join(blocks, tables[-1].name)
@@ -172,7 +172,7 @@ def _prepare(tables: Sequence[Table], estimator: Any, encoder: TableEncoder | No
             parts = [np.ones(len(x)) if x.weights is None else x.weights for x in tables]
             rows = with_weights(rows, np.concatenate(parts))
     labels = [table.labels for table in tables if table.labels is not None]
-    return Part(rows, np.concatenate(labels) if len(labels) == len(tables) else None)
+    return Subset(rows, np.concatenate(labels) if len(labels) == len(tables) else None)
 
 
 def _encode(tables: Sequence[Table], encoder: TableEncoder | None) -> tuple[Sequence[Any], float]:

@@ -51,7 +51,7 @@ class ScaledPca:
 
     def __init__(self, train: Rows, width: int) -> None:
         n_columns = train.shape[1]
-        sample = train.dense(train.spread(max(_MOST_PCA_VALUES // n_columns, 2)))
+        sample = train.dense(train.evenly_spaced(max(_MOST_PCA_VALUES // n_columns, 2)))
         is_bounded = ~((sample < 0) | (sample > 1)).any(0)
         known = np.ma.masked_invalid(sample)
         self._mean, variances = (f(0, np.float64).filled(0) for f in (known.mean, known.var))
@@ -94,7 +94,7 @@ def code_map(model: Any, split: Split, on_step: Callable[[str], None]) -> dict[s
     n_rows = sum(len(part.rows) for part in parts)
     places, labels = [], list[Any]()
     for part in parts:
-        shown = part.rows.spread(-(-_MOST_MAPPED_ROWS * len(part.rows) // n_rows))
+        shown = part.rows.evenly_spaced(-(-_MOST_MAPPED_ROWS * len(part.rows) // n_rows))
         places.append(np.asarray(model.transform(part.rows.take(shown)), float))
         has_labels = part.labels is not None and part.labels.ndim == 1
         labels.extend(part.labels[shown] if has_labels else [None] * len(shown))  # type: ignore[index]

@@ -14,7 +14,7 @@ from boltztune.tables.encoding.fitted import Span
 from boltztune.tables.matching import as_frame
 from boltztune.tables.parsing.cells import LARGEST_FLOAT32, as_text
 from boltztune.tables.parsing.names import as_flag, listing, quoted
-from boltztune.tables.typing.pixels import Survey
+from boltztune.tables.typing.pixels import MatrixStats
 
 
 class Units(NamedTuple):
@@ -105,7 +105,7 @@ def encode_block(
     ``alone`` says that the table has no other columns. Only ``compact`` leaves a scale over.
     """
     names, columns, _ = zip(*spans, strict=True)
-    survey, rows = Survey.of(matrix), range(matrix.shape[0]) if index is None else index
+    survey, rows = MatrixStats.of(matrix), range(matrix.shape[0]) if index is None else index
     types = np.array([column.type for column in columns])
     tops = np.array([column.scale for column in columns])
     bounded = types != "real"
@@ -155,7 +155,7 @@ def _narrowed(numbers: np.ndarray) -> np.ndarray:
     return numbers.astype(np.uint8) if fits else numbers
 
 
-def _check_finite(survey: Survey, column_at: Callable[[int], pd.Series]) -> None:
+def _check_finite(survey: MatrixStats, column_at: Callable[[int], pd.Series]) -> None:
     huge = (survey.lows < -LARGEST_FLOAT32) | (survey.highs > LARGEST_FLOAT32)
     if huge.any():
         cells = column_at(int(huge.argmax()))

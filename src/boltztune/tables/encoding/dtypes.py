@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from boltztune.tables.column_counts import Tally
+from boltztune.tables.column_counts import ColumnCounts
 from boltztune.tables.columns import Column
 from boltztune.tables.parsing.cells import as_text
 
 
-def dtypes_to_keep(tallies: Iterable[Tally], columns: Sequence[Column]) -> dict[Any, Any]:
+def dtypes_to_keep(tallies: Iterable[ColumnCounts], columns: Sequence[Column]) -> dict[Any, Any]:
     """Return the used columns' dtypes by name."""
     kept = {}
     for tally, column in zip(tallies, columns, strict=True):

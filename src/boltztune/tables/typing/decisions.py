@@ -10,7 +10,7 @@ import pandas as pd
 from scipy import sparse
 
 from boltztune._errors import InputError
-from boltztune.tables.column_counts import Tally
+from boltztune.tables.column_counts import ColumnCounts
 from boltztune.tables.columns import BIT, Column, as_numbers
 from boltztune.tables.matching import count_gaps
 from boltztune.tables.parsing import names as naming
@@ -19,7 +19,7 @@ from boltztune.tables.schema import chosen_orders, chosen_types
 from boltztune.tables.typing.guessing import column_of_type, guess_column
 from boltztune.tables.typing.logs import LOG_OF_RATINGS, is_log_of_ratings
 from boltztune.tables.typing.pixels import (
-    Survey,
+    MatrixStats,
     guess_image_shape,
     is_square,
     looks_like_pixels,
@@ -37,7 +37,7 @@ class Decisions:
     columns: list[Column]
     image_shape: tuple[int, ...] | None = None
     notes: list[str] = field(default_factory=list)
-    tallies: Sequence[Tally] = ()  # unless a matrix was judged as a whole
+    tallies: Sequence[ColumnCounts] = ()  # unless a matrix was judged as a whole
     warnings: Sequence[str] = ()  # those of the notes that tell of a likely mistake
 
 
@@ -53,7 +53,7 @@ def decide(
         table = pd.DataFrame(table, columns=names, copy=False)
 
     not_missing = schema.get("not_missing", ())
-    tallies = [Tally(cells, not_missing) for _, cells in table.items()]
+    tallies = [ColumnCounts(cells, not_missing) for _, cells in table.items()]
     if "NA" not in not_missing:
         warn_of_na_codes(tallies)
     columns = [_decide_column(x, chosen.get(at)) for at, x in enumerate(tallies)]
@@ -101,7 +101,7 @@ def _decide_matrix(
     all_chosen_as_pixels = types == {"pixel"} and len(chosen) == len(names)
     if not sparse.issparse(matrix) and types and not all_chosen_as_pixels:
         return None
-    survey = Survey.of(matrix)
+    survey = MatrixStats.of(matrix)
     asked = _asks_for_pixels(schema) or "pixel" in types
     columns = _decide_whole(lambda: matrix, survey, names, asked=asked)
     image_shape = schema.get("image_shape")
@@ -122,7 +122,7 @@ def _decide_matrix(
         elif binned and column.type == "fraction" and sparse.issparse(matrix):
             columns[position] = Column("real", low=low, high=high)
         elif binned and column.type == "fraction":
-            columns[position] = column_of_type(Tally(pd.Series(matrix[:, position])), "real")
+            columns[position] = column_of_type(ColumnCounts(pd.Series(matrix[:, position])), "real")
         elif low == high and _may_be_constant(column, low):
             columns[position] = replace(column, low=low, high=high)
     left_out = [names[at] for at in np.flatnonzero(empty).tolist() if not columns[at].width]
@@ -135,7 +135,7 @@ def _may_be_constant(column: Column, value: float) -> bool:
     return column.type == "fraction" and 0 <= value <= 1
 
 
-def _decide_column(tally: Tally, kind: str | None) -> Column:
+def _decide_column(tally: ColumnCounts, kind: str | None) -> Column:
     column = guess_column(tally) if kind is None else column_of_type(tally, kind)
     # With gaps, booleans have been cleaned to text.
     is_spelled = column.type == "bit" and column.values == ("False", "True")
@@ -145,7 +145,7 @@ def _decide_column(tally: Tally, kind: str | None) -> Column:
 
 
 def _refine(
-    tallies: list[Tally],
+    tallies: list[ColumnCounts],
     columns: list[Column],
     chosen: Mapping[int, str],
     orders: Mapping[int, Sequence[Any]],
@@ -172,7 +172,7 @@ def _refine(
     return notes
 
 
-def _narrowed_if_constant(column: Column, tally: Tally) -> Column:
+def _narrowed_if_constant(column: Column, tally: ColumnCounts) -> Column:
     """Give a bit or a fraction that never varied that one value as its range."""
     if column.type not in ("bit", "fraction"):
         return column
@@ -187,7 +187,7 @@ def _narrowed_if_constant(column: Column, tally: Tally) -> Column:
 
 
 def _decide_whole(
-    matrix: Callable[[], Any], survey: Survey, names: Sequence[Any], *, asked: bool
+    matrix: Callable[[], Any], survey: MatrixStats, names: Sequence[Any], *, asked: bool
 ) -> list[Column] | None:
     """Return the columns if the matrix as a whole is bits, fractions or pixels."""
     if survey.low < 0:
@@ -204,7 +204,7 @@ def _decide_whole(
 
 
 def _decide_sparse(
-    survey: Survey, chosen: Mapping[int, str], whole: list[Column] | None
+    survey: MatrixStats, chosen: Mapping[int, str], whole: list[Column] | None
 ) -> list[Column]:
     """Only types that keep a zero a zero, since any other would fill the matrix."""
     columns = []
@@ -229,7 +229,7 @@ def _decide_sparse(
 
 
 def _recognise_block(
-    tallies: list[Tally],
+    tallies: list[ColumnCounts],
     columns: list[Column],
     chosen: Mapping[int, str],
     label: int | None,
@@ -258,7 +258,7 @@ def _recognise_block(
             return np.array([as_numbers(tallies[at].clean()) for at in block], np.float32).T
 
     own = [tallies[position] for position in block]
-    survey = Survey.of(matrix()) if asked else Survey.of_tallies(own)
+    survey = MatrixStats.of(matrix()) if asked else MatrixStats.of_tallies(own)
     whole = _decide_whole(matrix, survey, [tally.name for tally in own], asked=asked)
     if whole is None:
         if "pixel" in chosen.values():
@@ -276,14 +276,14 @@ def _recognise_block(
     return guess_image_shape(matrix(), whole[0]) if alone and is_square(len(block)) else None
 
 
-def _named_or_empty(tally: Tally) -> bool:
+def _named_or_empty(tally: ColumnCounts) -> bool:
     """Tell whether a left-out column is surely no pixel, which can pass for a key in few rows."""
     is_out_of_range = not tally.n_known or tally.high > 255
     return naming.suggests_identifier(tally.name) or is_out_of_range or counts_rows(tally)
 
 
 def _keep_constants_real(
-    tallies: list[Tally], columns: list[Column], chosen: Mapping[int, str]
+    tallies: list[ColumnCounts], columns: list[Column], chosen: Mapping[int, str]
 ) -> None:
     """Among measurements, a column of zeros is a measurement that has not varied yet."""
     bits = [position for position, column in enumerate(columns) if column is BIT]
@@ -294,7 +294,7 @@ def _keep_constants_real(
             columns[position] = column_of_type(tallies[position], "real")
 
 
-def _likely_label(tallies: list[Tally], columns: list[Column]) -> int | None:
+def _likely_label(tallies: list[ColumnCounts], columns: list[Column]) -> int | None:
     """Return a column named like a label, or a lone categorical one at either end."""
     used = [position for position, column in enumerate(columns) if column.width]
     if len(used) < 2:

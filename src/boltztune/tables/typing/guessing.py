@@ -9,7 +9,7 @@ import numpy as np
 
 from boltztune._errors import InputError
 from boltztune._limits import check_limit, limit
-from boltztune.tables.column_counts import Tally
+from boltztune.tables.column_counts import ColumnCounts
 from boltztune.tables.columns import (
     BIT,
     BIT_WORDS,
@@ -36,7 +36,7 @@ _GENOTYPE = re.compile(r"(?:([a-z]\d?)[/|]?\1[ ;]*)+")  # such as AaBb or R/r
 _POWERS_OF_TEN = 10.0 ** np.arange(13)
 
 
-def guess_column(tally: Tally) -> Column:
+def guess_column(tally: ColumnCounts) -> Column:
     rule = rules.rule_for(tally)
     if tally.kind == "words" and rule.applies in (rules.seldom_repeats, rules.otherwise):
         _refuse_stray_words(tally)
@@ -45,7 +45,7 @@ def guess_column(tally: Tally) -> Column:
     return column_of_type(tally, rule.type)
 
 
-def _refuse_stray_words(tally: Tally) -> None:
+def _refuse_stray_words(tally: ColumnCounts) -> None:
     """A few words among measurements are a mistake, and make no categories of them."""
     if not any(map(is_number, tally.values[:200])):
         return
@@ -58,14 +58,14 @@ def _refuse_stray_words(tally: Tally) -> None:
         raise not_a_number(cells, text_as_numbers(cells)[1])
 
 
-def column_of_type(tally: Tally, kind: str) -> Column:
+def column_of_type(tally: ColumnCounts, kind: str) -> Column:
     """Return the column of this type that suits these values."""
     if kind in (*LEFT_OUT, "pixel", "fraction"):
         return Column(kind)
     if not tally.n_known:
         return Column("ignore")
     if tally.kind in ("times", "lists"):
-        tally = Tally(tally.cells.astype(object).map(str, na_action="ignore"))
+        tally = ColumnCounts(tally.cells.astype(object).map(str, na_action="ignore"))
     if kind == "real":
         is_read = tally.kind == "numbers"
         return _real(tally.numbers if is_read else as_numbers(tally.clean()))
@@ -81,7 +81,7 @@ def column_of_type(tally: Tally, kind: str) -> Column:
     return Column("bit" if kind == "bit" else "categorical", values)
 
 
-def _spelled_bit(tally: Tally) -> Column:
+def _spelled_bit(tally: ColumnCounts) -> Column:
     """Return one of the usual pairs, spelled as the user does."""
     if tally.numbers.dtype == bool:
         return Column("bit", (False, True))
@@ -102,7 +102,7 @@ def _cased_like(example: str, word: str) -> str:
     return word.title() if example.istitle() else word
 
 
-def _distinct_values(tally: Tally) -> tuple[Any, ...]:
+def _distinct_values(tally: ColumnCounts) -> tuple[Any, ...]:
     check_limit("categories", tally.n_distinct, f"Column {quoted(tally.name)}")
     if tally.kind == "words":
         return tuple(categories(tally.commonest_first()))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from boltztune.tables.column_counts import Tally
+from boltztune.tables.column_counts import ColumnCounts
 from boltztune.tables.parsing.cells import FEW_VALUES
 
 LOG_OF_RATINGS = (
@@ -17,7 +17,7 @@ _WHO = re.compile("user|customer|member|reviewer|rater", re.I)
 _WHAT = re.compile("item|movie|film|product|book|song|track|artist|isbn|asin", re.I)
 
 
-def is_log_of_ratings(tallies: Sequence[Tally]) -> bool:
+def is_log_of_ratings(tallies: Sequence[ColumnCounts]) -> bool:
     """Two keys that each repeat, but not as a pair; then a few marks, and perhaps a time."""
     if len(tallies) not in (3, 4):
         return False

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from boltztune.tables.column_counts import Tally
+from boltztune.tables.column_counts import ColumnCounts
 from boltztune.tables.columns import BIT, Column
 from boltztune.tables.parsing.names import are_numbered, may_name_pixels
 
@@ -17,7 +17,7 @@ _SMALLEST_GUESS = 64
 
 
 @dataclass(frozen=True)
-class Survey:
+class MatrixStats:
     """Each column's range and whether it holds whole numbers only. Gaps do not count."""
 
     lows: np.ndarray
@@ -25,7 +25,7 @@ class Survey:
     whole_columns: np.ndarray
 
     @classmethod
-    def of(cls, matrix: Any) -> "Survey":
+    def of(cls, matrix: Any) -> "MatrixStats":
         """Look at every value once, with no temporary of the matrix's size."""
         n_columns = matrix.shape[1]
         whole = np.ones(n_columns, dtype=bool)
@@ -49,7 +49,7 @@ class Survey:
         return cls(lows, highs, whole)
 
     @classmethod
-    def of_tallies(cls, tallies: Sequence[Tally]) -> "Survey":
+    def of_tallies(cls, tallies: Sequence[ColumnCounts]) -> "MatrixStats":
         lows, highs, whole = np.array([(x.low, x.high, x.is_whole) for x in tallies]).T
         return cls(lows, highs, whole.astype(bool))
 
@@ -66,7 +66,7 @@ class Survey:
         return bool(self.whole_columns.all())
 
 
-def looks_like_pixels(survey: Survey, names: Sequence[Any], matrix: Callable[[], Any]) -> bool:
+def looks_like_pixels(survey: MatrixStats, names: Sequence[Any], matrix: Callable[[], Any]) -> bool:
     """Tell whether the columns are grey levels on one scale, and not amounts or answers."""
     if not _share_a_scale(survey, names):
         return False
@@ -79,7 +79,7 @@ def looks_like_pixels(survey: Survey, names: Sequence[Any], matrix: Callable[[],
     return by_name or guess_image_shape(matrix(), BIT) is not None
 
 
-def _share_a_scale(survey: Survey, names: Sequence[Any]) -> bool:
+def _share_a_scale(survey: MatrixStats, names: Sequence[Any]) -> bool:
     if not 15 <= survey.high <= 255:
         return False
     # Resizing leaves grey levels with decimals, but then only a square's worth is believed.
@@ -93,7 +93,7 @@ def _share_a_scale(survey: Survey, names: Sequence[Any]) -> bool:
     return is_square(len(names)) and are_numbered(names) and reaching_top > 0.25
 
 
-def pixel_column(survey: Survey) -> Column:
+def pixel_column(survey: MatrixStats) -> Column:
     """Return the pixel with the smallest usual scale that holds every value."""
     scales = (1, 16, 255) if survey.is_whole or survey.high > 127 else (1,)
     high = next((scale for scale in scales if survey.high <= scale), survey.high)

@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 
 from boltztune._errors import InputError
-from boltztune.tables.column_counts import Tally
+from boltztune.tables.column_counts import ColumnCounts
 from boltztune.tables.columns import Column
 from boltztune.tables.parsing.names import listing, quoted, suggests_code
 from boltztune.tables.parsing.ordering import evident_order
 from boltztune.tables.typing.guessing import column_of_type
 
 
-def refined(column: Column, tally: Tally) -> Column:
+def refined(column: Column, tally: ColumnCounts) -> Column:
     """Retype a guessed column if it holds amounts or ordered categories."""
     ordered = ordinal_if_evident(column, tally.name, tally.dtype)
     are_counts = ordered.type == "categorical" and column.width > 2 and not column.has_words

@@ -10,7 +10,7 @@ from pandas import CategoricalDtype
 
 from boltztune._errors import BoltztuneWarning
 from boltztune._limits import limit
-from boltztune.tables.column_counts import Tally
+from boltztune.tables.column_counts import ColumnCounts
 from boltztune.tables.columns import Column
 from boltztune.tables.parsing import names as naming
 from boltztune.tables.parsing.amounts import mixes_units
@@ -22,7 +22,7 @@ _ROWS_TO_SEE_A_STRAY = range(30, 100_000)  # among more, one value hardly matter
 _STRAY_DISTANCE = 3  # from all other values, in their range
 
 
-def warn_of_na_codes(tallies: Sequence[Tally]) -> None:
+def warn_of_na_codes(tallies: Sequence[ColumnCounts]) -> None:
     """A typed table could have held a null, so its text NA is the more likely to be meant."""
     words = (x for x in tallies if x.kind == "words" and na_may_be_a_code(x.texts))
     names = [x.name for x in words if "NA" not in x.values]
@@ -36,7 +36,7 @@ def warn_of_na_codes(tallies: Sequence[Tally]) -> None:
 
 
 def remarks(
-    tallies: Sequence[Tally], columns: list[Column], chosen: Mapping[int, str]
+    tallies: Sequence[ColumnCounts], columns: list[Column], chosen: Mapping[int, str]
 ) -> list[str]:
     """Return each remark once, with the columns that it is about."""
     groups: dict[str, list[Any]] = {}
@@ -48,7 +48,7 @@ def remarks(
 
 
 def stray_values(
-    tallies: Sequence[Tally], columns: list[Column], chosen: Mapping[int, str]
+    tallies: Sequence[ColumnCounts], columns: list[Column], chosen: Mapping[int, str]
 ) -> list[str]:
     pairs = (x for at, x in enumerate(zip(tallies, columns, strict=True)) if at not in chosen)
     found = (
@@ -71,7 +71,7 @@ def _stray_value(numbers: np.ndarray) -> float | None:
     return value if distance > _STRAY_DISTANCE * (high - low) > 0 else None
 
 
-def _remark(tally: Tally, column: Column) -> str | None:
+def _remark(tally: ColumnCounts, column: Column) -> str | None:
     if column.type == "identifier":
         has_too_many = limit("categories") < tally.n_distinct <= tally.n_known / 2
         if has_too_many and tally.kind == "words" and not naming.suggests_identifier(tally.name):

@@ -110,7 +110,7 @@ class JointlyTempered(Tempered):
         self, start: Network, rows: Rows, rule: UpdateRule, seed: int, engine: str
     ) -> None:
         rbm, self._dbm, self._data = as_rbm(start), start, Batches(rows, rows.mean, HOST)
-        typical = self._even_means(start, rows.spread(TYPICAL_ROWS))
+        typical = self._even_means(start, rows.evenly_spaced(TYPICAL_ROWS))
         super().__init__(_faded(rbm, typical, rows), typical.mean(0), rbm.units, rule, seed, engine)
         links, ties = np.zeros_like(rbm.layers[0].weights), self.variables.project
         for level in range(len(start.layers)):

@@ -13,7 +13,7 @@ from scipy import special
 from boltztune.engines.choice import open_sampler
 from boltztune.engines.population import resample
 from boltztune.inference.annealing import Annealer
-from boltztune.inference.equilibrium import Equilibrium
+from boltztune.inference.equilibrium import TemperedState
 from boltztune.machine.backends import NumpyBackend
 from boltztune.machine.network import Network
 from boltztune.training.ptt.gradient import Tempered
@@ -71,7 +71,7 @@ def renew(
 
 def conclude(
     gradient: Tempered, rbm: Network, starts: np.ndarray, seed: int, *, rebalances: bool = False
-) -> tuple[Network, Equilibrium | None]:
+) -> tuple[Network, TemperedState | None]:
     """Return the model with its log Z and samples; without, if the climb has missed some mass.
 
     ``rebalances`` lets the hidden biases be corrected. ``starts`` must then stand for the rows.
@@ -91,7 +91,7 @@ def conclude(
         annealer.sampler.sweep(carried, SETTLING_SWEEPS)
         if _are_alike(*map(annealer.sampler.log_weights, (carried, climb.states))):
             climb = climb._replace(states=carried)
-    return rbm, Equilibrium.above(rbm, climb.states, seed, climb.log_z, climb.stderr)
+    return rbm, TemperedState.above(rbm, climb.states, seed, climb.log_z, climb.stderr)
 
 
 def _some_of(states: np.ndarray, count: int, backend: NumpyBackend) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from boltztune.reports import wording
-from boltztune.reports.blocks import Cell, Export, Section, Table
+from boltztune.reports.blocks import Cell, Export, Section, TableBlock
 from boltztune.reports.search.tables.phrases import (
     CLEAR,
     about_columns,
@@ -31,7 +31,7 @@ def present_filling(content: dict[str, Any], title: str) -> tuple[Section, dict[
             **{f"{name}_error": row for name, row in zip(_METHODS, spreads, strict=True)},
         }
     )
-    table = Table(
+    table = TableBlock(
         "Error by column",
         ["Column", *_METHODS.values(), "Cells"],
         list(_rows(content)),

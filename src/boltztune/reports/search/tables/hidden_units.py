@@ -5,13 +5,13 @@ from typing import Any
 
 import pandas as pd
 
-from boltztune.reports.blocks import Cell, Export, Section, Table
+from boltztune.reports.blocks import Cell, Export, Section, TableBlock
 from boltztune.reports.wording import MISSING, plural
 
 
 def present_hidden_units(content: dict[str, Any], title: str) -> tuple[Section, dict[str, Export]]:
     units, prefix = content["units"], content["prefix"]
-    table = Table(
+    table = TableBlock(
         "What the strongest stand for",
         ["Unit", "Where", "There", "Elsewhere"],
         [

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from boltztune.reports.blocks import Block, Cell, Export, Gallery, Key, Picture, Section, Table
+from boltztune.reports.blocks import Block, Cell, Export, Gallery, Key, Picture, Section, TableBlock
 from boltztune.reports.search.tables import plots
 from boltztune.reports.search.tables.phrases import CLEAR, about_columns, about_rows, measured
 from boltztune.reports.wording import MISSING, formatter, percent
@@ -24,7 +24,7 @@ def present_samples(content: dict[str, Any], title: str) -> tuple[Section, dict[
         ],
         columns=["source", "auc", "auc_error", "copied", "complete_rows", "correlation_error"],
     )
-    table = Table(
+    table = TableBlock(
         "Do they pass for real?",
         ["Measure", *_SOURCES.values()],
         [
