@@ -61,10 +61,6 @@ class Classifier(ClassifierMixin, FineTuned):
             do, if there are at least 200.
         on_epoch, cache
             As in ``DBN.fit``. During pretraining, a snapshot is the stack alone.
-
-        Returns
-        -------
-        self
         """
         run = self.start(X, y, X_valid=X_valid, y_valid=y_valid, cache=cache)
         run.advance(on_epoch=on_epoch)
@@ -107,10 +103,6 @@ class Classifier(ClassifierMixin, FineTuned):
     def predict_proba(self, X: TableLike) -> np.ndarray:
         """Return each class's probability.
 
-        Parameters
-        ----------
-        X : array, sparse matrix or DataFrame of shape (n_rows, n_columns)
-
         Returns
         -------
         probabilities : ndarray of shape (n_rows, n_classes)
@@ -129,10 +121,6 @@ class Classifier(ClassifierMixin, FineTuned):
     def predict(self, X: TableLike) -> np.ndarray:
         """Return each row's most probable label.
 
-        Parameters
-        ----------
-        X : array, sparse matrix or DataFrame of shape (n_rows, n_columns)
-
         Returns
         -------
         labels : ndarray of shape (n_rows,)
@@ -150,10 +138,6 @@ class Classifier(ClassifierMixin, FineTuned):
             As in ``fit``.
         sample_weight : array of shape (n_rows,), optional
             How much each row counts.
-
-        Returns
-        -------
-        accuracy : float
         """
         predicted = self.predict(X)
         labelled, labels = known_labels(self, y, len(predicted))

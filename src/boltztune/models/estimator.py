@@ -109,10 +109,6 @@ class Estimator(CommonParameters, BaseEstimator):
             An existing model file is replaced, and only by a complete one.
         force : bool, default=False
             Also replace a file that is read-only, or that holds no model.
-
-        Returns
-        -------
-        None
         """
         with guarded(force=force):
             write_model(file_of(self), path)

@@ -72,17 +72,6 @@ class Generative(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
             A weight of 2 means the row twice. If some weight is not a whole number, each epoch
             draws as many rows as have any weight, in proportion to it. The errors in ``history_``
             and early stopping take no account of weights.
-
-        Returns
-        -------
-        self
-
-        Examples
-        --------
-        >>> import boltztune as bt
-        >>> rbm = bt.RBM(4, n_iter=20, random_state=0).fit([[0, 0, 1], [1, 1, 0]] * 50)
-        >>> len(rbm.history_)
-        20
         """
         rows, encoder = read_for_training(self, X, sample_weight)
 
@@ -170,21 +159,10 @@ class Generative(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     def transform(self, X: TableLike) -> np.ndarray:
         """Return each row's features: the top layer's probabilities, or an autoencoder's code.
 
-        Parameters
-        ----------
-        X : array, sparse matrix or DataFrame of shape (n_rows, n_columns)
-
         Returns
         -------
         features : ndarray of shape (n_rows, n_top_units)
             float32 for bits and grey values in float32, and otherwise float64.
-
-        Examples
-        --------
-        >>> import boltztune as bt
-        >>> X = [[0, 0, 1], [1, 1, 0]] * 50
-        >>> bt.RBM(4).fit(X).transform(X).shape
-        (100, 4)
         """
         fitted = self.fitted_
         rows, network = read(self, fitted, X).rows, fitted.coder
@@ -193,20 +171,9 @@ class Generative(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     def inverse_transform(self, X: ArrayLike) -> Values:
         """Pass features down to expected visible values.
 
-        Parameters
-        ----------
-        X : array of shape (n_rows, n_top_units)
-
         Returns
         -------
         values : ndarray or DataFrame of shape (n_rows, n_columns)
-
-        Examples
-        --------
-        >>> import boltztune as bt
-        >>> rbm = bt.RBM(4).fit([[0, 0, 1], [1, 1, 0]] * 50)
-        >>> rbm.inverse_transform([[1, 0, 0, 1]]).shape
-        (1, 3)
         """
         fitted, top = self.fitted_, as_matrix(X)
         check_width(top.shape[1], self._n_features_out, "inverse_transform")
@@ -215,20 +182,9 @@ class Generative(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     def reconstruct(self, X: TableLike) -> Values:
         """Pass probabilities up to the top layer and down again, with no sampling.
 
-        Parameters
-        ----------
-        X : array, sparse matrix or DataFrame of shape (n_rows, n_columns)
-
         Returns
         -------
         values : ndarray or DataFrame of shape (n_rows, n_columns)
-
-        Examples
-        --------
-        >>> import boltztune as bt
-        >>> rbm = bt.RBM(4, n_iter=50, random_state=0).fit([[0, 0, 1], [1, 1, 0]] * 50)
-        >>> rbm.reconstruct([[1, 1, 0]]).round()
-        array([[1., 1., 0.]])
         """
         fitted = self.fitted_
         given = read(self, fitted, X)
@@ -237,44 +193,16 @@ class Generative(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     def reconstruction_error(self, X: TableLike) -> float:
         """Return the squared error of ``reconstruct``, averaged over all known cells.
 
-        Parameters
-        ----------
-        X : array, sparse matrix or DataFrame of shape (n_rows, n_columns)
-
         Returns
         -------
         error : float
             Numbers count in their own units.
-
-        Examples
-        --------
-        >>> import boltztune as bt
-        >>> X = [[0, 0, 1], [1, 1, 0]] * 50
-        >>> bt.RBM(4, n_iter=50, random_state=0).fit(X).reconstruction_error(X) < 0.01
-        True
         """
         fitted = self.fitted_
         return squared_error(read(self, fitted, X).rows, fitted.coder.reconstruct).of_values
 
     def score(self, X: TableLike, y: None = None) -> float:
-        """Return the negative of ``reconstruction_error``, so that higher is better.
-
-        Parameters
-        ----------
-        X : array, sparse matrix or DataFrame of shape (n_rows, n_columns)
-        y : ignored
-
-        Returns
-        -------
-        score : float
-
-        Examples
-        --------
-        >>> import boltztune as bt
-        >>> X = [[0, 0, 1], [1, 1, 0]] * 50
-        >>> bt.RBM(4, n_iter=50, random_state=0).fit(X).score(X) > -0.01
-        True
-        """
+        """Return the negative of ``reconstruction_error``, so that higher is better."""
         return -self.reconstruction_error(X)
 
     def score_samples(self, X: TableLike) -> np.ndarray:
@@ -284,22 +212,10 @@ class Generative(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         scored on its known columns and scaled up to the full width. Each category that training
         never saw costs 100 nats. A DBN answers with its bottom RBM.
 
-        Parameters
-        ----------
-        X : array, sparse matrix or DataFrame of shape (n_rows, n_columns)
-
         Returns
         -------
         scores : ndarray of shape (n_rows,)
             NaN for a row with nothing known.
-
-        Examples
-        --------
-        >>> import boltztune as bt
-        >>> rbm = bt.RBM(4, n_iter=50, random_state=0).fit([[0, 0, 1], [1, 1, 0]] * 50)
-        >>> usual, odd = rbm.score_samples([[1, 1, 0], [1, 0, 0]])
-        >>> bool(usual > odd)
-        True
         """
         fitted = self.fitted_
         given = read(self, fitted, X)
@@ -330,10 +246,6 @@ class Generative(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
             With "auto", check the ladder with AIS, and report AIS if that finds more.
         random_state : int, generator or None, default=0
             Seeds the estimate of log Z.
-
-        Returns
-        -------
-        likelihood : Likelihood
 
         Examples
         --------

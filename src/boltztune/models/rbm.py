@@ -198,10 +198,6 @@ class RBM(Generative):
         sample_weight : array of shape (n_rows,), optional
             As in ``fit``.
 
-        Returns
-        -------
-        self
-
         Examples
         --------
         >>> import boltztune as bt
@@ -252,14 +248,6 @@ class RBM(Generative):
         Returns
         -------
         energies : ndarray of shape (n_rows,)
-
-        Examples
-        --------
-        >>> import boltztune as bt
-        >>> rbm = bt.RBM(4, n_iter=50, random_state=0).fit([[0, 0, 1], [1, 1, 0]] * 50)
-        >>> usual, odd = rbm.free_energy([[1, 1, 0], [1, 0, 1]])
-        >>> bool(usual < odd)
-        True
         """
         fitted = self.fitted_
         rows, network = read(self, fitted, X).rows, fitted.network
@@ -317,13 +305,6 @@ class RBM(Generative):
         Returns
         -------
         v_new : ndarray or DataFrame of shape (n_rows, n_columns)
-
-        Examples
-        --------
-        >>> import boltztune as bt
-        >>> X = [[0, 0, 1], [1, 1, 0]] * 50
-        >>> bt.RBM(4).fit(X).gibbs(X).shape
-        (100, 3)
         """
         if isinstance(v, np.ndarray) and v.ndim == 1 and self.encoder_ is None:
             return self.gibbs(v[None])[0]  # as BernoulliRBM allows

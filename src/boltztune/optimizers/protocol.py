@@ -56,12 +56,6 @@ class Problem:
         -------
         list of dict
             The distinct starts, with numbers clamped and other misfits left out.
-
-        Examples
-        --------
-        >>> import boltztune as bt
-        >>> bt.Problem({"x": bt.Float(0, 1)}, 20, 0, starts=[{"x": 3, "y": 1}]).valid_starts()
-        [{'x': 1.0}]
         """
         found: list[Params] = []
         for start in self.starts:
@@ -110,13 +104,6 @@ class Optimizer(Protocol):
         -------
         list of dict
             As many points as can be evaluated without each other's results.
-
-        Examples
-        --------
-        >>> import boltztune as bt
-        >>> problem = bt.Problem({"x": bt.Float(0, 1)}, n_trials=20, seed=0)
-        >>> len(bt.OptimizerSpec.parse("pso", population=6).build(problem).ask())
-        6
         """
         ...
 
@@ -127,17 +114,6 @@ class Optimizer(Protocol):
         ----------
         values : sequence of float
             One per candidate, in the order asked. Lower is better, and a failure is ``inf``.
-
-        Returns
-        -------
-        None
-
-        Examples
-        --------
-        >>> import boltztune as bt
-        >>> problem = bt.Problem({"x": bt.Float(0, 1)}, n_trials=20, seed=0)
-        >>> optimizer = bt.OptimizerSpec.parse("pso").build(problem)
-        >>> optimizer.tell([params["x"] ** 2 for params in optimizer.ask()])
         """
         ...
 

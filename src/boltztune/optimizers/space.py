@@ -125,45 +125,11 @@ class Float(_Range):
         return min(max(float(number), self.low), self.high)
 
     def from_unit(self, fraction: float) -> float:
-        """Go a fraction of the way through the range.
-
-        Parameters
-        ----------
-        fraction : float
-            From 0 to 1. A value outside counts as the nearer end.
-
-        Returns
-        -------
-        float
-            The value there.
-
-        Examples
-        --------
-        >>> import boltztune as bt
-        >>> bt.Float(10, 20).from_unit(0.25)
-        12.5
-        """
+        """Go a fraction of the way through the range. One outside 0 to 1 gives an end."""
         return self._interpolate(self.low, self.high, fraction)
 
     def to_unit(self, value: float) -> float:
-        """Invert ``from_unit``.
-
-        Parameters
-        ----------
-        value : float
-            One outside the range counts as the nearer end.
-
-        Returns
-        -------
-        float
-            Its place, from 0 to 1.
-
-        Examples
-        --------
-        >>> import boltztune as bt
-        >>> bt.Float(10, 20).to_unit(12.5)
-        0.25
-        """
+        """Invert ``from_unit``."""
         return self._fraction(self.low, self.high, value)
 
 
@@ -197,45 +163,11 @@ class Int(_Range):
         return min(max(round_half_up(number), self.low), self.high)
 
     def from_unit(self, fraction: float) -> int:
-        """Go a fraction of the way through the range, in which each integer has a share.
-
-        Parameters
-        ----------
-        fraction : float
-            From 0 to 1. A value outside counts as the nearer end.
-
-        Returns
-        -------
-        int
-            The integer whose share holds ``fraction``.
-
-        Examples
-        --------
-        >>> import boltztune as bt
-        >>> bt.Int(1, 4).from_unit(0.3)
-        2
-        """
+        """Go a fraction of the way through the range, in which each integer has a share."""
         return self._interpolate(self.low - 0.5, self.high + 0.5, fraction)
 
     def to_unit(self, value: float) -> float:
-        """Invert ``from_unit``.
-
-        Parameters
-        ----------
-        value : int
-            One outside the range counts as the nearer end.
-
-        Returns
-        -------
-        float
-            Its place, from 0 to 1.
-
-        Examples
-        --------
-        >>> import boltztune as bt
-        >>> bt.Int(1, 4).to_unit(2)
-        0.375
-        """
+        """Invert ``from_unit``."""
         return self._fraction(self.low - 0.5, self.high + 0.5, value)
 
 
@@ -281,45 +213,11 @@ class Choice:
     from_axis = nearest
 
     def from_unit(self, fraction: float) -> Any:
-        """Go a fraction of the way through the choices, which have equal shares.
-
-        Parameters
-        ----------
-        fraction : float
-            From 0 to 1. A value outside counts as the nearer end.
-
-        Returns
-        -------
-        object
-            The choice whose share holds ``fraction``.
-
-        Examples
-        --------
-        >>> import boltztune as bt
-        >>> bt.Choice(["cd", "pcd"]).from_unit(0.7)
-        'pcd'
-        """
+        """Go a fraction of the way through the choices, which have equal shares."""
         return self.nearest(fraction * len(self.choices) - 0.5)
 
     def to_unit(self, value: object) -> float:
-        """Invert ``from_unit``.
-
-        Parameters
-        ----------
-        value : object
-            One of the choices.
-
-        Returns
-        -------
-        float
-            The middle of its share, from 0 to 1.
-
-        Examples
-        --------
-        >>> import boltztune as bt
-        >>> bt.Choice(["cd", "pcd"]).to_unit("pcd")
-        0.75
-        """
+        """Invert ``from_unit``."""
         return (self.index(value) + 0.5) / len(self.choices)
 
     def index(self, value: Any) -> int:

@@ -228,13 +228,6 @@ class OptimizerSpec:
         -------
         Optimizer
             At its start. A ready object is returned as it is.
-
-        Examples
-        --------
-        >>> import boltztune as bt
-        >>> problem = bt.Problem({"x": bt.Float(0, 1)}, n_trials=20, seed=0)
-        >>> list(bt.OptimizerSpec.parse("hs").build(problem).ask()[0])
-        ['x']
         """
         if self._twins:
             seeds = (derive_seed(problem.seed, twin.encoding) for twin in self._twins)

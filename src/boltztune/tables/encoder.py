@@ -94,23 +94,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 
     @staticmethod
     def is_needed(X: TableLike) -> bool:
-        """Tell whether a table has to be encoded before Bernoulli units can take it.
-
-        Parameters
-        ----------
-        X : DataFrame, array or sparse matrix of shape (n_rows, n_columns)
-
-        Returns
-        -------
-        bool
-            Whether ``X`` holds anything but numbers from 0 to 1 and NaN.
-
-        Examples
-        --------
-        >>> import boltztune as bt
-        >>> bt.TableEncoder.is_needed([[0, 0.5]]), bt.TableEncoder.is_needed([[0, 7]])
-        (False, True)
-        """
+        """Tell whether a table holds anything but numbers from 0 to 1 and NaN."""
         table = matching.as_table(X)
         if isinstance(table, pd.DataFrame):
             if not all(holds_numbers(cells) for _, cells in table.items()):
@@ -128,16 +112,6 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             The raw table. An array may also be a stack of images.
         y : array of shape (n_rows,) or None
             If given, no column is suspected of being the label.
-
-        Returns
-        -------
-        self
-
-        Examples
-        --------
-        >>> import boltztune as bt
-        >>> bt.TableEncoder().fit([[0, 70.5], [1, 82.0]]).schema_["columns"]
-        {'0': 'bit', '1': 'real'}
         """
         X = matching.from_arrow(X)
         if not isinstance(self.binned, bool | np.bool_):
@@ -255,19 +229,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         return self._state().graded_units
 
     def file_conventions(self) -> FileConventions:
-        """Return what a later file may be assumed to share with the training rows.
-
-        Returns
-        -------
-        FileConventions
-            For the keyword ``like`` of ``read_table``.
-
-        Examples
-        --------
-        >>> import boltztune as bt
-        >>> bt.TableEncoder({"missing": ["-9"]}).fit([[0.5], [2.5]]).file_conventions().missing
-        ['-9']
-        """
+        """Return what a later file may be assumed to share with the training rows."""
         known = FileConventions.of(self.names_, self.image_shape_, self._fitted.settings)
         sizes = {name: column.size for name, column, _ in self.spans if column.size}
         answers = {name: column.answers for name, column, _ in self.spans if column.answers}
@@ -313,14 +275,6 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         ndarray or CSR matrix of shape (n_rows, n_units)
             float32 with NaN for gaps; uint8 for pure bits; sparse for sparse. It is
             float64 if a column has more digits than float32 holds.
-
-        Examples
-        --------
-        >>> import pandas as pd
-        >>> import boltztune as bt
-        >>> encoder = bt.TableEncoder().fit(pd.DataFrame({"town": ["Oslo", "Rome"]}))
-        >>> encoder.transform(pd.DataFrame({"Town": ["rome", None]})).tolist()
-        [[0.0, 1.0], [nan, nan]]
         """
         return Encoded(self._state(), X, compact=False, warn_unseen=True).units
 
@@ -339,14 +293,6 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         -------
         DataFrame or ndarray of shape (n_rows, n_used_columns)
             A DataFrame if the encoder was fitted on one.
-
-        Examples
-        --------
-        >>> import pandas as pd
-        >>> import boltztune as bt
-        >>> encoder = bt.TableEncoder().fit(pd.DataFrame({"car": ["y", "n"], "age": [30, 50]}))
-        >>> encoder.inverse_transform([[0.8, 41.3]], tidy=True).to_dict("records")
-        [{'car': 'y', 'age': 41}]
         """
         return decode(self._state(), Z, tidy=tidy)
 
@@ -364,14 +310,6 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         -------
         DataFrame, ndarray or sparse matrix
             With the shape of ``X``, and with a frame's index, names and dtypes.
-
-        Examples
-        --------
-        >>> import pandas as pd
-        >>> import boltztune as bt
-        >>> frame = pd.DataFrame({"car": ["y", "n", "?"]})
-        >>> bt.TableEncoder().fit(frame).fill(frame, [[1], [0], [0.2]])["car"].tolist()
-        ['y', 'n', 'n']
         """
         return Matched(self._state(), X).filled(Z)
 
@@ -390,15 +328,6 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         DataFrame of shape (n_rows, n_used_columns)
             For a bit or a category, the probability of the value filled in. For a number, the
             standard deviation in the column's own units. NaN for the known cells.
-
-        Examples
-        --------
-        >>> import pandas as pd
-        >>> import boltztune as bt
-        >>> frame = pd.DataFrame({"car": ["y", "n", "?"]})
-        >>> encoder = bt.TableEncoder().fit(frame)
-        >>> encoder.certainty(frame, [[1], [0], [0.25]], [[0], [0], [0.4]])["car"].tolist()
-        [nan, nan, 0.75]
         """
         return Matched(self._state(), X).certainty(Z, deviations)
 
@@ -415,14 +344,6 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         -------
         ndarray of shape (n_units,)
             NaN where nothing is given.
-
-        Examples
-        --------
-        >>> import pandas as pd
-        >>> import boltztune as bt
-        >>> encoder = bt.TableEncoder().fit(pd.DataFrame({"car": ["y", "n"], "age": [30, 50]}))
-        >>> encoder.encode_given({"Age": "40"}).tolist()
-        [nan, 40.0]
         """
         return given_units(self._state(), given)
 
@@ -442,37 +363,11 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         -------
         DataFrame or ndarray
             A copy, with categories spelled as in training.
-
-        Examples
-        --------
-        >>> import pandas as pd
-        >>> import boltztune as bt
-        >>> frame = pd.DataFrame({"car": ["y", "n"], "age": [30, 50]})
-        >>> bt.TableEncoder().fit(frame).with_given(frame, {"age": "40.5"})["age"].tolist()
-        [40.5, 40.5]
         """
         return with_given(self._state(), table, given)
 
     def used_columns(self, X: TableLike) -> list[Any]:
-        """Return a table's own names of the columns that become units.
-
-        Parameters
-        ----------
-        X : DataFrame, array or sparse matrix of shape (n_rows, n_columns)
-
-        Returns
-        -------
-        list
-            Names or positions, in the order of ``inverse_transform``.
-
-        Examples
-        --------
-        >>> import pandas as pd
-        >>> import boltztune as bt
-        >>> encoder = bt.TableEncoder().fit(pd.DataFrame({"id": [1, 2], "kg": [70.5, 82]}))
-        >>> encoder.used_columns(pd.DataFrame({"KG": [61.0]}))
-        ['KG']
-        """
+        """Return a table's own names of the columns that become units."""
         return Matched(self._state(), X).names
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
@@ -486,13 +381,6 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         Returns
         -------
         ndarray of str, of shape (n_units,)
-
-        Examples
-        --------
-        >>> import boltztune as bt
-        >>> encoder = bt.TableEncoder().fit([["Oslo", 70.5], ["Rome", 82.0]])
-        >>> encoder.get_feature_names_out(["town", "kg"]).tolist()
-        ['town=Oslo', 'town=Rome', 'kg']
         """
         check_is_fitted(self, "columns_")
         names = self.names_ if input_features is None else self._checked_names(input_features)
@@ -520,42 +408,13 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         return names
 
     def to_dict(self) -> dict[str, Any]:
-        """Return the fitted state, as a model file holds it.
-
-        Returns
-        -------
-        dict
-            In JSON's types, for ``from_dict``.
-
-        Examples
-        --------
-        >>> import boltztune as bt
-        >>> bt.TableEncoder().fit([[70.5], [82.0]]).to_dict()["columns"][0]["high"]
-        82.0
-        """
+        """Return the fitted state, as a model file holds it."""
         check_is_fitted(self, "columns_")
         return storage.dump(self._fitted)
 
     @classmethod
     def from_dict(cls, state: Mapping[str, Any]) -> Self:
-        """Rebuild a fitted encoder, checking every part.
-
-        Parameters
-        ----------
-        state : dict
-            What ``to_dict`` gave.
-
-        Returns
-        -------
-        TableEncoder
-
-        Examples
-        --------
-        >>> import boltztune as bt
-        >>> state = bt.TableEncoder(binned=True).fit([[70.5], [82.0]]).to_dict()
-        >>> bt.TableEncoder.from_dict(state).visible_
-        ['binned']
-        """
+        """Rebuild a fitted encoder, checking every part."""
         fitted = storage.load(state)
         encoder = cls(binned=fitted.binned)._adopt(fitted)
         return encoder.set_params(schema=encoder.schema_)
@@ -579,13 +438,6 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         -------
         TableEncoder
             Fitted, with one column for each unit.
-
-        Examples
-        --------
-        >>> import boltztune as bt
-        >>> encoder = bt.TableEncoder.for_units([0, 1], "bernoulli", passes_through=True)
-        >>> encoder.transform([[-3, 7]]).tolist()
-        [[-3.0, 7.0]]
         """
         kinds = [visible] * len(names) if isinstance(visible, str) else visible
         fraction = Column("fraction")

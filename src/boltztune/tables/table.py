@@ -81,12 +81,6 @@ class Table:
         -------
         Table
             With their labels and row names, and without a layout.
-
-        Examples
-        --------
-        >>> import boltztune as bt
-        >>> bt.load_dataset("digits").train.take([3, 7]).labels.tolist()
-        [3, 7]
         """
         index: Any = rows
         values = self.values.iloc if isinstance(self.values, pd.DataFrame) else self.values
@@ -111,13 +105,6 @@ class Table:
         -------
         TableEncoder
             To be fitted on ``values``, or on a part of their rows.
-
-        Examples
-        --------
-        >>> import boltztune as bt
-        >>> digits = bt.load_dataset("digits").train
-        >>> digits.encoder().fit(digits.values).image_shape_
-        (8, 8)
         """
         schema = dict(self.schema)
         if self.label_name is not None:
@@ -128,19 +115,7 @@ class Table:
         )
 
     def file_conventions(self) -> FileConventions:
-        """Return what a later file of the same data may be assumed to share with this one.
-
-        Returns
-        -------
-        FileConventions
-            For the keyword ``like`` of ``read_table``.
-
-        Examples
-        --------
-        >>> import boltztune as bt
-        >>> bt.load_dataset("digits").train.file_conventions().image_shape
-        (8, 8)
-        """
+        """Return what a later file of the same data may be assumed to share with this one."""
         return FileConventions.of(
             names_of(self.values), self.image_shape, {**self.schema, "label": self.label_name}
         )
