@@ -10,7 +10,6 @@ from pandas.testing import assert_frame_equal
 import boltztune as bt
 from boltztune.reports import answer
 from boltztune.search import one_search
-from boltztune.search.trainable import Trainable
 from tests.cli.helpers import result
 from tests.search.helpers import SMALL_SPACE, noisy_prototypes, stopped_after, timeless
 
@@ -82,13 +81,13 @@ def test_a_search_without_a_cap_resumes(bits, tmp_path):
 def test_only_autos_own_search_of_a_table_takes_a_subset(monkeypatch, capsys, settings, n_rows):
     monkeypatch.setattr(one_search, "_MOST_TRAINING_ROWS", 50)
     monkeypatch.setattr(one_search, "_MOST_VALIDATION_ROWS", 15)
-    sizes, fit = [], Trainable.fit
+    sizes, start = [], bt.RBM.start
 
-    def counting_fit(self, params, seed, part, *more, **options):
-        sizes.append(len(part.rows))
-        return fit(self, params, seed, part, *more, **options)
+    def counting_start(model, rows, *more, **options):
+        sizes.append(len(rows))
+        return start(model, rows, *more, **options)
 
-    monkeypatch.setattr(Trainable, "fit", counting_fit)
+    monkeypatch.setattr(bt.RBM, "start", counting_start)
     frame = pd.DataFrame(np.where(noisy_prototypes(200, 6)[0], "y", "n"), columns=list("abcdef"))
     bt.tune(bt.RBM(), frame, n_trials=2, n_jobs=1, verbose=True, **settings)
     assert (sizes[:2], sizes[-1]) == ([n_rows, n_rows], 200)

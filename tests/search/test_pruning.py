@@ -15,7 +15,6 @@ from boltztune.results.reading import StoredStudy
 from boltztune.results.records import Trial
 from boltztune.search.loop import run_trials
 from boltztune.search.pruning import Pruner
-from boltztune.search.trainable import _Boltzmann
 from boltztune.search.workers import Workers
 from tests.cli.helpers import result
 from tests.search.helpers import noisy_prototypes, stopped_after, timeless
@@ -123,14 +122,14 @@ def test_rungs_lie_where_a_stack_can_be_judged(tmp_path, estimator, more, epochs
 
 
 def test_no_more_runs_are_held_than_there_are_threads(bits, monkeypatch):
-    alive, counts, start = weakref.WeakSet(), [], _Boltzmann.start
+    alive, counts, start = weakref.WeakSet(), [], bt.RBM.start
 
     def counting_start(*arguments, **options):
         alive.add(run := start(*arguments, **options))
         counts.append(len(alive))
         return run
 
-    monkeypatch.setattr(_Boltzmann, "start", counting_start)
+    monkeypatch.setattr(bt.RBM, "start", counting_start)
     tune(bits, n_jobs=2, n_trials=60)
     assert len(counts) > 60 and max(counts) <= 2
 

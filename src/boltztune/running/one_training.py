@@ -67,11 +67,11 @@ class PlannedTraining(NamedTuple):
             display.note(note)
         display.compile(trainable.algorithm(own))
         n_models = own.pop("n_models", 1)
-        runs = [trainable.start(own, self.seed, split.full, member=x) for x in range(n_models)]
-        display.start(0, n_epochs := sum(run.n_epochs for run in runs), n_epochs)
-        for run in runs:
-            run.advance(on_epoch=lambda *_: display.advance(1, 1))
-        first, *others = (trainable.ready(run.snapshot()) for run in runs)
+        display.start(0, n_epochs := n_models * trainable.n_epochs(own), n_epochs)
+        first, *others = (
+            trainable.fit(own, self.seed, split.full, lambda *_: display.advance(1, 1), member=x)
+            for x in range(n_models)
+        )
         model = trainable.with_label(first, split.full)
         return trainable.joined(model, others) if others else model
 

@@ -1,10 +1,7 @@
 """What a search needs of a model. Ours can pause after any epoch; others train in one go."""
 
-import math
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from functools import partial
-from typing import Any, Protocol
+from collections.abc import Sequence
+from typing import Any
 
 import pandas as pd
 from scipy import sparse
@@ -26,19 +23,8 @@ from boltztune.training.run import OnEpoch
 _WEIGHTS_FOR_THREADS = 50_000  # with fewer, a step in NumPy is mostly Python, which holds the GIL
 
 
-class Pausable(Protocol):
-    """As much of a ``Run`` as a search uses."""
-
-    n_epochs: int
-    is_over: bool
-
-    def advance(self, epochs: float = math.inf, on_epoch: OnEpoch | None = None) -> None: ...
-
-    def snapshot(self) -> Any: ...
-
-
-class Trainable(ABC):
-    """Variations of one estimator on the rows of one split. Threads may share it."""
+class Trainable:
+    """Variations of any scikit-learn estimator on the rows of one split. Threads may share it."""
 
     is_boltzmann = False
 
@@ -49,16 +35,28 @@ class Trainable(ABC):
     @staticmethod
     def of(estimator: Any, split: Split) -> Any:
         if not is_boltzmann(estimator):
-            return _Foreign(estimator, split)
+            return Trainable(estimator, split)
         return (_WithOwnFit if has_own_fit(estimator) else _Boltzmann)(estimator, split)
 
-    @abstractmethod
     def check(self, params: Params, part: Subset) -> None:
         """Raise what training would raise about these parameters, as far as that can be known."""
 
-    @abstractmethod
-    def start(self, params: Params, seed: Any, part: Subset, **options: Any) -> Pausable:
+    def fit(
+        self,
+        params: Params,
+        seed: Any,
+        part: Subset,
+        on_epoch: OnEpoch | None = None,
+        **options: Any,
+    ) -> Any:
         """``seed`` may hold an int per layer. ``options`` go to a Boltzmann machine's ``start``."""
+        model = clone(self._estimator).set_params(**clone(params, safe=False))
+        unseeded = [
+            name
+            for name, value in model.get_params().items()
+            if name.rpartition("__")[2] == "random_state" and value is None
+        ]
+        return model.set_params(**dict.fromkeys(unseeded, seed % 2**32)).fit(part.rows, part.labels)
 
     def algorithm(self, params: Params) -> str:
         """Return the name of what trains the model; a stack's names are joined by "+"."""
@@ -83,18 +81,6 @@ class Trainable(ABC):
         """Return a model that is to be kept, able to draw the label of ``part`` if there is one."""
         return model
 
-    def fit(
-        self,
-        params: Params,
-        seed: Any,
-        part: Subset,
-        on_epoch: OnEpoch | None = None,
-        **options: Any,
-    ) -> Any:
-        training = self.start(params, seed, part, **options)
-        training.advance(on_epoch=on_epoch)
-        return self.ready(training.snapshot())
-
     def fit_with_curves(self, params: Params, seed: Any, on_epoch: OnEpoch) -> Any:
         """Train on the training rows, taking the measures of each epoch if there are any."""
         return self.fit(params, seed, self._split.train, on_epoch)
@@ -115,10 +101,19 @@ class _Boltzmann(Trainable):
     def check(self, params: Params, part: Subset) -> None:
         check_parameters(self._build(params, 0), part.rows)
 
-    def start(self, params: Params, seed: Any, part: Subset, **options: Any) -> Pausable:
+    def fit(
+        self,
+        params: Params,
+        seed: Any,
+        part: Subset,
+        on_epoch: OnEpoch | None = None,
+        **options: Any,
+    ) -> Any:
         labels = part.labels if hasattr(self._estimator, "predict") else None
         model = self._member(params, seed, part, options.pop("member", 0))
-        return model.start(part.rows, labels, **options)
+        training = model.start(part.rows, labels, **options)
+        training.advance(on_epoch=on_epoch)
+        return self.ready(training.snapshot())
 
     def algorithm(self, params: Params) -> str:
         plan = check_parameters(self._build(params, 0), self._split.train.rows)
@@ -182,7 +177,14 @@ class _Boltzmann(Trainable):
 class _WithOwnFit(_Boltzmann):
     """A subclass's ``fit`` gets the units as a plain matrix, and cannot be paused."""
 
-    def start(self, params: Params, seed: Any, part: Subset, **options: Any) -> Pausable:
+    def fit(
+        self,
+        params: Params,
+        seed: Any,
+        part: Subset,
+        on_epoch: OnEpoch | None = None,
+        **options: Any,
+    ) -> Any:
         rows, model = part.rows, self._member(params, seed, part, options.get("member", 0))
         own = {"visible": model.visible, "schema": model.schema}
         model.set_params(visible=rows.units.visible, schema=None)
@@ -191,44 +193,8 @@ class _WithOwnFit(_Boltzmann):
             X = pd.DataFrame(X, columns=rows.feature_names)
         labels = [part.labels] if hasattr(model, "predict") else []
         weights = {} if rows.weights is None else {"sample_weight": rows.weights}
-
-        def fit() -> Any:
-            model.fit(X, *labels, **weights)
-            return model.set_params(**own)
-
-        return _OneFit(fit)
+        model.fit(X, *labels, **weights)
+        return self.ready(model.set_params(**own))
 
     def rungs(self, params: Params, *, top_only: bool) -> list[Rung]:
         return []
-
-
-class _Foreign(Trainable):
-    def check(self, params: Params, part: Subset) -> None:
-        """scikit-learn's estimators check their parameters only in ``fit``."""
-
-    def start(self, params: Params, seed: Any, part: Subset, **options: Any) -> Pausable:
-        model = clone(self._estimator).set_params(**clone(params, safe=False))
-        unseeded = [
-            name
-            for name, value in model.get_params().items()
-            if name.rpartition("__")[2] == "random_state" and value is None
-        ]
-        model.set_params(**dict.fromkeys(unseeded, seed % 2**32))
-        return _OneFit(partial(model.fit, part.rows, part.labels))
-
-
-class _OneFit:
-    """A whole ``fit`` as a training of one epoch."""
-
-    n_epochs = 1
-
-    def __init__(self, fit: Callable[[], Any]) -> None:
-        self._fit, self._model, self.is_over = fit, None, False
-
-    def advance(self, epochs: float = math.inf, on_epoch: OnEpoch | None = None) -> None:
-        if epochs > 0 and not self.is_over:
-            self._model = self._fit()
-            self.is_over = True
-
-    def snapshot(self) -> Any:
-        return self._model
