@@ -63,7 +63,7 @@ def main() -> None:
     options = parser.parse_args()
     if options.measure:
         return measure(options.measure, options)
-    checkouts, fills = (options.other.resolve(), Path(__file__).resolve().parents[1]), []
+    checkouts, fills = (options.other.resolve(), Path(__file__).resolve().parents[1]), list[tuple]()
     for name in options.tasks.split(","):
         with ThreadPoolExecutor(2) as pool:
             other, this = map(pd.DataFrame, pool.map(side, checkouts, [name] * 2))
@@ -74,9 +74,13 @@ def main() -> None:
             "other {}, this {}".format(*runs),
             flush=True,
         )
-        fills += [(other["score"].mean(), this["score"].mean())] * (name in FILLS)
+        fills += zip(other["score"], this["score"], strict=True) if name in FILLS else ()
     if fills:
-        print("Mean fill error: other {:.4f}, this {:.4f}".format(*pd.DataFrame(fills).mean()))
+        before, after = (errors for _, errors in pd.DataFrame(fills).items())
+        print(
+            f"Mean fill error: other {before.mean():.4f}, this {after.mean():.4f}; "
+            f"the difference has a standard error of {(after - before).sem():.4f}"
+        )
 
 
 if __name__ == "__main__":

@@ -75,12 +75,12 @@ class Generative(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         """
         rows, encoder = read_for_training(self, X, sample_weight)
 
-        def train(model: Any, on_epoch: OnEpoch | None = None) -> Fitted:
-            run = model._start(rows, encoder, X_valid, cache, records_error=True)
-            run.advance(on_epoch=on_epoch)
+        def train(model: Any, is_first: bool = True) -> Fitted:
+            run = model._start(rows, encoder, X_valid, cache, records_error=is_first)
+            run.advance(on_epoch=on_epoch if is_first else None)
             return run.snapshot().fitted_
 
-        fitted = self._fit_with(train, rows, on_epoch)
+        fitted = self._fit_with(train, rows)
         if fitted.history and fitted.fine_tuned is None and not isinstance(X, Rows):
             fault = find_fault(fitted.network, rows)
             if fault:
@@ -90,10 +90,8 @@ class Generative(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         self.fitted_ = fitted
         return self
 
-    def _fit_with(
-        self, train: Callable[..., Fitted], rows: Rows, on_epoch: OnEpoch | None
-    ) -> Fitted:
-        return train(self, on_epoch)
+    def _fit_with(self, train: Callable[..., Fitted], rows: Rows) -> Fitted:
+        return train(self)
 
     def start(
         self,

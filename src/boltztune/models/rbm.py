@@ -29,7 +29,7 @@ from boltztune.models.generative import Generative, Values
 from boltztune.models.parameters.planning import plan_stack
 from boltztune.models.parameters.settings import count
 from boltztune.training.plans import Epoch
-from boltztune.training.run import Learnt, OnEpoch, Record, Run
+from boltztune.training.run import Learnt, Record, Run
 from boltztune.training.streaming import Stream
 
 COUPLING_ROWS = 4000
@@ -172,14 +172,12 @@ class RBM(Generative):
     else:
         _stream = _gibbs_backend = None
 
-    def _fit_with(
-        self, train: Callable[..., Fitted], rows: Rows, on_epoch: OnEpoch | None
-    ) -> Fitted:
+    def _fit_with(self, train: Callable[..., Fitted], rows: Rows) -> Fitted:
         if check_count(self.n_models, "n_models") == 1:
-            return train(self, on_epoch)
+            return train(self)
         seeded = copy.copy(self).set_params(random_state=as_seed(self.random_state))
         members = [member(seeded, number, rows) for number in range(self.n_models)]
-        jobs = (delayed(train)(x, None if at else on_epoch) for at, x in enumerate(members))
+        jobs = (delayed(train)(x, is_first=at == 0) for at, x in enumerate(members))
         with one_blas_thread():
             return joined(Parallel(count_workers(self.n_jobs), backend="threading")(jobs))
 
