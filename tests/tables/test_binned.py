@@ -78,7 +78,7 @@ def test_text_with_an_evident_order_is_ordinal(order):
 
     plain = TableEncoder().fit(frame)
     assert plain.visible_[0] == "categorical:a"
-    assert list(plain.get_feature_names_out()[:-1]) == [f"a={text}" for text in sorted(order)]
+    assert list(plain.get_feature_names_out()[:-1]) == [f"a={text}" for text in order]
 
 
 @pytest.mark.parametrize("order", [["owl", "ant", "unused", "cat"], [3, 1, 0, 2]])
@@ -100,7 +100,7 @@ def test_the_schema_holds():
     assert units(["low", "mid", "high"], columns={"a": "categorical"}) == ["categorical:a"] * 3
     assert units([1, 2, 3], columns={"a": "ordinal"}) == ["ordinal:a"] * 3
     assert units([10115, 20095, 80331], columns={"a": "real"}) == ["binned"]
-    assert units([0.2, 0.4, 0.7], columns={"a": "fraction"}) == ["bernoulli"]
+    assert units([0.2, 0.4, 0.7], columns={"a": "fraction"}) == ["binned"]
     with pytest.raises(InputError, match=r"not evident.*\[order\]"):
         units(["ant", "cat", "owl"], columns={"a": "ordinal"})
     with pytest.raises(InputError, match="'owl', which its order lacks"):
@@ -109,14 +109,16 @@ def test_the_schema_holds():
         units(["ant", "cat", "owl"], order={"a": "cat"})
 
 
-def test_the_schema_gives_an_order_which_the_plain_typing_ignores():
+def test_the_schema_gives_an_order_which_plain_units_ignore():
     frame = table(["ant", "cat", "owl"])
     source = Table(frame, schema={"order": {"A": ["Owl", "ant", "cat"]}})
     encoder = source.encoder(binned=True).fit(frame)
     assert list(encoder.get_feature_names_out()) == ["a=owl", "a=ant", "a=cat", "other"]
     assert TableEncoder(encoder.schema_, binned=True).fit(frame).columns_ == encoder.columns_
     assert stored(encoder).get_params()["binned"]
-    assert source.encoder().fit(frame).columns_ == TableEncoder().fit(frame).columns_
+    plain = source.encoder().fit(frame)
+    assert plain.columns_ == encoder.columns_
+    assert plain.visible_ == TableEncoder().fit(frame).visible_
 
 
 @pytest.mark.parametrize("as_type", [np.asarray, pd.DataFrame, sparse.csr_matrix])
