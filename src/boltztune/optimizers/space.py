@@ -11,11 +11,13 @@ Each kind of variable has the same parts:
 import math
 from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar, Generic, TypeVar
 
 import numpy as np
 
 from boltztune._errors import InputError
+
+Number = TypeVar("Number", int, float)
 
 
 def round_half_up(number: float) -> int:
@@ -29,10 +31,11 @@ def is_number(value: Any) -> bool:
 
 
 @dataclass(frozen=True)
-class _Range:
+class _Range(Generic[Number]):
     low: Any
     high: Any
     log: bool = False
+    _margin: ClassVar[float] = 0  # beyond each end, which gives the end a full share
 
     def __post_init__(self) -> None:
         if not (is_number(self.low) and is_number(self.high)):
@@ -78,26 +81,29 @@ class _Range:
         """Return the entry of a space file that describes this variable."""
         return {"low": self.low, "high": self.high} | ({"log": True} if self.log else {})
 
-    def _interpolate(self, low: float, high: float, fraction: float) -> Any:
+    def from_unit(self, fraction: float) -> Number:
+        """Go a fraction of the way through the range. One outside 0 to 1 gives an end."""
         if not 0 < fraction < 1:
             return self.low if fraction <= 0 else self.high
+        low, high = self.low - self._margin, self.high + self._margin
         if self.log:
             return self.nearest(
                 math.exp(math.log(low) * (1 - fraction) + math.log(high) * fraction)
             )
         return self.nearest(low + (high - low) * fraction)
 
-    def _fraction(self, low: float, high: float, value: float) -> float:
+    def to_unit(self, value: float) -> float:
+        """Invert ``from_unit``."""
         if self.is_fixed:
             return 0.5
-        value = self.nearest(value)
+        low, high, value = self.low - self._margin, self.high + self._margin, self.nearest(value)
         if self.log:
             low, high, value = math.log(low), math.log(high), math.log(value)
         return (value - low) / (high - low)
 
 
 @dataclass(frozen=True)
-class Float(_Range):
+class Float(_Range[float]):
     """A real variable.
 
     Parameters
@@ -124,18 +130,10 @@ class Float(_Range):
     def nearest(self, number: float) -> float:
         return min(max(float(number), self.low), self.high)
 
-    def from_unit(self, fraction: float) -> float:
-        """Go a fraction of the way through the range. One outside 0 to 1 gives an end."""
-        return self._interpolate(self.low, self.high, fraction)
-
-    def to_unit(self, value: float) -> float:
-        """Invert ``from_unit``."""
-        return self._fraction(self.low, self.high, value)
-
 
 @dataclass(frozen=True)
-class Int(_Range):
-    """An integer variable.
+class Int(_Range[int]):
+    """An integer variable. In ``from_unit``, each integer has a share, the ends included.
 
     Parameters
     ----------
@@ -153,6 +151,7 @@ class Int(_Range):
 
     low: int
     high: int
+    _margin = 0.5
 
     def _convert(self, bound: float) -> int:
         if bound != int(bound):
@@ -161,14 +160,6 @@ class Int(_Range):
 
     def nearest(self, number: float) -> int:
         return min(max(round_half_up(number), self.low), self.high)
-
-    def from_unit(self, fraction: float) -> int:
-        """Go a fraction of the way through the range, in which each integer has a share."""
-        return self._interpolate(self.low - 0.5, self.high + 0.5, fraction)
-
-    def to_unit(self, value: float) -> float:
-        """Invert ``from_unit``."""
-        return self._fraction(self.low - 0.5, self.high + 0.5, value)
 
 
 @dataclass(frozen=True)
