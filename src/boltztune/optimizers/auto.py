@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from boltztune.optimizers.encodings import Array
+from boltztune.optimizers.encodings import Array, Box
 from boltztune.optimizers.protocol import Params
 from boltztune.optimizers.settings import BuiltIn, count, number
 from boltztune.optimizers.space import Choice, Float
@@ -32,7 +32,7 @@ class Auto(BuiltIn):
     optimism: float = number(2.2)
 
     def _set_up(self) -> None:
-        self.rng = np.random.default_rng(self.problem.seed)
+        self.box = Box(self.problem.space, block=1)
         self._dimensions = list(self.problem.space.values())
         self._free = np.array([not d.is_fixed for d in self._dimensions])
         self.points, self.values = np.empty((0, len(self._dimensions))), np.empty(0)
@@ -47,7 +47,7 @@ class Auto(BuiltIn):
         self._queue, self._n_seen = self._opening(), 0
 
     def _opening(self) -> list[Params]:
-        middle = self._decode(np.full((1, len(self._dimensions)), 0.5))[0]
+        middle = self.box.decode(np.full((1, len(self._dimensions)), 0.5))[0]
         starts = [middle | start for start in self.problem.valid_starts()]
         n_more = max(_OPENING_TRIALS - len(starts), 0)
         n_more += -(len(starts) + n_more) % self.batch_size
@@ -56,7 +56,7 @@ class Auto(BuiltIn):
             centres = np.resize(self._encode(starts), points.shape)
             nearby = centres + (points - 0.5) * _OPENING_STEP * np.sqrt(12)
             points = np.where(self._n_choices > 2, points, nearby)
-        return starts + self._decode(points)
+        return starts + self.box.decode(points)
 
     def take_first(self) -> Params:
         """Return the point that would have been proposed first, which the caller will try."""
@@ -72,8 +72,8 @@ class Auto(BuiltIn):
             batch, self._queue = self._queue[: self.batch_size], self._queue[self.batch_size :]
             return batch
         if len(set(self.values)) < 2:  # a plateau, or only failures
-            return self._decode(self._latin_hypercube(self.batch_size))
-        return self._decode(self._guided())
+            return self.box.decode(self._latin_hypercube(self.batch_size))
+        return self.box.decode(self._guided())
 
     def observe(self, batch: list[Params], values: list[float]) -> None:
         """Learn from any points of the space, whether or not they were proposed."""
@@ -137,13 +137,6 @@ class Auto(BuiltIn):
     def _features(self, points: Array) -> Array:
         columns, sizes = points[:, self._owner], self._n_choices[self._owner]
         return np.where(sizes > 2, 0.35 * (np.floor(columns * sizes) == self._level), columns)
-
-    def _decode(self, points: Array) -> list[Params]:
-        space = self.problem.space.items()
-        return [
-            {name: d.from_unit(x) for (name, d), x in zip(space, row, strict=True)}
-            for row in points.tolist()
-        ]
 
     def _encode(self, batch: list[Params]) -> Array:
         space = self.problem.space.items()

@@ -153,4 +153,4 @@ class BatchOptimizer:
         raise NotImplementedError
 
     def _learn(self, values: list[float]) -> None:
-        raise NotImplementedError
+        """Take in the values of the pending batch. A random search has no use for them."""

@@ -3,8 +3,6 @@
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-
 from boltztune.optimizers.encodings import make_box
 from boltztune.optimizers.protocol import Params
 from boltztune.optimizers.settings import BuiltIn, count
@@ -19,7 +17,6 @@ class RandomSearch(BuiltIn):
     largest_batch = 256
 
     def _set_up(self) -> None:
-        self.rng = np.random.default_rng(self.problem.seed)
         self.box = make_box(self.problem.space, self.encoding, self.preset)
 
     @classmethod
@@ -30,6 +27,3 @@ class RandomSearch(BuiltIn):
         left = self.problem.n_trials - self.n_told
         size = left if 0 < left < self.largest_batch else self.largest_batch
         return self.box.decode(self.box.sample(self.rng, size))
-
-    def _learn(self, values: list[float]) -> None:
-        pass

@@ -5,6 +5,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+import numpy as np
+
 from boltztune._errors import InputError
 from boltztune.optimizers.protocol import BatchOptimizer, Problem
 from boltztune.optimizers.space import is_number
@@ -71,6 +73,7 @@ class BuiltIn(BatchOptimizer):
     ) -> None:
         super().__init__(problem)
         self.encoding, self.preset = encoding, preset
+        self.rng = np.random.default_rng(problem.seed)
         vars(self).update(self.resolve(params, encoding, preset))
         self._set_up()
 

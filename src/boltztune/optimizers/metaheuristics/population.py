@@ -23,7 +23,6 @@ class Metaheuristic(BuiltIn):
     population: int = count(5, least=2)
 
     def _set_up(self) -> None:
-        self.rng = np.random.default_rng(self.problem.seed)
         self.box = make_box(self.problem.space, self.encoding, self.preset)
         self.points = self.box.sample(self.rng, self.population)
         self.values = np.full(self.population, np.inf)

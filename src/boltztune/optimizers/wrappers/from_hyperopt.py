@@ -4,7 +4,6 @@ import math
 from typing import Any
 
 import hyperopt
-import numpy as np
 from hyperopt import hp
 
 from boltztune.optimizers.protocol import Params
@@ -24,36 +23,25 @@ def _expression(label: str, dimension: Dimension) -> Any:
     return hp.quniform(label, low, high, 1)
 
 
-class _Hyperopt(BuiltIn):
-    """Asks one trial at a time and seeds each as ``hyperopt.fmin`` does."""
+class HyperoptRandom(BuiltIn):
+    """``hyperopt.rand``. Asks one trial at a time and seeds each as ``hyperopt.fmin`` does."""
 
     def _set_up(self) -> None:
-        self._rng = np.random.default_rng(self.problem.seed)
         self._trials = hyperopt.Trials()
         free = {n: _expression(str(n), d) for n, d in self.problem.space.items() if not d.is_fixed}
         self._domain = hyperopt.Domain(float, list(free.values()) or hp.uniform("", 0, 1))
 
     def _suggest(self, *arguments: Any) -> list[dict[str, Any]]:
-        raise NotImplementedError
+        return hyperopt.rand.suggest(*arguments)
 
     def _next_batch(self) -> list[Params]:
-        ids, seed = self._trials.new_trial_ids(1), self._rng.integers(2**31 - 1)
+        ids, seed = self._trials.new_trial_ids(1), self.rng.integers(2**31 - 1)
         (self._trial,) = self._suggest(ids, self._domain, self._trials, seed)
         drawn = self._trial["misc"]["vals"]
         return [{n: d.nearest(drawn.get(str(n), [0])[0]) for n, d in self.problem.space.items()}]
 
 
-class HyperoptRandom(_Hyperopt):
-    """``hyperopt.rand``."""
-
-    def _suggest(self, *arguments: Any) -> list[dict[str, Any]]:
-        return hyperopt.rand.suggest(*arguments)
-
-    def _learn(self, values: list[float]) -> None:
-        pass
-
-
-class HyperoptTpe(_Hyperopt):
+class HyperoptTpe(HyperoptRandom):
     """``hyperopt.tpe``, with its defaults."""
 
     n_startup_trials: int = count(20)
