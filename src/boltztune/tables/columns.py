@@ -260,36 +260,26 @@ def nullable_numbers(cells: pd.Series) -> np.ndarray | None:
     return None
 
 
-def text_as_numbers(cells: pd.Series) -> tuple[np.ndarray, np.ndarray]:
-    """Return a cleaned text column's numbers, and a mask of the cells that are not numbers."""
-    known = cells.notna().to_numpy()
-    codes, texts = distinct_texts(cells[known])
-    numbers = parse_numbers(texts, any_unit=True)
-    values, failed = np.full(len(cells), np.nan), np.zeros(len(cells), dtype=bool)
-    values[known], failed[known] = numbers.values[codes], numbers.failed[codes]
-    return values, failed
-
-
 def as_numbers(cells: pd.Series) -> np.ndarray:
     """Return a cleaned column that has to hold numbers."""
     if holds_numbers(cells):
         return cells.to_numpy()
     if cells.dropna().isin(["True", "False"]).all():  # booleans with gaps, which cleaning spelled
         return np.where(cells.isna(), np.nan, cells.isin(["True"]))
-    values, failed = text_as_numbers(cells)
-    if failed.any():
-        raise not_a_number(cells, failed)
+    known = np.flatnonzero(cells.notna())
+    codes, texts = distinct_texts(cells.iloc[known])
+    numbers = parse_numbers(texts, any_unit=True)
+    if numbers.failed.any():
+        position = int(known[numbers.failed[codes].argmax()])
+        value = quoted(as_text(cells.iloc[position]))
+        raise InputError(
+            f"{place_of(cells, position)}: {value} is not a number, though the column holds "
+            f"numbers. Correct it, read it as a gap with --missing {value}, or give the column "
+            "another type with --schema."
+        )
+    values = np.full(len(cells), np.nan)
+    values[known] = numbers.values[codes]
     return values
-
-
-def not_a_number(cells: pd.Series, failed: np.ndarray) -> InputError:
-    position = int(failed.argmax())
-    value = quoted(as_text(cells.iloc[position]))
-    return InputError(
-        f"{place_of(cells, position)}: {value} is not a number, though the column holds numbers. "
-        f"Correct it, read it as a gap with --missing {value}, or give the column another type "
-        "with --schema."
-    )
 
 
 def place_of(cells: pd.Series, position: int) -> str:

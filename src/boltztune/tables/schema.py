@@ -1,7 +1,7 @@
 """The schema: the decisions on a table, as a TOML file that the user can edit."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,19 +16,27 @@ from boltztune.tables.parsing.shapes import parse_image_shape
 
 SCHEMA_VERSION = 1
 GAP_KEYS = ("missing", "not_missing")
-_KEYS = (
-    "version",
-    "label",
-    "image_shape",
-    "image_bits",
-    "threshold",
-    "first_index",
-    *GAP_KEYS,
-    "decimal",
-    "units",
-    "order",
-    "columns",
-)
+_VALUE = str | int | float
+_SPELLINGS = (lambda x: _is_list_of(x, str), 'a list of texts, such as ["NA", "-999"]')
+# What each setting must be, as a test and in words.
+_VALID: dict[str, tuple[Callable[[Any], bool], str]] = {
+    "label": (lambda x: type(x) in (str, int), "a column's name or position"),
+    "columns": (lambda x: isinstance(x, Mapping), 'a table, with lines such as age = "real"'),
+    "missing": _SPELLINGS,
+    "not_missing": _SPELLINGS,
+    "order": (
+        lambda x: isinstance(x, Mapping) and all(_is_list_of(y, _VALUE) for y in x.values()),
+        'a table, with lines such as size = ["S", "M", "L"]',
+    ),
+    "units": (
+        lambda x: isinstance(x, Mapping) and all(isinstance(y, str) for y in x.values()),
+        'a table, with lines such as weight = "kg"',
+    ),
+    "decimal": (lambda x: x in (".", ","), '"." or ","'),
+    "image_bits": (lambda x: x in (8, 16), "8 or 16"),
+    "first_index": (lambda x: x in (0, 1), "0 or 1"),
+}
+_KEYS = ("version", "image_shape", "threshold", *_VALID)
 _GUIDE = f"""\
 # How boltztune reads this table. Edit it and pass it back with --schema.
 # Types: {", ".join(TYPES)}.
@@ -54,34 +62,15 @@ def _checked(schema: dict[str, Any], place: str) -> dict[str, Any]:
                 f"{place}: {quoted(key)} is no setting. {nearest(key, _KEYS)} "
                 "Column types go below [columns]."
             )
-    if not isinstance(schema.get("columns", {}), Mapping):
-        raise InputError(f'{place}: columns must be a table, with lines such as age = "real".')
+    for key, (accepts, valid) in _VALID.items():
+        if key in schema and not accepts(schema[key]):
+            raise InputError(f"{place}: {key} must be {valid}.")
     for name, kind in schema.get("columns", {}).items():
         if kind not in TYPES:
             raise InputError(
                 f"{place}: column {quoted(name)} has the unknown type {quoted(kind)}. "
                 f"Choose from {', '.join(TYPES)}."
             )
-    if type(schema.get("label", "")) not in (str, int):
-        raise InputError(f"{place}: label must be a column's name or position.")
-    if schema.get("first_index", 0) not in (0, 1):
-        raise InputError(f"{place}: first_index must be 0 or 1.")
-    if schema.get("image_bits", 8) not in (8, 16):
-        raise InputError(f"{place}: image_bits must be 8 or 16.")
-    if schema.get("decimal", ".") not in (".", ","):
-        raise InputError(f'{place}: decimal must be "." or ",".')
-    units = schema.get("units", {})
-    if not isinstance(units, Mapping) or not all(isinstance(x, str) for x in units.values()):
-        raise InputError(f'{place}: units must be a table, with lines such as weight = "kg".')
-    order = schema.get("order", {})
-    if not isinstance(order, Mapping) or not all(map(_is_a_list_of_values, order.values())):
-        raise InputError(
-            f'{place}: order must be a table, with lines such as size = ["S", "M", "L"].'
-        )
-    for key in GAP_KEYS:
-        texts = schema.get(key, [])
-        if not isinstance(texts, list | tuple) or not all(isinstance(x, str) for x in texts):
-            raise InputError(f'{place}: {key} must be a list of texts, such as ["NA", "-999"].')
     threshold = schema.get("threshold", 0)
     if isinstance(threshold, np.number):  # which neither JSON nor TOML can hold
         threshold = schema["threshold"] = threshold.item()
@@ -92,10 +81,8 @@ def _checked(schema: dict[str, Any], place: str) -> dict[str, Any]:
     return schema
 
 
-def _is_a_list_of_values(values: Any) -> bool:
-    return isinstance(values, list | tuple) and all(
-        isinstance(x, str | int | float) for x in values
-    )
+def _is_list_of(values: Any, kind: Any) -> bool:
+    return isinstance(values, list | tuple) and all(isinstance(x, kind) for x in values)
 
 
 def write_schema(schema: Mapping[str, Any], path: StrPath) -> None:
@@ -107,20 +94,16 @@ def write_schema(schema: Mapping[str, Any], path: StrPath) -> None:
 
 def chosen_types(settings: Mapping[str, Any], names: Sequence[Any]) -> dict[int, str]:
     """Return the schema's types by position. Its label is left out, if the table still has it."""
-    chosen = dict.fromkeys(chosen_orders(settings, names), "ordinal")
-    chosen |= _by_position(settings, "columns", names)
+    chosen = dict.fromkeys(by_position(settings, "order", names), "ordinal")
+    chosen |= by_position(settings, "columns", names)
     label = settings.get("label")
     if isinstance(label, str) and label in names:
         chosen[names.index(label)] = "ignore"
     return chosen
 
 
-def chosen_orders(settings: Mapping[str, Any], names: Sequence[Any]) -> dict[int, Sequence[Any]]:
-    """Return the schema's orders of categories by position."""
-    return _by_position(settings, "order", names)
-
-
-def _by_position(settings: Mapping[str, Any], key: str, names: Sequence[Any]) -> dict[int, Any]:
+def by_position(settings: Mapping[str, Any], key: str, names: Sequence[Any]) -> dict[int, Any]:
+    """Return the entries of one of the schema's tables by their columns' positions."""
     entries = settings.get(key, {})
     found = {}
     for (name, entry), at in zip(entries.items(), find_names(list(entries), names), strict=True):

@@ -59,13 +59,9 @@ class _Range(NamedTuple):
     unit: str | None
 
 
-def evident_order(texts: Sequence[str]) -> list[str] | None:
-    """Return the texts from least to most, if each has a place of its own in one order."""
-    return _evident_order(tuple(texts))
-
-
 @lru_cache(maxsize=256)  # a survey's columns share their answers
-def _evident_order(texts: tuple[str, ...]) -> list[str] | None:
+def evident_order(texts: tuple[str, ...]) -> list[str] | None:
+    """Return the texts from least to most, if each has a place of its own in one order."""
     return _by_scale(texts) or _by_range(texts)
 
 

@@ -15,8 +15,8 @@ from boltztune.tables.columns import BIT, Column, as_numbers
 from boltztune.tables.matching import count_gaps
 from boltztune.tables.parsing import names as naming
 from boltztune.tables.parsing.names import listing, quoted
-from boltztune.tables.schema import chosen_orders, chosen_types
-from boltztune.tables.typing.guessing import column_of_type, guess_column
+from boltztune.tables.schema import by_position, chosen_types
+from boltztune.tables.typing.guessing import column_of_type, guess_type
 from boltztune.tables.typing.logs import LOG_OF_RATINGS, is_log_of_ratings
 from boltztune.tables.typing.pixels import (
     MatrixStats,
@@ -26,7 +26,7 @@ from boltztune.tables.typing.pixels import (
     pixel_column,
 )
 from boltztune.tables.typing.refining import chosen_ordinal, refined
-from boltztune.tables.typing.remarks import ONLY_GAPS, remarks, stray_values, warn_of_na_codes
+from boltztune.tables.typing.remarks import ONLY_GAPS, remarks, warn_of_na_codes
 from boltztune.tables.typing.rules import counts_rows
 
 
@@ -56,7 +56,7 @@ def decide(
     tallies = [ColumnCounts(cells, not_missing) for _, cells in table.items()]
     if "NA" not in not_missing:
         warn_of_na_codes(tallies)
-    columns = [_decide_column(x, chosen.get(at)) for at, x in enumerate(tallies)]
+    columns = [column_of_type(x, chosen.get(at) or guess_type(x)) for at, x in enumerate(tallies)]
     notes = []
     if not chosen.keys() >= {0, 1} and is_log_of_ratings(tallies):
         notes.append(LOG_OF_RATINGS.format(*map(quoted, names[:3])))
@@ -67,21 +67,21 @@ def decide(
     image_shape = schema.get("image_shape") or guessed_shape
     _keep_constants_real(tallies, columns, chosen)
     if image_shape is None:
-        notes += _refine(tallies, columns, chosen, chosen_orders(schema, names))
+        notes += _refine(tallies, columns, chosen, by_position(schema, "order", names))
         if binned:  # a Bernoulli unit takes a fraction as it is, but bins need its range
             columns = [
                 column_of_type(x, "real") if y.type == "fraction" else y
                 for x, y in zip(tallies, columns, strict=True)
             ]
         columns = list(map(_narrowed_if_constant, columns, tallies))
-    strays = stray_values(tallies, columns, chosen)
-    notes = remarks(tallies, columns, chosen) + strays + notes
+    by_column, typos = remarks(tallies, columns, chosen)
+    notes = by_column + typos + notes
     if label is not None and label not in chosen:
         notes.append(
             f"Column {quoted(names[label])} looks like a label, but is used as a feature. "
             f"To set it apart, pass --label {quoted(names[label])}."
         )
-    return Decisions(columns, image_shape, notes, tallies, strays)
+    return Decisions(columns, image_shape, notes, tallies, typos)
 
 
 def _asks_for_pixels(schema: Mapping[str, Any]) -> bool:
@@ -135,15 +135,6 @@ def _may_be_constant(column: Column, value: float) -> bool:
     return column.type == "fraction" and 0 <= value <= 1
 
 
-def _decide_column(tally: ColumnCounts, kind: str | None) -> Column:
-    column = guess_column(tally) if kind is None else column_of_type(tally, kind)
-    # With gaps, booleans have been cleaned to text.
-    is_spelled = column.type == "bit" and column.values == ("False", "True")
-    if is_spelled and pd.api.types.infer_dtype(tally.cells) == "boolean":
-        return Column("bit", (False, True))
-    return column
-
-
 def _refine(
     tallies: list[ColumnCounts],
     columns: list[Column],
@@ -160,7 +151,7 @@ def _refine(
             elif columns[at].type == "ordinal":
                 ordered.append(tally.name)
         elif chosen[at] == "ordinal" and column.is_group:
-            columns[at] = chosen_ordinal(column, tally.name, tally.dtype, orders.get(at))
+            columns[at] = chosen_ordinal(column, tally, orders.get(at))
     notes = []
     if amounts:
         notes.append(
@@ -270,9 +261,6 @@ def _recognise_block(
     if whole[0].type == "pixel" or (alone and not all(column == BIT for column in whole)):
         for position, column in zip(block, whole, strict=True):
             columns[position] = column
-    for position in block:
-        if columns[position].type == "pixel" and whole[0] == BIT:
-            columns[position] = Column("pixel")
     return guess_image_shape(matrix(), whole[0]) if alone and is_square(len(block)) else None
 
 

@@ -6,20 +6,12 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from boltztune._errors import InputError
 from boltztune._limits import check_limit, limit
 from boltztune.tables.column_counts import ColumnCounts
-from boltztune.tables.columns import (
-    BIT,
-    BIT_WORDS,
-    LEFT_OUT,
-    Column,
-    as_numbers,
-    not_a_number,
-    text_as_numbers,
-    truth,
-)
+from boltztune.tables.columns import BIT, BIT_WORDS, LEFT_OUT, Column, as_numbers, truth
 from boltztune.tables.parsing.amounts import common_unit
 from boltztune.tables.parsing.cells import (
     LARGEST_FLOAT32,
@@ -36,13 +28,13 @@ _GENOTYPE = re.compile(r"(?:([a-z]\d?)[/|]?\1[ ;]*)+")  # such as AaBb or R/r
 _POWERS_OF_TEN = 10.0 ** np.arange(13)
 
 
-def guess_column(tally: ColumnCounts) -> Column:
+def guess_type(tally: ColumnCounts) -> str:
     rule = rules.rule_for(tally)
     if tally.kind == "words" and rule.applies in (rules.seldom_repeats, rules.otherwise):
         _refuse_stray_words(tally)
     if rule.type == "categorical" and tally.n_distinct > limit("categories"):
-        return Column("identifier")
-    return column_of_type(tally, rule.type)
+        return "identifier"
+    return rule.type
 
 
 def _refuse_stray_words(tally: ColumnCounts) -> None:
@@ -54,8 +46,7 @@ def _refuse_stray_words(tally: ColumnCounts) -> None:
     are_few = tally.counts[numbers.failed].sum() <= 0.1 * tally.n_known
     are_stray = are_few or len(words) <= 3 < n_numbers or common_unit(words)
     if len(words) and are_measured(numbers) and are_stray:
-        cells = tally.clean()
-        raise not_a_number(cells, text_as_numbers(cells)[1])
+        as_numbers(tally.clean())  # which refuses the first word, and names its row
 
 
 def column_of_type(tally: ColumnCounts, kind: str) -> Column:
@@ -83,7 +74,7 @@ def column_of_type(tally: ColumnCounts, kind: str) -> Column:
 
 def _spelled_bit(tally: ColumnCounts) -> Column:
     """Return one of the usual pairs, spelled as the user does."""
-    if tally.numbers.dtype == bool:
+    if pd.api.types.infer_dtype(tally.cells) == "boolean":  # with gaps, they were counted as text
         return Column("bit", (False, True))
     if tally.kind == "numbers":
         return BIT if tally.low >= 0 else Column("bit", (-1, 1))

@@ -1,7 +1,6 @@
 """Which columns of few values are quantities, and which are ordered."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -17,42 +16,40 @@ from boltztune.tables.typing.guessing import column_of_type
 
 def refined(column: Column, tally: ColumnCounts) -> Column:
     """Retype a guessed column if it holds amounts or ordered categories."""
-    ordered = ordinal_if_evident(column, tally.name, tally.dtype)
-    are_counts = ordered.type == "categorical" and column.width > 2 and not column.has_words
-    is_declared = isinstance(tally.dtype, pd.CategoricalDtype)
-    if are_counts and not (is_declared or _are_codes(tally.name, column.values)):
-        return column_of_type(tally, "real")
-    return ordered
-
-
-def ordinal_if_evident(column: Column, name: Any, dtype: Any) -> Column:
     if column.type != "categorical":
         return column
-    if isinstance(dtype, pd.CategoricalDtype) and dtype.ordered:
-        return as_ordinal(column, name, dtype.categories)
-    order = evident_order(column.values) if column.width > 2 and column.has_words else None
-    return column if order is None else Column("ordinal", tuple(order))
+    if (order := _declared_order(tally)) is not None:
+        return _in_order(column, tally.name, order)
+    if column.width <= 2:
+        return column
+    if column.has_words:
+        order = evident_order(column.values)
+        return column if order is None else Column("ordinal", tuple(order))
+    if isinstance(tally.dtype, pd.CategoricalDtype) or _are_codes(tally.name, column.values):
+        return column
+    return column_of_type(tally, "real")
 
 
-def chosen_ordinal(column: Column, name: Any, dtype: Any, order: Sequence[Any] | None) -> Column:
+def chosen_ordinal(column: Column, tally: ColumnCounts, order: Sequence[Any] | None) -> Column:
     """Order the categories of a column that the schema calls ordinal."""
-    if order is not None:
-        return as_ordinal(column, name, order)
-    if isinstance(dtype, pd.CategoricalDtype) and dtype.ordered:
-        return as_ordinal(column, name, dtype.categories)
-    if not isinstance(column.values[0], str):
-        return as_ordinal(column, name, column.values)
-    evident = evident_order(column.values)
-    if evident is None and column.width > 2:
-        raise InputError(
-            f"Column {quoted(name)} is to be ordinal, but the order of {listing(column.values)} "
-            f"is not evident. List them from least to most below [order] in the schema, as in "
-            f'{name} = ["low", "high"].'
-        )
-    return as_ordinal(column, name, evident or column.values)
+    if order is None:
+        order = _declared_order(tally)
+    if order is None and column.has_words:
+        order = evident_order(column.values)
+        if order is None and column.width > 2:
+            raise InputError(
+                f"Column {quoted(tally.name)} is to be ordinal, but the order of "
+                f"{listing(column.values)} is not evident. List them from least to most below "
+                f'[order] in the schema, as in {tally.name} = ["low", "high"].'
+            )
+    return _in_order(column, tally.name, column.values if order is None else order)
 
 
-def as_ordinal(column: Column, name: Any, order: Sequence[Any]) -> Column:
+def _declared_order(tally: ColumnCounts) -> Sequence[Any] | None:
+    return list(tally.dtype.categories) if getattr(tally.dtype, "ordered", False) else None
+
+
+def _in_order(column: Column, name: Any, order: Sequence[Any]) -> Column:
     """Put a column's categories in this order, which may list others too."""
     found = column.find(pd.Series(list(order), dtype=object))
     places = list(dict.fromkeys(found[found >= 0].tolist()))
@@ -64,7 +61,7 @@ def as_ordinal(column: Column, name: Any, order: Sequence[Any]) -> Column:
         )
     if column.width == 1:
         return column
-    return replace(column, type="ordinal", values=tuple(column.values[at] for at in places))
+    return Column("ordinal", tuple(column.values[at] for at in places))
 
 
 def _are_codes(name: Any, values: Sequence[int]) -> bool:

@@ -37,29 +37,21 @@ def warn_of_na_codes(tallies: Sequence[ColumnCounts]) -> None:
 
 def remarks(
     tallies: Sequence[ColumnCounts], columns: list[Column], chosen: Mapping[int, str]
-) -> list[str]:
-    """Return each remark once, with the columns that it is about."""
+) -> tuple[list[str], list[str]]:
+    """Return each remark once, with the columns that it is about, and the likely typos."""
     groups: dict[str, list[Any]] = {}
+    typos = []
     for position, (tally, column) in enumerate(zip(tallies, columns, strict=True)):
-        remark = None if position in chosen else _remark(tally, column)
-        if remark:
+        if position in chosen:
+            continue
+        if remark := _remark(tally, column):
             groups.setdefault(remark, []).append(tally.name)
-    return [remark.format(listing(names)) for remark, names in groups.items()]
-
-
-def stray_values(
-    tallies: Sequence[ColumnCounts], columns: list[Column], chosen: Mapping[int, str]
-) -> list[str]:
-    pairs = (x for at, x in enumerate(zip(tallies, columns, strict=True)) if at not in chosen)
-    found = (
-        (x, _stray_value(x.numbers)) for x, y in pairs if y.type == "real" and not _remark(x, y)
-    )
-    return [
-        f"The value {value:g} lies far from all others in {listing([tally.name])}. If it is a "
-        "typo, correct it, as it would distort filled and drawn values."
-        for tally, value in found
-        if value is not None
-    ]
+        elif column.type == "real" and (value := _stray_value(tally.numbers)) is not None:
+            typos.append(
+                f"The value {value:g} lies far from all others in {listing([tally.name])}. If it "
+                "is a typo, correct it, as it would distort filled and drawn values."
+            )
+    return [remark.format(listing(names)) for remark, names in groups.items()], typos
 
 
 def _stray_value(numbers: np.ndarray) -> float | None:
