@@ -1,6 +1,5 @@
 """An encoder's fitted columns as JSON, and back from JSON that nobody vouches for."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import asdict
 from itertools import groupby
@@ -16,20 +15,19 @@ from boltztune.tables.schema import load_schema
 
 
 def dump(fitted: FittedColumns) -> dict[str, Any]:
-    """Return the record in JSON's types. Version 2 marks what version 1 would misread."""
+    """Return the record in JSON's types."""
     settings = dict(fitted.settings)
     if "image_shape" in settings:
         settings["image_shape"] = list(settings["image_shape"])
     names = list(fitted.names)
     state = {
-        "version": 2 if fitted.binned or "order" in settings else 1,
+        "version": 2,
         "names": None if names == list(range(len(names))) else names,
         "columns": _dump_columns(fitted.columns),
         "settings": settings,
         "as_frame": fitted.as_frame,
+        "binned": fitted.binned,
     }
-    if fitted.binned:
-        state["binned"] = True
     if fitted.dtypes:
         state["dtypes"] = [dump_dtype(fitted.dtypes.get(name)) for name in names]
     return state
@@ -88,12 +86,11 @@ def _load_columns(runs: Any) -> list[Column]:
     return columns
 
 
-def _load_column(run: dict[str, Any]) -> Column:
+def _load_column(run: Any) -> Column:
     kind, values, decimals = run.get("type"), run.get("values"), run.get("decimals")
     low, high = run.get("low"), run.get("high")
     _require(kind in TYPES, "column type")
     _require(isinstance(values, list), "categories")
-    assert isinstance(kind, str) and isinstance(values, list)
     _require(
         all(isinstance(value, str | bool) or _is_finite(value) for value in values), "categories"
     )
@@ -103,7 +100,6 @@ def _load_column(run: dict[str, Any]) -> Column:
     else:
         _require(len(values) == (2 if kind == "bit" else 0), "categories")
     _require(_is_finite(low) and _is_finite(high), "range")
-    assert low is not None and high is not None
     _require(low <= high and (kind != "pixel" or high >= 1), "range")
     _require(kind != "bit" or {low, high} <= {0, 1}, "range")
     _require(decimals is None or (type(decimals) is int and 0 <= decimals <= 15), "decimals")
@@ -111,4 +107,4 @@ def _load_column(run: dict[str, Any]) -> Column:
 
 
 def _is_finite(value: Any) -> bool:
-    return type(value) in (int, float) and abs(value) < 1e300 and math.isfinite(value)
+    return type(value) in (int, float) and abs(value) < 1e300
