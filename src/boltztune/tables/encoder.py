@@ -260,7 +260,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         >>> encoded.n_gaps, encoded.filled([[0], [75.26], [0]])["kg"].tolist()
         (1, [70.5, 75.3, 82.0])
         """
-        return Encoded(self._state(), X, compact=True, warn_unseen=warn_unseen)
+        return Encoded(self._state(), X, warn_unseen=warn_unseen)
 
     def transform(self, X: TableLike) -> np.ndarray | sparse.csr_array | sparse.csr_matrix:
         """Return a table's visible units.
@@ -276,7 +276,10 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             float32 with NaN for gaps; uint8 for pure bits; sparse for sparse. It is
             float64 if a column has more digits than float32 holds.
         """
-        return Encoded(self._state(), X, compact=False, warn_unseen=True).units
+        encoded = Encoded(self._state(), X, warn_unseen=True)
+        if encoded.units.dtype == np.uint8 and self.graded_units.all():  # grey levels, as bytes
+            return encoded.units / np.float32(1 / encoded.scale)
+        return encoded.units
 
     def inverse_transform(self, Z: TableLike, *, tidy: bool = False) -> pd.DataFrame | np.ndarray:
         """Return units as the user's columns, with the likeliest value of each category.
@@ -425,19 +428,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     ) -> Self:
         """Return an encoder that changes no value, for a model that was trained without one.
 
-        Parameters
-        ----------
-        names : sequence
-            The columns' names, or their positions.
-        visible : str or sequence of str
-            The model's unit types.
-        passes_through : bool, default False
-            Take any number for any unit, as a model does that clips its input.
-
-        Returns
-        -------
-        TableEncoder
-            Fitted, with one column for each unit.
+        It has a column for each unit. With ``passes_through`` it takes any number for any unit,
+        as a model does that clips its input.
         """
         kinds = [visible] * len(names) if isinstance(visible, str) else visible
         fraction = Column("fraction")

@@ -1,7 +1,7 @@
 """Turning a later table's columns into units, with as few copies as possible."""
 
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +10,7 @@ from scipy import sparse
 
 from boltztune._errors import BoltztuneWarning, InputError
 from boltztune.tables.columns import as_numbers, holds_numbers, place_of
-from boltztune.tables.encoding.fitted import Span
+from boltztune.tables.encoding.fitted import FittedColumns, Span
 from boltztune.tables.matching import as_frame
 from boltztune.tables.parsing.cells import LARGEST_FLOAT32, as_text
 from boltztune.tables.parsing.names import as_flag, listing, quoted
@@ -26,59 +26,40 @@ class Units(NamedTuple):
 
 
 def encode_cells(
-    cells: Sequence[pd.Series],
-    spans: Sequence[Span],
-    threshold: float | None,
-    *,
-    dtype: type[np.floating],
-    compact: bool,
-    warn_unseen: bool,
+    cells: Sequence[pd.Series], spans: Sequence[Span], fitted: FittedColumns, warn_unseen: bool
 ) -> Units:
-    """Encode cleaned columns. Categories go one column at a time, and numbers as one block."""
-    n_rows = len(cells[0])
-    plain: dict[int, np.ndarray] = {}
-    indices: dict[int, np.ndarray] = {}
-    unseen: dict[int, np.ndarray] = {}
-    for at, (name, column, _) in enumerate(spans):
-        if column.is_plain and (column.type != "bit" or holds_numbers(cells[at])):
-            plain[at] = _narrowed(as_numbers(cells[at]))
+    """Encode cleaned columns. Numbers go as one block, and categories one column at a time."""
+    are_plain = [
+        column.is_plain and (column.type != "bit" or holds_numbers(own))
+        for own, (_, column, _) in zip(cells, spans, strict=True)
+    ]
+    if plain := np.flatnonzero(are_plain).tolist():
+        matrix = np.array([_narrowed(as_numbers(cells[at])) for at in plain]).T
+        own_spans = [spans[at] for at in plain]
+        block = encode_block(matrix, own_spans, fitted, warn_unseen, cells[0].index)
+        if all(are_plain):
+            return Units(np.ascontiguousarray(block.values), block.scale, block.unseen)
+
+    units: np.ndarray = np.zeros((len(cells[0]), fitted.n_units), dtype=fitted.unit_dtype)
+    unseen = np.zeros((len(units), len(spans)), dtype=bool)
+    if plain:
+        units[:, [span.units.start for span in own_spans]] = block.values
+        if block.unseen is not None:
+            unseen[:, plain] = block.unseen
+    for at, (name, column, own_units) in enumerate(spans):
+        if are_plain[at]:
             continue
-        indices[at] = column.find(cells[at])
-        unfound = indices[at] < 0
+        index = column.find(cells[at])
+        column.write_units(index, units[:, own_units])
+        unfound = index < 0
         unfound[unfound] = pd.notna(cells[at].to_numpy()[unfound])
         if unfound.any():
-            unseen[at] = unfound
+            unseen[:, at] = unfound
             if warn_unseen:
                 _warn_of_unseen(name, cells[at], unfound)
-    if plain:
-        block = encode_block(
-            np.array(list(plain.values())).T,
-            [spans[at] for at in plain],
-            threshold,
-            dtype=dtype,
-            alone=not indices,
-            compact=compact and not indices,
-            warn_unseen=warn_unseen,
-            index=cells[0].index,
-        )
-        if not indices:
-            return Units(np.ascontiguousarray(block.values), block.scale, block.unseen)
-        if block.unseen is not None:
-            unseen |= dict(zip(plain, block.unseen.T, strict=True))
-
-    units: np.ndarray = np.zeros((n_rows, spans[-1].units.stop), dtype=dtype)
-    if plain:
-        units[:, [spans[at].units.start for at in plain]] = block.values
-    for at, index in indices.items():
-        spans[at].column.write_units(index, units[:, spans[at].units])
     if all(span.column.type == "bit" for span in spans) and np.isin(units, (0, 1)).all():
         units = units.astype(np.uint8)
-    if not unseen:
-        return Units(units, 1.0, None)
-    mask = np.zeros((n_rows, len(spans)), dtype=bool)
-    for at, rows in unseen.items():
-        mask[:, at] = rows
-    return Units(units, 1.0, mask)
+    return Units(units, 1.0, unseen if unseen.any() else None)
 
 
 def _warn_of_unseen(name: Any, cells: pd.Series, unseen: np.ndarray) -> None:
@@ -90,33 +71,20 @@ def _warn_of_unseen(name: Any, cells: pd.Series, unseen: np.ndarray) -> None:
 
 
 def encode_block(
-    matrix: Any,
-    spans: Sequence[Span],
-    threshold: float | None,
-    *,
-    dtype: type[np.floating],
-    alone: bool,
-    compact: bool,
-    warn_unseen: bool,
-    index: pd.Index | None = None,
+    matrix: Any, spans: Sequence[Span], fitted: FittedColumns, warn_unseen: bool, index: Any = None
 ) -> Units:
-    """Encode a matrix of plain columns.
-
-    ``alone`` says that the table has no other columns. Only ``compact`` leaves a scale over.
-    """
-    names, columns, _ = zip(*spans, strict=True)
-    survey, rows = MatrixStats.of(matrix), range(matrix.shape[0]) if index is None else index
-    types = np.array([column.type for column in columns])
-    tops = np.array([column.scale for column in columns])
+    """Encode a matrix of plain columns. If bytes of pixels are the whole table, they stay bytes."""
+    dtype, threshold = fitted.unit_dtype, fitted.settings.get("threshold")
+    survey, alone = MatrixStats.of(matrix), len(spans) == len(fitted.spans)
+    types = np.array([span.column.type for span in spans])
+    tops = np.array([span.column.scale for span in spans])
     bounded = types != "real"
-    _check_finite(survey, lambda at: as_frame(matrix[:, [at]])[0].rename(names[at]).set_axis(rows))
+    _check_finite(matrix, survey, spans, index)
     stray = bounded & ((survey.lows < 0) | (survey.highs > tops))
     unseen = None
     if stray.any():
         matrix = matrix.astype(dtype)
-        unseen = _mend_strays(
-            matrix, stray, types == "bit", tops, names, alone and bounded.all(), warn_unseen
-        )
+        unseen = _mend_strays(matrix, spans, stray, alone and bounded.all(), warn_unseen)
     if 0 < survey.high <= 1 < tops.min() and np.prod(matrix.shape) >= 64:
         _warn(
             f"The pixels reach only {survey.high:g}, but training had 0 to {tops.min():g}. "
@@ -129,12 +97,13 @@ def encode_block(
     at = matrix.indices if is_sparse else slice(None)
     cut = (types != "real") & (types != "bit") & (threshold is not None)
     has_gaps = values.dtype.kind == "f" and values.size > 0 and np.isnan(values.min())
+    are_bytes = alone and not is_sparse and values.dtype == np.uint8
     scale = 1.0
     if threshold is not None and cut.all() and not has_gaps:
         units = (values > threshold).view(np.uint8)
     elif (types == "bit").all() and survey.is_whole and not has_gaps:
         units = values.astype(np.uint8, copy=False)
-    elif compact and values.dtype == np.uint8 and (types == "pixel").all() and not cut.any():
+    elif are_bytes and (types == "pixel").all() and not cut.any():
         units, scale = values, 1 / float(tops[0])
     else:
         units = values.astype(dtype)
@@ -143,9 +112,8 @@ def encode_block(
             np.copyto(units, values > threshold, where=cut[at] & ~np.isnan(units))
     if is_sparse:
         # Sparse bytes save little, and float32 is what sparse products take.
-        data = units.astype(dtype, copy=False) * dtype(scale)
+        data = units.astype(dtype, copy=False)
         units = type(matrix)((data, matrix.indices, matrix.indptr), shape=matrix.shape)
-        return Units(units, 1.0, None)
     return Units(units, scale, unseen)
 
 
@@ -155,10 +123,11 @@ def _narrowed(numbers: np.ndarray) -> np.ndarray:
     return numbers.astype(np.uint8) if fits else numbers
 
 
-def _check_finite(survey: MatrixStats, column_at: Callable[[int], pd.Series]) -> None:
+def _check_finite(matrix: Any, survey: MatrixStats, spans: Sequence[Span], index: Any) -> None:
     huge = (survey.lows < -LARGEST_FLOAT32) | (survey.highs > LARGEST_FLOAT32)
     if huge.any():
-        cells = column_at(int(huge.argmax()))
+        at = int(huge.argmax())
+        cells = pd.Series(as_frame(matrix[:, [at]])[0].to_numpy(), index, name=spans[at].name)
         position = int((cells.abs() > LARGEST_FLOAT32).argmax())
         value = float(cells.iloc[position])
         raise InputError(
@@ -168,23 +137,19 @@ def _check_finite(survey: MatrixStats, column_at: Callable[[int], pd.Series]) ->
 
 
 def _mend_strays(
-    matrix: Any,
-    stray: np.ndarray,
-    is_bit: np.ndarray,
-    tops: np.ndarray,
-    names: Sequence[Any],
-    whole_table: bool,
-    warn_unseen: bool,
+    matrix: Any, spans: Sequence[Span], stray: np.ndarray, whole_table: bool, warn_unseen: bool
 ) -> np.ndarray | None:
     """Clip a few values outside the range, or make them gaps in a bit. Many mean other data.
 
     This changes ``matrix``, and returns the mask of the new gaps.
     """
+    is_bit = np.array([span.column.type == "bit" for span in spans])
+    tops = np.array([span.column.scale for span in spans])
     is_sparse = sparse.issparse(matrix)
     values, at = (matrix.data, matrix.indices) if is_sparse else (matrix, slice(None))
     outside = stray[at] & ((values < 0) | (values > tops[at]))
     count = int(outside.sum())
-    where = listing(names[position] for position in np.flatnonzero(stray).tolist())
+    where = listing(spans[position].name for position in np.flatnonzero(stray).tolist())
     found = f"{count:,} values such as {values[outside][0]:g} in {where} lie outside"
     found += f" 0 to {tops[stray].max():g}, the range in training"
     if whole_table and count > max(4, 0.05 * values.size):

@@ -190,27 +190,19 @@ class Encoded(Matched):
         The cells that became gaps because training never saw their value, if there are any.
     """
 
-    def __init__(
-        self, fitted: FittedColumns, X: TableLike, *, compact: bool, warn_unseen: bool
-    ) -> None:
+    def __init__(self, fitted: FittedColumns, X: TableLike, *, warn_unseen: bool) -> None:
         super().__init__(fitted, X)
         spans = self.spans
         if fitted.passes_through:
             spans = [Span(span.name, ANY_NUMBER, span.units) for span in spans]
         columns = [span.column for span in spans]
-        threshold = fitted.settings.get("threshold")
-        how: dict[str, Any] = {
-            "dtype": fitted.unit_dtype,
-            "compact": compact,
-            "warn_unseen": warn_unseen,
-        }
         if not isinstance(self._table, pd.DataFrame) and all(x.is_plain for x in columns):
-            units = encode_block(self._block, spans, threshold, alone=True, **how)
+            units = encode_block(self._block, spans, fitted, warn_unseen)
         else:
             if "units" in fitted.settings:
                 found = matching.units_in(self._raw, columns)
                 matching.check_units(fitted.settings["units"], found, "The table")
-            units = encode_cells(self._cells, spans, threshold, **how)
+            units = encode_cells(self._cells, spans, fitted, warn_unseen)
         self.units, self.scale, self.unseen = units
 
 
