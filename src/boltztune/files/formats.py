@@ -6,7 +6,6 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from boltztune.files.binary import arrays, arrow, excel, matlab, ods, packages, stata
-from boltztune.files.options import ReadOptions
 from boltztune.files.source import InputFile, parsing
 from boltztune.files.text import alignments, arff, delimited, libopf, records, svmlight, web
 from boltztune.tables.table import Table
@@ -15,7 +14,7 @@ from boltztune.tables.table import Table
 class Format(NamedTuple):
     """``magic`` matches the first bytes of such a file, and ``opening`` the first of its text."""
 
-    read: Callable[[InputFile, ReadOptions], Table]
+    read: Callable[[InputFile], Table]
     suffixes: str = ""
     magic: bytes = b""
     opening: bytes = b""
@@ -64,7 +63,7 @@ _NOT_READ = {
 _OPENING_BYTES = 2**16
 
 
-def find_format(source: InputFile, options: ReadOptions) -> str:
+def find_format(source: InputFile) -> str:
     data = source.data
     if libopf.is_binary_libopf(data):
         return "libopf"
@@ -81,9 +80,9 @@ def find_format(source: InputFile, options: ReadOptions) -> str:
     named = _SUFFIXES.get(source.suffix)
     # Programs write text under the endings of spreadsheets, and MATLAB does with -ascii.
     if named in ("xls", "xlsx") or (named == "mat" and not matlab.is_binary(data)):
-        return _text_format(source, options, None) if _may_be_text(data) else named
+        return _text_format(source, None) if _may_be_text(data) else named
     is_binary = named is not None and (FORMATS[named].magic or named in ("npz", "ods", "libopf"))
-    return named if named and is_binary else _text_format(source, options, named)
+    return named if named and is_binary else _text_format(source, named)
 
 
 def _may_be_text(data: bytes) -> bool:
@@ -102,14 +101,14 @@ def _zipped_format(source: InputFile) -> str:
     raise source.error("a zip archive, but no xlsx, ODS or NPZ. Unpack it, or save it as CSV.")
 
 
-def _text_format(source: InputFile, options: ReadOptions, named: str | None) -> str:
-    if options.delimiter is not None and named in (None, "text"):
+def _text_format(source: InputFile, named: str | None) -> str:
+    if source.options.delimiter is not None and named in (None, "text"):
         return "text"
     opening = source.utf8[:_OPENING_BYTES].lstrip()
     for name, own in FORMATS.items():
         if own.opening and re.match(own.opening, opening, re.I):
             return name
-    if named is not None or options.header is not None:
+    if named is not None or source.options.header is not None:
         return named or "text"
     lines = [line for line in source.lines().readlines(2**20) if line.strip()]
     if alignments.is_fasta(lines):

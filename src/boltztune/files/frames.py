@@ -70,12 +70,11 @@ def labelled_table(
     source: InputFile,
     frame: pd.DataFrame,
     book: Codebook,
-    options: ReadOptions,
     patch: Patch | None = None,
     suffixes: tuple[str, ...] = (),
 ) -> Table:
     """Labels replace their codes, and declared codes are withheld. ``patch`` is handed codes."""
-    missing, frame = options.missing or (), frame.copy()
+    missing, frame = source.options.missing or (), frame.copy()
     for name, codes in book.codes.items():
         frame[name] = frame[name].mask(frame.index.isin(codes.index))
     worded = [x for x in book.labels if _relabel(source, frame, x, book, missing)]
@@ -101,7 +100,7 @@ def labelled_table(
         coded = [_as_codes(change, book.labels.get(change.name, {})) for change in changes]
         return patch(coded) if coded else source.data
 
-    table = frame_table(values, options, book.amounts)
+    table = frame_table(values, source.options, book.amounts)
     if table.layout is None:
         return table
     layout = Layout(cells, list(frame), patch=patch and patch_with_codes, suffixes=suffixes)

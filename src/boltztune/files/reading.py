@@ -125,8 +125,8 @@ def _read(path: Path, options: ReadOptions) -> Table:
         from boltztune.files.binary.images import read_images  # Pillow is slow to import
 
         return replace(read_images(path, options), name=path.resolve().name)
-    source = InputFile.open(path, options.encoding)
-    table = FORMATS[options.format or find_format(source, options)].read(source, options)
+    source = InputFile.open(path, options)
+    table = FORMATS[options.format or find_format(source)].read(source)
     return replace(table, name=path.name, notes=list(dict.fromkeys(source.notes)))
 
 

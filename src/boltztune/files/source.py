@@ -18,6 +18,7 @@ from typing import IO, Any
 from boltztune._errors import BoltztuneError, InputError
 from boltztune._limits import check_limit, limit
 from boltztune.files.decoding import find_encoding
+from boltztune.files.options import ReadOptions
 from boltztune.tables.parsing.names import find_names, listing, quoted
 
 _OPENERS: dict[bytes, Callable[..., Any]] = {
@@ -35,16 +36,16 @@ _NO_TEXT = "neither text nor a known binary format. Save it as CSV, or name its 
 
 @dataclass
 class InputFile:
-    """A file's content, and the notes that its reader adds to."""
+    """A file's content, how to read it, and the notes that its reader adds to."""
 
     path: Path
     data: bytes
     suffix: str
-    given_encoding: str | None = None
+    options: ReadOptions
     notes: list[str] = field(default_factory=list)
 
     @classmethod
-    def open(cls, path: Path, encoding: str | None = None) -> "InputFile":
+    def open(cls, path: Path, options: ReadOptions) -> "InputFile":
         """Read a file, and unpack it if it is gzip, bzip2, xz or a zip of one table."""
         data = path.read_bytes()
         name = Path(path.stem) if path.suffix.lower() in PACKED_SUFFIXES else path
@@ -61,7 +62,7 @@ class InputFile:
                     data, name = archive.read(members[0]), Path(members[0].filename)
         if not data:
             raise InputError(f"{path} is empty. Save or copy it again.")
-        return cls(path, data, name.suffix.lower(), encoding)
+        return cls(path, data, name.suffix.lower(), options)
 
     def stream(self) -> io.BytesIO:
         return io.BytesIO(self.data)
@@ -115,7 +116,7 @@ class InputFile:
 
     @cached_property
     def encoding(self) -> str:
-        if (found := find_encoding(self.data, self.given_encoding)) is None:
+        if (found := find_encoding(self.data, self.options.encoding)) is None:
             raise self.error(f"{_NO_TEXT} If it is text, name its --encoding, such as cp1251.")
         return found
 
@@ -123,7 +124,7 @@ class InputFile:
     def text(self) -> str:
         """Every character, also a byte-order mark, and a surrogate for each undecodable byte."""
         try:
-            errors = "strict" if self.given_encoding else "surrogateescape"
+            errors = "strict" if self.options.encoding else "surrogateescape"
             return self.data.decode(self.encoding, errors)
         except UnicodeDecodeError as error:
             line = self.data[: error.start].decode(self.encoding, "replace").count("\n") + 1
@@ -161,7 +162,7 @@ class InputFile:
         if n_undecoded:
             line = text.count("\n", 0, text.index("\ufffd")) + 1
             self.notes.append(f"Line {line} has a byte that is not {self.encoding}. Check it.")
-        if not (self.given_encoding or self.encoding.startswith("utf")):
+        if not (self.options.encoding or self.encoding.startswith("utf")):
             # Single letters, since a word might be from a title or a footnote.
             letters = Counter(re.findall(r"[^\x00-\x7f]", text[: 2**20])).most_common(6)
             self.notes.append(

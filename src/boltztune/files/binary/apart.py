@@ -47,5 +47,5 @@ def read_apart(source: InputFile, kind: str, library: str, function: str = "") -
 
 def iconv_name(source: InputFile) -> str | None:
     """Return the encoding that the user has named, as ReadStat knows it."""
-    name = source.given_encoding and codecs.lookup(source.given_encoding).name
+    name = source.options.encoding and codecs.lookup(source.options.encoding).name
     return name and name.replace("iso8859", "iso-8859").replace("_", "-")

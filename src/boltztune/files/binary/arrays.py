@@ -14,7 +14,6 @@ from scipy import sparse
 
 from boltztune._outputs import note_input
 from boltztune.files.binary.matlab import load_matlab
-from boltztune.files.options import ReadOptions
 from boltztune.files.source import InputFile, parsing
 from boltztune.tables.parsing.cells import as_text
 from boltztune.tables.parsing.names import listing, quoted
@@ -61,7 +60,7 @@ def array_table(source: InputFile, array: Any) -> Table:
     return Table(pd.DataFrame(rows.astype(str)) if rows.dtype.kind in "US" else rows, None, shape)
 
 
-def read_npy(source: InputFile, options: ReadOptions) -> Table:
+def read_npy(source: InputFile) -> Table:
     return array_table(source, _load_npy(source, source.stream(), len(source.data)))
 
 
@@ -87,7 +86,7 @@ def _load_npy(source: InputFile, stream: IO[bytes], size: int) -> np.ndarray:
         return np.lib.format.read_array(stream, allow_pickle=False)
 
 
-def read_npz(source: InputFile, options: ReadOptions) -> Table:
+def read_npz(source: InputFile) -> Table:
     """Read named arrays, or the sparse matrix that SciPy saves in the same container."""
     with parsing(source.path, "NPZ"), zipfile.ZipFile(source.stream()) as archive:
         members = [member for member in archive.infolist() if member.filename.endswith(".npy")]
@@ -100,31 +99,29 @@ def read_npz(source: InputFile, options: ReadOptions) -> Table:
         if {"format", "shape", "data"} <= arrays.keys():
             source.check_shape(*map(int, arrays["shape"]))
             return array_table(source, sparse.load_npz(source.stream()))
-    return _named_arrays(source, arrays, options)
+    return _named_arrays(source, arrays)
 
 
-def read_mat(source: InputFile, options: ReadOptions) -> Table:
-    arrays = load_matlab(source, options.key)
-    key = _feature_key(source, arrays, options.key)
+def read_mat(source: InputFile) -> Table:
+    arrays = load_matlab(source)
+    key = _feature_key(source, arrays)
     if arrays[key].ndim in (3, 4):
-        is_last = _is_stacked_last(source, arrays[key].shape, arrays, options)
+        is_last = _is_stacked_last(source, arrays[key].shape, arrays)
         arrays[key] = np.moveaxis(arrays[key], -1, 0) if is_last else arrays[key]
         source.notes.append(
             f"The images are stacked along the {'last' if is_last else 'first'} axis. "
             "If not, name their shape with --image-shape."
         )
-    table = _named_arrays(source, arrays, options)
+    table = _named_arrays(source, arrays)
     side = math.isqrt(table.values.shape[1])
     if table.image_shape is None and side >= 8 and side**2 == table.values.shape[1]:
         source.notes.append("Images that MATLAB flattened by column will appear transposed.")
     return table
 
 
-def _is_stacked_last(
-    source: InputFile, shape: tuple[int, ...], arrays: Mapping[str, Any], options: ReadOptions
-) -> bool:
+def _is_stacked_last(source: InputFile, shape: tuple[int, ...], arrays: Mapping[str, Any]) -> bool:
     """MATLAB stacks images along the last axis, and Python along the first. Weigh the evidence."""
-    wanted = options.image_shape or options.like.image_shape
+    wanted = source.options.image_shape or source.options.like.image_shape
     lengths = {max(x.shape) for x in arrays.values() if x.ndim == 2 and min(x.shape) == 1}
 
     def evidence(count: int, image: tuple[int, ...]) -> tuple[bool, ...]:
@@ -136,9 +133,10 @@ def _is_stacked_last(
     return last > first or (last == first and not is_from_scipy)
 
 
-def _named_arrays(source: InputFile, arrays: Mapping[str, Any], options: ReadOptions) -> Table:
+def _named_arrays(source: InputFile, arrays: Mapping[str, Any]) -> Table:
     """Choose the array of features, and the labels that go with it."""
-    key = _feature_key(source, arrays, options.key)
+    options = source.options
+    key = _feature_key(source, arrays)
     table = array_table(source, arrays[key])
     fitting = {
         name: labels
@@ -162,11 +160,11 @@ def _named_arrays(source: InputFile, arrays: Mapping[str, Any], options: ReadOpt
     return replace(table, labels=fitting[named[0]], label_name=named[0])
 
 
-def _feature_key(source: InputFile, arrays: Mapping[str, Any], key: str | None) -> str:
+def _feature_key(source: InputFile, arrays: Mapping[str, Any]) -> str:
     names = list(arrays)
     if not names:
         raise source.error("holds no array of numbers. Save the table as a plain matrix.")
-    if key is not None:
+    if (key := source.options.key) is not None:
         return names[source.find_key(key, names, "array")]
     matrices = [name for name in names if sum(side > 1 for side in arrays[name].shape) > 1]
     for likely in (names, [name for name in names if _DATA_NAME.fullmatch(name)], matrices):
@@ -190,15 +188,15 @@ def _as_labels(array: Any, n_rows: int) -> np.ndarray | None:
     return None
 
 
-def read_idx(source: InputFile, options: ReadOptions) -> Table:
+def read_idx(source: InputFile) -> Table:
     """Read MNIST's format, with the labels from the file beside it if there is one."""
     table = array_table(source, _load_idx(source))
     name = re.sub(r"images([-.])idx3", r"labels\1idx1", source.path.name)
     beside = source.path.with_name(name)
-    if beside == source.path or options.label is not None or not beside.is_file():
+    if beside == source.path or source.options.label is not None or not beside.is_file():
         return table
     note_input(beside)
-    labels = _as_labels(_load_idx(InputFile.open(beside)), len(table))
+    labels = _as_labels(_load_idx(InputFile.open(beside, source.options)), len(table))
     if labels is None:
         raise source.error(f"{name} does not hold one label per image. Replace or rename it.")
     source.notes.append(f"The labels are from {name}.")

@@ -19,7 +19,7 @@ from boltztune.tables.table import Table
 _FEATHER = (".feather", ".arrow")
 
 
-def read_parquet(source: InputFile, options: ReadOptions) -> Table:
+def read_parquet(source: InputFile) -> Table:
     import pyarrow.parquet as pq
 
     with parsing(source.path, "Parquet"):
@@ -31,17 +31,17 @@ def read_parquet(source: InputFile, options: ReadOptions) -> Table:
         size = max(stated, about.num_rows * about.num_columns)
         check_limit("unpacked_bytes", size, str(source.path))
         _check_nesting(source, [field.type for field in file.schema_arrow])
-        return _table(file.read(use_threads=False), options, pq.write_table, (".parquet",))
+        return _table(file.read(use_threads=False), source.options, pq.write_table, (".parquet",))
 
 
-def read_feather(source: InputFile, options: ReadOptions) -> Table:
+def read_feather(source: InputFile) -> Table:
     """Read Arrow's own format, as a file or as a stream."""
     with parsing(source.path, "Feather"):
         if source.data.startswith(b"FEA1"):
             from pyarrow import feather
 
             table = feather.read_table(pa.BufferReader(source.data))
-            return _table(table, options, _write_feather, _FEATHER)
+            return _table(table, source.options, _write_feather, _FEATHER)
         if source.data.startswith(b"ARROW1"):
             file = pa.ipc.open_file(source.data)
             stored = map(file.get_batch, range(file.num_record_batches))
@@ -56,7 +56,7 @@ def read_feather(source: InputFile, options: ReadOptions) -> Table:
             check_limit("unpacked_bytes", max(size, n_rows * batch.num_columns), str(source.path))
             batches.append(batch)
         return _table(
-            pa.Table.from_batches(batches, file.schema), options, _write_feather, _FEATHER
+            pa.Table.from_batches(batches, file.schema), source.options, _write_feather, _FEATHER
         )
 
 

@@ -8,8 +8,7 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
-from boltztune.files.grids.sheets import Sheet, choose_sheet, loaded, sheet_table
-from boltztune.files.options import ReadOptions
+from boltztune.files.grids.sheets import Sheet, load_sheet, sheet_table
 from boltztune.files.source import InputFile, parsing
 from boltztune.tables.table import Table
 
@@ -29,7 +28,7 @@ def _opening(source: InputFile) -> Iterator[None]:
         raise
 
 
-def read_xlsx(source: InputFile, options: ReadOptions) -> Table:
+def read_xlsx(source: InputFile) -> Table:
     import openpyxl
 
     from boltztune.files.binary.xlsx_cells import XlsxCells  # as slow to import
@@ -52,11 +51,11 @@ def read_xlsx(source: InputFile, options: ReadOptions) -> Table:
         with _opening(source):
             book = openpyxl.load_workbook(source.stream(), read_only=True, data_only=True)
         sheets = list(map(described, book.worksheets))
-        sheet = loaded(source, choose_sheet(source, sheets, options.key))
-    return sheet_table(source, sheet, options)
+        sheet = load_sheet(source, sheets)
+    return sheet_table(source, sheet)
 
 
-def read_xls(source: InputFile, options: ReadOptions) -> Table:
+def read_xls(source: InputFile) -> Table:
     import xlrd
 
     def value(cell: Any) -> Any:
@@ -81,5 +80,5 @@ def read_xls(source: InputFile, options: ReadOptions) -> Table:
             Sheet(x.name, not x.visibility, partial(rows, x), x.merged_cells.copy)
             for x in book.sheets()
         ]
-        sheet = loaded(source, choose_sheet(source, sheets, options.key))
-    return sheet_table(source, sheet, options)
+        sheet = load_sheet(source, sheets)
+    return sheet_table(source, sheet)

@@ -38,13 +38,13 @@ def is_binary(data: bytes) -> bool:
     return 0 in data[:4] or data[124:_HEADER_BYTES] in (b"\x00\x01IM", b"\x01\x00MI")
 
 
-def load_matlab(source: InputFile, key: str | None) -> dict[str, Any]:
+def load_matlab(source: InputFile) -> dict[str, Any]:
     """Return the file's real matrices, dense or sparse, and its character arrays."""
     from scipy.io import loadmat
 
     header = source.data[:_HEADER_BYTES]
     if header.startswith(b"MATLAB 7.3"):
-        return _without_objects(source, read_apart(source, "MAT 7.3", "h5py"), key)
+        return _without_objects(source, read_apart(source, "MAT 7.3", "h5py"))
     if header.startswith(b"# "):
         return _load_octave(source)
     with parsing(source.path, "MAT"), warnings.catch_warnings():
@@ -60,8 +60,9 @@ def load_matlab(source: InputFile, key: str | None) -> dict[str, Any]:
     return {name: array for name, array in arrays.items() if not name.startswith("__")}
 
 
-def _without_objects(source: InputFile, found: dict[str, Any], key: str | None) -> dict[str, Any]:
+def _without_objects(source: InputFile, found: dict[str, Any]) -> dict[str, Any]:
     """A table is most likely the data, so no other variable is read in its place unasked."""
+    key = source.options.key
     arrays = {name: x for name, x in found.items() if not isinstance(x, str)}
     for name in found.keys() - arrays.keys():
         if name == key or not arrays or (key is None and found[name].endswith("table")):

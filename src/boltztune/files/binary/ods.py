@@ -9,8 +9,7 @@ from itertools import pairwise
 from typing import Any
 
 from boltztune.files.binary.archives import member_xml, with_members
-from boltztune.files.grids.sheets import NewCell, Place, Sheet, choose_sheet, loaded, sheet_table
-from boltztune.files.options import ReadOptions
+from boltztune.files.grids.sheets import NewCell, Place, Sheet, load_sheet, sheet_table
 from boltztune.files.source import InputFile, parsing
 from boltztune.tables.parsing.cells import NOT_IN_XML, as_text
 from boltztune.tables.table import Table
@@ -23,7 +22,7 @@ _ROWS, _COLUMNS = f"{_TABLE}number-rows-repeated", f"{_TABLE}number-columns-repe
 _TYPE, _STYLE = f"{_OFFICE}value-type", f"{_TABLE}style-name"
 
 
-def read_ods(source: InputFile, options: ReadOptions) -> Table:
+def read_ods(source: InputFile) -> Table:
     from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
     def rows(title: str) -> Iterator[list[Any]]:
@@ -49,8 +48,8 @@ def read_ods(source: InputFile, options: ReadOptions) -> Table:
             )
             for number, (about, table) in enumerate(zip(book.sheets_metadata, tables, strict=True))
         ]
-        sheet = loaded(source, choose_sheet(source, sheets, options.key))
-    return sheet_table(source, sheet, options)
+        sheet = load_sheet(source, sheets)
+    return sheet_table(source, sheet)
 
 
 def _whole_if_possible(cell: Any) -> Any:

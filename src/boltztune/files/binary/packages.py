@@ -11,14 +11,13 @@ import pandas as pd
 
 from boltztune.files.binary.apart import iconv_name, read_apart
 from boltztune.files.frames import Codebook, labelled_table
-from boltztune.files.options import ReadOptions
 from boltztune.files.source import InputFile, parsing
 from boltztune.tables.layout import Change
 from boltztune.tables.parsing.cells import as_text, parse_number
 from boltztune.tables.table import Table
 
 
-def read_spss(source: InputFile, options: ReadOptions) -> Table:
+def read_spss(source: InputFile) -> Table:
     function = "read_sav" if source.data.startswith(b"$FL") else "read_por"
     frame, about = read_apart(source, "SPSS", "pyreadstat", function)
     codes = {name: _within(frame[name], own) for name, own in about["missing_ranges"].items()}
@@ -29,10 +28,10 @@ def read_spss(source: InputFile, options: ReadOptions) -> Table:
     book = Codebook(about["variable_value_labels"], codes, ordered, amounts)
     patch = partial(_patched, source, function)
     suffixes = (".sav", ".zsav") if source.data.startswith(b"$FL3") else (".sav",)
-    return labelled_table(source, frame, book, options, patch, suffixes)
+    return labelled_table(source, frame, book, patch, suffixes)
 
 
-def read_sas(source: InputFile, options: ReadOptions) -> Table:
+def read_sas(source: InputFile) -> Table:
     function = "read_xport" if source.data.startswith(b"HEADER RECORD") else "read_sas7bdat"
     if function == "read_xport" and len(source.data) % 80:
         raise source.error("this SAS transport file is cut off within a record. Copy it again.")
@@ -42,7 +41,7 @@ def read_sas(source: InputFile, options: ReadOptions) -> Table:
     for name, letters in about["missing_user_values"].items():
         codes[name] = "." + frame[name][frame[name].isin(letters)]
         frame[name] = frame[name].mask(frame[name].isin(letters)).infer_objects()
-    return labelled_table(source, frame, Codebook({}, codes), options)
+    return labelled_table(source, frame, Codebook({}, codes))
 
 
 def _within(cells: pd.Series, ranges: Sequence[dict[str, Any]]) -> pd.Series:

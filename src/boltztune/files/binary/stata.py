@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from boltztune.files.frames import Codebook, labelled_table
-from boltztune.files.options import ReadOptions
 from boltztune.files.source import InputFile, parsing
 from boltztune.tables.layout import Change
 from boltztune.tables.parsing.cells import as_text, parse_number
@@ -20,7 +19,7 @@ _FIRST_WITH_LETTERS = 113  # the format of Stata 8, which brought .a to .z
 _SPARED = 27  # the highest values of each type stand for . and .a to .z
 
 
-def read_stata(source: InputFile, options: ReadOptions) -> Table:
+def read_stata(source: InputFile) -> Table:
     with parsing(source.path, "Stata"), warnings.catch_warnings(action="ignore"):
         reader = _reader(source)
         frame = reader.read(convert_categoricals=False)
@@ -32,7 +31,7 @@ def read_stata(source: InputFile, options: ReadOptions) -> Table:
         codes = {x: _letters(stored[x], frame[x]) for x in frame if has_letters}
         book = Codebook(labels, {name: own for name, own in codes.items() if len(own)})
         patch = partial(_patched, source, reader, frame)
-        table = labelled_table(source, frame, book, options, patch, (".dta",))
+        table = labelled_table(source, frame, book, patch, (".dta",))
     for name, cells in stored.items():
         # A long string lies outside the rows, which leave no room for a new one.
         if cells.dtype.kind == "u" and (empty := (frame[name] == "").to_numpy()).any():
@@ -47,7 +46,7 @@ def _reader(source: InputFile) -> Any:
     class Reader(StataReader):
         def _set_encoding(self) -> None:
             super()._set_encoding()
-            self._encoding: str = source.given_encoding or self._encoding
+            self._encoding: str = source.options.encoding or self._encoding
 
     return Reader(source.stream())
 

@@ -14,7 +14,6 @@ from boltztune._errors import InputError
 from boltztune.files.grids.footers import MOST_NOTES, count_notes, summary_rows
 from boltztune.files.grids.headings import Row
 from boltztune.files.grids.outline import Outline
-from boltztune.files.options import ReadOptions
 from boltztune.files.source import InputFile
 from boltztune.tables.parsing.names import listing, made_unique
 
@@ -40,11 +39,7 @@ class Grid:
 
 
 def read_grid(
-    source: InputFile,
-    rows: Iterable[Row],
-    outline: Outline,
-    options: ReadOptions,
-    bulk: Bulk | None = None,
+    source: InputFile, rows: Iterable[Row], outline: Outline, bulk: Bulk | None = None
 ) -> Grid:
     """Read the rows from the outline's first line on, and check that they all have its width."""
     first, header, repeatable = outline.first_line, outline.header, outline.repeatable
@@ -57,14 +52,14 @@ def read_grid(
         data = _checked(source, _filled(rows, empty_lines), outline, misfits)
         data = _without_repeats(source, data, repeatable) if repeatable else data
         columns, lines = _transposed(source, data, outline.width)
-    columns, lines = _without_footing(source, columns, lines, empty_lines, options.skip_footer)
+    columns, lines = _without_footing(source, columns, lines, empty_lines)
     if misfits and min(misfits) <= lines[-1]:
         raise misfits[min(misfits)]
     if within := [line for line in empty_lines if lines[0] < line < lines[-1]]:
         source.notes.append(
             f"Skipped as empty: line {listing(within, 3)}. To keep such a row, write NA in it."
         )
-    return _named(source, columns, lines, header, options)
+    return _named(source, columns, lines, header)
 
 
 def _has_odd_rows(columns: Columns, header: list[str] | None) -> bool:
@@ -81,8 +76,9 @@ def _has_odd_rows(columns: Columns, header: list[str] | None) -> bool:
 
 
 def _without_footing(
-    source: InputFile, columns: Columns, lines: np.ndarray, empty: list[int], count: int | None
+    source: InputFile, columns: Columns, lines: np.ndarray, empty: list[int]
 ) -> tuple[Columns, np.ndarray]:
+    count = source.options.skip_footer
     if len(lines) <= (count or 0):
         raise source.error("no data rows are left. Check the file, and --skip-footer if given.")
     start, end, advice = 0, len(lines) - (count or 0), "--skip-footer 0 keeps every row."
@@ -160,16 +156,13 @@ def _transposed(
 
 
 def _named(
-    source: InputFile,
-    columns: list[pa.ChunkedArray],
-    lines: np.ndarray,
-    header: list[str] | None,
-    options: ReadOptions,
+    source: InputFile, columns: list[pa.ChunkedArray], lines: np.ndarray, header: list[str] | None
 ) -> Grid:
     """Name the columns, and drop what trailing separators leave behind."""
     places = list(range(len(columns)))
     if header is None:
-        while len(places) > max(1, len(options.like.names)) and _is_blank(columns[places[-1]]):
+        least = max(1, len(source.options.like.names))
+        while len(places) > least and _is_blank(columns[places[-1]]):
             places.pop()
         names: list[Any] = places
     else:

@@ -27,8 +27,9 @@ _INDEX_NAME = re.compile(r"|Unnamed: \d+(\.\d+)?")
 _CELLS_FOR_EVIDENCE, _COLUMNS_FOR_EVIDENCE = 10_000, 500
 
 
-def grid_table(source: InputFile, grid: Grid, options: ReadOptions, delimiter: str | None) -> Table:
+def grid_table(source: InputFile, grid: Grid, delimiter: str | None) -> Table:
     """Type the columns, and set apart the row names that pandas or R wrote."""
+    options = source.options
     marks = _marks(grid, options, delimiter)
     missing = options.missing or ()
     answers_of = _answers(grid, options)

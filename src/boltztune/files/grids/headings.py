@@ -77,8 +77,9 @@ def usual_length(lengths: Sequence[int]) -> tuple[int, int]:
     return length, count
 
 
-def find_top(source: InputFile, rows: Sequence[Row], options: ReadOptions) -> Top:
+def find_top(source: InputFile, rows: Sequence[Row]) -> Top:
     """Judge a sample of stripped rows from the top of the file."""
+    options = source.options
     if options.header is not False and (survey := _top_of_a_survey(rows)):
         return survey
     width, _ = usual_length([len(row.cells) for row in rows])

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from boltztune.files.grids.headings import SURVEY_FILLERS, Row, Top, find_top
-from boltztune.files.options import ReadOptions
 from boltztune.files.source import InputFile
 from boltztune.tables.parsing.cells import decimal_marks, unescaped
 from boltztune.tables.parsing.names import listing
@@ -23,10 +22,10 @@ class Outline:
     span: int
 
 
-def find_outline(source: InputFile, rows: Iterable[Row], options: ReadOptions) -> Outline:
+def find_outline(source: InputFile, rows: Iterable[Row]) -> Outline:
     sample: list[Row] = []
     for line, cells in rows:
-        if line > (options.skip_rows or 0) and any(map(str.strip, cells)):
+        if line > (source.options.skip_rows or 0) and any(map(str.strip, cells)):
             source.check_shape(1, len(cells))
             sample.append(Row(line, [cell.strip() for cell in cells]))
             is_large = len(sample) > 8 and len(sample) * len(cells) > _SAMPLE_CELLS
@@ -34,7 +33,7 @@ def find_outline(source: InputFile, rows: Iterable[Row], options: ReadOptions) -
                 break
     if not sample:
         raise source.error("no rows with values. Check the file, and --skip-rows if given.")
-    top = find_top(source, sample, options)
+    top = find_top(source, sample)
     header = None if top.header is None else _header_cells(source, sample, top)
     _note_top(source, sample, top, header)
     if top.start == len(sample):

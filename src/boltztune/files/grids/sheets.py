@@ -14,7 +14,6 @@ from boltztune.files.grids.grid import Grid, read_grid
 from boltztune.files.grids.grid_typing import grid_table
 from boltztune.files.grids.headings import Row
 from boltztune.files.grids.outline import find_outline
-from boltztune.files.options import ReadOptions
 from boltztune.files.source import InputFile
 from boltztune.tables.layout import Change, Layout
 from boltztune.tables.parsing.cells import as_text
@@ -45,9 +44,9 @@ class Sheet(NamedTuple):
     suffixes: tuple[str, ...] = ()
 
 
-def choose_sheet(source: InputFile, sheets: list[Sheet], key: str | None) -> Sheet:
-    """Return the one that ``key`` names, or else the first visible one that holds a table."""
-    if key is not None:
+def _chosen(source: InputFile, sheets: list[Sheet]) -> Sheet:
+    """Return the one that ``--key`` names, or else the first visible one that holds a table."""
+    if (key := source.options.key) is not None:
         return sheets[source.find_key(key, [sheet.title for sheet in sheets], "sheet")]
     if len(sheets) == 1:
         return sheets[0]
@@ -62,8 +61,9 @@ def choose_sheet(source: InputFile, sheets: list[Sheet], key: str | None) -> She
     return chosen
 
 
-def loaded(source: InputFile, sheet: Sheet) -> Sheet:
-    """Read a sheet's rows up to their last filled cell. A merged value holds for all its rows."""
+def load_sheet(source: InputFile, sheets: list[Sheet]) -> Sheet:
+    """Read one sheet's rows up to their last filled cell. A merged value holds for all its rows."""
+    sheet = _chosen(source, sheets)
     rows, width = [], 0
     for row in map(list, sheet.rows()):
         rows.append(_trimmed(row))
@@ -109,9 +109,7 @@ def _blank_formulas(source: InputFile, rows: list[list[Any]], places: Sequence[P
     )
 
 
-def sheet_table(
-    source: InputFile, sheet: Sheet, options: ReadOptions, *, is_text: bool = False
-) -> Table:
+def sheet_table(source: InputFile, sheet: Sheet, *, is_text: bool = False) -> Table:
     """Take the table from a sheet whose rows are lists."""
     raw: Any = sheet.rows()
     width = max(map(len, raw), default=0)
@@ -122,9 +120,9 @@ def sheet_table(
     def rows_from(first: int) -> Iterable[Row]:
         return (Row(at, list(map(_text, x))) for at, x in enumerate(raw[first - 1 :], first))
 
-    outline = find_outline(source, rows_from(1), options)
-    grid = read_grid(source, rows_from(outline.first_line), outline, options)
-    table = grid_table(source, grid, options, "\t" if is_text else None)
+    outline = find_outline(source, rows_from(1))
+    grid = read_grid(source, rows_from(outline.first_line), outline)
+    table = grid_table(source, grid, "\t" if is_text else None)
     if formulas := sheet.formulas():
         _withhold_formulas(table.values, grid, left, formulas)
     if is_text or table.layout is None:

@@ -14,7 +14,6 @@ import pandas as pd
 
 from boltztune._errors import InputError
 from boltztune._files import StrPath
-from boltztune.files.options import ReadOptions
 from boltztune.files.source import InputFile
 from boltztune.files.text.splicing import Splice, line_starts, spliced
 from boltztune.tables.alignments import GAP, SAME_FROM, alphabet_of, identity_weights
@@ -47,7 +46,7 @@ def is_fasta(lines: list[str]) -> bool:
     return bool(_ANNOTATION.match(lines[0], 1)) or not _FOREIGN.search(lines[1].strip("*\n"))
 
 
-def read_fasta(source: InputFile, options: ReadOptions) -> Table:
+def read_fasta(source: InputFile) -> Table:
     records: list[_Record] = []
     for number, start, first, rest in _lines(source):
         if first.startswith(">"):
@@ -62,10 +61,10 @@ def read_fasta(source: InputFile, options: ReadOptions) -> Table:
     records = [record for record in records if not _ANNOTATION.match(record.name)]
     if not records:
         raise source.error("the alignment has no sequences. Each starts with a line like >NAME.")
-    return _table(source, records, "", options, FASTA_SUFFIXES)
+    return _table(source, records, "", FASTA_SUFFIXES)
 
 
-def read_stockholm(source: InputFile, options: ReadOptions) -> Table:
+def read_stockholm(source: InputFile) -> Table:
     """A file may hold several families, each in blocks of columns."""
     families: dict[str, tuple[list[_Record], str]] = {}
     name, records, reference = "", dict[str, _Record](), ""
@@ -84,12 +83,14 @@ def read_stockholm(source: InputFile, options: ReadOptions) -> Table:
     if records or not families:
         raise source.error("the alignment does not end with //, so it is cut off. Copy it again.")
     names = list(families)
-    chosen = names[0 if options.key is None else source.find_key(options.key, names, "family")]
+    chosen = names[
+        0 if source.options.key is None else source.find_key(source.options.key, names, "family")
+    ]
     if len(names) > 1:
         source.note_choice(f"the family {quoted(chosen)}", len(names))
     if not families[chosen][0]:
         raise source.error("the alignment has no sequences. Check the file.")
-    return _table(source, *families[chosen], options, STOCKHOLM_SUFFIXES)
+    return _table(source, *families[chosen], STOCKHOLM_SUFFIXES)
 
 
 def _lines(source: InputFile) -> Iterator[tuple[int, int, str, slice]]:
@@ -108,11 +109,7 @@ def _letters(source: InputFile, line: int, start: int, end: int) -> tuple[int, i
 
 
 def _table(
-    source: InputFile,
-    records: list[_Record],
-    reference: str,
-    options: ReadOptions,
-    suffixes: tuple[str, ...],
+    source: InputFile, records: list[_Record], reference: str, suffixes: tuple[str, ...]
 ) -> Table:
     text = source.plain_text
     rows = ["".join("".join(text[a:b] for a, b in x.pieces).split()) for x in records]
@@ -133,7 +130,7 @@ def _table(
     values = _as_frame(codes)
     schema = {"not_missing": [GAP], "columns": dict.fromkeys(values, "categorical")}
     table = Table(values, row_names=names, schema=schema)
-    if options.keep_cells:
+    if source.options.keep_cells:
         if len(set(map(len, rows))) > 1:  # under another name, it would pass for unaligned
             suffixes = (".a3m", source.suffix)
         layout = Layout(
@@ -144,7 +141,9 @@ def _table(
             never_filled_with=GAP,
         )
         return replace(table, values=values.mask(are_unknown), layout=layout)
-    if not options.weights or options.like.names:  # rows for a trained model need none
+    if (
+        not source.options.weights or source.options.like.names
+    ):  # rows for a trained model need none
         return table
     weights = identity_weights(codes)
     source.notes.append(

@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 
 from boltztune.files.frames import frame_table
-from boltztune.files.options import ReadOptions
 from boltztune.files.source import InputFile, parsing
 from boltztune.files.text.splicing import Splice, spliced
 from boltztune.tables.layout import Change
@@ -31,7 +30,7 @@ _DENSE = re.compile(rf"(?:(?<=[,\r\n])[ \t]*|{_TAB}){_VALUE}")
 _SPARSE = re.compile(rf"[{{,]\s*(\d+)\s+{_VALUE}")
 
 
-def read_arff(source: InputFile, options: ReadOptions) -> Table:
+def read_arff(source: InputFile) -> Table:
     import arff
 
     text, weights = _without_weights(_with_plain_rows(source.lines().read()))
@@ -49,8 +48,8 @@ def read_arff(source: InputFile, options: ReadOptions) -> Table:
         frame = frame.astype(dtypes)
     amounts = [name for name, kind in dtypes.items() if kind is float]
     patch, suffixes = partial(_patched, source, kinds), (".arff", ".txt")
-    table = frame_table(frame, options, amounts, patch=patch, suffixes=suffixes)
-    if not (weights != 1).any() or not options.weights:
+    table = frame_table(frame, source.options, amounts, patch=patch, suffixes=suffixes)
+    if not (weights != 1).any() or not source.options.weights:
         return table
     source.notes.append("The rows count as their weights in braces say (--no-weights).")
     return replace(table, weights=weights)

@@ -11,7 +11,6 @@ from pyarrow import csv as arrow_csv
 
 from boltztune.files.grids.grid import Columns, read_grid
 from boltztune.files.grids.grid_typing import grid_table
-from boltztune.files.options import ReadOptions
 from boltztune.files.source import InputFile
 from boltztune.files.text.delimited_cells import DelimitedCells
 from boltztune.files.text.dialect import data_rows, sniff
@@ -20,12 +19,12 @@ from boltztune.tables.table import Table
 _LINE_END = re.compile(rb"\r\n?|\n")
 
 
-def read_delimited(source: InputFile, options: ReadOptions) -> Table:
+def read_delimited(source: InputFile) -> Table:
     """Read text whose cells are parted by commas, semicolons, tabs, bars or spaces."""
-    dialect = sniff(source, options)
+    dialect = sniff(source)
     bulk = partial(_split_at_once, source.utf8, dialect.delimiter)
-    grid = read_grid(source, data_rows(source, dialect), dialect.outline, options, bulk)
-    table = grid_table(source, grid, options, dialect.delimiter if dialect.is_usual else ",")
+    grid = read_grid(source, data_rows(source, dialect), dialect.outline, bulk)
+    table = grid_table(source, grid, dialect.delimiter if dialect.is_usual else ",")
     if table.layout is None:
         return table
     cells = DelimitedCells(source, dialect.delimiter, grid)

@@ -10,7 +10,6 @@ from typing import Any
 from boltztune._limits import check_limit, limit
 from boltztune.files.grids.headings import Row, usual_length
 from boltztune.files.grids.outline import Outline, find_outline
-from boltztune.files.options import ReadOptions
 from boltztune.files.source import InputFile
 from boltztune.tables.parsing.cells import GAPS, is_number
 
@@ -40,19 +39,19 @@ class Dialect:
         return len(self.delimiter) == 1 and self.delimiter != _ONE_COLUMN
 
 
-def sniff(source: InputFile, options: ReadOptions) -> Dialect:
+def sniff(source: InputFile) -> Dialect:
     lines = _bounded(source, source.lines(as_they_end=True))
     # Skipped lines become blank ones, which keeps the line numbers right.
-    head = ["\n" for _ in islice(lines, options.skip_rows or 0)]
+    head = ["\n" for _ in islice(lines, source.options.skip_rows or 0)]
     sample = _sample(lines)
     announced = re.fullmatch(r'"?sep=(.)"?\s*', sample[0]) if sample else None
     if announced:
         sample[0] = "\n"
-    delimiter = options.delimiter or (announced[1] if announced else _find_delimiter(sample))
+    delimiter = source.options.delimiter or (announced[1] if announced else _find_delimiter(sample))
     if delimiter != _ONE_COLUMN:
         source.notes.append(f"Text separated by {_NAMES.get(delimiter, repr(delimiter))}.")
     rows = _rows(source, chain(head, sample, lines), delimiter, first_line=1)
-    return Dialect(delimiter, find_outline(source, rows, options))
+    return Dialect(delimiter, find_outline(source, rows))
 
 
 def data_rows(source: InputFile, dialect: Dialect) -> Iterator[Row]:

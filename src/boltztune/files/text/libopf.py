@@ -6,7 +6,6 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from boltztune.files.options import ReadOptions
 from boltztune.files.source import InputFile, parsing
 from boltztune.tables.parsing.names import quoted
 from boltztune.tables.table import Table
@@ -44,10 +43,10 @@ def _has_counts(first: Sequence[str], second: Sequence[str]) -> bool:
     return len(first) == 3 and _is_whole(first) and int(first[2]) == len(second) - 2
 
 
-def read_libopf(source: InputFile, options: ReadOptions) -> Table:
+def read_libopf(source: InputFile) -> Table:
     is_binary = b"\0" in source.data[:4] and not source.data.startswith((b"\xff\xfe", b"\xfe\xff"))
     ids, labels, features = (
-        _binary(source) if is_binary or is_binary_libopf(source.data) else _text(source, options)
+        _binary(source) if is_binary or is_binary_libopf(source.data) else _text(source)
     )
     source.notes.append(
         "LibOPF: each row has an id, a label and then the features. "
@@ -68,7 +67,7 @@ def _binary(source: InputFile) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return words[:, 0].astype(np.int64), words[:, 1].astype(np.int64), features
 
 
-def _text(source: InputFile, options: ReadOptions) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _text(source: InputFile) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     lines = source.lines()
     numbered = [(number, line) for number, line in enumerate(lines, 1) if line.strip()]
     if not numbered:

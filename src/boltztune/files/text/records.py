@@ -10,7 +10,6 @@ import pandas as pd
 from boltztune._limits import check_limit
 from boltztune.files.frames import frame_table
 from boltztune.files.grids.sheets import NewCell, Place, Sheet, sheet_table
-from boltztune.files.options import ReadOptions
 from boltztune.files.source import InputFile, parsing
 from boltztune.files.text.json_values import Path, with_values
 from boltztune.files.text.splicing import spliced
@@ -25,7 +24,7 @@ _FENCE = re.compile("^```[^\r\n]*", re.M)  # of text that was copied from a web 
 Locate = Callable[[int, Any], Path]
 
 
-def read_json(source: InputFile, options: ReadOptions) -> Table:
+def read_json(source: InputFile) -> Table:
     """Read one document, or one for each row."""
     with parsing(source.path, "JSON"):
         text = _FENCE.sub(lambda fence: " " * len(fence[0]), source.plain_text)
@@ -33,7 +32,9 @@ def read_json(source: InputFile, options: ReadOptions) -> Table:
         _check_nesting(source, documents)
         is_one = len(documents) == 1 and not _is_a_row(documents[0])
         outer, content = (
-            _unwrapped(source, documents[0], options.key, (0,)) if is_one else ((), documents)
+            _unwrapped(source, documents[0], source.options.key, (0,))
+            if is_one
+            else ((), documents)
         )
         suffixes = (".json", ".txt") if is_one else (".jsonl", ".ndjson", ".json", ".txt")
 
@@ -44,7 +45,7 @@ def read_json(source: InputFile, options: ReadOptions) -> Table:
             )
 
         if isinstance(content, list) and not any(isinstance(row, dict) for row in content):
-            return sheet_table(source, _as_sheet(source, content, with_cells, suffixes), options)
+            return sheet_table(source, _as_sheet(source, content, with_cells, suffixes))
         frame, locate = _as_frame(source, content)
 
         def patch(changes: Sequence[Change]) -> bytes:
@@ -54,7 +55,7 @@ def read_json(source: InputFile, options: ReadOptions) -> Table:
                 for row, value in zip(rows.tolist(), values, strict=True)
             )
 
-        return frame_table(frame, options, patch=patch, suffixes=suffixes)
+        return frame_table(frame, source.options, patch=patch, suffixes=suffixes)
 
 
 def _as_sheet(source: InputFile, content: list[Any], with_cells: Any, suffixes: Any) -> Sheet:

@@ -9,7 +9,6 @@ from functools import partial
 import numpy as np
 from scipy import sparse
 
-from boltztune.files.options import ReadOptions
 from boltztune.files.source import InputFile, parsing
 from boltztune.files.text.splicing import Splice, spliced
 from boltztune.tables.answers import whole_table
@@ -34,7 +33,7 @@ def is_svmlight(lines: Sequence[str]) -> bool:
     return any(":" in row for row in rows) and pairs_only and all(map(_START.match, rows))
 
 
-def read_svmlight(source: InputFile, options: ReadOptions) -> Table:
+def read_svmlight(source: InputFile) -> Table:
     """Read labels and a CSR matrix, which is never made dense."""
     from sklearn.datasets import load_svmlight_file
 
@@ -50,7 +49,11 @@ def read_svmlight(source: InputFile, options: ReadOptions) -> Table:
     has_zero = bool((matrix.indices == 0).any())
     is_declared = re.search(r"^#.*indices are zero-based", text[:4096], re.M) is not None
     # A file need not use index 0, so a later one has to count as the training file did.
-    choices = (options.first_index, options.like.first_index, 0 if has_zero or is_declared else 1)
+    choices = (
+        source.options.first_index,
+        source.options.like.first_index,
+        0 if has_zero or is_declared else 1,
+    )
     first = next(choice for choice in choices if choice is not None)
     if first == 1 and has_zero:
         raise source.error(
@@ -64,7 +67,7 @@ def read_svmlight(source: InputFile, options: ReadOptions) -> Table:
         (matrix.data, matrix.indices - np.int32(first), matrix.indptr), shape
     )
     table = Table(values, labels, label_name="label", schema={"first_index": first})
-    if not options.keep_cells:
+    if not source.options.keep_cells:
         return table
     suffixes = (".svm", ".libsvm", ".svmlight", ".txt")
     layout = Layout(

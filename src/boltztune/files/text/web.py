@@ -4,13 +4,12 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from boltztune.files.grids.sheets import Sheet, choose_sheet, loaded, sheet_table
-from boltztune.files.options import ReadOptions
+from boltztune.files.grids.sheets import Sheet, load_sheet, sheet_table
 from boltztune.files.source import InputFile, parsing
 from boltztune.tables.table import Table
 
 
-def read_html(source: InputFile, options: ReadOptions) -> Table:
+def read_html(source: InputFile) -> Table:
     """A table is known by its id, or else by its number on the page."""
     from lxml import html
 
@@ -45,8 +44,8 @@ def read_html(source: InputFile, options: ReadOptions) -> Table:
                 "this is a web page or XML with no table, perhaps from a failed download. "
                 "Download it again, or save the table as CSV."
             )
-        sheet = loaded(source, choose_sheet(source, sheets, options.key))
-    return sheet_table(source, sheet, options, is_text=True)
+        sheet = load_sheet(source, sheets)
+    return sheet_table(source, sheet, is_text=True)
 
 
 def _span(given: str | None) -> int:
