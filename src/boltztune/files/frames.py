@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from boltztune.files.options import ReadOptions
 from boltztune.files.source import InputFile
 from boltztune.tables.column_counts import ColumnCounts
 from boltztune.tables.layout import Change, Layout, Patch
@@ -20,7 +19,6 @@ from boltztune.tables.typing.rules import repeats_a_few_values, rule_for
 
 def frame_table(
     frame: pd.DataFrame,
-    options: ReadOptions,
     amounts: Iterable[Any] = (),
     *,
     patch: Patch | None = None,
@@ -33,8 +31,6 @@ def frame_table(
     row_names = None if levels.columns.empty else levels.squeeze("columns")
     header = list(frame.columns)
     frame = frame.reset_index(drop=True).set_axis(made_unique(header), axis="columns")
-    if not options.keep_cells:
-        return Table(frame, row_names=row_names, schema=schema)
     levels = levels.drop(columns=frame.columns, errors="ignore")
     layout = Layout(
         lambda: pd.concat([levels, frame], axis="columns"),
@@ -100,11 +96,8 @@ def labelled_table(
         coded = [_as_codes(change, book.labels.get(change.name, {})) for change in changes]
         return patch(coded) if coded else source.data
 
-    table = frame_table(values, source.options, book.amounts)
-    if table.layout is None:
-        return table
     layout = Layout(cells, list(frame), patch=patch and patch_with_codes, suffixes=suffixes)
-    return replace(table, layout=layout)
+    return replace(frame_table(values, book.amounts), layout=layout)
 
 
 def _relabel(

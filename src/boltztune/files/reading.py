@@ -127,7 +127,8 @@ def _read(path: Path, options: ReadOptions) -> Table:
         return replace(read_images(path, options), name=path.resolve().name)
     source = InputFile.open(path, options)
     table = FORMATS[options.format or find_format(source)].read(source)
-    return replace(table, name=path.name, notes=list(dict.fromkeys(source.notes)))
+    layout = table.layout if options.keep_cells else None  # it holds on to the file's bytes
+    return replace(table, name=path.name, notes=list(dict.fromkeys(source.notes)), layout=layout)
 
 
 def finished(table: Table, options: ReadOptions, place: str) -> Table:

@@ -9,7 +9,6 @@ import pyarrow.compute as pc
 
 from boltztune._limits import check_limit
 from boltztune.files.frames import frame_table
-from boltztune.files.options import ReadOptions
 from boltztune.files.source import InputFile, parsing
 from boltztune.tables.layout import Change
 from boltztune.tables.matching import from_arrow
@@ -31,7 +30,7 @@ def read_parquet(source: InputFile) -> Table:
         size = max(stated, about.num_rows * about.num_columns)
         check_limit("unpacked_bytes", size, str(source.path))
         _check_nesting(source, [field.type for field in file.schema_arrow])
-        return _table(file.read(use_threads=False), source.options, pq.write_table, (".parquet",))
+        return _table(file.read(use_threads=False), pq.write_table, (".parquet",))
 
 
 def read_feather(source: InputFile) -> Table:
@@ -41,7 +40,7 @@ def read_feather(source: InputFile) -> Table:
             from pyarrow import feather
 
             table = feather.read_table(pa.BufferReader(source.data))
-            return _table(table, source.options, _write_feather, _FEATHER)
+            return _table(table, _write_feather, _FEATHER)
         if source.data.startswith(b"ARROW1"):
             file = pa.ipc.open_file(source.data)
             stored = map(file.get_batch, range(file.num_record_batches))
@@ -55,9 +54,7 @@ def read_feather(source: InputFile) -> Table:
             source.check_shape(n_rows, batch.num_columns)
             check_limit("unpacked_bytes", max(size, n_rows * batch.num_columns), str(source.path))
             batches.append(batch)
-        return _table(
-            pa.Table.from_batches(batches, file.schema), source.options, _write_feather, _FEATHER
-        )
+        return _table(pa.Table.from_batches(batches, file.schema), _write_feather, _FEATHER)
 
 
 def _check_nesting(source: InputFile, types: list[pa.DataType]) -> None:
@@ -66,7 +63,7 @@ def _check_nesting(source: InputFile, types: list[pa.DataType]) -> None:
         check_limit("nesting", depth := depth + 1, str(source.path))
 
 
-def _table(stored: pa.Table, options: ReadOptions, write: Any, suffixes: tuple[str, ...]) -> Table:
+def _table(stored: pa.Table, write: Any, suffixes: tuple[str, ...]) -> Table:
     stored.validate(full=True)
     frame = from_arrow(stored)
     about = stored.schema.pandas_metadata or {}
@@ -82,7 +79,7 @@ def _table(stored: pa.Table, options: ReadOptions, write: Any, suffixes: tuple[s
         write(table, written := pa.BufferOutputStream())
         return written.getvalue().to_pybytes()
 
-    return frame_table(frame, options, patch=patch, suffixes=suffixes)
+    return frame_table(frame, patch=patch, suffixes=suffixes)
 
 
 def _with_values(column: pa.ChunkedArray, rows: np.ndarray, values: np.ndarray) -> pa.Array:

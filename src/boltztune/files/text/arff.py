@@ -48,7 +48,7 @@ def read_arff(source: InputFile) -> Table:
         frame = frame.astype(dtypes)
     amounts = [name for name, kind in dtypes.items() if kind is float]
     patch, suffixes = partial(_patched, source, kinds), (".arff", ".txt")
-    table = frame_table(frame, source.options, amounts, patch=patch, suffixes=suffixes)
+    table = frame_table(frame, amounts, patch=patch, suffixes=suffixes)
     if not (weights != 1).any() or not source.options.weights:
         return table
     source.notes.append("The rows count as their weights in braces say (--no-weights).")

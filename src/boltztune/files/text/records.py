@@ -55,7 +55,7 @@ def read_json(source: InputFile) -> Table:
                 for row, value in zip(rows.tolist(), values, strict=True)
             )
 
-        return frame_table(frame, source.options, patch=patch, suffixes=suffixes)
+        return frame_table(frame, patch=patch, suffixes=suffixes)
 
 
 def _as_sheet(source: InputFile, content: list[Any], with_cells: Any, suffixes: Any) -> Sheet:

@@ -67,8 +67,6 @@ def read_svmlight(source: InputFile) -> Table:
         (matrix.data, matrix.indices - np.int32(first), matrix.indptr), shape
     )
     table = Table(values, labels, label_name="label", schema={"first_index": first})
-    if not source.options.keep_cells:
-        return table
     suffixes = (".svm", ".libsvm", ".svmlight", ".txt")
     layout = Layout(
         partial(whole_table, table), None, patch=partial(_patched, source, first), suffixes=suffixes
