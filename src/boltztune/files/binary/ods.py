@@ -2,14 +2,13 @@
 
 import copy
 import zipfile
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import partial
 from itertools import pairwise
 from typing import Any
 
 from boltztune.files.binary.archives import member_xml, with_members
-from boltztune.files.grids.sheets import NewCell, Place, Sheet, load_sheet, sheet_table
+from boltztune.files.grids.sheets import NewCells, Place, Sheet, load_sheet, sheet_table
 from boltztune.files.source import InputFile, parsing
 from boltztune.tables.parsing.cells import NOT_IN_XML, as_text
 from boltztune.tables.table import Table
@@ -101,14 +100,11 @@ def _formulas(table: Any) -> dict[Place, bool]:
     }
 
 
-def _patched(source: InputFile, number: int, new: Mapping[Place, NewCell]) -> bytes:
+def _patched(source: InputFile, number: int, new: NewCells) -> bytes:
     content = member_xml(source, _CONTENT)
-    by_row = defaultdict[int, dict[int, NewCell]](dict)
-    for (row, column), cell in new.items():
-        by_row[row][column] = cell
-    examples = {cell.like for cell in new.values() if cell.like is not None}
-    lines = _singled_out(_rows(_tables(content)[number]), _ROWS, by_row.keys() | examples)
-    for row, own in by_row.items():
+    examples = {cell.like for own in new.values() for cell in own.values() if cell.like is not None}
+    lines = _singled_out(_rows(_tables(content)[number]), _ROWS, new.keys() | examples)
+    for row, own in new.items():
         if (n_absent := max(own) + 1 - list(_cells(lines[row]))[-1][0].stop) > 0:
             lines[row].append(content.makeelement(f"{_TABLE}table-cell", {_COLUMNS: str(n_absent)}))
         for column, element in _singled_out(_cells(lines[row]), _COLUMNS, own).items():
@@ -153,9 +149,7 @@ def _write(cell: Any, value: Any, example: Mapping[str, str]) -> None:
     if _STYLE in example and _STYLE not in cell.attrib:
         cell.set(_STYLE, example[_STYLE])
     text = NOT_IN_XML.sub("\ufffd", value if isinstance(value, str) else as_text(value))
-    if isinstance(value, str):
-        cell.set(_TYPE, "string")
-    elif isinstance(value, bool):
+    if isinstance(value, bool):
         cell.attrib.update({_TYPE: "boolean", f"{_OFFICE}boolean-value": text.lower()})
     elif hasattr(value, "year"):
         cell.attrib.update({_TYPE: "date", f"{_OFFICE}date-value": value.isoformat()})

@@ -5,8 +5,7 @@ Saving through openpyxl would drop the formulas' stored values, text boxes and s
 
 import re
 import zipfile
-from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from datetime import date, datetime, time, timedelta
 from functools import cached_property
 from typing import Any
@@ -15,7 +14,7 @@ from openpyxl.utils import coordinate_to_tuple, get_column_letter, range_boundar
 from openpyxl.utils.datetime import to_excel
 
 from boltztune.files.binary.archives import member_xml, with_members
-from boltztune.files.grids.sheets import Merged, NewCell, Place
+from boltztune.files.grids.sheets import Merged, NewCells, Place
 from boltztune.files.source import InputFile
 from boltztune.tables.parsing.cells import NOT_IN_XML, as_text
 
@@ -54,14 +53,12 @@ class XlsxCells:
         are_stand_ins = is_asked and set(stored.values()) == {"0"}
         return {place: bool(value) and not are_stand_ins for place, value in stored.items()}
 
-    def patched(self, new: Mapping[Place, NewCell]) -> bytes:
+    def patched(self, new: NewCells) -> bytes:
         sheet = member_xml(self._source, self._member)
-        lines, by_row = dict(_rows(sheet)), defaultdict[int, dict[int, NewCell]](dict)
-        for (row, column), cell in new.items():
-            by_row[row][column] = cell
-        examples = {(cell.like, column) for (_, column), cell in new.items()}
-        known = {row: dict(_cells(lines[row])) for row, _ in examples if row is not None}
-        for row, own in by_row.items():
+        lines = dict(_rows(sheet))
+        examples = {cell.like for own in new.values() for cell in own.values()}
+        known = {row: dict(_cells(lines[row])) for row in examples if row is not None}
+        for row, own in new.items():
             cells = dict(_cells(lines[row]))
             for column, (value, like) in own.items():
                 cell = _cell_at(lines[row], cells, row, column)

@@ -32,6 +32,9 @@ class NewCell(NamedTuple):
     like: int | None
 
 
+NewCells = Mapping[int, Mapping[int, NewCell]]  # by row, and then by column
+
+
 class Sheet(NamedTuple):
     """``formulas`` tells for each whether it has been calculated."""
 
@@ -40,7 +43,7 @@ class Sheet(NamedTuple):
     rows: Callable[[], Iterable[Sequence[Any]]]
     merged: Callable[[], Merged] = tuple
     formulas: Callable[[], Mapping[Place, bool]] = dict
-    patch: Callable[[Mapping[Place, NewCell]], bytes] | None = None
+    patch: Callable[[NewCells], bytes] | None = None
     suffixes: tuple[str, ...] = ()
 
 
@@ -136,12 +139,12 @@ def sheet_table(source: InputFile, sheet: Sheet, *, is_text: bool = False) -> Ta
 
     def patch(changes: Sequence[Change]) -> bytes:
         assert sheet.patch is not None
-        new = {}
+        new: dict[int, dict[int, NewCell]] = {}
         for name, rows, values in changes:
             known = grid.lines[pd.notna(values_read[name]).to_numpy()]
             like, column = int(known[0]) - 1 if len(known) else None, grid.places[name] + left
             for line, value in zip(grid.lines[rows].tolist(), values, strict=True):
-                new[line - 1, column] = NewCell(value, like)
+                new.setdefault(line - 1, {})[column] = NewCell(value, like)
         return sheet.patch(new) if new else source.data
 
     values_read = table.values

@@ -2,14 +2,14 @@
 
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import pandas as pd
 
 from boltztune._limits import check_limit
 from boltztune.files.frames import frame_table
-from boltztune.files.grids.sheets import NewCell, Place, Sheet, sheet_table
+from boltztune.files.grids.sheets import NewCells, Sheet, sheet_table
 from boltztune.files.source import InputFile, parsing
 from boltztune.files.text.json_values import Path, with_values
 from boltztune.files.text.splicing import spliced
@@ -62,9 +62,12 @@ def _as_sheet(source: InputFile, content: list[Any], with_cells: Any, suffixes: 
     rows = [row if isinstance(row, list) else [row] for row in content]
     source.check_cells(len(rows), max(map(len, rows), default=0))
 
-    def patch(new: Mapping[Place, NewCell]) -> bytes:
-        paths = (place if isinstance(content[place[0]], list) else place[:1] for place in new)
-        return with_cells(zip(paths, (cell.value for cell in new.values()), strict=True))
+    def patch(new: NewCells) -> bytes:
+        return with_cells(
+            ((row, column) if isinstance(content[row], list) else (row,), cell.value)
+            for row, own in new.items()
+            for column, cell in own.items()
+        )
 
     cells = [["NA" if cell is None else cell for cell in row] for row in rows]
     return Sheet("", True, lambda: cells, patch=patch, suffixes=suffixes)
