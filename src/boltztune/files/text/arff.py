@@ -33,7 +33,7 @@ _SPARSE = re.compile(rf"[{{,]\s*(\d+)\s+{_VALUE}")
 def read_arff(source: InputFile) -> Table:
     import arff
 
-    text, weights = _without_weights(_with_plain_rows(source.lines().read()))
+    text, weights = _with_plain_rows(source.lines().read())
     text, n_declared = _DECLARATION.subn(_as_the_library_takes_it, text)
     source.check_cells(text.count("\n") - n_declared, n_declared - 1)  # sparse rows are filled in
     with parsing(source.path, "ARFF"):
@@ -55,32 +55,25 @@ def read_arff(source: InputFile) -> Table:
     return replace(table, weights=weights)
 
 
-def _data_lines(text: str) -> list[re.Match[str]]:
-    heading = _DATA.search(text)
-    return list(_ROW.finditer(text, heading.end())) if heading else []
+def _data_start(text: str) -> int:
+    return heading.end() if (heading := _DATA.search(text)) else len(text)
 
 
-def _with_plain_rows(text: str) -> str:
-    """The library takes neither tabs between values nor a comment behind them."""
-    start = heading.end() if (heading := _DATA.search(text)) else len(text)
-    return text[:start] + _UNUSUAL.sub(lambda found: found[1] or "," * bool(found[2]), text[start:])
-
-
-def _without_weights(text: str) -> tuple[str, np.ndarray]:
-    """The library does not know a last value in braces."""
-    found = [_WEIGHT.search(line[1]) for line in _data_lines(text)]
+def _with_plain_rows(text: str) -> tuple[str, np.ndarray]:
+    """The library takes no tabs between values, and no comment or weight in braces behind them."""
+    start = _data_start(text)
+    rows = _UNUSUAL.sub(lambda found: found[1] or "," * bool(found[2]), text[start:])
+    found = [_WEIGHT.search(line) for line in _ROW.findall(rows)]
     weights = np.array([float(own[1]) if own else 1.0 for own in found])
-    if not any(found):
-        return text, weights
-    head, data = text[: (start := _data_lines(text)[0].start())], text[start:]
-    return head + _WEIGHT.sub("", data), weights
+    return text[:start] + (_WEIGHT.sub("", rows) if any(found) else rows), weights
 
 
 def _patched(source: InputFile, kinds: dict[str, Any], changes: Sequence[Change]) -> bytes:
     import arff
 
     text, splices = source.plain_text, []
-    lines, places = _data_lines(text), {name: at for at, name in enumerate(kinds)}
+    lines = list(_ROW.finditer(text, _data_start(text)))
+    places = {name: at for at, name in enumerate(kinds)}
     for name, rows, values in changes:
         for row, value in zip(rows.tolist(), map(as_text, values), strict=True):
             if not _can_hold(kinds[name], value):
