@@ -1,6 +1,5 @@
 """How a table is understood, as plain values for ``boltztune inspect``."""
 
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -46,19 +45,13 @@ def inspect(
     (1797, 'pixel')
     """
     with guarded("inspect", [data, options.get("schema")], force=force):
-        return _inspect(data, write_schema, options)
-
-
-def _inspect(
-    data: StrPath, write_schema: StrPath | None, options: Mapping[str, Any]
-) -> dict[str, Any]:
-    if write_schema is not None:
-        check_output(write_schema)
-        check_writable(Path(write_schema).parent)
-    table = load_data(data, **options).train
-    encoder = table.encoder().fit(table.values)
-    if write_schema is not None:
-        schema.write_schema(encoder.schema_, write_schema)
+        if write_schema is not None:
+            check_output(write_schema)
+            check_writable(Path(write_schema).parent)
+        table = load_data(data, **options).train
+        encoder = table.encoder().fit(table.values)
+        if write_schema is not None:
+            schema.write_schema(encoder.schema_, write_schema)
     return _summarise(table, encoder)
 
 

@@ -15,8 +15,6 @@ from boltztune.tables.matching import from_arrow
 from boltztune.tables.parsing.names import made_unique
 from boltztune.tables.table import Table
 
-_FEATHER = (".feather", ".arrow")
-
 
 def read_parquet(source: InputFile) -> Table:
     import pyarrow.parquet as pq
@@ -39,9 +37,8 @@ def read_feather(source: InputFile) -> Table:
         if source.data.startswith(b"FEA1"):
             from pyarrow import feather
 
-            table = feather.read_table(pa.BufferReader(source.data))
-            return _table(table, _write_feather, _FEATHER)
-        if source.data.startswith(b"ARROW1"):
+            stored = file = feather.read_table(pa.BufferReader(source.data)).to_reader()
+        elif source.data.startswith(b"ARROW1"):
             file = pa.ipc.open_file(source.data)
             stored = map(file.get_batch, range(file.num_record_batches))
         else:
@@ -54,7 +51,8 @@ def read_feather(source: InputFile) -> Table:
             source.check_shape(n_rows, batch.num_columns)
             check_limit("unpacked_bytes", max(size, n_rows * batch.num_columns), str(source.path))
             batches.append(batch)
-        return _table(pa.Table.from_batches(batches, file.schema), _write_feather, _FEATHER)
+        table = pa.Table.from_batches(batches, file.schema)
+        return _table(table, _write_feather, (".feather", ".arrow"))
 
 
 def _check_nesting(source: InputFile, types: list[pa.DataType]) -> None:
