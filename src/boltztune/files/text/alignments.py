@@ -82,10 +82,8 @@ def read_stockholm(source: InputFile) -> Table:
             record.pieces.append(_letters(source, number, rest.start, rest.stop))
     if records or not families:
         raise source.error("the alignment does not end with //, so it is cut off. Copy it again.")
-    names = list(families)
-    chosen = names[
-        0 if source.options.key is None else source.find_key(source.options.key, names, "family")
-    ]
+    names, key = list(families), source.options.key
+    chosen = names[0 if key is None else source.find_key(key, names, "family")]
     if len(names) > 1:
         source.note_choice(f"the family {quoted(chosen)}", len(names))
     if not families[chosen][0]:
@@ -111,7 +109,7 @@ def _letters(source: InputFile, line: int, start: int, end: int) -> tuple[int, i
 def _table(
     source: InputFile, records: list[_Record], reference: str, suffixes: tuple[str, ...]
 ) -> Table:
-    text = source.plain_text
+    text, options = source.plain_text, source.options
     rows = ["".join("".join(text[a:b] for a, b in x.pieces).split()) for x in records]
     letters = [np.frombuffer(row.encode(), np.uint8) for row in rows]
     sites = _sites(source, letters, reference)
@@ -130,7 +128,7 @@ def _table(
     values = _as_frame(codes)
     schema = {"not_missing": [GAP], "columns": dict.fromkeys(values, "categorical")}
     table = Table(values, row_names=names, schema=schema)
-    if source.options.keep_cells:
+    if options.keep_cells:
         if len(set(map(len, rows))) > 1:  # under another name, it would pass for unaligned
             suffixes = (".a3m", source.suffix)
         layout = Layout(
@@ -141,9 +139,7 @@ def _table(
             never_filled_with=GAP,
         )
         return replace(table, values=values.mask(are_unknown), layout=layout)
-    if (
-        not source.options.weights or source.options.like.names
-    ):  # rows for a trained model need none
+    if not options.weights or options.like.names:  # rows for a trained model need none
         return table
     weights = identity_weights(codes)
     source.notes.append(

@@ -31,11 +31,8 @@ def read_json(source: InputFile) -> Table:
         starts, documents = map(list, zip(*_documents(source, text), strict=True))
         _check_nesting(source, documents)
         is_one = len(documents) == 1 and not _is_a_row(documents[0])
-        outer, content = (
-            _unwrapped(source, documents[0], source.options.key, (0,))
-            if is_one
-            else ((), documents)
-        )
+        key = source.options.key
+        outer, content = _unwrapped(source, documents[0], key, (0,)) if is_one else ((), documents)
         suffixes = (".json", ".txt") if is_one else (".jsonl", ".ndjson", ".json", ".txt")
 
         def with_cells(cells: Iterable[tuple[Path, Any]]) -> bytes:

@@ -37,7 +37,7 @@ def read_svmlight(source: InputFile) -> Table:
     """Read labels and a CSR matrix, which is never made dense."""
     from sklearn.datasets import load_svmlight_file
 
-    text = source.lines().read()
+    text, options = source.lines().read(), source.options
     has_several = re.search(r"^[^\s#:]*,|^[ \t]*\d+:", text, re.M) is not None
     with parsing(source.path, "svmlight"):
         matrix, labels = load_svmlight_file(
@@ -49,11 +49,7 @@ def read_svmlight(source: InputFile) -> Table:
     has_zero = bool((matrix.indices == 0).any())
     is_declared = re.search(r"^#.*indices are zero-based", text[:4096], re.M) is not None
     # A file need not use index 0, so a later one has to count as the training file did.
-    choices = (
-        source.options.first_index,
-        source.options.like.first_index,
-        0 if has_zero or is_declared else 1,
-    )
+    choices = (options.first_index, options.like.first_index, 0 if has_zero or is_declared else 1)
     first = next(choice for choice in choices if choice is not None)
     if first == 1 and has_zero:
         raise source.error(
