@@ -125,9 +125,10 @@ def _read(path: Path, options: ReadOptions) -> Table:
         from boltztune.files.binary.images import read_images  # Pillow is slow to import
 
         return replace(read_images(path, options), name=path.resolve().name)
-    source = InputFile.open(path, options.encoding)
-    table = FORMATS[options.format or find_format(source, options)].read(source, options)
-    return replace(table, name=path.name, notes=list(dict.fromkeys(source.notes)))
+    source = InputFile.open(path, options)
+    table = FORMATS[options.format or find_format(source)].read(source)
+    layout = table.layout if options.keep_cells else None  # it holds on to the file's bytes
+    return replace(table, name=path.name, notes=list(dict.fromkeys(source.notes)), layout=layout)
 
 
 def finished(table: Table, options: ReadOptions, place: str) -> Table:

@@ -14,7 +14,6 @@ from boltztune.files.grids.grid import Grid, read_grid
 from boltztune.files.grids.grid_typing import grid_table
 from boltztune.files.grids.headings import Row
 from boltztune.files.grids.outline import find_outline
-from boltztune.files.options import ReadOptions
 from boltztune.files.source import InputFile
 from boltztune.tables.layout import Change, Layout
 from boltztune.tables.parsing.cells import as_text
@@ -33,6 +32,9 @@ class NewCell(NamedTuple):
     like: int | None
 
 
+NewCells = Mapping[int, Mapping[int, NewCell]]  # by row, and then by column
+
+
 class Sheet(NamedTuple):
     """``formulas`` tells for each whether it has been calculated."""
 
@@ -41,13 +43,13 @@ class Sheet(NamedTuple):
     rows: Callable[[], Iterable[Sequence[Any]]]
     merged: Callable[[], Merged] = tuple
     formulas: Callable[[], Mapping[Place, bool]] = dict
-    patch: Callable[[Mapping[Place, NewCell]], bytes] | None = None
+    patch: Callable[[NewCells], bytes] | None = None
     suffixes: tuple[str, ...] = ()
 
 
-def choose_sheet(source: InputFile, sheets: list[Sheet], key: str | None) -> Sheet:
-    """Return the one that ``key`` names, or else the first visible one that holds a table."""
-    if key is not None:
+def _chosen(source: InputFile, sheets: list[Sheet]) -> Sheet:
+    """Return the one that ``--key`` names, or else the first visible one that holds a table."""
+    if (key := source.options.key) is not None:
         return sheets[source.find_key(key, [sheet.title for sheet in sheets], "sheet")]
     if len(sheets) == 1:
         return sheets[0]
@@ -62,8 +64,9 @@ def choose_sheet(source: InputFile, sheets: list[Sheet], key: str | None) -> She
     return chosen
 
 
-def loaded(source: InputFile, sheet: Sheet) -> Sheet:
-    """Read a sheet's rows up to their last filled cell. A merged value holds for all its rows."""
+def load_sheet(source: InputFile, sheets: list[Sheet]) -> Sheet:
+    """Read one sheet's rows up to their last filled cell. A merged value holds for all its rows."""
+    sheet = _chosen(source, sheets)
     rows, width = [], 0
     for row in map(list, sheet.rows()):
         rows.append(_trimmed(row))
@@ -109,9 +112,7 @@ def _blank_formulas(source: InputFile, rows: list[list[Any]], places: Sequence[P
     )
 
 
-def sheet_table(
-    source: InputFile, sheet: Sheet, options: ReadOptions, *, is_text: bool = False
-) -> Table:
+def sheet_table(source: InputFile, sheet: Sheet, *, is_text: bool = False) -> Table:
     """Take the table from a sheet whose rows are lists."""
     raw: Any = sheet.rows()
     width = max(map(len, raw), default=0)
@@ -122,9 +123,9 @@ def sheet_table(
     def rows_from(first: int) -> Iterable[Row]:
         return (Row(at, list(map(_text, x))) for at, x in enumerate(raw[first - 1 :], first))
 
-    outline = find_outline(source, rows_from(1), options)
-    grid = read_grid(source, rows_from(outline.first_line), outline, options)
-    table = grid_table(source, grid, options, "\t" if is_text else None)
+    outline = find_outline(source, rows_from(1))
+    grid = read_grid(source, rows_from(outline.first_line), outline)
+    table = grid_table(source, grid, "\t" if is_text else None)
     if formulas := sheet.formulas():
         _withhold_formulas(table.values, grid, left, formulas)
     if is_text or table.layout is None:
@@ -138,12 +139,12 @@ def sheet_table(
 
     def patch(changes: Sequence[Change]) -> bytes:
         assert sheet.patch is not None
-        new = {}
+        new: dict[int, dict[int, NewCell]] = {}
         for name, rows, values in changes:
             known = grid.lines[pd.notna(values_read[name]).to_numpy()]
             like, column = int(known[0]) - 1 if len(known) else None, grid.places[name] + left
             for line, value in zip(grid.lines[rows].tolist(), values, strict=True):
-                new[line - 1, column] = NewCell(value, like)
+                new.setdefault(line - 1, {})[column] = NewCell(value, like)
         return sheet.patch(new) if new else source.data
 
     values_read = table.values

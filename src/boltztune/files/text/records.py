@@ -2,15 +2,14 @@
 
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import pandas as pd
 
 from boltztune._limits import check_limit
 from boltztune.files.frames import frame_table
-from boltztune.files.grids.sheets import NewCell, Place, Sheet, sheet_table
-from boltztune.files.options import ReadOptions
+from boltztune.files.grids.sheets import NewCells, Sheet, sheet_table
 from boltztune.files.source import InputFile, parsing
 from boltztune.files.text.json_values import Path, with_values
 from boltztune.files.text.splicing import spliced
@@ -25,16 +24,15 @@ _FENCE = re.compile("^```[^\r\n]*", re.M)  # of text that was copied from a web 
 Locate = Callable[[int, Any], Path]
 
 
-def read_json(source: InputFile, options: ReadOptions) -> Table:
+def read_json(source: InputFile) -> Table:
     """Read one document, or one for each row."""
     with parsing(source.path, "JSON"):
         text = _FENCE.sub(lambda fence: " " * len(fence[0]), source.plain_text)
         starts, documents = map(list, zip(*_documents(source, text), strict=True))
         _check_nesting(source, documents)
         is_one = len(documents) == 1 and not _is_a_row(documents[0])
-        outer, content = (
-            _unwrapped(source, documents[0], options.key, (0,)) if is_one else ((), documents)
-        )
+        key = source.options.key
+        outer, content = _unwrapped(source, documents[0], key, (0,)) if is_one else ((), documents)
         suffixes = (".json", ".txt") if is_one else (".jsonl", ".ndjson", ".json", ".txt")
 
         def with_cells(cells: Iterable[tuple[Path, Any]]) -> bytes:
@@ -44,7 +42,7 @@ def read_json(source: InputFile, options: ReadOptions) -> Table:
             )
 
         if isinstance(content, list) and not any(isinstance(row, dict) for row in content):
-            return sheet_table(source, _as_sheet(source, content, with_cells, suffixes), options)
+            return sheet_table(source, _as_sheet(source, content, with_cells, suffixes))
         frame, locate = _as_frame(source, content)
 
         def patch(changes: Sequence[Change]) -> bytes:
@@ -54,16 +52,19 @@ def read_json(source: InputFile, options: ReadOptions) -> Table:
                 for row, value in zip(rows.tolist(), values, strict=True)
             )
 
-        return frame_table(frame, options, patch=patch, suffixes=suffixes)
+        return frame_table(frame, patch=patch, suffixes=suffixes)
 
 
 def _as_sheet(source: InputFile, content: list[Any], with_cells: Any, suffixes: Any) -> Sheet:
     rows = [row if isinstance(row, list) else [row] for row in content]
     source.check_cells(len(rows), max(map(len, rows), default=0))
 
-    def patch(new: Mapping[Place, NewCell]) -> bytes:
-        paths = (place if isinstance(content[place[0]], list) else place[:1] for place in new)
-        return with_cells(zip(paths, (cell.value for cell in new.values()), strict=True))
+    def patch(new: NewCells) -> bytes:
+        return with_cells(
+            ((row, column) if isinstance(content[row], list) else (row,), cell.value)
+            for row, own in new.items()
+            for column, cell in own.items()
+        )
 
     cells = [["NA" if cell is None else cell for cell in row] for row in rows]
     return Sheet("", True, lambda: cells, patch=patch, suffixes=suffixes)

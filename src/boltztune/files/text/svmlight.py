@@ -9,7 +9,6 @@ from functools import partial
 import numpy as np
 from scipy import sparse
 
-from boltztune.files.options import ReadOptions
 from boltztune.files.source import InputFile, parsing
 from boltztune.files.text.splicing import Splice, spliced
 from boltztune.tables.answers import whole_table
@@ -34,11 +33,11 @@ def is_svmlight(lines: Sequence[str]) -> bool:
     return any(":" in row for row in rows) and pairs_only and all(map(_START.match, rows))
 
 
-def read_svmlight(source: InputFile, options: ReadOptions) -> Table:
+def read_svmlight(source: InputFile) -> Table:
     """Read labels and a CSR matrix, which is never made dense."""
     from sklearn.datasets import load_svmlight_file
 
-    text = source.lines().read()
+    text, options = source.lines().read(), source.options
     has_several = re.search(r"^[^\s#:]*,|^[ \t]*\d+:", text, re.M) is not None
     with parsing(source.path, "svmlight"):
         matrix, labels = load_svmlight_file(
@@ -64,8 +63,6 @@ def read_svmlight(source: InputFile, options: ReadOptions) -> Table:
         (matrix.data, matrix.indices - np.int32(first), matrix.indptr), shape
     )
     table = Table(values, labels, label_name="label", schema={"first_index": first})
-    if not options.keep_cells:
-        return table
     suffixes = (".svm", ".libsvm", ".svmlight", ".txt")
     layout = Layout(
         partial(whole_table, table), None, patch=partial(_patched, source, first), suffixes=suffixes
