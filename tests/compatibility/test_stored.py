@@ -42,10 +42,27 @@ def test_a_finished_tune_is_read(folder):
     assert "survey" in bt.write_report(folder / "study").read_text("utf-8")
 
 
-def test_a_study_is_extended_and_keeps_its_results(folder):
-    results = release.compare(folder, runs=3).results
-    assert len(results) == 6
-    assert results.query("run <= 2")["test_score"].tolist() == expected(folder, "study")
+def test_a_study_of_a_table_is_read_unchanged_and_takes_no_unlike_searches(folder):
+    before = (folder / "study" / "study.sqlite").read_bytes()
+    results = release.compare(folder, runs=2).results
+    assert results["test_score"].tolist() == expected(folder, "study")
+    with pytest.raises(bt.InputError, match="other units"):
+        release.compare(folder, runs=3)
+    assert (folder / "study" / "study.sqlite").read_bytes() == before
+
+
+def test_the_earlier_defaults_may_be_spelt_out_but_a_count_of_trials_is_not_guessed(folder):
+    X, settings = release.read_rows(folder)[0], {"space": release.SPACE, "optimizer": "hs"}
+    found = bt.tune(bt.RBM(batch_size=20), X, n_trials=3, out=folder / "tune", **settings)
+    assert found.trials["score"].tolist() == expected(folder, "tune")
+    with pytest.raises(bt.InputError, match="trials = 3"):
+        bt.tune(bt.RBM(), X, out=folder / "tune", **settings)
+
+
+def test_a_model_that_has_to_be_trained_again_is_not_passed_off_as_the_old_one(folder):
+    (folder / "tune" / "model.safetensors").unlink()
+    with pytest.warns(bt.BoltztuneWarning, match="may differ"):
+        release.tune(folder, "rbm", folder / "tune")
 
 
 @SINCE_FORMAT_2

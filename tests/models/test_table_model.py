@@ -94,3 +94,23 @@ def test_drawn_penguins_keep_the_correlation_of_flipper_and_mass(papers_data, ca
         assert drawn[flipper].corr(drawn[mass]) == pytest.approx(
             frame[flipper].corr(frame[mass]), abs=0.06
         )
+
+
+def test_tune_obeys_the_estimators_schema_and_reports_what_was_chosen():
+    schema = {"columns": {"grade": "categorical"}}
+    found = bt.tune(bt.RBM(schema=schema, algorithm="pcd"), GAPPED, n_trials=1)
+    for model in found.best_model, bt.RBM(**found.best_params).fit(GAPPED):
+        assert (model.encoder_.schema_["columns"]["grade"], model.algorithm) == (
+            "categorical",
+            "pcd",
+        )
+
+
+def test_an_ensemble_of_categories_alone_is_that_of_the_binned_model():
+    frame = pd.DataFrame(np.where(SIZE[:, None] + rng.normal(size=(200, 3)) > 0, "cat", "dog"))
+    frame = frame.mask(np.eye(200, 3, dtype=bool))
+    usual, binned = (
+        bt.RBM(4, n_iter=1, n_models=2, visible=x, random_state=0).fit(frame).fitted_.members[0]
+        for x in (None, "binned")
+    )
+    assert np.array_equal(usual.weights, binned.weights)

@@ -66,10 +66,10 @@ class Fitted:
     @property
     def ensemble(self) -> list[Any]:
         """The networks whose mixture fills gaps."""
-        if not self.members or (self.starts and not self.starts.holds_for(self.network)):
-            return [self.coder]  # the user has changed its weights, or there are no others
-        base = self.network.base
-        return [self.coder, *(Network(self.units, [layer], base) for layer in self.members)]
+        first = self.coder
+        if not isinstance(first, Network) or (self.starts and not self.starts.holds_for(first)):
+            return [first]  # a stack, or the user has changed its weights
+        return [first, *(Network(self.units, [layer], first.base) for layer in self.members)]
 
     @property
     def fills_by_cells(self) -> bool:

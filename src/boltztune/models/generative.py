@@ -80,7 +80,7 @@ class Generative(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
             run.advance(on_epoch=on_epoch if is_first else None)
             return run.snapshot().fitted_
 
-        fitted = self._fit_with(train, rows)
+        fitted = with_units_named(self, encoder)._fit_with(train, rows)
         if fitted.history and fitted.fine_tuned is None and not isinstance(X, Rows):
             fault = find_fault(fitted.network, rows)
             if fault:

@@ -5,6 +5,7 @@ from itertools import takewhile
 from typing import Any
 
 from boltztune.results.folders import FolderTaken
+from boltztune.results.migrations import EARLIER_PARAMETERS, EARLIER_TRIALS
 from boltztune.results.reading import StoredStudy
 from boltztune.results.records import DataSummary, Registration, as_stored, to_json
 
@@ -82,13 +83,17 @@ def _is_given_by(stored: Any, given: Any, name: str = "") -> bool:
     """Where a folder stores defaults too, an argument that is left out matches any value."""
     if isinstance(stored, dict) and isinstance(given, dict):
         is_estimator = name[:1].isupper()
+        if name == "parameters":
+            given = {x: y for x, y in given.items() if (x, y) not in EARLIER_PARAMETERS.items()}
         names = given if is_estimator else stored | given
         return all(
             x in stored and x in given and _is_given_by(stored[x], given[x], x) for x in names
         )
     if isinstance(stored, list) and isinstance(given, list) and len(stored) == len(given):
         return all(map(_is_given_by, stored, given))
-    return stored == given or (name in ("trials", "prune") and given in (None, stored or False))
+    if name == "trials" and given is None:
+        return stored in EARLIER_TRIALS
+    return stored == given or (name == "prune" and given in (None, stored or False))
 
 
 def _from_first_difference(*texts: str) -> list[str]:

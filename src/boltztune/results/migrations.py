@@ -9,6 +9,9 @@ SCHEMA = resources.files(__package__).joinpath("schema.sql").read_text()
 # Notes of format 2 quote the titles and footnotes that were skipped.
 _QUOTED = re.compile(r"(?:(?<=^Skipped above the data)|(?<= on)): ['\"].*(?=\. --skip-)")
 _ACCOUNT_NAMES = {"duel": "paired_test", "stretches": "steps", "is_hurried": "only_guess"}
+# What a folder of format 1 or 2 holds in place of an argument that was left out.
+EARLIER_TRIALS = (55, 16, 6)
+EARLIER_PARAMETERS = {"momentum": 0.5, "batch_size": 20, "l2_penalty": 12, "visible": "bernoulli"}
 
 
 def _from_format_1(file: sqlite3.Connection) -> None:

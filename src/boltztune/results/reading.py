@@ -176,7 +176,8 @@ class StoredStudy:
                 f"{self.path} has format {version}, and this boltztune reads up to "
                 f"{FORMAT_VERSION}. Upgrade boltztune."
             )
-        if version < FORMAT_VERSION:  # reading changes no file, so a copy is migrated
+        self._is_copy = version < FORMAT_VERSION
+        if self._is_copy:  # reading changes no file, so a copy is migrated
             with self._translate_errors(), closing(self._connection) as file:
                 self._connection = sqlite3.connect(":memory:")
                 file.backup(self._connection)

@@ -65,7 +65,9 @@ class Store(StoredStudy):
         code: str = "",
     ) -> dict[SearchKey, SearchState]:
         """Add the searches that are new. A folder without a result starts afresh."""
-        has_results = self.has_results()
+        has_results, planned = self.has_results(), {search.key for search in searches}
+        if self._is_copy and planned <= self.finished():  # its own release can still open it
+            return self._states()
         with self._translate_errors():
             self._connection.close()  # which may be to a copy
             self._connection = self._connect()
@@ -103,13 +105,18 @@ class Store(StoredStudy):
                 f"greater_is_better, settings, begun_by) VALUES ({', '.join('?' * 12)})",
                 ((*x.key, *x[1:-1], to_json(x.settings), __version__) for x in searches),
             )
+        if not planned <= self.finished():
+            self._warn_of_upgrade()
+        return self._states()
+
+    def finished(self) -> set[SearchKey]:
+        return {key for key, state in self._states().items() if state.status == "finished"}
+
+    def _states(self) -> dict[SearchKey, SearchState]:
         rows = self._rows(
             f"SELECT {KEY_COLUMNS}, id, status, n_trials, seconds, begun_by FROM searches"
         )
-        states = {SearchKey(*row[:6]): SearchState(*row[6:]) for row in rows}
-        if any(states[search.key].status != "finished" for search in searches):
-            self._warn_of_upgrade()
-        return states
+        return {SearchKey(*row[:6]): SearchState(*row[6:]) for row in rows}
 
     def _write_header(self, connection: sqlite3.Connection) -> None:
         self.mode, self.settings = self._wanted

@@ -15,6 +15,7 @@ from boltztune._host import count_workers
 from boltztune._version import __version__
 from boltztune.machine.backends import check_device
 from boltztune.results.agreement import refuse_changes
+from boltztune.results.folders import FolderTaken
 from boltztune.results.records import Registration, Trial
 from boltztune.results.store import Store
 from boltztune.running.cluster import on_dask
@@ -22,6 +23,7 @@ from boltztune.running.jobs import Job, Listener, Progress, do_job
 from boltztune.running.progress import Display
 from boltztune.running.rechecking import digest_of, refuse_changed_code
 from boltztune.running.search_set import SearchSet
+from boltztune.search.one_search import Search
 from boltztune.search.pruning import loss
 from boltztune.search.runner import Stored
 from boltztune.search.task import DEFAULT_TRIALS
@@ -136,12 +138,36 @@ class Coordinator:
         # Without a single result there is nothing to protect, so a mistake can be corrected.
         if store.has_results():
             refuse_changes(store, self._searches.mode, self._searches.settings, datasets, plans)
-            if self._searches.users_code:
+            if store.has_defaults and self._has_a_binned_table(store):
+                self._only_read(store)
+            elif self._searches.users_code:
                 refuse_changed_code(store, self._searches, list(self.progress_of), self._scheduler)
         states = store.register(
             datasets, plans, self._command, digest_of(self._searches.users_code)
         )
         self.progress_of = {plan.key: SearchProgress(plan, *states[plan.key]) for plan in plans}
+
+    def _has_a_binned_table(self, store: Store) -> bool:
+        known = set(store.datasets()["name"])
+        one_of_each = {key.dataset: key for key in self.progress_of if key.dataset in known}
+        searches = map(self._searches.search, one_of_each.values())
+        return any(isinstance(x, Search) and x.split.is_binned for x in searches)
+
+    def _only_read(self, store: Store) -> None:
+        """Before format 3 a table got other units, so its scores cannot be had again."""
+        finished = store.finished()
+        if finished and not self.progress_of.keys() <= finished:
+            raise FolderTaken(
+                f"{store.folder}: an earlier release gave its table other units, so new scores "
+                "would not compare with the stored ones. Choose another folder with --out."
+            )
+        if finished and self._searches.users_code:
+            message = "is read without a check that your scorer or estimator is still the same"
+            warnings.warn(
+                f"{store.folder} is from an earlier release, and {message}.",
+                BoltztuneWarning,
+                stacklevel=2,
+            )
 
     def _workers(self, n_searches: int, n_jobs: int | None) -> tuple[Any, int | None]:
         """Return where the jobs run, or None for here, and the ``n_jobs`` of each."""

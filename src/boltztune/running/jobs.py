@@ -138,11 +138,11 @@ class _RunningJob:
         return progress
 
     def _for_the_store(self, training: Training) -> Training:
-        """Only a timed search has trainings so long that their models are worth the disk."""
+        """A study's trainings are short, and their models would only fill the disk."""
         if training.model is None:
             return training
         search: Any = self._search
-        is_worth_it = search.task.is_timed and self._job.is_shown
+        is_worth_it = self._keeps_model and self._job.is_shown
         return training._replace(
             model=search.trainable.dumped(training.model) if is_worth_it else b""
         )

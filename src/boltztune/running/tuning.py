@@ -1,6 +1,7 @@
 """The one search of ``tune``, and its result."""
 
 import math
+import warnings
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -10,11 +11,12 @@ from typing import Any
 import pandas as pd
 from sklearn.base import BaseEstimator
 
-from boltztune._errors import InputError
+from boltztune._errors import BoltztuneWarning, InputError
 from boltztune._files import StrPath
 from boltztune._folder import MODEL_FILE, STUDY_FILE, TRIALS_FILE
 from boltztune._host import one_blas_thread
 from boltztune._seeds import derive_seed
+from boltztune._version import __version__
 from boltztune.files import write_table
 from boltztune.models import load
 from boltztune.optimizers import Choice, Dimension
@@ -213,6 +215,13 @@ def _read_result(search: Search, store: Store, search_id: int) -> TuneResult:
     if (store.folder / MODEL_FILE).exists() and not is_users_code(search.task.estimator):
         model = search.trainable.with_output(load(store.folder / MODEL_FILE))
     else:
+        if row["version"] != __version__:
+            warnings.warn(
+                f"The scores in {store.folder} are those of boltztune {row['version']}. Its model "
+                "is not there, and the one that is trained now from the same values may differ.",
+                BoltztuneWarning,
+                stacklevel=2,
+            )
         with one_blas_thread():
             model = _trained_again(search, params)
     winner: dict[str, Any] = {"best_params": params}

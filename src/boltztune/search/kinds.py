@@ -8,6 +8,7 @@ import numpy as np
 from boltztune._errors import InputError
 from boltztune._limits import check_count
 from boltztune.models import DBM, DBN, RBM, DBMClassifier, DBNAutoencoder, DBNClassifier
+from boltztune.models.arguments.calls import chooses_units
 from boltztune.models.parameters.settings import is_sequence
 from boltztune.results.records import given_parameters
 
@@ -49,7 +50,7 @@ def types_columns(estimator: Any) -> bool:
     """Tell whether the model leaves the choice of its units to an encoder."""
     if not is_boltzmann(estimator) or not isinstance(estimator.visible, str):
         return False
-    return estimator.visible in _ENCODER_RULES
+    return is_boltzmann(estimator) and (chooses_units(estimator) or estimator.schema is not None)
 
 
 def last_step(estimator: Any) -> Any:

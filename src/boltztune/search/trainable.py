@@ -77,6 +77,10 @@ class Trainable:
         """Return a training's snapshot, ready for the user's own rows."""
         return snapshot
 
+    def dumped(self, model: Any) -> bytes:
+        """Return a model file; an empty one, if it would take a pickle."""
+        return b""
+
     def with_label(self, model: Any, part: Subset) -> Any:
         """Return a model that is to be kept, able to draw the label of ``part`` if there is one."""
         return model

@@ -33,9 +33,10 @@ def find_winner(search: Search, run: Runner, *, is_shown: bool) -> tuple[Winner,
             exhibits |= exhibits_of(final, fresh, split, search.objective.name, search.on_step)
     if is_shown and (notes := [*split.notes, *search.notes()]):
         exhibits["reading"] = notes
+    own = search.task.chosen if search.task.keeps_model and search.trainable.is_boltzmann else {}
     winner = Winner(
         outcome.trial.number,
-        outcome.params,
+        own | outcome.params,
         outcome.validated.score,
         test_score,
         *search.objective.baselines,
