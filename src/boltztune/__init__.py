@@ -1,123 +1,29 @@
 """Train Boltzmann machines and find their hyperparameters.
 
-The names in ``__all__`` are the public interface. They load on first use, so that
+The names in ``__init__.pyi`` are the public interface. They load on first use, so that
 ``boltztune --help`` does not wait for the numerical libraries.
 """
 
+import ast
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import Any
 
-from boltztune._errors import BoltztuneError, BoltztuneWarning, InputError
-from boltztune._version import __version__
-
-if TYPE_CHECKING:
-    from boltztune._api import compare, reproduce, tune
-    from boltztune._impute_file import impute_file
-    from boltztune.files import load_dataset, read_table
-    from boltztune.files.summary import inspect
-    from boltztune.models import (
-        DBM,
-        DBN,
-        RBM,
-        DBMClassifier,
-        DBNAutoencoder,
-        DBNClassifier,
-        Imputer,
-        Likelihood,
-        load,
-    )
-    from boltztune.models.outliers import score_rows
-    from boltztune.optimizers import Choice, Float, Int, Optimizer, OptimizerSpec, Problem
-    from boltztune.reports import write_report
-    from boltztune.running.tuning import TuneResult
-    from boltztune.search.minimize import MinimizeResult, minimize
-    from boltztune.studies.outcome import StudyResult
-    from boltztune.studies.plans import read_plan
-    from boltztune.tables import Dataset, Table, TableEncoder
-
-_HOMES: dict[str, str] = {
-    "score_rows": "models.outliers",
-    "DBM": "models",
-    "DBMClassifier": "models",
-    "DBN": "models",
-    "DBNAutoencoder": "models",
-    "DBNClassifier": "models",
-    "Imputer": "models",
-    "RBM": "models",
-    "Likelihood": "models",
-    "load": "models",
-    "Dataset": "tables",
-    "Table": "tables",
-    "TableEncoder": "tables",
-    "inspect": "files.summary",
-    "impute_file": "_impute_file",
-    "MinimizeResult": "search.minimize",
-    "TuneResult": "running.tuning",
-    "StudyResult": "studies.outcome",
-    "load_dataset": "files",
-    "read_table": "files",
-    "minimize": "search.minimize",
-    "tune": "_api",
-    "compare": "_api",
-    "reproduce": "_api",
-    "read_plan": "studies.plans",
-    "Choice": "optimizers",
-    "Float": "optimizers",
-    "Int": "optimizers",
-    "Optimizer": "optimizers",
-    "OptimizerSpec": "optimizers",
-    "Problem": "optimizers",
-    "write_report": "reports",
+_HOMES = {
+    alias.name: statement.module
+    for statement in ast.parse(Path(__file__).with_suffix(".pyi").read_bytes()).body
+    for alias in statement.names
 }
-_SUBPACKAGES = ("integrations",)
-
-__all__ = [
-    "DBM",
-    "DBN",
-    "RBM",
-    "BoltztuneError",
-    "BoltztuneWarning",
-    "Choice",
-    "DBMClassifier",
-    "DBNAutoencoder",
-    "DBNClassifier",
-    "Dataset",
-    "Float",
-    "Imputer",
-    "InputError",
-    "Int",
-    "Likelihood",
-    "MinimizeResult",
-    "Optimizer",
-    "OptimizerSpec",
-    "Problem",
-    "StudyResult",
-    "Table",
-    "TableEncoder",
-    "TuneResult",
-    "__version__",
-    "compare",
-    "impute_file",
-    "inspect",
-    "load",
-    "load_dataset",
-    "minimize",
-    "read_plan",
-    "read_table",
-    "reproduce",
-    "score_rows",
-    "tune",
-    "write_report",
-]
+__all__ = sorted(name for name, home in _HOMES.items() if home != __name__)
 
 
 def __getattr__(name: str) -> Any:
-    if name in _SUBPACKAGES:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    if _HOMES[name] == __name__:  # a subpackage
         return import_module(f"{__name__}.{name}")
-    if name in _HOMES:
-        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)
 
 
 def __dir__() -> list[str]:
-    return sorted([*__all__, *_SUBPACKAGES])
+    return sorted(_HOMES)
