@@ -20,7 +20,7 @@ from boltztune.cli.commands.train import train
 from boltztune.cli.commands.tune import tune
 from boltztune.cli.commands.using import impute, predict, reconstruct, sample, score, transform
 from boltztune.cli.console import notify, say, switch
-from boltztune.cli.guarding import with_guard
+from boltztune.cli.guarding import as_command
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -51,7 +51,7 @@ for _command in (
     *(tune, train, compare, reproduce, report, inspect),
     *(transform, reconstruct, impute, score, predict, sample, couplings),
 ):
-    app.command()(with_guard(_command))
+    app.command()(as_command(_command))
 
 
 def run(arguments: Sequence[str] | None = None) -> int:

@@ -12,20 +12,17 @@ from rich.text import Text
 from boltztune._text import json_text, printable
 
 
+def flag(name: str, metavar: str, help: str, *aliases: str, **settings: Any) -> Any:
+    return typer.Option(name, *aliases, metavar=metavar, help=help, **settings)
+
+
 def switch(name: str, help: str, **settings: Any) -> Any:
     """Return a flag without a value. Unless told, Typer's help would show one: <bool>."""
     return typer.Option(name, help=help, metavar="", **settings)
 
 
 JsonFlag = Annotated[bool, switch("--json", "Print the result as one JSON object.")]
-SeedOption = Annotated[
-    int, typer.Option("--seed", min=0, metavar="N", help="Seed of every random draw.")
-]
-
-
-def console(*, stderr: bool = False) -> Console:
-    """Return a Rich console that reads nothing as markup, for progress bars and tables."""
-    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+SeedOption = Annotated[int, flag("--seed", "N", "Seed of every random draw.", min=0)]
 
 
 def say(text: object = "") -> None:
@@ -45,7 +42,7 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
         table.add_column(Text(printable(title)), overflow="fold")
     for row in rows:
         table.add_row(*(Text(printable(cell)) for cell in row))
-    console().print(table)
+    Console(markup=False, emoji=False, highlight=False).print(table)
 
 
 def print_json(result: Mapping[str, Any]) -> None:

@@ -1,9 +1,6 @@
 """The flags that say how to read DATA, shared by every command that takes it."""
 
-import functools
-import inspect
-from collections.abc import Callable
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -93,25 +90,3 @@ class Reading:
             for note in () if is_quiet else table.notes:
                 notify(f"{table.name}: {note}")
         return dataset
-
-
-def with_reading_flags(command: Callable[..., None]) -> Callable[..., None]:
-    """Turn a command's keyword ``reading: Reading`` into one flag for each field."""
-    flags = [
-        inspect.Parameter(
-            field.name, inspect.Parameter.KEYWORD_ONLY, default=field.default, annotation=field.type
-        )
-        for field in fields(Reading)
-    ]
-    own = inspect.signature(command, eval_str=True).parameters
-    parameters = [parameter for name, parameter in own.items() if name != "reading"] + flags
-
-    @functools.wraps(command)
-    def with_flags(**arguments: Any) -> None:
-        reading = Reading(**{flag.name: arguments.pop(flag.name) for flag in flags})
-        command(**arguments, reading=reading)
-
-    # Typer reads both the signature and the annotations.
-    with_flags.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    with_flags.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return with_flags

@@ -3,25 +3,20 @@
 import re
 import shlex
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
-from boltztune.cli.console import say, switch
+from boltztune.cli.console import flag, say, switch
 from boltztune.cli.reading import Reading
 
 if TYPE_CHECKING:
     from boltztune.tables import Dataset
 
 Result = TypeVar("Result")
-
-
-def flag(name: str, metavar: str, help: str, *aliases: str, **settings: Any) -> Any:
-    return typer.Option(name, *aliases, metavar=metavar, help=help, **settings)
-
 
 Valid = Annotated[
     str | None, flag("--valid", "DATA", "Rows that score the trials, or a share to hold out.")
@@ -102,18 +97,20 @@ def default_folders(name: str) -> Iterator[Path]:
         yield Path(f"boltztune-{stem}" + (f"-{number}" if number > 1 else ""))
 
 
-def run_in_folder(run: Callable[[Path], Result], out: Path | None, name: str) -> Result:
+def run_in_folder(
+    run: Callable[..., Result], name: str, /, out: Path | None, **flags: Any
+) -> Result:
     """Run in ``out``, or else in the first default folder that holds no other work."""
     from boltztune._api import invoked_as
     from boltztune.results.folders import FolderTaken
 
     with invoked_as(shlex.join(["boltztune", *sys.argv[1:]])):
         if out is not None:
-            return run(out)
+            return run(out=out, verbose=True, **flags)
         folders = default_folders(name)
         while True:
             try:
-                return run(next(folders))
+                return run(out=next(folders), verbose=True, **flags)
             except FolderTaken:
                 continue
 
@@ -128,10 +125,7 @@ def show(value: Any) -> str:
 
 
 def print_params(params: Mapping[str, Any]) -> None:
-    width = max(map(len, params), default=0)
-    for name, value in params.items():
-        say(f"  {name:<{width}}  {show(value)}")
-    say()
+    print_columns((f"  {name}", value) for name, value in params.items())
 
 
 def measure_name(result: Any) -> str:
@@ -151,12 +145,12 @@ def print_scores(result: Any, columns: Mapping[str, tuple[Any, Any]]) -> None:
         return
     names = ("  this model", f"  baseline: {baseline}")
     header = [measure_name(result), *columns]
-    print_columns(header, zip(names, *columns.values(), strict=True))
+    print_columns([header, *zip(names, *columns.values(), strict=True)])
 
 
-def print_columns(header: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:
+def print_columns(rows: Iterable[Iterable[Any]]) -> None:
     """Print a small table, a row to a line however narrow the terminal."""
-    lines = [list(header), *([show(cell) for cell in row] for row in rows)]
+    lines = [[show(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     for line in lines:
         say("  ".join(map(str.ljust, line, widths)).rstrip())

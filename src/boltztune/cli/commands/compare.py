@@ -1,5 +1,6 @@
 """The commands ``compare`` and ``reproduce``."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -8,8 +9,8 @@ import typer
 from boltztune._errors import InputError
 from boltztune._folder import REPORT_FILE
 from boltztune.cli import searching as shared
-from boltztune.cli.console import JsonFlag, SeedOption, print_json, say
-from boltztune.cli.reading import DATA_HELP, Reading, with_reading_flags
+from boltztune.cli.console import JsonFlag, SeedOption, flag, print_json, say
+from boltztune.cli.reading import DATA_HELP, Reading
 
 if TYPE_CHECKING:
     from boltztune.studies.outcome import StudyResult
@@ -18,23 +19,22 @@ _MOST_LINES = 40
 
 
 def _list_flag(name: str, help: str) -> Any:
-    return shared.flag(f"--{name}s", "A,B", help, f"--{name}")
+    return flag(f"--{name}s", "A,B", help, f"--{name}")
 
 
 Optimizers = Annotated[str | None, _list_flag("optimizer", "Such as random,ihs,pso:quaternion.")]
 Kinds = Annotated[str | None, _list_flag("kind", "Of rbm, dbn, dbm and autoencoder.")]
-Layers = Annotated[str | None, shared.flag("--layers", "A,B", "Numbers of hidden layers.")]
+Layers = Annotated[str | None, flag("--layers", "A,B", "Numbers of hidden layers.")]
 Algorithms = Annotated[str | None, _list_flag("algorithm", "Of cd, pcd, fpcd and pl.")]
 
 
-@with_reading_flags
 def compare(
     data: Annotated[
         list[str] | None,
         typer.Argument(metavar="[DATA]...", help=f"{DATA_HELP} Or module:function."),
     ] = None,
     plan: Annotated[
-        Path | None, shared.flag("--plan", "FILE", "These settings in TOML. Flags override it.")
+        Path | None, flag("--plan", "FILE", "These settings in TOML. Flags override it.")
     ] = None,
     optimizers: Optimizers = None,
     kinds: Kinds = None,
@@ -42,13 +42,13 @@ def compare(
     code: shared.Code = None,
     algorithms: Algorithms = None,
     runs: Annotated[
-        int | None, shared.flag("--runs", "N", "Repeats of each search; 10 by default.")
+        int | None, flag("--runs", "N", "Repeats of each search; 10 by default.")
     ] = None,
-    trials: Annotated[
-        int | None, shared.flag("--trials", "N", "Each search's budget; 55 by default.")
+    n_trials: Annotated[
+        int | None, flag("--trials", "N", "Each search's budget; 55 by default.")
     ] = None,
     timeout: shared.Timeout = None,
-    valid: shared.Valid = None,
+    validation: shared.Valid = None,
     test: shared.Test = None,
     space: shared.Space = None,
     objective: shared.Objective = None,
@@ -56,46 +56,27 @@ def compare(
     prune: shared.Prune = None,
     device: Annotated[
         str | None,
-        shared.flag("--device", "DEVICE", "cpu (the default), or cuda for large models."),
+        flag("--device", "DEVICE", "cpu (the default), or cuda for large models."),
     ] = None,
-    jobs: shared.Jobs = -1,
+    n_jobs: shared.Jobs = -1,
     scheduler: shared.Scheduler = None,
     out: shared.Out = None,
-    seed: Annotated[
-        int | None, shared.flag("--seed", "N", "Seed of every random draw; 0 by default.")
+    random_state: Annotated[
+        int | None, flag("--seed", "N", "Seed of every random draw; 0 by default.")
     ] = None,
     json: JsonFlag = False,
     *,
     reading: Reading,
 ) -> None:
     """Compare optimizers on DATA, with equal budgets and on the same splits."""
-    from dataclasses import replace
-
+    flags = dict(locals())  # they have the names that Python's compare takes
     from boltztune import _api
     from boltztune.studies.grid import function_named
     from boltztune.studies.plans import read_plan
 
-    flags: dict[str, Any] = {
-        "data": data or None,
-        "optimizers": optimizers,
-        "kinds": kinds,
-        "layers": layers,
-        "code": code,
-        "algorithms": algorithms,
-        "runs": runs,
-        "n_trials": trials,
-        "timeout": timeout,
-        "validation": valid,
-        "test": test,
-        "space": space,
-        "objective": objective,
-        "label": reading.label,
-        "schema": reading.schema,
-        "layerwise": layerwise or None,
-        "prune": prune,
-        "device": device,
-        "random_state": seed,
-    }
+    del flags["plan"], flags["json"], flags["reading"]
+    flags |= {"data": data or None, "layerwise": layerwise or None}
+    flags |= {"label": reading.label, "schema": reading.schema}
     settings = {} if plan is None else read_plan(plan)
     if optimizers is not None and "optimizers" in settings:
         flags["optimizers"] = _selected(optimizers, settings["optimizers"])
@@ -112,9 +93,7 @@ def compare(
     sources = [function_named(source) or source for source in sources]
     settings["data"] = [x if callable(x) else shared.read_data(reading, x, files) for x in sources]
     settings["validation"], settings["test"] = shares
-    settings |= {"n_jobs": jobs, "scheduler": scheduler, "verbose": True}
-    result = shared.run_in_folder(lambda x: _api.compare(**settings, out=x), out, "compare")
-    _print_study(result, json)
+    _print_study(shared.run_in_folder(_api.compare, "compare", **settings | {"out": out}), json)
 
 
 def _selected(names: str, planned: dict[str, Any]) -> dict[str, Any]:
@@ -133,9 +112,7 @@ def reproduce(
     ],
     protocol: Annotated[
         str,
-        shared.flag(
-            "--protocol", "NAME", "matched, printed, or historical: as the tables were made."
-        ),
+        flag("--protocol", "NAME", "matched, printed, or historical: as the tables were made."),
     ] = "matched",
     datasets: Annotated[
         str | None, _list_flag("dataset", "Of semeion, caltech101-silhouettes and mnist.")
@@ -144,43 +121,25 @@ def reproduce(
     kinds: Annotated[str | None, _list_flag("kind", "Of dbn and dbm.")] = None,
     layers: Layers = None,
     algorithms: Algorithms = None,
-    runs: Annotated[int, shared.flag("--runs", "N", "Repeats of each search.")] = 20,
-    trials: Annotated[
-        int | None, shared.flag("--trials", "N", "One budget for all, in place of 50 iterations.")
+    runs: Annotated[int, flag("--runs", "N", "Repeats of each search.")] = 20,
+    n_trials: Annotated[
+        int | None, flag("--trials", "N", "One budget for all, in place of 50 iterations.")
     ] = None,
     timeout: shared.Timeout = None,
     device: shared.Device = "cpu",
-    jobs: shared.Jobs = -1,
+    n_jobs: shared.Jobs = -1,
     scheduler: shared.Scheduler = None,
     out: shared.Out = None,
-    seed: SeedOption = 0,
+    random_state: SeedOption = 0,
     json: JsonFlag = False,
 ) -> None:
     """Rerun a paper's experiments. The lists select a part of its grid."""
+    flags = dict(locals())  # they have the names that Python's reproduce takes
     from boltztune import _api
 
-    def run(folder: Path) -> "StudyResult":
-        return _api.reproduce(
-            paper,
-            protocol=protocol,
-            datasets=datasets,
-            optimizers=optimizers,
-            kinds=kinds,
-            layers=layers,
-            algorithms=algorithms,
-            runs=runs,
-            n_trials=trials,
-            timeout=timeout,
-            device=device,
-            out=folder,
-            n_jobs=jobs,
-            scheduler=scheduler,
-            random_state=seed,
-            verbose=True,
-        )
-
+    del flags["json"]
     name = paper if protocol == "matched" else f"{paper}-{protocol}"
-    _print_study(shared.run_in_folder(run, out, name), json, paper)
+    _print_study(shared.run_in_folder(_api.reproduce, name, **flags), json, paper)
 
 
 def _print_study(study: "StudyResult", json: bool, paper: str | None = None) -> None:
@@ -218,7 +177,7 @@ def _print_study(study: "StudyResult", json: bool, paper: str | None = None) -> 
         say(f"The {'least value' if is_plain else f'{score} {measures}'} over the runs:")
         same = [name for name in key[:-1] if cells[name].nunique() == 1]
         cells = cells.drop(columns=same).dropna(axis="columns", how="all")
-        shared.print_columns(list(cells), cells.itertuples(index=False))
+        shared.print_columns([list(cells), *cells.itertuples(index=False)])
     say(answer(study.out or ""))
     folder = Path(study.out or "")
     say(f"Figures and tables: {folder / 'figures'}, {folder / 'tables'}")

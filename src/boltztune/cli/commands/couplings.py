@@ -3,27 +3,17 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from boltztune._errors import InputError
-from boltztune.cli.commands.using import Model
-from boltztune.cli.console import JsonFlag, SeedOption, notify, print_json
+from boltztune.cli.commands.using import Model, out_file
+from boltztune.cli.console import JsonFlag, SeedOption, flag, notify, print_json
 
 
 def couplings(
     model: Model,
-    out: Annotated[
-        Path | None,
-        typer.Option(
-            metavar="FILE",
-            help="A table's file, or a .png of all pairs. Without it, CSV goes to standard output.",
-        ),
-    ] = None,
+    out: Annotated[Path | None, out_file("A table's file, or a .png of all pairs.")] = None,
     separation: Annotated[
         int,
-        typer.Option(
-            min=1, metavar="N", help="Only pairs at least N columns apart; 5 for contacts."
-        ),
+        flag("--separation", "N", "Only pairs at least N columns apart; 5 for contacts.", min=1),
     ] = 1,
     seed: SeedOption = 0,
     as_json: JsonFlag = False,

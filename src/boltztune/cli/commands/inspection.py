@@ -7,24 +7,19 @@ from itertools import groupby, islice
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
-
-from boltztune.cli.console import JsonFlag, notify, print_json, print_table, say
-from boltztune.cli.reading import Data, Reading, with_reading_flags
+from boltztune.cli.console import JsonFlag, flag, notify, print_json, print_table, say
+from boltztune.cli.reading import Data, Reading
 
 # A run of like columns that is longer than this takes one line.
 _LONGEST_RUN = 20
 _MOST_LINES = 1000
 
 
-@with_reading_flags
 def inspect(
     data: Data,
     schema_file: Annotated[
         Path | None,
-        typer.Option(
-            "--write-schema", metavar="FILE", help="Save the decisions, to edit for --schema."
-        ),
+        flag("--write-schema", "FILE", "Save the decisions, to edit for --schema."),
     ] = None,
     as_json: JsonFlag = False,
     *,

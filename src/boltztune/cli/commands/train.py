@@ -7,16 +7,15 @@ from typing import Annotated, Any
 from boltztune._errors import InputError
 from boltztune._folder import MODEL_FILE
 from boltztune.cli import searching as shared
-from boltztune.cli.console import JsonFlag, SeedOption, notify, print_json, say
-from boltztune.cli.reading import Data, Reading, with_reading_flags
+from boltztune.cli.console import JsonFlag, SeedOption, flag, notify, print_json, say
+from boltztune.cli.reading import Data, Reading
 
 
 def _value(name: str, help: str, *aliases: str) -> Any:
     panel = "Hyperparameters: one value, or one per layer, like 100,50"
-    return shared.flag(name, "VALUE", help, *aliases, rich_help_panel=panel)
+    return flag(name, "VALUE", help, *aliases, rich_help_panel=panel)
 
 
-@with_reading_flags
 def train(
     data: Data,
     test: shared.Test = None,
@@ -26,7 +25,7 @@ def train(
     code: shared.Code = None,
     algorithm: shared.Algorithm = None,
     space: Annotated[
-        Path | None, shared.flag("--space", "FILE", "Plain values in TOML. Flags override them.")
+        Path | None, flag("--space", "FILE", "Plain values in TOML. Flags override them.")
     ] = None,
     n_components: Annotated[str | None, _value("--n-components", "Hidden units.")] = None,
     learning_rate: Annotated[str | None, _value("--learning-rate", "The step size.")] = None,
@@ -38,7 +37,7 @@ def train(
         list[str] | None, _value("--set", "NAME=VALUE, for any other parameter. Repeatable.")
     ] = None,
     device: shared.Device = "cpu",
-    out: Annotated[Path | None, shared.flag("--out", "DIR", "The folder for the model.")] = None,
+    out: Annotated[Path | None, flag("--out", "DIR", "The folder for the model.")] = None,
     seed: SeedOption = 0,
     json: JsonFlag = False,
     *,

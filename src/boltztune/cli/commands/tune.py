@@ -1,18 +1,16 @@
 """The command ``tune``."""
 
-from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from boltztune._folder import MODEL_FILE, REPORT_FILE
 from boltztune.cli import searching as shared
-from boltztune.cli.console import JsonFlag, SeedOption, notify, print_json, say
-from boltztune.cli.reading import Data, Reading, with_reading_flags
+from boltztune.cli.console import JsonFlag, SeedOption, flag, notify, print_json, say
+from boltztune.cli.reading import Data, Reading
 
 
-@with_reading_flags
 def tune(
     data: Data = "digits",
-    valid: shared.Valid = None,
+    validation: shared.Valid = None,
     test: shared.Test = None,
     space: shared.Space = None,
     objective: shared.Objective = None,
@@ -21,25 +19,26 @@ def tune(
     code: shared.Code = None,
     algorithm: shared.Algorithm = None,
     optimizer: Annotated[
-        str, shared.flag("--optimizer", "NAME", "Such as ihs, pso:quaternion or module:Class.")
+        str, flag("--optimizer", "NAME", "Such as ihs, pso:quaternion or module:Class.")
     ] = "auto",
-    trials: Annotated[
+    n_trials: Annotated[
         int | None,
-        shared.flag("--trials", "N", "How many models to try: 55, or fewer long ones, by default."),
+        flag("--trials", "N", "How many models to try: 55, or fewer long ones, by default."),
     ] = None,
     timeout: shared.Timeout = None,
     layerwise: shared.Layerwise = False,
     prune: shared.Prune = None,
     device: shared.Device = "cpu",
-    jobs: shared.Jobs = -1,
+    n_jobs: shared.Jobs = -1,
     scheduler: shared.Scheduler = None,
     out: shared.Out = None,
-    seed: SeedOption = 0,
+    random_state: SeedOption = 0,
     json: JsonFlag = False,
     *,
     reading: Reading,
 ) -> None:
     """Find a good model for DATA, and save it with a report."""
+    flags = dict(locals())  # those that Python's tune takes have its names
     from boltztune import _api
     from boltztune.running.progress import format_duration
     from boltztune.search.kinds import model_for_space, with_code
@@ -49,32 +48,15 @@ def tune(
     model = model_for_space(entries or {}, kind, layers, algorithm, objective, device, code)
     if code is not None and entries is not None:
         entries = with_code(entries, model)
-    files, (validation, test_share) = shared.split_shares(valid, test)
+    files, (flags["validation"], flags["test"]) = shared.split_shares(validation, test)
     dataset = shared.read_data(reading, data, files)
     if reading.label is not None and objective is None:
         notify("The label is left out of the model. To predict it, add --objective accuracy.")
 
-    def run(folder: Path) -> Any:
-        return _api.tune(
-            model,
-            dataset,
-            space=entries,
-            objective=objective,
-            optimizer=optimizer,
-            n_trials=trials,
-            timeout=timeout,
-            validation=validation,
-            test=test_share,
-            layerwise=layerwise,
-            prune=prune,
-            out=folder,
-            n_jobs=jobs,
-            scheduler=scheduler,
-            random_state=seed,
-            verbose=True,
-        )
-
-    result = shared.run_in_folder(run, out, data)
+    for used in ("data", "kind", "layers", "code", "algorithm", "device", "json", "reading"):
+        del flags[used]
+    flags |= {"estimator": model, "X": dataset, "space": entries}
+    result = shared.run_in_folder(_api.tune, data, **flags)
     if json:
         print_json({n: v for n, v in vars(result).items() if n not in ("best_model", "trials")})
         return
@@ -91,5 +73,6 @@ def tune(
             "test": (result.test_score, result.baseline_test),
         },
     )
+    assert result.out is not None
     say(f"Model:  {result.out / MODEL_FILE}")
     say(f"Report: {result.out / REPORT_FILE}")

@@ -10,7 +10,7 @@ import typer
 from boltztune._errors import InputError
 from boltztune.cli.console import JsonFlag, SeedOption, notify, switch
 from boltztune.cli.fitting import fit_default
-from boltztune.cli.reading import DATA_HELP, Data, Reading, with_reading_flags
+from boltztune.cli.reading import DATA_HELP, Data, Reading
 
 Model = Annotated[
     Path, typer.Argument(metavar="MODEL", help="A model file, or the folder that tune wrote.")
@@ -35,7 +35,6 @@ OutOrPicture = Annotated[
 ]
 
 
-@with_reading_flags
 def transform(
     model: Model, data: Data, out: Out = None, as_json: JsonFlag = False, *, reading: Reading
 ) -> None:
@@ -55,7 +54,6 @@ def transform(
     job.deliver(job.identified(features, table, out), {})
 
 
-@with_reading_flags
 def reconstruct(
     model: Model,
     data: Data,
@@ -84,7 +82,6 @@ def reconstruct(
     job.deliver(frame, summary, **settings)
 
 
-@with_reading_flags
 def impute(
     model: ModelOrData,
     data: LaterData = None,
@@ -166,7 +163,6 @@ def impute(
         write_table(sure, certainty, **dialect_of(table, suffix_of(certainty)))
 
 
-@with_reading_flags
 def score(
     model: ModelOrData,
     data: LaterData = None,
@@ -210,7 +206,6 @@ def score(
     job.deliver(job.identified(scores, table, out), summary)
 
 
-@with_reading_flags
 def predict(
     model: Model,
     data: Data,
@@ -247,7 +242,6 @@ def predict(
     job.deliver(job.identified(pd.DataFrame(result), table, out), {"accuracy": share})
 
 
-@with_reading_flags
 def sample(
     model: Annotated[
         Path, typer.Argument(metavar="MODEL|DATA", help="A model, or data to fit one to first.")
