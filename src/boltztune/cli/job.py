@@ -1,7 +1,7 @@
 """What the commands that use a model share: loading it, reading DATA, and handing over a table."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -12,25 +12,45 @@ import pandas as pd
 
 from boltztune._errors import InputError
 from boltztune._folder import MODEL_FILE
+from boltztune._limits import check_limit
 from boltztune._outputs import check_output, check_writable
 from boltztune._text import printable
 from boltztune._types import OnProgress
 from boltztune.cli.console import notify, print_json
-from boltztune.cli.fitting import fit_default
 from boltztune.cli.reading import Reading
+from boltztune.cli.searching import read_data
 from boltztune.files import write_table
 from boltztune.files.copies import Copy, goes_back
 from boltztune.files.writing import json_rows, suffix_of, table_suffix, write_text
-from boltztune.models import load
+from boltztune.inference.imputation import Filling
+from boltztune.machine.rows import Rows
+from boltztune.models import RBM, load
+from boltztune.models.answers.filling import fill_rows
+from boltztune.models.arguments.calls import read
 from boltztune.models.for_files import machine_of, with_encoder
 from boltztune.models.saving.model_file import is_a_model_file
 from boltztune.running.progress import Display
-from boltztune.tables import Table, TableEncoder, answers
+from boltztune.tables import Dataset, Encoded, Table, TableEncoder, answers
+from boltztune.tables.parsing.names import made_unique
 from boltztune.tables.parsing.shapes import shape_text
 
 
 def _is_model(path: Path) -> bool:
     return path.suffix == ".safetensors" or (path / MODEL_FILE).is_file() or is_a_model_file(path)
+
+
+def fit_default(data: str, reading: Reading, n_models: int, seed: int) -> Any:
+    """Train on all rows, with the first guess of the default search."""
+    # The search is slow to import, and most commands are given a model.
+    from boltztune.running.one_training import plan_training
+    from boltztune.search.data.splitter import Splitter
+
+    source = Splitter.of(Dataset(read_data(reading, data, {}).train), 0, 0)
+    with Display(verbose=True, unit="epochs") as display:
+        display.step("Preparing the rows")
+        training = plan_training(RBM(), {"n_models": n_models}, source, None, seed, is_guessed=True)
+        display.note(f"Fitting a model to {data}. To keep one, or for a better one, run tune.")
+        return training.fit(display)
 
 
 def data_and_fit(
@@ -69,15 +89,15 @@ class ModelJob:
         model: Path,
         out: Path | None,
         as_json: bool,
-        *,
         data: str | None = None,
         reading: Reading | None = None,
+        *,
         may_draw: bool = False,
         may_go_back: bool = False,
         fit: Callable[[], Any] | None = None,
     ) -> None:
         """``fit`` gives the model if ``model`` turns out to name data."""
-        self.out, self._as_json = out, as_json
+        self.out, self._as_json, self._reading = out, as_json, reading or Reading()
         self.draws = may_draw and out is not None and out.suffix.lower() == ".png"
         if out is not None:
             self._check_output(out)
@@ -88,7 +108,7 @@ class ModelJob:
             raise InputError(f"{data} is a model. Name the model first, and then the data.")
         self.has_fitted = fit is not None and not _is_model(model)
         found = fit() if fit and self.has_fitted else load(model)
-        self.model = with_encoder(found, (reading and reading.not_missing) or ())
+        self.model = with_encoder(found, self._reading.not_missing or ())
         self.machine = machine_of(self.model)
         self.encoder: TableEncoder = self.model.encoder_
 
@@ -103,16 +123,35 @@ class ModelJob:
             raise InputError(f"{path} is named for two outputs. Choose another name for one.")
 
     @contextmanager
-    def rows(self, data: str, reading: Reading) -> Iterator[Table]:
+    def rows(self, data: str) -> Iterator[Table]:
         """Read DATA as the training file was read, and name it in errors about its rows."""
-        if reading.threshold not in (None, self.encoder.schema_.get("threshold")):
+        if self._reading.threshold not in (None, self.encoder.schema_.get("threshold")):
             raise InputError("The model reads pixels as it did in training. Leave out --threshold.")
         like, is_quiet = self.encoder.file_conventions(), self.has_fitted  # which has read it
-        table = reading.load(data, is_quiet=is_quiet, like=like, keep_cells=True).train
+        table = self._reading.load(data, is_quiet=is_quiet, like=like, keep_cells=True).train
         try:
             yield table
         except InputError as error:
             raise InputError(f"{data}: {error}") from None
+
+    def encoded(self, data: str) -> tuple[Table, Rows, Encoded]:
+        """Read DATA as units, with what it takes to write them back as cells."""
+        with self.rows(data) as table:
+            rows, _, encoded = read(self.machine, self.machine.fitted_, table.values)
+        assert encoded is not None
+        return table, rows, encoded
+
+    def fill(self, rows: Rows, n_draws: int | None, seed: int, **settings: Any) -> list[Filling]:
+        """Fill once, or for each draw."""
+        check_limit("unpacked_bytes", 8 * (n_draws or 1) * len(rows) * rows.shape[1], "The result")
+        numbers: list[Any] = list(range(n_draws)) if n_draws else [None]
+        with working("Filling the gaps") as on_progress:
+
+            def count(n_before: int, n_done: int, n_rows: int) -> None:
+                on_progress(n_before * n_rows + n_done, len(numbers) * n_rows)
+
+            fill = partial(fill_rows, self.machine.fitted_, rows, random_state=seed, **settings)
+            return [fill(number=x, on_progress=partial(count, x or 0)) for x in numbers]
 
     def identified(self, result: pd.DataFrame, table: Table, out: Path | None) -> pd.DataFrame:
         """Add the rows' identifiers, unless the result is to be a bare array."""
@@ -146,6 +185,14 @@ class ModelJob:
             self.deliver(frame, summary, **settings)
             return
         self._report(len(table), summary)
+
+    def deliver_draws(self, copies: Sequence[Copy], summary: dict[str, Any]) -> None:
+        """Deliver the copies as one table, one below the other."""
+        tables, settings = zip(*(copy.as_table(self.suffix) for copy in copies), strict=True)
+        frame = pd.concat(tables, ignore_index=True)
+        name = made_unique([*frame.columns, "draw"])[-1]  # the user's own column keeps its name
+        frame.insert(0, name, np.repeat(np.arange(1, len(copies) + 1), len(tables[0])))
+        self.deliver(frame, summary | {"n_draws": len(copies)}, **settings[0])
 
     def draw(self, units: np.ndarray, shape: tuple[int, ...] | None) -> None:
         """Write rows of units as a picture."""

@@ -8,8 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from boltztune._errors import InputError
-from boltztune.cli.console import JsonFlag, SeedOption, notify, switch
-from boltztune.cli.fitting import fit_default
+from boltztune.cli.console import JsonFlag, SeedOption, flag, notify, switch
 from boltztune.cli.reading import DATA_HELP, Data, Reading
 
 Model = Annotated[
@@ -26,13 +25,15 @@ LaterData = Annotated[
     str | None, typer.Argument(metavar="DATA", help=DATA_HELP, show_default=False)
 ]
 _MODELS_FOR_FILLING = 3  # as in Imputer
-_OUT_HELP = (
-    "A .csv, .tsv, .xlsx, .parquet, .json or .npy file{}. Without it, CSV goes to standard output."
-)
-Out = Annotated[Path | None, typer.Option(metavar="FILE", help=_OUT_HELP.format(""))]
-OutOrPicture = Annotated[
-    Path | None, typer.Option(metavar="FILE", help=_OUT_HELP.format(", or .png for images"))
-]
+_TABLE_FILE = "A .csv, .tsv, .xlsx, .parquet, .json or .npy file"
+
+
+def out_file(help: str) -> Any:
+    return flag("--out", "FILE", f"{help} Without it, CSV goes to standard output.")
+
+
+Out = Annotated[Path | None, out_file(f"{_TABLE_FILE}.")]
+OutOrPicture = Annotated[Path | None, out_file(f"{_TABLE_FILE}, or .png for images.")]
 
 
 def transform(
@@ -43,8 +44,8 @@ def transform(
 
     from boltztune.cli.job import ModelJob, is_bare_array, working
 
-    job = ModelJob(model, out, as_json, data=data, reading=reading)
-    with job.rows(data, reading) as table, working("Finding the features"):
+    job = ModelJob(model, out, as_json, data, reading)
+    with job.rows(data) as table, working("Finding the features"):
         features = pd.DataFrame(
             job.machine.transform(job.machine.prepare(table.values)), dtype="float32"
         )
@@ -65,12 +66,9 @@ def reconstruct(
     """Write each row as the model sees it, after a pass up to the top layer and back."""
     from boltztune.cli.job import ModelJob, working
     from boltztune.files.copies import Copy
-    from boltztune.models.arguments.calls import read
 
-    job = ModelJob(model, out, as_json, data=data, reading=reading, may_draw=True)
-    with job.rows(data, reading) as table:
-        rows, _, encoded = read(job.machine, job.machine.fitted_, table.values)
-        assert encoded is not None
+    job = ModelJob(model, out, as_json, data, reading, may_draw=True)
+    table, rows, encoded = job.encoded(data)
     with working("Reconstructing the rows"):
         units = job.machine.reconstruct(rows)
     if job.draws:
@@ -87,11 +85,7 @@ def impute(
     data: LaterData = None,
     out: Annotated[
         Path | None,
-        typer.Option(
-            metavar="FILE",
-            help="With DATA's ending, that file with its gaps filled; another ending converts it. "
-            "Without it, CSV goes to standard output.",
-        ),
+        out_file("With DATA's ending, that file with its gaps filled; another ending converts it."),
     ] = None,
     certainty: Annotated[
         Path | None,
@@ -121,31 +115,27 @@ def impute(
     reading: Reading,
 ) -> None:
     """Fill the gaps, and leave every known cell as it is."""
-    from boltztune.cli.filling import deliver_draws, fill_with_progress
     from boltztune.cli.job import ModelJob, data_and_fit
     from boltztune.files.copies import Copy, check_copy, dialect_of
     from boltztune.files.writing import TABLE_SUFFIXES, suffix_of, write_table
-    from boltztune.models.arguments.calls import read
     from boltztune.tables.parsing.names import listing
 
     if draws and out is not None and suffix_of(out) not in TABLE_SUFFIXES:
         raise InputError(f"--draws gives one long table, which {out} cannot be. Write .csv.")
     is_one: Any = dict.fromkeys(("may_draw", "may_go_back"), draws is None)
     data, fit = data_and_fit(model, data, reading, seed, _MODELS_FOR_FILLING)
-    job = ModelJob(model, out, as_json, data=data, reading=reading, fit=fit, **is_one)
+    job = ModelJob(model, out, as_json, data, reading, fit=fit, **is_one)
     if certainty is not None:
         job.check_second_output(certainty)
         if draw or draws:
-            flag = "--draws" if draws else "--draw"
-            raise InputError(f"--certainty describes the likeliest values. Leave out {flag}.")
-    with job.rows(data, reading) as table:
-        rows, _, encoded = read(job.machine, job.machine.fitted_, table.values)
-        assert encoded is not None
+            extra = "--draws" if draws else "--draw"
+            raise InputError(f"--certainty describes the likeliest values. Leave out {extra}.")
+    table, rows, encoded = job.encoded(data)
     if out is not None and not job.draws:
         check_copy(table, out)
     settings = {"draw": draw or draws is not None, "n_sweeps": sweeps}
     settings["return_std"] = certainty is not None
-    fillings = fill_with_progress(job.machine, rows, draws, seed, **settings)
+    fillings = job.fill(rows, draws, seed, **settings)
     if job.draws:
         job.draw(fillings[0].values, table.image_shape or job.encoder.image_shape_)
     else:
@@ -157,7 +147,7 @@ def impute(
         if draws is None:
             job.deliver_copy(table, copies[0], {"n_filled": n_filled})
         else:
-            deliver_draws(job, copies, {"n_filled": n_filled})
+            job.deliver_draws(copies, {"n_filled": n_filled})
     if certainty is not None:
         sure = job.identified(encoded.certainty(*fillings[0]).astype("float32"), table, certainty)
         write_table(sure, certainty, **dialect_of(table, suffix_of(certainty)))
@@ -187,10 +177,10 @@ def score(
     from boltztune.models.outliers import score_rows
 
     data, fit = data_and_fit(model, data, reading, seed)
-    job = ModelJob(model, out, as_json, data=data, reading=reading, fit=fit)
+    job = ModelJob(model, out, as_json, data, reading, fit=fit)
     encoded = {}
     for source in filter(None, (reference, data)):
-        with job.rows(source, reading) as table:
+        with job.rows(source) as table:
             encoded[source] = job.encoder.encode(table.values)
             job.machine.prepare(encoded[source])  # so that an error names its file
     others = encoded[reference] if reference else None
@@ -223,13 +213,13 @@ def predict(
     from boltztune.cli.job import ModelJob, working
     from boltztune.tables.answers import accuracy, labels_in
 
-    job = ModelJob(model, out, as_json, data=data, reading=reading)
+    job = ModelJob(model, out, as_json, data, reading)
     if not hasattr(job.model, "predict_proba"):
         raise InputError(
             f"{model} is no classifier. Train one with: "
             "boltztune tune DATA --label COLUMN --objective accuracy"
         )
-    with job.rows(data, reading) as table, working("Predicting"):
+    with job.rows(data) as table, working("Predicting"):
         chances = job.model.predict_proba(table.values).astype("float32")
     predicted = job.model.classes_[chances.argmax(axis=1)]
     result: dict[str, Any] = {"prediction": predicted, "probability": chances.max(axis=1)}
@@ -269,8 +259,9 @@ def sample(
     """Draw new rows from the model, as a table or a picture."""
     import pandas as pd
 
-    from boltztune.cli.drawing import draw_picture, parse_given
-    from boltztune.cli.job import ModelJob, working
+    from boltztune.cli.job import ModelJob, fit_default, working
+    from boltztune.machine.backends import NumpyBackend
+    from boltztune.models.answers.drawing import Order, draw_units
     from boltztune.tables.matching import are_positions
     from boltztune.tables.parsing.shapes import parse_image_shape
 
@@ -281,12 +272,31 @@ def sample(
         names = (Path(f"samples-{n}.png" if n > 1 else "samples.png") for n in itertools.count(1))
         job.out, job.draws = next(x for x in names if not x.exists()), True
     columns, label = job.encoder.names_, job.encoder.schema_.get("label")
-    held = parse_given(given or [], [*columns, label])
-    if job.draws:
-        draw_picture(job, shape, count, held, burn_in, seed)
+    held = _parse_given(given or [], [*columns, label])
+    if job.draws:  # a picture shows the units' probabilities, which the user's values would round
+        with working("Drawing images") as on_progress:
+            order = Order(count, burn_in, True, held, on_progress)
+            units, _ = draw_units(job.machine.fitted_, order, NumpyBackend(seed))
+        job.draw(units, shape)
         return
     with working("Drawing rows") as on_progress:
         settings = {"burn_in": burn_in, "on_progress": on_progress, "random_state": seed}
         rows = job.machine.sample(count, given=held, **settings)
     is_unnamed = are_positions(columns) and 0 in (*columns, label)
     job.deliver(pd.DataFrame(rows), {}, header=not is_unnamed)
+
+
+def _parse_given(pairs: list[str], names: list[Any]) -> dict[Any, str]:
+    """A name and a value may both hold "=", as in income=<=50K. The columns decide."""
+    by_text = {str(name): name for name in names if name is not None}
+    given = {}
+    for pair in pairs:
+        if "=" not in pair:
+            raise InputError(f"--given {pair} lacks a value. Write COLUMN=VALUE, such as age=40.")
+        known = [text for text in by_text if pair.startswith(f"{text}=")]
+        text = max(known, key=len) if known else pair.partition("=")[0]
+        name = by_text.get(text.strip(), text.strip())
+        if name in given:
+            raise InputError(f"--given names {name} twice. Give it one value.")
+        given[name] = pair[len(text) + 1 :].strip()
+    return given
