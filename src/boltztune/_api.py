@@ -49,6 +49,7 @@ Names: TypeAlias = str | Sequence[str]
 Depths: TypeAlias = int | str | Sequence[int]
 Optimizers: TypeAlias = OptimizerLike | Sequence[OptimizerLike] | Mapping[str, OptimizerLike]
 
+_RUNNING = ("out", "n_jobs", "scheduler", "verbose", "force")
 _command: ContextVar[str] = ContextVar("command", default="")
 
 
@@ -168,17 +169,11 @@ def tune(
         n_trials=n_trials, timeout=timeout, layerwise=layerwise or None, prune=prune,
         random_state=seed,
     )  # fmt: skip
-    count_workers(n_jobs)  # refuse a bad value before anything is written
-    with guarded("search", source.paths, force=force), Display(verbose) as display:
-        display.step("Preparing the rows")
+    with _reported(source.paths, out, n_jobs, verbose, force) as display:
         tuning = Tuning(task, source, objective, seed, out)
-        result = run_tuning(
+        return run_tuning(
             tuning, out, n_jobs=n_jobs, scheduler=scheduler, command=command, display=display
         )
-        if out is not None:
-            display.step("Writing the report")
-            _write_report(out)
-    return result
 
 
 def compare(
@@ -262,16 +257,16 @@ def compare(
     >>> study.results["optimizer"].tolist()
     ['pso', 'pso', 'random', 'random']
     """
+    settings, running = _split_arguments(locals())
     specs = read_optimizers(optimizers)
-    running: Any = {"n_jobs": n_jobs, "scheduler": scheduler, "verbose": verbose, "force": force}
     if functions := read_functions(data, space):
         of_models = kinds, layers, code, algorithms, objective, validation, test, label, schema
         if any(value is not None for value in of_models) or layerwise or prune or device != "cpu":
             raise InputError("Functions take no settings of models or data. Leave those out.")
         budget: Any = {"runs": runs, "n_trials": n_trials, "timeout": timeout}
-        plain = FunctionStudy(functions, specs, seed=as_seed(random_state), **budget)
+        plain = FunctionStudy(functions, specs, seed=settings["random_state"], **budget)
         command = _describe_call("compare", list(functions), optimizers=list(specs), **budget)
-        return _run(plain, out, command=command, **running)
+        return _run(plain, command, **running)
     reading: dict[str, Any] = {"label": label, "schema": schema}
     datasets = read_datasets(data, **reading)
     held_out = {"valid": validation, "test": test}
@@ -281,24 +276,12 @@ def compare(
         None if part in files else read_held_out(held, part, **reading)
         for part, held in held_out.items()
     )
-    settings: dict[str, Any] = {
-        "kinds": kinds,
-        "layers": layers,
-        "code": code,
-        "algorithms": algorithms,
-        "runs": runs,
-        "space": None if space is None else read_space(space),
-        "objective": objective,
-        "n_trials": n_trials,
-        "timeout": timeout,
-        "layerwise": layerwise,
-        "prune": prune,
-        "device": device,
-        "random_state": as_seed(random_state),
-    }
+    for used in ("data", "optimizers", "validation", "test", *reading):
+        del settings[used]
+    settings["space"] = None if space is None else read_space(space)
     study = comparison(datasets, specs, validation=validation, test=test, **settings)
     command = _describe_call("compare", list(datasets), optimizers=list(specs), **settings)
-    return _run(study, out, command=command, **running)
+    return _run(study, command, **running)
 
 
 def reproduce(
@@ -351,23 +334,11 @@ def reproduce(
     >>> bt.reproduce("quaternion-dbn", **cell, runs=2).n_trials  # doctest: +SKIP
     110
     """
-    settings: dict[str, Any] = {
-        "protocol": protocol,
-        "datasets": datasets,
-        "optimizers": optimizers,
-        "kinds": kinds,
-        "layers": layers,
-        "algorithms": algorithms,
-        "runs": runs,
-        "n_trials": n_trials,
-        "timeout": timeout,
-        "device": device,
-        "random_state": as_seed(random_state),
-    }
+    settings, running = _split_arguments(locals())
+    del settings["paper"]
     study = papers.reproduction(paper, **settings)
     command = _describe_call("reproduce", repr(paper), **settings)
-    running: Any = {"n_jobs": n_jobs, "scheduler": scheduler, "verbose": verbose, "force": force}
-    return _run(study, out, command=command, **running)
+    return _run(study, command, **running)
 
 
 @contextmanager
@@ -380,28 +351,36 @@ def invoked_as(command: str) -> Iterator[None]:
         _command.reset(token)
 
 
+def _split_arguments(arguments: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Part a study's arguments into what is run, and how."""
+    settings = {**arguments, "random_state": as_seed(arguments["random_state"])}
+    return settings, {name: settings.pop(name) for name in _RUNNING}
+
+
 def _run(
-    study: Study | FunctionStudy,
-    out: StrPath | None,
-    *,
-    n_jobs: int | None,
-    verbose: bool,
-    force: bool,
-    **options: Any,
+    study: Study | FunctionStudy, command: str, out: StrPath | None, scheduler: Any, **how: Any
 ) -> StudyResult:
-    count_workers(n_jobs)  # refuse a bad value before anything is written
     sources = study.sources.values() if isinstance(study, Study) else ()
-    inputs = [path for source in sources for path in source.paths]
+    with _reported([path for source in sources for path in source.paths], out, **how) as display:
+        if out is not None:
+            return run_study(study, out, how["n_jobs"], scheduler, command, display)
+        with tempfile.TemporaryDirectory(prefix="boltztune-") as folder:
+            result = run_study(study, folder, how["n_jobs"], scheduler, command, display)
+    return replace(result, out=None)
+
+
+@contextmanager
+def _reported(
+    inputs: Sequence[Any], out: StrPath | None, n_jobs: int | None, verbose: bool, force: bool
+) -> Iterator[Display]:
+    """Guard the inputs while the searches run, and then write the report."""
+    count_workers(n_jobs)  # refuse a bad value before anything is written
     with guarded("search", inputs, force=force), Display(verbose) as display:
         display.step("Preparing the rows")
-        options |= {"n_jobs": n_jobs, "display": display}
-        if out is None:
-            with tempfile.TemporaryDirectory(prefix="boltztune-") as folder:
-                return replace(run_study(study, folder, **options), out=None)
-        result = run_study(study, out, **options)
-        display.step("Writing the report")
-        _write_report(out)
-    return result
+        yield display
+        if out is not None:
+            display.step("Writing the report")
+            _write_report(out)
 
 
 def _write_report(folder: StrPath) -> None:

@@ -65,7 +65,6 @@ class StudyResult:
 def run_study(
     study: Study | FunctionStudy,
     out: StrPath,
-    *,
     n_jobs: int | None,
     scheduler: Any,
     command: str,
