@@ -263,9 +263,10 @@ def compare(
         of_models = kinds, layers, code, algorithms, objective, validation, test, label, schema
         if any(value is not None for value in of_models) or layerwise or prune or device != "cpu":
             raise InputError("Functions take no settings of models or data. Leave those out.")
-        budget: Any = {"runs": runs, "n_trials": n_trials, "timeout": timeout}
-        plain = FunctionStudy(functions, specs, seed=settings["random_state"], **budget)
-        command = _describe_call("compare", list(functions), optimizers=list(specs), **budget)
+        budget = {x: settings[x] for x in ("n_trials", "timeout") if settings[x] is not None}
+        plain = FunctionStudy(functions, specs, runs, settings["random_state"], **budget)
+        budget = {"optimizers": list(specs), "runs": runs} | budget
+        command = _describe_call("compare", list(functions), **budget)
         return _run(plain, command, **running)
     reading: dict[str, Any] = {"label": label, "schema": schema}
     datasets = read_datasets(data, **reading)

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
@@ -49,50 +50,43 @@ def _is_a_pair(entry: Any) -> bool:
     return is_two and callable(entry[0]) and not callable(entry[1])
 
 
+@dataclass
 class FunctionStudy:
-    mode = "compare"
+    functions: Functions
+    optimizers: Mapping[str, OptimizerSpec]
+    runs: int
+    seed: int
+    n_trials: int = DEFAULT_TRIALS
+    timeout: float | None = None
+
+    mode: str = "compare"
     kernels_for: str | None = None
 
-    def __init__(
-        self,
-        functions: Functions,
-        optimizers: Mapping[str, OptimizerSpec],
-        runs: int,
-        n_trials: int | None,
-        timeout: float | None,
-        seed: int,
-    ) -> None:
-        self._n_trials, self._timeout = DEFAULT_TRIALS if n_trials is None else n_trials, timeout
-        check_budget(self._n_trials, timeout)
-        n_searches = len(functions) * len(optimizers) * check_count(runs, "runs")
-        check_limit("trials", n_searches * self._n_trials, "The study")
-        self._functions, self._optimizers, self._runs, self._seed = (
-            functions,
-            optimizers,
-            runs,
-            seed,
-        )
-        self.users_code = [function for function, _ in functions.values()]
+    def __post_init__(self) -> None:
+        check_budget(self.n_trials, self.timeout)
+        n_searches = len(self.functions) * len(self.optimizers) * check_count(self.runs, "runs")
+        check_limit("trials", n_searches * self.n_trials, "The study")
+        self.users_code = [function for function, _ in self.functions.values()]
         self.devices: set[str] = set()
-        budget = {"trials": self._n_trials, "timeout": timeout}
-        self.settings: Mapping[str, Any] = budget | {"seed": seed, "objective": OBJECTIVE}
+        budget = {"trials": self.n_trials, "timeout": self.timeout}
+        self.settings: Mapping[str, Any] = budget | {"seed": self.seed, "objective": OBJECTIVE}
 
     def registrations(self) -> list[Registration]:
         found = []
-        for name, label, run in product(self._functions, self._optimizers, range(self._runs)):
+        for name, label, run in product(self.functions, self.optimizers, range(self.runs)):
             key = SearchKey(name, KIND, 0, "none", label, run + 1)
-            settings = {"optimizer": self._optimizers[label].settings, "timeout": self._timeout}
+            settings = {"optimizer": self.optimizers[label].settings, "timeout": self.timeout}
             found.append(
-                Registration(key, self._seed_of(key), self._n_trials, OBJECTIVE, False, settings)
+                Registration(key, self._seed_of(key), self.n_trials, OBJECTIVE, False, settings)
             )
-        for name in self._functions:  # which checks its space
+        for name in self.functions:  # which checks its space
             self.search(found[0].key._replace(dataset=name))
         return found
 
     def datasets(self) -> list[DataSummary]:
         """A folder knows a function by its name and its space. ``rechecking`` sees to its code."""
         summaries = []
-        for name, (_, space) in self._functions.items():
+        for name, (_, space) in self.functions.items():
             checksum = hashlib.sha256(name.encode()).hexdigest()
             settings = {"space": describe_space(space)}
             summaries.append(
@@ -104,12 +98,12 @@ class FunctionStudy:
         return iter(())
 
     def search(self, key: SearchKey) -> FunctionSearch:
-        (function, space), optimizer = self._functions[key.dataset], self._optimizers[key.optimizer]
-        task = FunctionTask(function, space, optimizer, self._n_trials, self._timeout)
+        (function, space), optimizer = self.functions[key.dataset], self.optimizers[key.optimizer]
+        task = FunctionTask(function, space, optimizer, self.n_trials, self.timeout)
         return FunctionSearch(task, self._seed_of(key))
 
     def trial_cost(self, key: SearchKey) -> float:
         return 1
 
     def _seed_of(self, key: SearchKey) -> int:
-        return derive_seed(self._seed, "search", *key)
+        return derive_seed(self.seed, "search", *key)

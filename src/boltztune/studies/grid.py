@@ -57,11 +57,8 @@ def with_labels(optimizers: Any) -> list[tuple[Any, Any]]:
 
 def read_optimizers(optimizers: Any) -> dict[str, OptimizerSpec]:
     """Return the optimizers by label. A dict gives the labels itself."""
-    if isinstance(optimizers, Mapping):
-        pairs = [(str(label), OptimizerSpec.parse(entry)) for label, entry in optimizers.items()]
-    else:
-        specs = map(OptimizerSpec.parse, as_list(optimizers, "optimizers"))
-        pairs = [(spec.label, spec) for spec in specs]
+    specs = [(label, OptimizerSpec.parse(entry)) for label, entry in with_labels(optimizers)]
+    pairs = [(spec.label if label is None else str(label), spec) for label, spec in specs]
     labelled: dict[str, OptimizerSpec] = {}
     for label, spec in as_list(pairs, "optimizers"):
         if spec.is_ready_made:

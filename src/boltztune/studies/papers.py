@@ -30,11 +30,6 @@ class Paper(NamedTuple):
     plain_budget: int
 
 
-class Entrant(NamedTuple):
-    optimizer: OptimizerSpec
-    trainer: str | None  # if the name has one, as hs/later has
-
-
 PAPERS = {
     "quaternion-dbn": Paper(
         "hs,ihs,ghs,nghs,sghs,psf-hs,pso,random,hyperopt-rs,hyperopt-tpe,qhs,qihs",
@@ -139,8 +134,11 @@ def _one_of(value: Any, name: str, valid: Any) -> str:
     return value
 
 
-def _optimizers(optimizers: Any, protocol: str) -> Iterator[tuple[str, Entrant]]:
-    """Give the built-in optimizers the papers' values, unless a preset is named."""
+def _optimizers(optimizers: Any, protocol: str) -> Iterator[tuple[str, tuple[OptimizerSpec, Any]]]:
+    """Give the built-in optimizers the papers' values, unless a preset is named.
+
+    Each comes with its trainer, if the name has one, as hs/later has.
+    """
     for label, entry in with_labels(optimizers):
         trainer = None
         if isinstance(entry, str) and "/" in entry:
@@ -153,7 +151,7 @@ def _optimizers(optimizers: Any, protocol: str) -> Iterator[tuple[str, Entrant]]
             own_label = replace(spec, preset="default").label
             encoding = _QUATERNIONS[protocol] if own_label in ("qhs", "qihs") else spec.encoding
             spec = replace(spec, encoding=encoding, preset="paper")
-        yield label or own_label + (f"/{trainer}" if trainer else ""), Entrant(spec, trainer)
+        yield label or own_label + (f"/{trainer}" if trainer else ""), (spec, trainer)
 
 
 def _training(kind: str, is_printed: bool) -> dict[str, Any]:

@@ -56,7 +56,9 @@ class Study:
         found = []
         for cell in self.cells:
             first = self._checked_first_run(cell)
-            self._take_notes(cell.dataset, first)
+            self._notes += [f"{cell.dataset}: {note}" for note in first.notes()]
+            if self.objective is None:
+                self._notes.append(f"{cell.dataset}: The objective is {first.objective.name}.")
             registration = first.registration(SearchKey(*cell, run=1))
             for run in range(1, self.runs + 1):
                 key = SearchKey(*cell, run=run)
@@ -67,7 +69,7 @@ class Study:
         return [source.summary() for source in self.sources.values()]
 
     def notes(self) -> Iterator[str]:
-        return iter(self._notes)
+        return iter(dict.fromkeys(self._notes))
 
     def search(self, key: SearchKey) -> Search:
         task = self.cells[Cell(*key[:-1])]
@@ -93,14 +95,6 @@ class Study:
                 raise
             raise InputError(f"{cell.dataset}: {error}") from None
         return search
-
-    def _take_notes(self, dataset: str, search: Search) -> None:
-        notes = list(search.notes())
-        if self.objective is None:
-            notes.append(f"The objective is {search.objective.name}.")
-        for note in notes:
-            if f"{dataset}: {note}" not in self._notes:
-                self._notes.append(f"{dataset}: {note}")
 
     def _seed_of(self, key: SearchKey) -> int:
         return derive_seed(self.seed, "search", *key)
