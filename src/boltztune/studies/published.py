@@ -5,6 +5,7 @@ from importlib import resources
 import pandas as pd
 
 TOLERANCE = 0.002  # within which a measured mean counts as the published one
+PUBLISHED_COLUMNS = ["published", "published_std", "published_hours"]
 CITATIONS = {
     "quaternion-dbn": (
         'Papa, Rosa, Pereira and Yang, "Quaternion-based Deep Belief Networks Fine-Tuning", '
@@ -17,7 +18,7 @@ CITATIONS = {
 }
 
 
-def published(paper: str) -> pd.DataFrame:
+def published(paper: str | None) -> pd.DataFrame:
     """Return dataset, kind, layers, algorithm, optimizer, test_score, test_std and hours by cell.
 
     The values are as printed. The first paper's 0.1624 (semeion, 2 layers, fpcd, qihs) is
@@ -28,3 +29,11 @@ def published(paper: str) -> pd.DataFrame:
         table = pd.read_csv(file)
     table = table[table["paper"] == paper].drop(columns="paper").reset_index(drop=True)
     return table.rename(columns={"model": "kind", "test_mse": "test_score"})
+
+
+def with_published(cells: pd.DataFrame, paper: str | None) -> pd.DataFrame:
+    """Add what the paper prints for each row's cell; NaN if it prints nothing, or there is none."""
+    names = dict(zip(("test_score", "test_std", "hours"), PUBLISHED_COLUMNS, strict=True))
+    key = ["dataset", "kind", "layers", "algorithm", "optimizer"]
+    printed = published(paper)[[*key, *names]].rename(columns=names)
+    return cells.merge(printed, on=key, how="left").set_axis(cells.index)

@@ -26,6 +26,11 @@ class Entry(NamedTuple):
     model: Model
     optimizer: str
 
+    def names(self, prefix: str = "") -> dict[str, object]:
+        """Return the columns that identify it in a table."""
+        names = {**self.model._asdict(), "optimizer": self.optimizer}
+        return {prefix + column: name for column, name in names.items()}
+
 
 class PairTest(NamedTuple):
     """Wilcoxon's signed-rank test of one entry against another, on the runs that both have."""
@@ -153,11 +158,10 @@ class Results:
         planned = searches[MODEL_COLUMNS].drop_duplicates().sort_values("layers", kind="stable")
         self.models = [Model(*row) for row in planned.to_numpy().tolist()]
         self.finished = scored[np.isfinite(scored["score"])]
+        by_run = self.finished.reset_index().set_index("run")
         self.cells = {
-            Entry(Model(kind, int(layers), algorithm), optimizer): runs.reset_index().set_index(
-                "run"
-            )
-            for (kind, layers, algorithm, optimizer), runs in self.finished.groupby(
+            Entry(Model(kind, int(layers), algorithm), optimizer): runs
+            for (kind, layers, algorithm, optimizer), runs in by_run.groupby(
                 [*MODEL_COLUMNS, "optimizer"], sort=False
             )
         }

@@ -147,7 +147,7 @@ def _print_study(study: "StudyResult", json: bool, paper: str | None = None) -> 
     from boltztune.results.reading import StoredStudy
     from boltztune.running.progress import format_duration
     from boltztune.studies import functions
-    from boltztune.studies.published import published
+    from boltztune.studies.published import with_published
     from boltztune.studies.study import Cell
 
     if json:
@@ -158,27 +158,23 @@ def _print_study(study: "StudyResult", json: bool, paper: str | None = None) -> 
         f"{study.n_searches:,} searches with {study.n_trials:,} trials{failures} "
         f"({format_duration(study.seconds)})."
     )
-    key, results = list(Cell._fields), study.results
+    key, results, folder = list(Cell._fields), study.results, Path(study.out or "")
     score = "test" if results["test_score"].notna().any() else "validation"
     cells = results.groupby(key, as_index=False).agg(
         mean=(f"{score}_score", "mean"),
         sd=(f"{score}_score", "std"),
         baseline=("baseline_test", "mean"),
     )
-    if paper is not None:
-        names = {"test_score": "published", "test_std": "its sd"}
-        printed = published(paper)[[*key, *names]].rename(columns=names)
-        cells = cells.merge(printed, on=key, how="left")
+    cells = with_published(cells, paper).rename(columns={"published_std": "its sd"})
     if len(cells) <= _MOST_LINES:
-        with StoredStudy(study.out or "") as stored:
+        with StoredStudy(folder) as stored:
             objectives = stored.searches().drop_duplicates("objective").itertuples()
         measures = "; ".join(shared.measure_name(search) for search in objectives)
         is_plain = (results["kind"] == functions.KIND).all()
         say(f"The {'least value' if is_plain else f'{score} {measures}'} over the runs:")
         same = [name for name in key[:-1] if cells[name].nunique() == 1]
-        cells = cells.drop(columns=same).dropna(axis="columns", how="all")
+        cells = cells.drop(columns=[*same, "published_hours"]).dropna(axis="columns", how="all")
         shared.print_columns([list(cells), *cells.itertuples(index=False)])
-    say(answer(study.out or ""))
-    folder = Path(study.out or "")
+    say(answer(folder))
     say(f"Figures and tables: {folder / 'figures'}, {folder / 'tables'}")
     say(f"Report: {folder / REPORT_FILE}")

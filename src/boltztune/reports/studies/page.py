@@ -10,13 +10,13 @@ from boltztune.reports import plots, wording
 from boltztune.reports.blocks import Block, Export, Facts, Fold, Report, Section, TableBlock
 from boltztune.reports.studies.pictures import DatasetPlots
 from boltztune.reports.studies.ranking import critical_differences
-from boltztune.reports.studies.tables import DatasetTables, Printed, Published, ranks_table
+from boltztune.reports.studies.tables import DatasetTables, ranks_table
 from boltztune.reports.wording import listing, model_name, percent, plural
 from boltztune.results.reading import StoredStudy
 from boltztune.running.progress import format_duration
 from boltztune.studies import functions
 from boltztune.studies.historical import BEHIND_THE_LABELS
-from boltztune.studies.published import TOLERANCE, published
+from boltztune.studies.published import PUBLISHED_COLUMNS, TOLERANCE, with_published
 from boltztune.studies.statistics import (
     LEVEL,
     MODEL_COLUMNS,
@@ -37,9 +37,9 @@ class StudyReport:
     def __init__(self, study: StoredStudy, searches: pd.DataFrame) -> None:
         self.study, self.searches = study, searches
         self.paper = study.settings.get("paper") if study.mode == "reproduce" else None
-        printed = _published(self.paper) if self.paper else {}
-        results = (Results(rows) for _, rows in searches.groupby("dataset", sort=False))
-        self.datasets = [DatasetTables(r, printed) for r in results if r.cells]
+        datasets = with_published(searches, self.paper).groupby("dataset", sort=False)
+        results = (Results(rows) for _, rows in datasets)
+        self.datasets = [DatasetTables(r) for r in results if r.cells]
 
     @cached_property
     def _ranks(self) -> list[tuple[str, Friedman]]:
@@ -82,7 +82,7 @@ class StudyReport:
 
     def _agreement(self) -> str:
         pairs = [
-            (row["mean"], tables.published(entry).score)
+            (row["mean"], tables.published[entry]["published"])
             for tables in self.datasets
             for entry, row in tables.summary.items()
         ]
@@ -139,6 +139,7 @@ class StudyReport:
         self, scores: list[TableBlock], tests: list[TableBlock], ranks: list[TableBlock]
     ) -> dict[str, Export]:
         means = pd.DataFrame([row for tables in self.datasets for row in tables.score_records()])
+        means = means if self.paper else means.drop(columns=PUBLISHED_COLUMNS)
         pairs = [row for tables in self.datasets for row in tables.test_records()]
         mean_ranks = pd.DataFrame(
             [
@@ -224,13 +225,6 @@ class StudyReport:
                 f"With {runs} runs{where}, no difference can stay significant after Holm's "
                 f"correction for {n_pairs} pairs. That takes at least {runs_needed(n_pairs)} runs."
             )
-
-
-def _published(paper: str) -> Published:
-    table = published(paper).set_index(["dataset", *MODEL_COLUMNS, "optimizer"])
-    return {
-        row.Index: Printed(row.test_score, row.test_std, row.hours) for row in table.itertuples()
-    }
 
 
 def _significance(tables: DatasetTables) -> tuple[list[TableBlock], list[TableBlock]]:

@@ -72,15 +72,11 @@ class DatasetPlots:
         return Gallery(title, pictures, note, list(legend), quantity=f"best {self.quantity}")
 
     def _area_records(self) -> Iterator[dict[str, Any]]:
-        for model, contest in self.results.within_models.items():
+        for contest in self.results.within_models.values():
             traces = {entry: self._traces(entry) for entry in contest.entries}
             by_axis = [curves.areas(traces, axis) for axis in _AXES]
             for entry in traces:
-                key = {
-                    "dataset": self.results.dataset,
-                    **model._asdict(),
-                    "optimizer": entry.optimizer,
-                }
+                key = {"dataset": self.results.dataset, **entry.names()}
                 for at, run in enumerate(self.results.cells[entry].index):
                     areas = (self.results.sign * own[entry][at] for own in by_axis)
                     yield key | {"run": run} | dict(zip(_AXES, areas, strict=True))
@@ -94,13 +90,13 @@ class DatasetPlots:
             by_evaluations, by_time = means.loc[(*entry.model, entry.optimizer)]
             return Cell(show(by_evaluations), (f"by time {show(by_time)}",))
 
-        header, rows = entry_grid(self.results, list(self.results.within_models), cell)
+        models = list(self.results.within_models)
         note = (
             f"The best {self.quantity} so far, averaged over the evaluations and then the runs. "
             "It rewards a search that is good early. The span is the same in a column: from when "
             "every search has a score, to the end of the longest."
         )
-        return TableBlock(f"{self.results.dataset}: area under the curve", header, rows, note)
+        return entry_grid(self.results, models, cell, "area under the curve", note)
 
     def _learning(self, title: str, entries: Mapping[Key, Entry], note: str) -> Gallery:
         histories = {

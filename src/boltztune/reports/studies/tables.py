@@ -1,8 +1,8 @@
 """The tables of a study, and the unrounded numbers behind them."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import pandas as pd
 
@@ -11,6 +11,7 @@ from boltztune.reports.blocks import Cell, TableBlock
 from boltztune.reports.wording import MISSING, model_name, p_text, plural
 from boltztune.running.progress import format_duration
 from boltztune.studies import functions
+from boltztune.studies.published import PUBLISHED_COLUMNS
 from boltztune.studies.statistics import (
     LEVEL,
     Contest,
@@ -23,44 +24,29 @@ from boltztune.studies.statistics import (
 )
 
 
-class Printed(NamedTuple):
-    score: float = math.nan
-    std: float = math.nan
-    hours: float = math.nan
-
-
-# By data set, kind, layers, algorithm and optimizer.
-Published = Mapping[tuple[Any, ...], Printed]
-_PUBLISHED_COLUMNS = ("published", "published_std", "published_hours")
-
-
 def entry_grid(
-    results: Results, models: Sequence[Model], cell: Callable[[Entry], Cell]
-) -> tuple[list[Cell | str], list[list[Cell]]]:
-    """Return a header with a column for each model, and a row for each optimizer."""
+    results: Results, models: Sequence[Model], cell: Callable[[Entry], Cell], title: str, note: str
+) -> TableBlock:
+    """Return a table with a column for each model, and a row for each optimizer."""
     header = [Cell(kind, tuple(rest)) for kind, *rest in map(wording.model_lines, models)]
     rows = []
     for optimizer in results.optimizers:
         entries = (Entry(model, optimizer) for model in models)
         cells = (cell(entry) if entry in results.cells else Cell(MISSING) for entry in entries)
         rows.append([Cell(optimizer), *cells])
-    return ["Optimizer", *header], rows
+    return TableBlock(f"{results.dataset}: {title}", ["Optimizer", *header], rows, note)
 
 
 class DatasetTables:
-    def __init__(self, results: Results, published: Published) -> None:
-        self.results, self._published = results, published
+    def __init__(self, results: Results) -> None:
+        self.results = results
         self.quantity = wording.quantity(results.rows, results.objective)
         self.summary = {entry: self._summarise(entry) for entry in results.cells}
-        self.has_published = any(not math.isnan(self.published(e).score) for e in results.cells)
+        self.published = {e: runs[PUBLISHED_COLUMNS].iloc[0] for e, runs in results.cells.items()}
         # A further digit where the runs differ too little to show, up to five decimals.
         close = [row["std"] < 0.002 * abs(row["mean"]) for row in self.summary.values()]
         is_close = 2 * sum(close) > len(close) and results.finished["score"].abs().median() >= 0.1
         self.show = wording.formatter(results.finished["score"], 4 + int(is_close))
-
-    def published(self, entry: Entry) -> Printed:
-        key = (self.results.dataset, *entry.model, entry.optimizer)
-        return self._published.get(key, Printed())
 
     def _summarise(self, entry: Entry) -> dict[str, Any]:
         runs = self.results.cells[entry]
@@ -76,7 +62,7 @@ class DatasetTables:
 
         def cell(entry: Entry) -> Cell:
             mean = self._mean_cell(entry, results.within_models[entry.model])
-            score, std, _ = self.published(entry)
+            score, std, _ = self.published[entry]
             printed = f"[{score:g}]" if math.isnan(std) else f"[{score:g} ± {std:.2g}]"
             return mean if math.isnan(score) else mean._replace(details=(*mean.details, printed))
 
@@ -86,33 +72,24 @@ class DatasetTables:
             f"Mean ± standard deviation over {plural(results.n_runs, 'run')}. "
             f"{wording.reading_aid(results.objective, results.sign)} In each column, {self._bold}"
         )
-        if self.has_published:
+        if results.finished["published"].notna().any():
             note += " In brackets is the value that the paper prints."
+        table = entry_grid(results, results.models, cell, self.quantity, note)
         has_baseline = results.objective != functions.OBJECTIVE
-        return self._grid(self.quantity, cell, note, [footer] * has_baseline)
+        return table._replace(rows=[*table.rows, footer]) if has_baseline else table
 
     def costs(self) -> TableBlock:
         def cell(entry: Entry) -> Cell:
-            row, hours = self.summary[entry], self.published(entry).hours
+            row, hours = self.summary[entry], self.published[entry]["published_hours"]
             details = [plural(round(row["n_trials"]), "trial")]
             details += [f"{row['n_failed']:.3g} failed"] if row["n_failed"] else []
             details += [] if math.isnan(hours) else [f"[{hours:g} h]"]
             return Cell(format_duration(row["seconds"]), tuple(details))
 
         note = "The mean per search."
-        if any(not math.isnan(self.published(entry).hours) for entry in self.summary):
+        if self.results.finished["published_hours"].notna().any():
             note += " In brackets is the paper's time, whose unit we infer to be hours."
-        return self._grid("time and evaluations", cell, note)
-
-    def _grid(
-        self,
-        title: str,
-        cell: Callable[[Entry], Cell],
-        note: str,
-        footer: Sequence[list[Cell]] = (),
-    ) -> TableBlock:
-        header, rows = entry_grid(self.results, self.results.models, cell)
-        return TableBlock(self._titled(title), header, [*rows, *footer], note)
+        return entry_grid(self.results, self.results.models, cell, "time and evaluations", note)
 
     def standings(self, title: str, contest: Contest) -> TableBlock:
         order = -1 if contest is self.results.between_models else 1
@@ -176,15 +153,10 @@ class DatasetTables:
     def score_records(self) -> Iterator[dict[str, Any]]:
         results = self.results
         for entry, row in self.summary.items():
-            key = {
-                "dataset": results.dataset,
-                **entry.model._asdict(),
-                "optimizer": entry.optimizer,
-            }
+            key = {"dataset": results.dataset, **entry.names()}
             measured = {"objective": results.objective, "rows": results.rows, **row}
             leads = entry in results.within_models[entry.model].leaders
-            paper = dict(zip(_PUBLISHED_COLUMNS, self.published(entry), strict=True))
-            yield key | measured | {"best_or_tied": leads} | (paper if self._published else {})
+            yield key | measured | {"best_or_tied": leads} | self.published[entry].to_dict()
 
     def test_records(self) -> Iterator[dict[str, Any]]:
         results = self.results
@@ -195,11 +167,8 @@ class DatasetTables:
         for family, contest in families:
             for (first, second), test in contest.tests.items():
                 if contest.ranked.index(first) < contest.ranked.index(second):
-                    record = {"dataset": results.dataset, "family": family}
-                    for prefix, entry in (("", first), ("other_", second)):
-                        fields = {**entry.model._asdict(), "optimizer": entry.optimizer}
-                        record |= {prefix + name: value for name, value in fields.items()}
-                    yield record | test._asdict()
+                    key = {"dataset": results.dataset, "family": family}
+                    yield key | first.names() | second.names("other_") | test._asdict()
 
 
 def ranks_table(columns: Sequence[tuple[str, Friedman]]) -> TableBlock:
