@@ -13,7 +13,7 @@ from PIL import Image
 
 import boltztune as bt
 from boltztune.files import write_table
-from boltztune.models.saving import model_file as storage
+from boltztune.models.saving import model_file
 from tests.cli.helpers import command, output, refusal, result, survey
 from tests.files.test_damage import damaged
 
@@ -218,6 +218,6 @@ def test_a_forged_model_with_a_right_checksum_is_refused(capsys, home, kind):
     forgeries += [(tensors, {**about, "encoder": bt.TableEncoder().fit(FULL[["car"]]).to_dict()})]
     for forged, description in forgeries:
         text = json.dumps(description)
-        header = {**metadata, "model": text, "sha256": storage._checksum(text, forged)}
+        header = {**metadata, "model": text, "sha256": model_file._checksum(text, forged)}
         safetensors.numpy.save_file(forged, "model", header)
         refusal(capsys, "impute", "model", home / "survey.csv")

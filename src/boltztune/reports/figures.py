@@ -9,7 +9,8 @@ from boltztune.reports.blocks import Block, Fold, Gallery, Report
 from boltztune.reports.formats import render
 from boltztune.tables.parsing.names import made_unique
 
-_KEYS_PER_ROW, _TILES_PER_ROW = 3, 10
+_TILES_PER_ROW = 10
+_LAYOUT = {"per_row": 3, "tiles_per_row": _TILES_PER_ROW}
 
 
 def figure_files(report: Report) -> dict[str, str]:
@@ -18,21 +19,15 @@ def figure_files(report: Report) -> dict[str, str]:
     for section in report.sections:
         for gallery in _galleries(section.blocks):
             for title, content in _figures(gallery):
-                heading = ": ".join(
-                    filter(None, dict.fromkeys([section.title, gallery.title, title]))
-                )
+                heading = _joined(section.title, gallery.title, title)
                 names.append(re.sub(r"[^a-z0-9]+", "-", heading.lower())[:150].strip("-"))
-                layout = {"per_row": _KEYS_PER_ROW, "tiles_per_row": _TILES_PER_ROW}
-                texts.append(
-                    render(
-                        "figure.svg",
-                        title=": ".join(filter(None, dict.fromkeys([section.title, title]))),
-                        heading=heading,
-                        gallery=gallery,
-                        **layout | content,
-                    )
-                )
+                content |= {"title": _joined(section.title, title), "heading": heading}
+                texts.append(render("figure.svg", gallery=gallery, **_LAYOUT, **content))
     return {f"{name}.svg": text for name, text in zip(made_unique(names), texts, strict=True)}
+
+
+def _joined(*titles: str) -> str:
+    return ": ".join(filter(None, dict.fromkeys(titles)))
 
 
 def _galleries(blocks: Sequence[Block], title: str = "") -> Iterator[Gallery]:

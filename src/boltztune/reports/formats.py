@@ -10,7 +10,7 @@ import jinja2
 from markupsafe import Markup
 
 from boltztune._text import printable
-from boltztune.reports.blocks import Cell, Report, TableBlock, as_cell
+from boltztune.reports.blocks import Cell, TableBlock, as_cell
 
 # The colon of a URL and the dot of "www." would make links.
 _MARKDOWN_MARKS = re.compile(r"[\\`*_\[\]|~$#@^{}]|:(?=\S)|(?<=www)\.", re.IGNORECASE)
@@ -33,10 +33,6 @@ _LATEX = str.maketrans(
         "–": "--",
     }
 )
-
-
-def to_html(report: Report) -> str:
-    return render("report.html", report=report)
 
 
 def render(template: str, **values: Any) -> str:

@@ -22,11 +22,6 @@ _MOST_VARIABLES = 36
 _STAGES = {0: "Joint training", -1: "Fine-tuning"}  # by their layer in a history
 
 
-def best_so_far(scores: np.ndarray, sign: int) -> np.ndarray:
-    """NaN until the first score."""
-    return sign * np.fmin.accumulate(sign * scores)
-
-
 def states_of(trials: Sequence[Trial], winner: Trial | None) -> np.ndarray:
     return np.array(["winner" if trial is winner else trial.status for trial in trials])
 
@@ -58,14 +53,13 @@ def _infer_variable(values: Sequence[Any]) -> dict[str, Any]:
     return {"low": low, "high": high, "log": 0 < 10 * low < np.median(values) < high / 4}
 
 
-def learning_curves(
-    title: str, histories: Mapping[str, pd.DataFrame], keys: Mapping[str, Key], note: str
-) -> Gallery:
+def learning_curves(title: str, histories: Mapping[Key, pd.DataFrame], note: str) -> Gallery:
     """Plot each winner's error and log pseudo-likelihood by epoch, a layer at a time.
 
     A history may hold several runs, one below the other.
     """
-    histories = {name: history for name, history in histories.items() if len(history)}
+    is_alone = len(histories) == 1
+    histories = {key: history for key, history in histories.items() if len(history)}
     layers = dict.fromkeys(layer for history in histories.values() for layer in history["layer"])
     held_out = Key("validation rows", plots.ORANGE)
     pictures = []
@@ -75,8 +69,8 @@ def learning_curves(
             ("train_error", "error"),
             ("pseudo_likelihood", "log pseudo-likelihood"),
         ):
-            curves = {keys[name]: _curve(h, layer, column) for name, h in histories.items()}
-            if column == "train_error" and len(keys) == 1:
+            curves = {key: _curve(h, layer, column) for key, h in histories.items()}
+            if column == "train_error" and is_alone:
                 (only,) = histories.values()
                 curves[held_out] = _curve(only, layer, "validation_error")
             curves = {key: curve for key, curve in curves.items() if len(curve[0])}

@@ -80,13 +80,13 @@ def lines(curves: Mapping[Key, tuple[Any, Any]], x_label: str, baseline: float =
 
 
 def progress(
-    scores: np.ndarray, states: np.ndarray, best: np.ndarray, baseline: float, sign: int
+    scores: np.ndarray, states: np.ndarray, eligible: np.ndarray, baseline: float, sign: int
 ) -> str:
-    """Plot every trial of one search, and the best so far."""
+    """Plot every trial of one search, and the best so far of the scores that could have won."""
     axes = new_axes("plots", "trial")
     numbers = np.arange(1, len(scores) + 1)
     _scatter(axes, numbers, scores, states, sign)
-    axes.step(numbers, best, where="post", color=ORANGE)
+    axes.step(numbers, sign * np.fmin.accumulate(sign * eligible), where="post", color=ORANGE)
     _mark_baseline(axes, baseline)
     return finish(axes)
 

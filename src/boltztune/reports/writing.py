@@ -71,7 +71,9 @@ def write_report(folder: StrPath, out: StrPath | None = None, *, force: bool = F
 def _files_of(study: StoredStudy) -> dict[str, str | pd.DataFrame]:
     report = _reporter(study).build()
     report = report._replace(sections=[*_not_empty(report.sections), provenance(study)])
-    files: dict[str, str | pd.DataFrame] = {REPORT_FILE: formats.to_html(report)}
+    files: dict[str, str | pd.DataFrame] = {
+        REPORT_FILE: formats.render("report.html", report=report)
+    }
     if study.mode != "tune":
         files |= {f"{FIGURES_FOLDER}/{name}": text for name, text in figure_files(report).items()}
         files[f"{TABLES_FOLDER}/{TRIALS_FILE}"] = _all_trials(study)

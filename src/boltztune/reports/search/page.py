@@ -20,8 +20,7 @@ from boltztune.reports.blocks import (
     Section,
     TableBlock,
 )
-from boltztune.reports.search import account as course
-from boltztune.reports.search import diagnostics as exhibits
+from boltztune.reports.search import account, diagnostics
 from boltztune.reports.search.codes import Pca
 from boltztune.reports.wording import plural, value_text
 from boltztune.results.reading import StoredStudy
@@ -40,6 +39,7 @@ class SearchReport:
         # A running search may store more trials between the two reads.
         self.scores = study.scores(self.id)[: len(self.trials)]
         self.exhibits = study.exhibits(self.id)
+        self.schedule = self.exhibits.get("schedule", {})
         self.pca = Pca(**self.exhibits["pca"]) if "pca" in self.exhibits else None
         self.winner = None
         if self.is_finished:
@@ -79,7 +79,7 @@ class SearchReport:
             )
         tables = [table for export in exports.values() for table in export.tables]
         sections = [Section("Result", tables)]
-        for exhibit in exhibits.present(self.exhibits):
+        for exhibit in diagnostics.present(self.exhibits):
             sections += exhibit.sections
             exports |= exhibit.exports
         sections += [
@@ -97,7 +97,7 @@ class SearchReport:
                 "Run the same command to finish the search. Until then, its best score is the "
                 "luckiest of many, and has not been confirmed by a fresh training."
             )
-        if caution := self.exhibits.get("schedule", {}).get("caution"):
+        if caution := self.schedule.get("caution"):
             yield caution
         if causes := Counter(trial.error for trial in self.trials if trial.status == "failed"):
             yield (
@@ -151,8 +151,8 @@ class SearchReport:
         ]
         per_layer = self.is_finished and self.search["layers"] > 1
         note = "A list has one value per layer, from the bottom up." if per_layer else ""
-        told = self.exhibits.get("schedule", {})
-        if any(step and step["is_kept"] for step in [*told.get("steps", ()), told.get("refit")]):
+        steps = [*self.schedule.get("steps", ()), self.schedule.get("refit")]
+        if any(step and step["is_kept"] for step in steps):
             note = (
                 f"{note} The winner grew after the trials, and may lie beyond their ranges.".strip()
             )
@@ -168,12 +168,11 @@ class SearchReport:
         if not self.trials:
             return
         if self.is_finished:
-            told = self.exhibits.get("schedule", {})
-            yield course.account(self.trials, told, self.search["objective"], self.sign)
+            yield account.account(self.trials, self.schedule, self.search["objective"], self.sign)
         uri = plots.progress(
             np.array([trial.score for trial in self.trials]),
             galleries.states_of(self.trials, self.winner),
-            galleries.best_so_far(self.scores, self.sign),
+            self.scores,
             self.search["baseline_validation"],
             self.sign,
         )
@@ -182,8 +181,8 @@ class SearchReport:
             note += " Layers were searched in turn, and only trials of the last can win."
         picture = Picture(f"Validation {self.measure}", uri)
         yield Gallery("Best so far", [picture], f"{note} {galleries.TRIAL_MARKS}")
-        yield from course.trial_curves(self.trials, self.winner, self.measure, self.sign)
-        yield from course.what_mattered(self.trials, self.sign)
+        yield from account.trial_curves(self.trials, self.winner, self.measure, self.sign)
+        yield from account.what_mattered(self.trials, self.sign)
         yield galleries.effects(
             self.trials,
             self.study.space(self.id),
@@ -196,8 +195,7 @@ class SearchReport:
     def _winner_blocks(self) -> Iterator[Block]:
         yield galleries.learning_curves(
             "Training",
-            {"winner": self.study.history(self.id)},
-            {"winner": Key("training rows", plots.BLUE)},
+            {Key("training rows", plots.BLUE): self.study.history(self.id)},
             "From the fresh training that gave the validation score.",
         )
         yield from galleries.pictures(self.study.images(self.id))

@@ -100,11 +100,10 @@ class DatasetPlots:
 
     def _learning(self, title: str, entries: Mapping[Key, Entry], note: str) -> Gallery:
         histories = {
-            key.label: pd.concat(map(self.study.history, self.results.cells[entry]["id"]))
+            key: pd.concat(map(self.study.history, self.results.cells[entry]["id"]))
             for key, entry in entries.items()
         }
-        keys = {key.label: key for key in entries}
-        return galleries.learning_curves(title, histories, keys, f"{note} {_BANDS}")
+        return galleries.learning_curves(title, histories, f"{note} {_BANDS}")
 
     def _training(self) -> Gallery:
         entries = self.results.within_models[self.leader.model].entries

@@ -1,1 +1,1 @@
-"""The parts of a report that speak of the owner's table, from ``search/table_exhibits``."""
+"""The parts of a report that speak of the owner's table, from ``search/diagnostics``."""

@@ -1,9 +1,8 @@
 """A model's rows as the owner's table again: one number for each cell."""
 
-import math
+import json
 import warnings
 from collections.abc import Callable
-from functools import wraps
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +10,7 @@ import pandas as pd
 
 from boltztune._errors import BoltztuneWarning
 from boltztune._seeds import derive_seed
+from boltztune._text import json_text
 from boltztune.machine.rows import Rows
 from boltztune.search.data.splits import Split
 from boltztune.tables.columns import ANY_NUMBER, BIT
@@ -94,7 +94,6 @@ def table_exhibit(
 ) -> Callable[[Any, Split, Callable[[str], None]], Any]:
     """Return a maker that measures generative models of tables, and passes over all others."""
 
-    @wraps(measure)
     def make(model: Any, split: Split, on_step: Callable[[str], None]) -> Any:
         spans = _spans_of(split) if model.fitted_.fine_tuned is None else None
         if spans is None:
@@ -103,7 +102,7 @@ def table_exhibit(
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", BoltztuneWarning)  # scoring has given them already
             try:
-                return _as_json(measure(TableView(model, split, spans)))
+                return json.loads(json_text(measure(TableView(model, split, spans))))
             except LeftOut as reason:
                 return {"left_out": str(reason)}
 
@@ -130,13 +129,3 @@ def _short(text: str) -> str:
     """Cut the middle, since long names often differ only at their ends."""
     half = _LONGEST_TEXT // 2
     return text if len(text) <= _LONGEST_TEXT else f"{text[:half]}…{text[1 - half :]}"
-
-
-def _as_json(value: Any) -> Any:
-    if isinstance(value, np.ndarray | np.generic):
-        value = value.tolist()
-    if isinstance(value, dict):
-        return {key: _as_json(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_as_json(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value

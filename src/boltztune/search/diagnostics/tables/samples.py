@@ -69,6 +69,7 @@ def measure_samples(view: TableView) -> dict[str, Any]:
 def detection_auc(real: np.ndarray, other: np.ndarray) -> list[float]:
     """Return how well boosted trees tell rows apart that come in random order, and its error."""
     from sklearn.ensemble import HistGradientBoostingClassifier  # slow to import
+    from sklearn.model_selection import PredefinedSplit, cross_val_predict
 
     other = other[: len(real)]
     if not np.isnan(other).any():  # or else the gaps alone would give the real rows away
@@ -84,8 +85,6 @@ def detection_auc(real: np.ndarray, other: np.ndarray) -> list[float]:
         random_state=0,
     )
     # Two rows with the same gaps share a fold, or each would mislead the trees about the other.
-    from sklearn.model_selection import PredefinedSplit, cross_val_predict  # slow to import
-
     folds = PredefinedSplit(np.tile(np.arange(len(real)) % 3, 2))
     with threadpool_limits(1, "openmp"):
         scores = cross_val_predict(trees, rows, is_other, cv=folds, method="decision_function")
