@@ -8,7 +8,7 @@ import typer
 
 from boltztune._errors import InputError
 from boltztune._folder import REPORT_FILE
-from boltztune.cli import searching as shared
+from boltztune.cli import searching
 from boltztune.cli.console import JsonFlag, SeedOption, flag, print_json, say
 from boltztune.cli.reading import DATA_HELP, Reading
 
@@ -39,7 +39,7 @@ def compare(
     optimizers: Optimizers = None,
     kinds: Kinds = None,
     layers: Layers = None,
-    code: shared.Code = None,
+    code: searching.Code = None,
     algorithms: Algorithms = None,
     runs: Annotated[
         int | None, flag("--runs", "N", "Repeats of each search; 10 by default.")
@@ -47,20 +47,20 @@ def compare(
     n_trials: Annotated[
         int | None, flag("--trials", "N", "Each search's budget; 55 by default.")
     ] = None,
-    timeout: shared.Timeout = None,
-    validation: shared.Valid = None,
-    test: shared.Test = None,
-    space: shared.Space = None,
-    objective: shared.Objective = None,
-    layerwise: shared.Layerwise = False,
-    prune: shared.Prune = None,
+    timeout: searching.Timeout = None,
+    validation: searching.Valid = None,
+    test: searching.Test = None,
+    space: searching.Space = None,
+    objective: searching.Objective = None,
+    layerwise: searching.Layerwise = False,
+    prune: searching.Prune = None,
     device: Annotated[
         str | None,
         flag("--device", "DEVICE", "cpu (the default), or cuda for large models."),
     ] = None,
-    n_jobs: shared.Jobs = -1,
-    scheduler: shared.Scheduler = None,
-    out: shared.Out = None,
+    n_jobs: searching.Jobs = -1,
+    scheduler: searching.Scheduler = None,
+    out: searching.Out = None,
     random_state: Annotated[
         int | None, flag("--seed", "N", "Seed of every random draw; 0 by default.")
     ] = None,
@@ -86,14 +86,16 @@ def compare(
     reading = replace(
         reading, label=settings.pop("label", None), schema=settings.pop("schema", None)
     )
-    files, shares = shared.split_shares(settings.get("validation"), settings.get("test"))
+    files, shares = searching.split_shares(settings.get("validation"), settings.get("test"))
     sources = settings.get("data", ["digits"])
     if files and len(sources) > 1:
         raise InputError("One file of rows cannot serve several data sets. Give a share instead.")
     sources = [function_named(source) or source for source in sources]
-    settings["data"] = [x if callable(x) else shared.read_data(reading, x, files) for x in sources]
+    settings["data"] = [
+        x if callable(x) else searching.read_data(reading, x, files) for x in sources
+    ]
     settings["validation"], settings["test"] = shares
-    _print_study(shared.run_in_folder(_api.compare, "compare", **settings | {"out": out}), json)
+    _print_study(searching.run_in_folder(_api.compare, "compare", **settings | {"out": out}), json)
 
 
 def _selected(names: str, planned: dict[str, Any]) -> dict[str, Any]:
@@ -125,11 +127,11 @@ def reproduce(
     n_trials: Annotated[
         int | None, flag("--trials", "N", "One budget for all, in place of 50 iterations.")
     ] = None,
-    timeout: shared.Timeout = None,
-    device: shared.Device = "cpu",
-    n_jobs: shared.Jobs = -1,
-    scheduler: shared.Scheduler = None,
-    out: shared.Out = None,
+    timeout: searching.Timeout = None,
+    device: searching.Device = "cpu",
+    n_jobs: searching.Jobs = -1,
+    scheduler: searching.Scheduler = None,
+    out: searching.Out = None,
     random_state: SeedOption = 0,
     json: JsonFlag = False,
 ) -> None:
@@ -139,7 +141,7 @@ def reproduce(
 
     del flags["json"]
     name = paper if protocol == "matched" else f"{paper}-{protocol}"
-    _print_study(shared.run_in_folder(_api.reproduce, name, **flags), json, paper)
+    _print_study(searching.run_in_folder(_api.reproduce, name, **flags), json, paper)
 
 
 def _print_study(study: "StudyResult", json: bool, paper: str | None = None) -> None:
@@ -169,12 +171,12 @@ def _print_study(study: "StudyResult", json: bool, paper: str | None = None) -> 
     if len(cells) <= _MOST_LINES:
         with StoredStudy(folder) as stored:
             objectives = stored.searches().drop_duplicates("objective").itertuples()
-        measures = "; ".join(shared.measure_name(search) for search in objectives)
+        measures = "; ".join(searching.measure_name(search) for search in objectives)
         is_plain = (results["kind"] == functions.KIND).all()
         say(f"The {'least value' if is_plain else f'{score} {measures}'} over the runs:")
         same = [name for name in key[:-1] if cells[name].nunique() == 1]
         cells = cells.drop(columns=[*same, "published_hours"]).dropna(axis="columns", how="all")
-        shared.print_columns([list(cells), *cells.itertuples(index=False)])
+        searching.print_columns([list(cells), *cells.itertuples(index=False)])
     say(answer(folder))
     say(f"Figures and tables: {folder / 'figures'}, {folder / 'tables'}")
     say(f"Report: {folder / REPORT_FILE}")

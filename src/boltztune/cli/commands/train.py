@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from boltztune._errors import InputError
 from boltztune._folder import MODEL_FILE
-from boltztune.cli import searching as shared
+from boltztune.cli import searching
 from boltztune.cli.console import JsonFlag, SeedOption, flag, notify, print_json, say
 from boltztune.cli.reading import Data, Reading
 
@@ -18,12 +18,12 @@ def _value(name: str, help: str, *aliases: str) -> Any:
 
 def train(
     data: Data,
-    test: shared.Test = None,
-    objective: shared.Objective = None,
-    kind: shared.Kind = None,
-    layers: shared.Layers = None,
-    code: shared.Code = None,
-    algorithm: shared.Algorithm = None,
+    test: searching.Test = None,
+    objective: searching.Objective = None,
+    kind: searching.Kind = None,
+    layers: searching.Layers = None,
+    code: searching.Code = None,
+    algorithm: searching.Algorithm = None,
     space: Annotated[
         Path | None, flag("--space", "FILE", "Plain values in TOML. Flags override them.")
     ] = None,
@@ -36,7 +36,7 @@ def train(
     others: Annotated[
         list[str] | None, _value("--set", "NAME=VALUE, for any other parameter. Repeatable.")
     ] = None,
-    device: shared.Device = "cpu",
+    device: searching.Device = "cpu",
     out: Annotated[Path | None, flag("--out", "DIR", "The folder for the model.")] = None,
     seed: SeedOption = 0,
     json: JsonFlag = False,
@@ -64,11 +64,11 @@ def train(
     if code is not None:
         values = with_code(values, model)
 
-    folder = out or next(path for path in shared.default_folders(data) if not path.exists())
+    folder = out or next(path for path in searching.default_folders(data) if not path.exists())
     if holds_a_training(folder):
         notify(f"The new model will replace the one in {folder}.")
-    files, (_, test_share) = shared.split_shares(None, test)
-    dataset = shared.read_data(reading, data, files)
+    files, (_, test_share) = searching.split_shares(None, test)
+    dataset = searching.read_data(reading, data, files)
     result = train_once(
         model, values, dataset, test=test_share, objective=objective, seed=seed, out=folder
     )
@@ -77,8 +77,8 @@ def train(
         print_json(result._asdict() | {"out": folder})
         return
     say(f"Trained one {type(model).__name__} ({format_duration(result.seconds)}).")
-    shared.print_params(result.params)
-    shared.print_scores(result, {"test": (result.test_score, result.baseline_test)})
+    searching.print_params(result.params)
+    searching.print_scores(result, {"test": (result.test_score, result.baseline_test)})
     say(f"Model: {folder / MODEL_FILE}")
 
 

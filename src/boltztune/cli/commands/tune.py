@@ -3,21 +3,21 @@
 from typing import Annotated
 
 from boltztune._folder import MODEL_FILE, REPORT_FILE
-from boltztune.cli import searching as shared
+from boltztune.cli import searching
 from boltztune.cli.console import JsonFlag, SeedOption, flag, notify, print_json, say
 from boltztune.cli.reading import Data, Reading
 
 
 def tune(
     data: Data = "digits",
-    validation: shared.Valid = None,
-    test: shared.Test = None,
-    space: shared.Space = None,
-    objective: shared.Objective = None,
-    kind: shared.Kind = None,
-    layers: shared.Layers = None,
-    code: shared.Code = None,
-    algorithm: shared.Algorithm = None,
+    validation: searching.Valid = None,
+    test: searching.Test = None,
+    space: searching.Space = None,
+    objective: searching.Objective = None,
+    kind: searching.Kind = None,
+    layers: searching.Layers = None,
+    code: searching.Code = None,
+    algorithm: searching.Algorithm = None,
     optimizer: Annotated[
         str, flag("--optimizer", "NAME", "Such as ihs, pso:quaternion or module:Class.")
     ] = "auto",
@@ -25,13 +25,13 @@ def tune(
         int | None,
         flag("--trials", "N", "How many models to try: 55, or fewer long ones, by default."),
     ] = None,
-    timeout: shared.Timeout = None,
-    layerwise: shared.Layerwise = False,
-    prune: shared.Prune = None,
-    device: shared.Device = "cpu",
-    n_jobs: shared.Jobs = -1,
-    scheduler: shared.Scheduler = None,
-    out: shared.Out = None,
+    timeout: searching.Timeout = None,
+    layerwise: searching.Layerwise = False,
+    prune: searching.Prune = None,
+    device: searching.Device = "cpu",
+    n_jobs: searching.Jobs = -1,
+    scheduler: searching.Scheduler = None,
+    out: searching.Out = None,
     random_state: SeedOption = 0,
     json: JsonFlag = False,
     *,
@@ -48,15 +48,15 @@ def tune(
     model = model_for_space(entries or {}, kind, layers, algorithm, objective, device, code)
     if code is not None and entries is not None:
         entries = with_code(entries, model)
-    files, (flags["validation"], flags["test"]) = shared.split_shares(validation, test)
-    dataset = shared.read_data(reading, data, files)
+    files, (flags["validation"], flags["test"]) = searching.split_shares(validation, test)
+    dataset = searching.read_data(reading, data, files)
     if reading.label is not None and objective is None:
         notify("The label is left out of the model. To predict it, add --objective accuracy.")
 
     for used in ("data", "kind", "layers", "code", "algorithm", "device", "json", "reading"):
         del flags[used]
     flags |= {"estimator": model, "X": dataset, "space": entries}
-    result = shared.run_in_folder(_api.tune, data, **flags)
+    result = searching.run_in_folder(_api.tune, data, **flags)
     if json:
         print_json({n: v for n, v in vars(result).items() if n not in ("best_model", "trials")})
         return
@@ -65,8 +65,8 @@ def tune(
         f"Best {type(result.best_model).__name__} of {result.n_trials} trials{failures} "
         f"({format_duration(result.seconds)}):"
     )
-    shared.print_params(result.best_params)
-    shared.print_scores(
+    searching.print_params(result.best_params)
+    searching.print_scores(
         result,
         {
             "validation": (result.validation_score, result.baseline_validation),
