@@ -29,7 +29,7 @@ from boltztune.search.data.splitter import Splitter
 from boltztune.search.kinds import chosen_parameters, is_boltzmann, types_columns
 from boltztune.search.recipes.basic import warn_of_overruled
 from boltztune.search.spaces import describe_space, read_space
-from boltztune.search.task import Task
+from boltztune.search.task import DEFAULT_TRIALS, Task
 from boltztune.studies import papers
 from boltztune.studies.comparison import comparison
 from boltztune.studies.functions import FunctionStudy, read_functions
@@ -263,10 +263,10 @@ def compare(
         of_models = kinds, layers, code, algorithms, objective, validation, test, label, schema
         if any(value is not None for value in of_models) or layerwise or prune or device != "cpu":
             raise InputError("Functions take no settings of models or data. Leave those out.")
-        budget = {x: settings[x] for x in ("n_trials", "timeout") if settings[x] is not None}
-        plain = FunctionStudy(functions, specs, runs, settings["random_state"], **budget)
-        budget = {"optimizers": list(specs), "runs": runs} | budget
-        command = _describe_call("compare", list(functions), **budget)
+        budget = {name: settings[name] for name in ("runs", "n_trials", "timeout")}
+        trials = DEFAULT_TRIALS if n_trials is None else n_trials
+        plain = FunctionStudy(functions, specs, runs, trials, timeout, settings["random_state"])
+        command = _describe_call("compare", list(functions), optimizers=list(specs), **budget)
         return _run(plain, command, **running)
     reading: dict[str, Any] = {"label": label, "schema": schema}
     datasets = read_datasets(data, **reading)

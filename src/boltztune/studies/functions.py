@@ -15,7 +15,6 @@ from boltztune.search.arguments import check_budget, split_space
 from boltztune.search.function_search import Function, FunctionSearch, FunctionTask
 from boltztune.search.objectives import name_of
 from boltztune.search.spaces import describe_space, read_space
-from boltztune.search.task import DEFAULT_TRIALS
 
 KIND, OBJECTIVE = "function", "value"
 Functions = Mapping[str, tuple[Function, Mapping[str, Any]]]
@@ -55,11 +54,11 @@ class FunctionStudy:
     functions: Functions
     optimizers: Mapping[str, OptimizerSpec]
     runs: int
+    n_trials: int
+    timeout: float | None
     seed: int
-    n_trials: int = DEFAULT_TRIALS
-    timeout: float | None = None
 
-    mode: str = "compare"
+    mode = "compare"
     kernels_for: str | None = None
 
     def __post_init__(self) -> None:
