@@ -74,4 +74,4 @@ def test_ordered_categories_are_shown_and_keep_their_type(capsys, tmp_path):
     assert age["order"] == ["<18", "18-64", "65+"]
     assert [rooms[key] for key in ("type", "ordinal", "low", "high")] == ["real", False, 1, 4]
     assert result(capsys, "inspect", data, "--schema", schema)["columns"] == [age, rooms]
-    assert "(ordinal)  0     '<18', '18-64', '65+'" in command(capsys, "inspect", data).out
+    assert "age     ordinal  0     '<18', '18-64', '65+'" in command(capsys, "inspect", data).out
