@@ -1,5 +1,6 @@
 """The commands ``compare`` and ``reproduce``."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -7,9 +8,9 @@ import typer
 
 from boltztune._errors import InputError
 from boltztune._folder import REPORT_FILE
-from boltztune.cli import searching as shared
-from boltztune.cli.console import JsonFlag, SeedOption, print_json, say
-from boltztune.cli.reading import DATA_HELP, Reading, with_reading_flags
+from boltztune.cli import searching
+from boltztune.cli.console import JsonFlag, SeedOption, flag, print_json, say
+from boltztune.cli.reading import DATA_HELP, Reading
 
 if TYPE_CHECKING:
     from boltztune.studies.outcome import StudyResult
@@ -18,84 +19,64 @@ _MOST_LINES = 40
 
 
 def _list_flag(name: str, help: str) -> Any:
-    return shared.flag(f"--{name}s", "A,B", help, f"--{name}")
+    return flag(f"--{name}s", "A,B", help, f"--{name}")
 
 
 Optimizers = Annotated[str | None, _list_flag("optimizer", "Such as random,ihs,pso:quaternion.")]
 Kinds = Annotated[str | None, _list_flag("kind", "Of rbm, dbn, dbm and autoencoder.")]
-Layers = Annotated[str | None, shared.flag("--layers", "A,B", "Numbers of hidden layers.")]
+Layers = Annotated[str | None, flag("--layers", "A,B", "Numbers of hidden layers.")]
 Algorithms = Annotated[str | None, _list_flag("algorithm", "Of cd, pcd, fpcd and pl.")]
 
 
-@with_reading_flags
 def compare(
     data: Annotated[
         list[str] | None,
         typer.Argument(metavar="[DATA]...", help=f"{DATA_HELP} Or module:function."),
     ] = None,
     plan: Annotated[
-        Path | None, shared.flag("--plan", "FILE", "These settings in TOML. Flags override it.")
+        Path | None, flag("--plan", "FILE", "These settings in TOML. Flags override it.")
     ] = None,
     optimizers: Optimizers = None,
     kinds: Kinds = None,
     layers: Layers = None,
-    code: shared.Code = None,
+    code: searching.Code = None,
     algorithms: Algorithms = None,
     runs: Annotated[
-        int | None, shared.flag("--runs", "N", "Repeats of each search; 10 by default.")
+        int | None, flag("--runs", "N", "Repeats of each search; 10 by default.")
     ] = None,
-    trials: Annotated[
-        int | None, shared.flag("--trials", "N", "Each search's budget; 55 by default.")
+    n_trials: Annotated[
+        int | None, flag("--trials", "N", "Each search's budget; 55 by default.")
     ] = None,
-    timeout: shared.Timeout = None,
-    valid: shared.Valid = None,
-    test: shared.Test = None,
-    space: shared.Space = None,
-    objective: shared.Objective = None,
-    layerwise: shared.Layerwise = False,
-    prune: shared.Prune = None,
+    timeout: searching.Timeout = None,
+    validation: searching.Valid = None,
+    test: searching.Test = None,
+    space: searching.Space = None,
+    objective: searching.Objective = None,
+    layerwise: searching.Layerwise = False,
+    prune: searching.Prune = None,
     device: Annotated[
         str | None,
-        shared.flag("--device", "DEVICE", "cpu (the default), or cuda for large models."),
+        flag("--device", "DEVICE", "cpu (the default), or cuda for large models."),
     ] = None,
-    jobs: shared.Jobs = -1,
-    scheduler: shared.Scheduler = None,
-    out: shared.Out = None,
-    seed: Annotated[
-        int | None, shared.flag("--seed", "N", "Seed of every random draw; 0 by default.")
+    n_jobs: searching.Jobs = -1,
+    scheduler: searching.Scheduler = None,
+    out: searching.Out = None,
+    random_state: Annotated[
+        int | None, flag("--seed", "N", "Seed of every random draw; 0 by default.")
     ] = None,
     json: JsonFlag = False,
     *,
     reading: Reading,
 ) -> None:
     """Compare optimizers on DATA, with equal budgets and on the same splits."""
-    from dataclasses import replace
-
+    flags = dict(locals())  # they have the names that Python's compare takes
     from boltztune import _api
     from boltztune.studies.grid import function_named
     from boltztune.studies.plans import read_plan
 
-    flags: dict[str, Any] = {
-        "data": data or None,
-        "optimizers": optimizers,
-        "kinds": kinds,
-        "layers": layers,
-        "code": code,
-        "algorithms": algorithms,
-        "runs": runs,
-        "n_trials": trials,
-        "timeout": timeout,
-        "validation": valid,
-        "test": test,
-        "space": space,
-        "objective": objective,
-        "label": reading.label,
-        "schema": reading.schema,
-        "layerwise": layerwise or None,
-        "prune": prune,
-        "device": device,
-        "random_state": seed,
-    }
+    del flags["plan"], flags["json"], flags["reading"]
+    flags |= {"data": data or None, "layerwise": layerwise or None}
+    flags |= {"label": reading.label, "schema": reading.schema}
     settings = {} if plan is None else read_plan(plan)
     if optimizers is not None and "optimizers" in settings:
         flags["optimizers"] = _selected(optimizers, settings["optimizers"])
@@ -105,16 +86,16 @@ def compare(
     reading = replace(
         reading, label=settings.pop("label", None), schema=settings.pop("schema", None)
     )
-    files, shares = shared.split_shares(settings.get("validation"), settings.get("test"))
+    files, shares = searching.split_shares(settings.get("validation"), settings.get("test"))
     sources = settings.get("data", ["digits"])
     if files and len(sources) > 1:
         raise InputError("One file of rows cannot serve several data sets. Give a share instead.")
     sources = [function_named(source) or source for source in sources]
-    settings["data"] = [x if callable(x) else shared.read_data(reading, x, files) for x in sources]
+    settings["data"] = [
+        x if callable(x) else searching.read_data(reading, x, files) for x in sources
+    ]
     settings["validation"], settings["test"] = shares
-    settings |= {"n_jobs": jobs, "scheduler": scheduler, "verbose": True}
-    result = shared.run_in_folder(lambda x: _api.compare(**settings, out=x), out, "compare")
-    _print_study(result, json)
+    _print_study(searching.run_in_folder(_api.compare, "compare", **settings | {"out": out}), json)
 
 
 def _selected(names: str, planned: dict[str, Any]) -> dict[str, Any]:
@@ -133,9 +114,7 @@ def reproduce(
     ],
     protocol: Annotated[
         str,
-        shared.flag(
-            "--protocol", "NAME", "matched, printed, or historical: as the tables were made."
-        ),
+        flag("--protocol", "NAME", "matched, printed, or historical: as the tables were made."),
     ] = "matched",
     datasets: Annotated[
         str | None, _list_flag("dataset", "Of semeion, caltech101-silhouettes and mnist.")
@@ -144,43 +123,25 @@ def reproduce(
     kinds: Annotated[str | None, _list_flag("kind", "Of dbn and dbm.")] = None,
     layers: Layers = None,
     algorithms: Algorithms = None,
-    runs: Annotated[int, shared.flag("--runs", "N", "Repeats of each search.")] = 20,
-    trials: Annotated[
-        int | None, shared.flag("--trials", "N", "One budget for all, in place of 50 iterations.")
+    runs: Annotated[int, flag("--runs", "N", "Repeats of each search.")] = 20,
+    n_trials: Annotated[
+        int | None, flag("--trials", "N", "One budget for all, in place of 50 iterations.")
     ] = None,
-    timeout: shared.Timeout = None,
-    device: shared.Device = "cpu",
-    jobs: shared.Jobs = -1,
-    scheduler: shared.Scheduler = None,
-    out: shared.Out = None,
-    seed: SeedOption = 0,
+    timeout: searching.Timeout = None,
+    device: searching.Device = "cpu",
+    n_jobs: searching.Jobs = -1,
+    scheduler: searching.Scheduler = None,
+    out: searching.Out = None,
+    random_state: SeedOption = 0,
     json: JsonFlag = False,
 ) -> None:
     """Rerun a paper's experiments. The lists select a part of its grid."""
+    flags = dict(locals())  # they have the names that Python's reproduce takes
     from boltztune import _api
 
-    def run(folder: Path) -> "StudyResult":
-        return _api.reproduce(
-            paper,
-            protocol=protocol,
-            datasets=datasets,
-            optimizers=optimizers,
-            kinds=kinds,
-            layers=layers,
-            algorithms=algorithms,
-            runs=runs,
-            n_trials=trials,
-            timeout=timeout,
-            device=device,
-            out=folder,
-            n_jobs=jobs,
-            scheduler=scheduler,
-            random_state=seed,
-            verbose=True,
-        )
-
+    del flags["json"]
     name = paper if protocol == "matched" else f"{paper}-{protocol}"
-    _print_study(shared.run_in_folder(run, out, name), json, paper)
+    _print_study(searching.run_in_folder(_api.reproduce, name, **flags), json, paper)
 
 
 def _print_study(study: "StudyResult", json: bool, paper: str | None = None) -> None:
@@ -188,7 +149,7 @@ def _print_study(study: "StudyResult", json: bool, paper: str | None = None) -> 
     from boltztune.results.reading import StoredStudy
     from boltztune.running.progress import format_duration
     from boltztune.studies import functions
-    from boltztune.studies.published import published
+    from boltztune.studies.published import with_published
     from boltztune.studies.study import Cell
 
     if json:
@@ -199,27 +160,23 @@ def _print_study(study: "StudyResult", json: bool, paper: str | None = None) -> 
         f"{study.n_searches:,} searches with {study.n_trials:,} trials{failures} "
         f"({format_duration(study.seconds)})."
     )
-    key, results = list(Cell._fields), study.results
+    key, results, folder = list(Cell._fields), study.results, Path(study.out or "")
     score = "test" if results["test_score"].notna().any() else "validation"
     cells = results.groupby(key, as_index=False).agg(
         mean=(f"{score}_score", "mean"),
         sd=(f"{score}_score", "std"),
         baseline=("baseline_test", "mean"),
     )
-    if paper is not None:
-        names = {"test_score": "published", "test_std": "its sd"}
-        printed = published(paper)[[*key, *names]].rename(columns=names)
-        cells = cells.merge(printed, on=key, how="left")
+    cells = with_published(cells, paper).rename(columns={"published_std": "its sd"})
     if len(cells) <= _MOST_LINES:
-        with StoredStudy(study.out or "") as stored:
+        with StoredStudy(folder) as stored:
             objectives = stored.searches().drop_duplicates("objective").itertuples()
-        measures = "; ".join(shared.measure_name(search) for search in objectives)
+        measures = "; ".join(searching.measure_name(search) for search in objectives)
         is_plain = (results["kind"] == functions.KIND).all()
         say(f"The {'least value' if is_plain else f'{score} {measures}'} over the runs:")
         same = [name for name in key[:-1] if cells[name].nunique() == 1]
-        cells = cells.drop(columns=same).dropna(axis="columns", how="all")
-        shared.print_columns(list(cells), cells.itertuples(index=False))
-    say(answer(study.out or ""))
-    folder = Path(study.out or "")
+        cells = cells.drop(columns=[*same, "published_hours"]).dropna(axis="columns", how="all")
+        searching.print_columns([list(cells), *cells.itertuples(index=False)])
+    say(answer(folder))
     say(f"Figures and tables: {folder / 'figures'}, {folder / 'tables'}")
     say(f"Report: {folder / REPORT_FILE}")
