@@ -7,7 +7,7 @@ from pandas.testing import assert_frame_equal
 from sklearn.base import clone
 
 import boltztune as bt
-from tests.cli.helpers import command, output
+from tests.cli.helpers import command, output, refusal
 
 pytestmark = pytest.mark.usefixtures("in_empty_folder")
 
@@ -47,6 +47,7 @@ def test_the_commands_need_no_model(capsys):
     GAPPED.to_csv("a.csv", index=False)
     assert "Fitting a model" in command(capsys, "impute", "a.csv", "--out", "filled.csv").err
     assert error(pd.read_csv("filled.csv")) < 0.2
+    assert "--out other.csv" in refusal(capsys, "impute", "a.csv", "other.csv")
     drawn = output(capsys, "sample", "a.csv", "--count", 500)
     assert list(drawn) == list(FULL) and drawn["length"].corr(drawn["mass"]) > 0.8
     FULL.assign(mass=FULL["mass"].mask(SIZE.max() == SIZE, 10)).to_csv("odd.csv", index=False)

@@ -21,7 +21,7 @@ from boltztune.cli.reading import Reading
 from boltztune.cli.searching import read_data
 from boltztune.files import write_table
 from boltztune.files.copies import Copy, goes_back
-from boltztune.files.writing import json_rows, suffix_of, table_suffix, write_text
+from boltztune.files.writing import TABLE_SUFFIXES, json_rows, suffix_of, table_suffix, write_text
 from boltztune.inference.imputation import Filling
 from boltztune.machine.rows import Rows
 from boltztune.models import RBM, load
@@ -57,6 +57,8 @@ def data_and_fit(
     model: Path, data: str | None, reading: Reading, seed: int, n_models: int = 1
 ) -> tuple[str, Callable[[], Any] | None]:
     """A command that is given one argument takes it as the data, and fits a model to that."""
+    if data is not None and model.suffix.lower() in TABLE_SUFFIXES and not _is_model(model):
+        raise InputError(f"{model} is a table, not a model. To fit one to it, write --out {data}.")
     if data is not None:
         return data, None
     if _is_model(model):

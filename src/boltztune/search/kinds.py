@@ -20,7 +20,6 @@ KINDS: dict[str, tuple[Any, ...]] = {
     "autoencoder": (DBNAutoencoder,),
 }
 ALGORITHMS = ("cd", "pcd", "fpcd", "ptt", "pl")
-_ENCODER_RULES = ("auto", "binned")
 _WITHOUT_LABELS = ("reconstruction", "imputation", "likelihood", "pseudo-likelihood")
 _MAX_LAYERS = 100
 _STACKS = (DBN, DBM, DBNClassifier, DBMClassifier, DBNAutoencoder)
@@ -48,8 +47,6 @@ def is_autoencoder(estimator: Any) -> bool:
 
 def types_columns(estimator: Any) -> bool:
     """Tell whether the model leaves the choice of its units to an encoder."""
-    if not is_boltzmann(estimator) or not isinstance(estimator.visible, str):
-        return False
     return is_boltzmann(estimator) and (chooses_units(estimator) or estimator.schema is not None)
 
 

@@ -122,14 +122,14 @@ def impute(
 
     if draws and out is not None and suffix_of(out) not in TABLE_SUFFIXES:
         raise InputError(f"--draws gives one long table, which {out} cannot be. Write .csv.")
+    if certainty is not None and (draw or draws):
+        extra = "--draws" if draws else "--draw"
+        raise InputError(f"--certainty describes the likeliest values. Leave out {extra}.")
     is_one: Any = dict.fromkeys(("may_draw", "may_go_back"), draws is None)
     data, fit = data_and_fit(model, data, reading, seed, _MODELS_FOR_FILLING)
     job = ModelJob(model, out, as_json, data, reading, fit=fit, **is_one)
     if certainty is not None:
         job.check_second_output(certainty)
-        if draw or draws:
-            extra = "--draws" if draws else "--draw"
-            raise InputError(f"--certainty describes the likeliest values. Leave out {extra}.")
     table, rows, encoded = job.encoded(data)
     if out is not None and not job.draws:
         check_copy(table, out)
