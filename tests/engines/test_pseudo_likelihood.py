@@ -193,7 +193,8 @@ def test_rows_with_gaps_teach_the_true_distribution(engine):
     ("model", "expected"),
     [
         (bt.RBM(visible="binned"), ["pl"]),
-        (bt.RBM(visible="auto"), ["cd"]),
+        (bt.RBM(visible="auto"), ["pl"]),
+        (bt.RBM(visible="gaussian"), ["cd"]),
         (bt.RBM(visible=["binned", "gaussian"]), ["cd"]),
         (bt.RBM(visible="binned", solver="adam"), ["cd"]),
         (bt.DBN((4, 3), visible="binned"), ["pl", "cd"]),

@@ -57,7 +57,8 @@ def data_and_fit(
     model: Path, data: str | None, reading: Reading, seed: int, n_models: int = 1
 ) -> tuple[str, Callable[[], Any] | None]:
     """A command that is given one argument takes it as the data, and fits a model to that."""
-    if data is not None and model.suffix.lower() in TABLE_SUFFIXES and not _is_model(model):
+    has_no_model = data is not None and not (_is_model(model) or _is_model(Path(data)))
+    if has_no_model and model.suffix.lower() in TABLE_SUFFIXES:
         raise InputError(f"{model} is a table, not a model. To fit one to it, write --out {data}.")
     if data is not None:
         return data, None

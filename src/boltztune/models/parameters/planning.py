@@ -230,7 +230,7 @@ def _resolve_auto(own: dict[str, Any], model: Any, data: Units | None, *, double
     is_pl = own["algorithm"] == "pl"
     usual = {"momentum": 0.5, "batch_size": 20, "l2_penalty": 12.0}
     # In a stack, the larger weights that these allow would saturate the layer above.
-    if is_pl and data is not None and model.architecture == "rbm":
+    if is_pl and data is not None and not slow and model.architecture == "rbm":
         usual = dict(zip(usual, (PL_MOMENTUM, PL_BATCH_SIZE, usual_penalty(data)), strict=True))
     own |= {name: usual[name] for name in automatic & usual.keys()}
     if "centering" in automatic:
