@@ -77,11 +77,6 @@ class Fitted:
         return is_rbm and (self.by_cells or self.units.has_ties)
 
     @property
-    def is_binned(self) -> bool:
-        """Whether the columns were typed for bins, even if all turned out to be categories."""
-        return self.units.has_ties or (self.encoder is not None and self.encoder.binned)
-
-    @property
     def coder(self) -> AnyNetwork | Autoencoder:
         """What turns rows into features and back."""
         if self.fine_tuned is None or self.classes is not None:
