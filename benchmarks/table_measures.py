@@ -8,11 +8,13 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy.spatial.distance import cdist
 from sklearn.ensemble import (
     HistGradientBoostingClassifier,
     RandomForestClassifier,
     RandomForestRegressor,
 )
+from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import KFold, StratifiedKFold, cross_val_score
 from sklearn.neighbors import NearestNeighbors
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
@@ -151,11 +153,21 @@ def detection_auc(real: pd.DataFrame, drawn: pd.DataFrame, seed: int) -> float:
     return float(cross_val_score(detector, matrix, is_drawn, cv=folds, scoring="roc_auc").mean())
 
 
-def copied_share(train: pd.DataFrame, rows: pd.DataFrame) -> float:
-    seen = set(train.itertuples(index=False, name=None))
-    return float(
-        np.mean([x in seen for x in rows[train.columns].itertuples(index=False, name=None)])
-    )
+def disclosure(train: pd.DataFrame, other: pd.DataFrame, drawn: pd.DataFrame) -> list[float]:
+    """Return two measures, for which 0.5 is best. ``other`` has as many real rows, held out.
+
+    The first is the share of drawn rows that lie nearer to a training row than to any other. The
+    second is the AUC with which the distance to a drawn row tells training rows from the others.
+    Numbers are standardised, and two categories lie as far apart as two random numbers.
+    """
+    table = pd.concat([train, other, drawn[train.columns]], ignore_index=True)
+    real, numbers = table[: 2 * len(train)], numbers_in(train)
+    table[numbers] = (table[numbers] - real[numbers].mean()) / real[numbers].std()
+    points = pd.get_dummies(table, columns=table.columns.difference(numbers)).to_numpy(float)
+    distances = cdist(points[len(real) :], points[: len(real)])
+    seen, unseen = np.hsplit(distances, 2)
+    nearer = (1 + np.sign(unseen.min(1) - seen.min(1)).mean()) / 2
+    return [nearer, roc_auc_score(np.arange(len(real)) < len(train), -distances.min(0))]
 
 
 def standardised(table: pd.DataFrame) -> np.ndarray:

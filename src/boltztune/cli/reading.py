@@ -42,6 +42,10 @@ class Reading:
     not_missing: Annotated[
         list[str] | None, _flag(metavar="TEXT", help="A value that looks like a gap, such as NA.")
     ] = None
+    min_count: Annotated[
+        int | None,
+        _flag(metavar="N", min=1, help="Pool the categories that fewer rows have. Default: 5."),
+    ] = None
     header: Annotated[
         bool | None,
         _flag("--header/--no-header", metavar="", help="Whether the first row holds names."),

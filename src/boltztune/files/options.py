@@ -34,6 +34,7 @@ class ReadOptions:
     first_index: int | None = None
     image_shape: Any = None
     threshold: float | None = None
+    min_count: int | None = None
     like: FileConventions = field(default_factory=FileConventions)
     keep_cells: bool = False
     weights: bool = True

@@ -70,6 +70,8 @@ def read_table(path: StrPath, label: str | int | None = None, **options: Any) ->
         Such as (28, 28) or "32x32x3". Image files are resized to it.
     threshold : float
         Have the encoder turn pixels into bits: on above this raw value.
+    min_count : int
+        Have the encoder pool the categories that fewer rows have. The default is 5.
     like : FileConventions
         ``file_conventions()`` of the training table or its encoder. They settle what this file
         leaves open.
@@ -108,6 +110,8 @@ def read_table(path: StrPath, label: str | int | None = None, **options: Any) ->
 def resolved(options: ReadOptions) -> ReadOptions:
     """Fill in from the schema what the keywords leave open."""
     schema = load_schema(options.schema)
+    if options.min_count is not None:
+        schema = load_schema(schema | {"min_count": options.min_count})
     shared = ("label", "image_shape", "threshold", "first_index", "decimal", *GAP_KEYS)
     in_schema = {key: schema.pop(key, None) for key in shared}
     left_open = {key: value for key, value in in_schema.items() if getattr(options, key) is None}

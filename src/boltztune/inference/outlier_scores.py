@@ -19,8 +19,7 @@ from boltztune.engines.cells import CellSampler
 from boltztune.engines.choice import open_cell_sampler
 from boltztune.inference.cells.filler import CellFiller
 from boltztune.inference.pseudo_likelihood import log_conditionals
-from boltztune.inference.sampling import draw_values, sample_means
-from boltztune.inference.starts import ChainStarts
+from boltztune.inference.sampling import Starts, draw_values, sample_means
 from boltztune.machine.backends import NumpyBackend
 from boltztune.machine.belief import AnyNetwork, BeliefNetwork
 from boltztune.machine.direct import CellModel
@@ -29,7 +28,7 @@ from boltztune.machine.units import UnitType
 from boltztune.machine.units.binned import Binned, OpenBinned
 from boltztune.machine.units.bins import Bins
 
-_N_TYPICAL, _TYPICAL_BURN_IN = 500, 100
+_N_TYPICAL = 500
 _OUTER_SHARE, _DEVIATIONS_BETWEEN = 0.01, 4.65  # as a normal distribution has
 _BLUR_GIVEN_ALL, _BLUR_GIVEN_NONE = 0.1, 0.5  # in the column's deviations
 _N_DRAWS, _N_SWEEPS = 4, 3  # of a row's gaps, under direct couplings
@@ -56,14 +55,14 @@ def row_scores(
 
 
 def cell_residuals(
-    model: AnyNetwork | CellModel, rows: Rows, sampled: AnyNetwork, starts: ChainStarts | None
+    model: AnyNetwork | CellModel, rows: Rows, sampled: AnyNetwork, starts: Starts
 ) -> np.ndarray:
     """Return rows × variables: how far a cell scores below its column's cells in samples.
 
     Without that yardstick the least predictable column would always be named. A gap gets −inf.
     """
     scorer, units, backend = _Scorer(model), sampled.units, NumpyBackend(0)
-    means = sample_means(sampled, _N_TYPICAL, _TYPICAL_BURN_IN, backend, starts)
+    means = sample_means(sampled, _N_TYPICAL, None, backend, starts)
     samples = Rows(draw_values(units, means, backend, None), units)
     typical, cells = (
         np.concatenate([scorer.given_all(own) for _, own in scorer.pieces(x)])

@@ -13,7 +13,7 @@ from boltztune.inference.annealing import Annealer
 from boltztune.inference.cells.filler import CellFiller
 from boltztune.inference.equilibrium import TemperedState, undirected_part
 from boltztune.inference.gaps import chain_of_means
-from boltztune.inference.starts import ChainStarts
+from boltztune.inference.summary import Summary
 from boltztune.machine.backends import NumpyBackend
 from boltztune.machine.belief import AnyNetwork, BeliefNetwork
 from boltztune.machine.direct import CellModel
@@ -25,16 +25,19 @@ MAX_POPULATION = 20_000
 MIN_CANDIDATES = 2000  # among which conditional chains choose their starts
 SWEEPS_PER_CELL_SWEEP = 10  # a sweep cell by cell costs more, and moves much further
 CHAINS_PER_THREAD = 512
+USUAL_BURN_IN = 1000
+
+
+Starts = TemperedState | Summary | None
 
 
 def sample_means(
-    network: AnyNetwork,
-    count: int,
-    burn_in: int,
-    backend: NumpyBackend,
-    starts: ChainStarts | None = None,
+    network: AnyNetwork, count: int, burn_in: int | None, backend: NumpyBackend, starts: Starts
 ) -> np.ndarray:
-    """Return the visible units' means given ``count`` samples of the hidden ones."""
+    """Return the visible units' means given ``count`` samples of the hidden ones.
+
+    With a ``burn_in`` they are from the model's own equilibrium, and else like the training rows.
+    """
     return network.units.mean(_sample_inputs(network, count, burn_in, backend, starts))
 
 
@@ -42,9 +45,9 @@ def sample_means_given(
     network: AnyNetwork,
     held: np.ndarray,
     count: int,
-    burn_in: int,
+    burn_in: int | None,
     backend: NumpyBackend,
-    starts: ChainStarts | None = None,
+    starts: Starts,
 ) -> np.ndarray:
     """As ``sample_means``, given the states in the row ``held`` that are not NaN.
 
@@ -57,13 +60,15 @@ def sample_means_given(
     log_weights = log_weights - units.log_partition(inputs, units.known_variables(held[None]))
     chosen = backend.rng.permutation(resample(log_weights, count, backend.rng))
     states = np.where(is_free, units.draw(units.mean(inputs[chosen]), backend), held).astype("f")
-    if _goes_by_cells(network, starts) and np.isin(held[~is_free], (0, 1)).all():
+    starts = _usable(starts, undirected_part(network), burn_in)
+    n_sweeps = _count_sweeps(starts, burn_in, SWEEPS_PER_CELL_SWEEP)
+    if isinstance(starts, Summary) and starts.by_cells and np.isin(held[~is_free], (0, 1)).all():
         assert isinstance(network, Network)
-        states = _sweep_cells(network, states, is_free[units.first_units], burn_in, backend)
+        states = _sweep_cells(network, states, is_free[units.first_units], n_sweeps, backend)
         means = network.decode(network.draw_hidden(states, backend))
     else:
         chain = chain_of_means(network, np.tile(held.astype("f"), (count, 1)), backend, states)
-        means = next(islice(chain, burn_in // SWEEPS_PER_CELL_SWEEP, None))
+        means = next(islice(chain, n_sweeps, None))
     return np.where(is_free, means, held).astype(means.dtype)
 
 
@@ -80,13 +85,18 @@ def draw_values(
 
 
 def _sample_inputs(
-    network: AnyNetwork, count: int, burn_in: int, backend: NumpyBackend, starts: ChainStarts | None
+    network: AnyNetwork, count: int, burn_in: int | None, backend: NumpyBackend, starts: Starts
 ) -> np.ndarray:
     """Return the visible units' total inputs from samples of the hidden ones."""
     rbm, parts = undirected_part(network), []
+    starts = _usable(starts, rbm, burn_in)
     for done in range(0, count, MAX_POPULATION):
-        visible = _chains(rbm, min(MAX_POPULATION, count - done), burn_in, backend, starts)
-        parts.append(rbm.total_input([None, rbm.draw_hidden(visible, backend)], 0))
+        size = min(MAX_POPULATION, count - done)
+        if isinstance(starts, Summary) and not _count_sweeps(starts, burn_in, 1):
+            hidden = starts.parts.hidden_states(rbm, size, backend)
+        else:
+            hidden = rbm.draw_hidden(_chains(rbm, size, burn_in, backend, starts), backend)
+        parts.append(rbm.total_input([None, hidden], 0))
     inputs = np.concatenate(parts)
     if not isinstance(network, BeliefNetwork):
         return inputs[:, : network.units.n_units]
@@ -96,40 +106,46 @@ def _sample_inputs(
     return inputs
 
 
+def _usable(starts: Starts, rbm: Network, burn_in: int | None) -> Starts:
+    """Annealing finds the equilibrium sooner than chains from clusters do, unless it is trapped."""
+    is_needless = isinstance(starts, Summary) and burn_in is not None and not starts.by_cells
+    return starts if starts and not is_needless and starts.holds_for(rbm) else None
+
+
+def _count_sweeps(starts: Starts, burn_in: int | None, divisor: int) -> int:
+    if burn_in is None and isinstance(starts, Summary):
+        return starts.parts.n_sweeps
+    return -(-(burn_in or USUAL_BURN_IN) // divisor)
+
+
 def _chains(
-    rbm: Network, count: int, burn_in: int, backend: NumpyBackend, starts: ChainStarts | None
+    rbm: Network, count: int, burn_in: int | None, backend: NumpyBackend, starts: Starts
 ) -> np.ndarray:
     """Begin at what the training has left, or else anneal a population into the modes."""
-    n_cooling = max(1, burn_in * 3 // 4)
-    if starts is None or not starts.holds_for(rbm):
+    if isinstance(starts, Summary) and starts.by_cells:
+        everywhere = np.ones(rbm.units.n_variables, bool)
+        n_sweeps = _count_sweeps(starts, burn_in, SWEEPS_PER_CELL_SWEEP)
+        return _sweep_cells(rbm, starts.draw(rbm, count, backend), everywhere, n_sweeps, backend)
+    n_sweeps = _count_sweeps(starts, burn_in, 4)
+    if starts is None:
         annealer = Annealer(rbm, None, backend)
-        population = annealer.run(max(count, MIN_POPULATION), n_cooling, resampling=True)
+        population = annealer.run(max(count, MIN_POPULATION), 3 * n_sweeps, resampling=True)
         chosen = backend.rng.permutation(resample(population.log_weights, count, backend.rng))
         states, sampler = population.states[chosen], annealer.sampler
-    elif _goes_by_cells(rbm, starts):
-        everywhere = np.ones(rbm.units.n_variables, bool)
-        return _sweep_cells(rbm, starts.draw(rbm, count, backend), everywhere, burn_in, backend)
     else:
         states = starts.draw(rbm, count, backend)
         sampler = open_sampler(rbm, int(backend.rng.integers(2**63)))
-    sampler.sweep(states, burn_in - n_cooling)  # lets the copies of a chain drift apart
+    # This lets the copies of a chain drift apart. The caller's hidden states end the last sweep.
+    sampler.sweep(states, n_sweeps - isinstance(starts, Summary))
     return states
 
 
-def _goes_by_cells(network: AnyNetwork, starts: ChainStarts | None) -> bool:
-    """Tell whether this is an RBM from pl, whose large weights would trap block Gibbs chains."""
-    if starts is None or isinstance(starts, TemperedState) or not isinstance(network, Network):
-        return False
-    return starts.holds_for(network)
-
-
 def _sweep_cells(
-    rbm: Network, states: np.ndarray, free: np.ndarray, burn_in: int, backend: NumpyBackend
+    rbm: Network, states: np.ndarray, free: np.ndarray, n_sweeps: int, backend: NumpyBackend
 ) -> np.ndarray:
     """Move the ``free`` variables of each chain, on all cores."""
     filler, seed = CellFiller([CellModel(rbm)]), int(backend.rng.integers(2**63))
     numbers = np.column_stack([x.numbers_of(states) for x in rbm.units.variables])
-    n_sweeps = -(-burn_in // SWEEPS_PER_CELL_SWEEP)
 
     def move(first: int) -> np.ndarray:
         own = numbers[first : first + CHAINS_PER_THREAD]

@@ -21,10 +21,10 @@ class ChainStarts:
     def above(cls, rbm: Network, visible: np.ndarray, seed: int, *more: float) -> Self:
         """Draw the hidden units given these states. ``more`` are a subclass's fields."""
         bits = rbm.draw_hidden(visible, NumpyBackend(seed))
-        return cls(np.packbits(bits > 0, axis=1), _checksum(rbm), *more)
+        return cls(np.packbits(bits > 0, axis=1), checksum_of(rbm), *more)
 
     def holds_for(self, rbm: Network) -> bool:
-        return self.checksum == _checksum(rbm)
+        return self.checksum == checksum_of(rbm)
 
     def draw(self, rbm: Network, count: int, backend: NumpyBackend) -> np.ndarray:
         """Return visible states. No sample is used again before all have been."""
@@ -34,6 +34,6 @@ class ChainStarts:
         return np.ascontiguousarray(rbm.units.draw(means, backend))
 
 
-def _checksum(rbm: Network) -> str:
+def checksum_of(rbm: Network) -> str:
     arrays = (np.ascontiguousarray(array, "<f8").tobytes() for array in rbm.layers[0])
     return hashlib.sha256(b"".join(arrays)).hexdigest()

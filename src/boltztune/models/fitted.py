@@ -7,8 +7,10 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from boltztune.inference.equilibrium import TemperedState
-from boltztune.inference.starts import ChainStarts
+from boltztune.inference.copula import Copula
+from boltztune.inference.equilibrium import TemperedState, undirected_part
+from boltztune.inference.sampling import Starts
+from boltztune.inference.summary import Summary
 from boltztune.machine.autoencoder import Autoencoder
 from boltztune.machine.belief import AnyNetwork
 from boltztune.machine.direct import CellModel
@@ -32,7 +34,7 @@ class Fitted:
     fine_tuned: FeedForward | None = None
     classes: np.ndarray | None = None
     equilibrium: TemperedState | None = None  # from ptt; ignored once the weights have changed
-    starts: ChainStarts | None = None  # from pl, likewise
+    summary: Summary | None = None  # of the training rows, likewise
     members: Sequence[Parameters] = ()  # the other RBMs of an ensemble
     direct: Sequence[CellModel] = ()  # those with direct couplings, which take their place
     n_known: np.ndarray | None = None  # of each variable in training, if it was by cells
@@ -51,7 +53,10 @@ class Fitted:
         """Record the outcome of a run."""
         by_cells = plan.layers[0].rule.algorithm == "pl"
         numbers = rows.state_numbers if by_cells else None
+        is_rbm = isinstance(learnt.network, Network) and len(plan.layers) == 1
+        fillers = learnt.direct or [CellModel(learnt.network)] * (by_cells and is_rbm)  # type: ignore[arg-type]
         return cls(
+            summary=Summary.of(learnt.network, rows, fillers),
             n_known=None if numbers is None else (numbers >= 0).sum(0, dtype=float),
             history=history,
             feature_names=rows.feature_names,
@@ -66,8 +71,13 @@ class Fitted:
         return self.network.units
 
     @property
-    def chain_starts(self) -> ChainStarts | None:
-        return self.equilibrium or self.starts
+    def chain_starts(self) -> Starts:
+        return self.equilibrium or self.summary
+
+    @property
+    def copula(self) -> Copula | None:
+        is_valid = self.summary and self.summary.holds_for(undirected_part(self.network))
+        return self.summary.parts.copula if self.summary and is_valid else None
 
     @property
     def ensemble(self) -> list[Any]:
@@ -81,22 +91,23 @@ class Fitted:
     @property
     def cell_models(self) -> Sequence[CellModel]:
         """The same, for a model that ``fills_by_cells``."""
-        return (
-            self.direct
-            if self.direct and self._is_as_trained
-            else list(map(CellModel, self.ensemble))
-        )
+        return self._direct or list(map(CellModel, self.ensemble))
 
     def scorer(self, rows: Rows) -> AnyNetwork | CellModel:
         """Return what finds outliers. Direct couplings take no chances in place of bits."""
-        is_direct = self.direct and self._is_as_trained and rows.state_numbers is not None
-        return self.direct[0] if is_direct else self.network
+        return self._direct[0] if self._direct and rows.state_numbers is not None else self.network
+
+    @property
+    def _direct(self) -> Sequence[CellModel]:
+        return self.direct if self.direct and self._is_as_trained else ()
 
     @property
     def _is_as_trained(self) -> bool:
         """False for a stack, and if the user has changed the weights."""
         first = self.coder
-        return isinstance(first, Network) and (not self.starts or self.starts.holds_for(first))
+        return isinstance(first, Network) and (
+            not self.summary or self.summary.holds_for(undirected_part(first))
+        )
 
     @property
     def fills_by_cells(self) -> bool:

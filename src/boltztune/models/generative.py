@@ -277,12 +277,15 @@ class Generative(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         n_samples: int = 1,
         *,
         given: Mapping[Any, Any] | None = None,
-        burn_in: int = 1000,
+        gaps: bool = True,
+        burn_in: int | None = None,
         probabilities: bool = False,
         on_progress: OnProgress | None = None,
         random_state: Seed = None,
     ) -> Values:
-        """Draw new rows from the model, with their label if ``tune`` or ``train`` set one apart.
+        """Draw new rows like those of training, with their label if one was set apart.
+
+        A table's rows obey its rules, have new identifiers, and hold no value of a single row.
 
         Parameters
         ----------
@@ -290,10 +293,13 @@ class Generative(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
             The number of rows.
         given : mapping, optional
             Values that every row is to have, by column name or position.
-        burn_in : int, default=1000
-            Gibbs sweeps over which each row's chain is annealed. A model from ptt starts from its
-            own samples, and takes a quarter as many. An RBM from pl starts near its training
-            rows, and takes a tenth as many, cell by cell.
+        gaps : bool, default=True
+            Leave a table's cells empty as often as training did by accident. Cells that do not
+            apply are empty either way.
+        burn_in : int, optional
+            Draw from the model's own equilibrium, by annealing over so many Gibbs sweeps, such as
+            1000. A model from ptt starts from its own samples and takes a quarter as many, and an
+            RBM from pl a tenth, cell by cell. After cd and pcd, its modes have lopsided shares.
         probabilities : bool, default=False
             Return the last step's expected values, which make smoother images. Columns that an
             encoder knows as grey levels or fractions always get those.
@@ -315,7 +321,7 @@ class Generative(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         >>> rbm.sample(100, given={0: 1}, random_state=0).mean(0).round().tolist()
         [1.0, 1.0, 0.0]
         """
-        order = Order(n_samples, burn_in, probabilities, given, on_progress)
+        order = Order(n_samples, burn_in, probabilities, given, on_progress, gaps)
         return draw_table(self.fitted_, order, NumpyBackend(as_seed(random_state)))
 
     def impute(

@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from boltztune._errors import BoltztuneWarning, InputError
 from boltztune._files import StrPath
+from boltztune._masking import MIN_COUNT
 from boltztune._outputs import guarded
 from boltztune._seeds import as_seed
 from boltztune._types import Seed, TableLike
@@ -48,6 +49,8 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         Gibbs sweeps to average over, which the RBMs share.
     schema : path, mapping or None, default=None
         Column types to take as given, as in ``TableEncoder``.
+    min_count : int, default=5
+        Rarer categories are pooled, as in ``RBM``.
     fill_all : bool, default=False
         Also fill the gaps that do not apply, such as a non-smoker's cigarettes a day.
     n_jobs : int or None, default=-1
@@ -80,6 +83,7 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     n_models: int = 3
     n_sweeps: int = 50
     schema: StrPath | Mapping[str, Any] | None = None
+    min_count: int = MIN_COUNT
     fill_all: bool = False
     n_jobs: int | None = -1
     random_state: Seed = None
@@ -96,7 +100,7 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
             then insists on it.
         """
         check_values(n_sweeps=self.n_sweeps)
-        shared: Any = {"n_models": self.n_models, "schema": self.schema, "n_jobs": self.n_jobs}
+        shared = {x: getattr(self, x) for x in ("n_models", "schema", "min_count", "n_jobs")}
         model = RBM(visible="binned", random_state=as_seed(self.random_state), **shared)
         rows, encoder = read_for_training(model, self._checked(X, reset=True))
         assert encoder is not None
@@ -126,10 +130,10 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     @property
     def models_(self) -> list[RBM]:
         fitted, (first, *others) = self.model_.fitted_, self.model_.fitted_.ensemble
-        records = [replace(fitted, network=first, members=())]
-        if fitted.direct:
-            records = [replace(fitted, direct=(x,)) for x in fitted.direct]
-        records += [replace(records[0], network=x, starts=None, history=()) for x in others]
+        records = [replace(fitted, direct=(x,)) for x in fitted.direct] or [
+            replace(fitted, network=first, members=())
+        ]
+        records += [replace(records[0], network=x, summary=None, history=()) for x in others]
         return [self.model_._copy_with(record).set_params(n_models=1) for record in records]
 
     def transform(self, X: TableLike) -> Values:
@@ -182,6 +186,27 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
             labels if isinstance(y, pd.Series | pd.DataFrame) else [x.to_numpy() for x in labels]
         )
         return list(zip(tables, labels, strict=True))
+
+    def sample(
+        self,
+        n_samples: int = 1,
+        *,
+        given: Mapping[Any, Any] | None = None,
+        gaps: bool = True,
+        random_state: Seed = None,
+    ) -> Values:
+        """Draw new rows like those of training.
+
+        Parameters
+        ----------
+        n_samples, given, gaps
+            As in ``RBM.sample``.
+        random_state : int, generator or None, default=None
+            Seeds the draws; None leaves that to the imputer's own ``random_state``.
+        """
+        check_is_fitted(self, "model_")
+        seed = self.random_state if random_state is None else random_state
+        return self.model_.sample(n_samples, given=given, gaps=gaps, random_state=seed)
 
     def certainty(self, X: TableLike) -> pd.DataFrame:
         """Return the probability of each category filled in, or a number's standard deviation.

@@ -45,7 +45,8 @@ def load_bytes(content: bytes) -> Model | Imputer:
 def _estimator(file: ModelFile) -> Any:
     if file.class_name == "Imputer":
         rbm = _estimator(ModelFile("RBM", file.parameters["model"], file.fitted))
-        shared = {x: getattr(rbm, x) for x in ("n_models", "schema", "n_jobs", "random_state")}
+        names = "n_models", "schema", "min_count", "n_jobs", "random_state"
+        shared = {name: getattr(rbm, name) for name in names}
         shared["fill_all"] = file.parameters.get("fill_all") is True
         return Imputer(n_sweeps=file.parameters["n_sweeps"], **shared).wrapping(
             rbm, had_label=bool(file.parameters.get("had_label"))

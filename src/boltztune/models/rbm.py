@@ -106,6 +106,9 @@ class RBM(Generative):
     schema : path, mapping or None, default=None
         With ``visible="auto"`` or ``"binned"``: column types and spellings of gaps to take as
         given, as in ``TableEncoder``. A model from ``tune`` has those of its file.
+    min_count : int, default=5
+        In a raw table, the categories that fewer rows have are pooled, and never named in samples
+        or files. Declared and ordered categories, labels and the letters of an alignment are not.
     direct : bool or "auto", default="auto"
         Also train a machine with direct couplings between each number and the other columns. It
         fills the gaps: it follows trends beyond the training range, and keeps slopes and exact
@@ -289,7 +292,7 @@ class RBM(Generative):
         check_limit("unpacked_bytes", 32 * units.n_variables**2, "The couplings")
         backend = NumpyBackend(as_seed(random_state))
         if X is None:
-            means = sample_means(network, COUPLING_ROWS, 200, backend, fitted.chain_starts)
+            means = sample_means(network, COUPLING_ROWS, None, backend, fitted.chain_starts)
             states = units.draw(means, backend)
         else:
             rows = read(self, fitted, X).rows

@@ -25,8 +25,10 @@ def provenance(study: StoredStudy) -> Section:
             items += [("Function", f"{data.name}, of {plural(data.n_features, 'variable')}")]
     searches = study.searches().query("run == 1 and status == 'finished'")
     for search in searches.drop_duplicates("dataset").itertuples():
-        notes = study.exhibits(search.Index).get("reading", ())
-        items += [("Reading", f"{search.dataset}: {note}") for note in notes]
+        exhibits = study.exhibits(search.Index)
+        items += [("Reading", f"{search.dataset}: {note}") for note in exhibits.get("reading", ())]
+        if "holds" in exhibits:
+            items.append(("What this holds", f"{search.dataset}: {exhibits['holds']}"))
     if study.settings.get("paper") in CITATIONS:
         items.append(("Paper", CITATIONS[study.settings["paper"]]))
     return Section("How this was made", [Facts(items)])

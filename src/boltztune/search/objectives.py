@@ -381,8 +381,8 @@ def caution_on_test(
     if (gain <= 0 or is_unexpected) and (shift := largest_shift(objective.split)):
         return (
             f"{start} The likely cause is the column {quoted(shift.name)}: its test values lie "
-            f"{shift.distance:,.1f} standard deviations from the training mean (root mean square), "
-            f"and reach {shift.shown}. Check them for typos, codes for gaps or other units."
+            f"{shift.distance:,.1f} standard deviations from the training mean (root mean square). "
+            "Check them for typos, codes for gaps or other units."
         )
     if gain < -_RUIN and is_unexpected:
         return f"{start} Check that the test rows were collected and coded as the training rows."

@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -11,6 +11,7 @@ import pandas as pd
 import pyarrow as pa
 
 from boltztune._errors import InputError
+from boltztune._masking import MIN_COUNT
 from boltztune.tables.parsing.amounts import without_unit
 from boltztune.tables.parsing.calendars import KINDS, Calendar
 from boltztune.tables.parsing.cells import (
@@ -29,6 +30,7 @@ from boltztune.tables.parsing.withheld import WITHHELD_TEXT
 LEFT_OUT = ("identifier", "date", "ignore")  # a date only if it has no calendar
 TYPES = ("bit", "flag", "categorical", "ordinal", "real", "raw", "pixel", "fraction", *LEFT_OUT)
 BLANK = ""  # a flag's other value
+POOL = "(other)"  # the category that stands for the rare ones
 BIT_WORDS = (("false", "true"), ("no", "yes"), ("n", "y"), ("f", "t"), ("off", "on"))
 _EMPTY = {"", "?", "nan", "nat", "<na>", WITHHELD_TEXT}
 _TRUTH = {word: bit for pair in BIT_WORDS for bit, word in enumerate(pair)}
@@ -60,8 +62,10 @@ class Column:
     """How one column is encoded.
 
     ``values`` are a bit's spellings of off and on, or the categories; an ordinal column has them
-    in their order. ``low`` and ``high`` are the range of a pixel, or the range that a number or
-    a bit had in training. ``decimals`` is the number of digits that followed a number's point.
+    in their order. ``low`` and ``high`` are the range of a pixel, or the range that a bit had
+    in training, or a number's ``usual_range``. If ``is_pooled``, the last category stands for all
+    that are not named. An identifier with ``decimals`` is numbered anew from ``high`` on.
+    ``decimals`` is the number of digits that followed a number's point.
     A date is the number that its ``calendar`` counts. Fills may leave the range if ``is_open``;
     ``ceiling`` is then what a share or a percentage cannot exceed.
     """
@@ -75,6 +79,7 @@ class Column:
     calendar: Calendar | None = None
     is_open: bool = False
     ceiling: float | None = None
+    is_pooled: bool = False
 
     @property
     def width(self) -> int:
@@ -117,6 +122,11 @@ class Column:
         return max(-self.low, self.high) if self.is_number and not self.calendar else None
 
     @property
+    def magnitude(self) -> float:
+        """A size that no number of training exceeds, as the range ends at a mean."""
+        return max(-self.low, self.high) * (MIN_COUNT if self.is_open and not self.calendar else 1)
+
+    @property
     def has_words(self) -> bool:
         return any(isinstance(value, str) and value != BLANK for value in self.values)
 
@@ -136,7 +146,7 @@ class Column:
         if not self.is_number or self == ANY_NUMBER:
             return self.is_number
         finest = (self.high - self.low) / 1e4 if self.decimals is None else 10.0**-self.decimals
-        largest = min(max(-self.low, self.high), ANY_NUMBER.high)
+        largest = min(self.magnitude, ANY_NUMBER.high)
         return float(np.spacing(np.float32(largest))) > finest > 0
 
     @property
@@ -184,7 +194,17 @@ class Column:
         for key in _keys(text):
             if key in self._lookup:
                 return self._lookup[key]
-        return -1
+        return len(self.values) - 1 if self.is_pooled and text else -1
+
+    def are_unnamed(self, cells: pd.Series) -> np.ndarray:
+        """Tell which cleaned cells belong to the pool, other than by its own name."""
+        return (replace(self, is_pooled=False).find(cells) < 0) & (self.find(cells) >= 0)
+
+    def new_identifiers(self, count: int) -> np.ndarray:
+        numbers = np.arange(1, count + 1)
+        if self.decimals is None:
+            return np.array([f"synthetic-{number}" for number in numbers], dtype=object)
+        return int(self.high) + numbers
 
     def write_units(self, index: np.ndarray, units: np.ndarray) -> None:
         """Set a bit's or a group's units, which start at zero, to what ``find`` gave."""

@@ -25,15 +25,22 @@ from boltztune.tables.encoding.dtypes import dtypes_to_keep
 from boltztune.tables.encoding.encoded import Encoded, Matched, decode
 from boltztune.tables.encoding.fitted import FittedColumns, Span
 from boltztune.tables.encoding.given import given_units, with_given
+from boltztune.tables.encoding.new_rows import whole_rows
 from boltztune.tables.parsing.shapes import shape_text
-from boltztune.tables.rules.finding import breaking_rows, find_rules, gap_rates, may_have_rules
+from boltztune.tables.rules.finding import (
+    accidental_gaps,
+    breaking_rows,
+    find_rules,
+    gap_rates,
+    may_have_rules,
+)
 from boltztune.tables.rules.rulebook import Rulebook
 from boltztune.tables.rules.text import read_rules
 from boltztune.tables.schema import load_schema
 from boltztune.tables.typing.decisions import decide
 from boltztune.tables.typing.pixels import MatrixStats
 
-_GIVEN_KEYS = ("missing", "not_missing", "columns", "order", "threshold", "rules")
+_GIVEN_KEYS = ("missing", "not_missing", "columns", "order", "threshold", "rules", "min_count")
 
 
 class TableEncoder(TransformerMixin, BaseEstimator):
@@ -41,7 +48,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 
     Bits become 0 and 1, categories one-hot groups, pixels fractions, and gaps NaN. Real columns
     keep their units, with NaN for typos and codes, and dates become counts of days or of another
-    step. Identifiers are left out. A later table is matched by column name, or by position where
+    step. Identifiers are left out, and categories of under five rows pooled, unless the schema has
+    another ``min_count``. A later table is matched by column name, or by position where
     there are no names.
 
     Parameters
@@ -220,6 +228,9 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         self.warnings_ += notes
 
     def _fit_gap_rates(self, table: Any) -> None:
+        if self.image_shape_ is None:
+            shares = accidental_gaps(self._rulebook, self._fitted, table, self.gap_counts_)
+            self._fitted = replace(self._fitted, gap_shares=shares)
         if self._rulebook.blanks:
             rates = {"gap_rates": gap_rates(self._rulebook, self._fitted, table)}
             self._fitted = replace(self._fitted, settings={**self._fitted.settings, **rates})
@@ -361,6 +372,15 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             A DataFrame if the encoder was fitted on one.
         """
         return decode(self._state(), Z, tidy=tidy)
+
+    def whole_rows(
+        self, Z: np.ndarray, given: Mapping[Any, Any], rng: np.random.Generator | None
+    ) -> pd.DataFrame | np.ndarray:
+        """Decode drawn units, with new identifiers, and with ``rng`` with accidental gaps.
+
+        :meta private:
+        """
+        return whole_rows(self._state(), Z, given, rng)
 
     def fill(self, X: TableLike, Z: TableLike) -> Any:
         """Return a copy of ``X`` with its gaps, and nothing else, filled from the units ``Z``.

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -33,6 +34,7 @@ _VALID: dict[str, tuple[Callable[[Any], bool], str]] = {
         lambda x: isinstance(x, Mapping) and all(isinstance(y, str) for y in x.values()),
         'a table, with lines such as weight = "kg"',
     ),
+    "min_count": (lambda x: isinstance(x, Integral) and int(x) >= 1, "a whole number from 1 up"),
     "rules": _RULES,
     "gap_rates": (lambda x: _is_list_of(x, float), "a list of shares"),  # as in ``Rulebook``
     "found_rules": _RULES,  # as a model stores those that the user did not give
@@ -84,6 +86,8 @@ def _checked(schema: dict[str, Any], place: str) -> dict[str, Any]:
         threshold = schema["threshold"] = threshold.item()
     if not isinstance(threshold, int | float) or not 0 <= threshold < math.inf:
         raise InputError(f"The threshold is {quoted(threshold)}. Give a number such as 127.")
+    if "min_count" in schema:
+        schema["min_count"] = int(schema["min_count"])
     if "image_shape" in schema:
         schema["image_shape"] = parse_image_shape(schema["image_shape"])
     return schema

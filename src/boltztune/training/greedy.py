@@ -10,13 +10,10 @@ from boltztune._seeds import derive_seed
 from boltztune.engines.rule import Trainer
 from boltztune.engines.trainer import PlainTrainer
 from boltztune.engines.tying import TiedParameters, WeightProjection
-from boltztune.inference.cells.filler import CellFiller
 from boltztune.inference.equilibrium import TemperedState
 from boltztune.inference.pseudo_likelihood import log_conditionals
 from boltztune.inference.reconstruction import SquaredError, squared_error
-from boltztune.inference.starts import ChainStarts
 from boltztune.machine.belief import AnyNetwork
-from boltztune.machine.direct import CellModel
 from boltztune.machine.network import Network, Parameters
 from boltztune.machine.rows import Rows, evenly_spaced
 from boltztune.machine.units import Units
@@ -28,7 +25,6 @@ from boltztune.training.trainers import start_trainer
 
 WATCHED_SHARE, MAX_WATCHED, MAX_MONITORED = 32, 256, 500
 MOST_MEASURED = 100  # epochs of ptt, which may run thousands of short ones
-N_STARTS, STARTS_SWEEPS = 2048, 5
 PSEUDO_LIKELIHOOD_ROWS = 32  # every bit of a row is scored, which costs as much as 20 steps on it
 
 
@@ -76,8 +72,7 @@ def start_layer(plan: LayerPlan, rows: Rows) -> LayerState:
 class LayerStage(Stage[Parameters]):
     """``connect`` puts the layer on top of those below. ``n_before`` epochs were run earlier.
 
-    If it ``climbs``, a whole training by ptt ends with the model's log Z and samples, and one by
-    pl with states from which to start sampling.
+    If it ``climbs``, a whole training by ptt ends with the model's log Z and samples.
     """
 
     cure_for_divergence = "learning_rate, momentum or weight_decay"
@@ -99,24 +94,20 @@ class LayerStage(Stage[Parameters]):
         (self._rows, self._valid), (self._trainer, self._rng) = data, carried
         self._climbs = climbs and plan.rule.hidden == "bernoulli"  # samples are stored as bits
         self._equilibrium: TemperedState | None = None
-        self._starts: ChainStarts | None = None
         n_watched = min(max(len(data.train) // WATCHED_SHARE, 8), MAX_WATCHED)
         self._watched = data.train.evenly_spaced(MAX_MONITORED if plan.monitor else n_watched)
 
     def learnt(self) -> Learnt:
-        return Learnt(self._connect(self.state()), None, self._equilibrium, self._starts)
+        return Learnt(self._connect(self.state()), None, self._equilibrium)
 
     def finish(self) -> None:
         super().finish()
-        algorithm = self._plan.rule.algorithm
-        if self._climbs and algorithm == "ptt":
+        if self._climbs and self._plan.rule.algorithm == "ptt":
             rebalances = not self._rows.has_gaps  # gaps at their means would mislead it
             rbm, self._equilibrium = renewals.conclude(
                 *self._for_tempering(), rebalances=rebalances
             )
             self._kept = self.state()._replace(hidden_bias=rbm.layers[0].hidden_bias)
-        elif self._climbs and algorithm == "pl" and self.layer == 1:
-            self._starts = self._starts_near_rows()
         self._climbs = False  # a stage from the cache is finished again
 
     def output(self) -> Data:
@@ -140,19 +131,6 @@ class LayerStage(Stage[Parameters]):
         starts = rbm.infer(rows.states(chosen))[0]
         return self._trainer.gradient, rbm, starts, seed
 
-    def _starts_near_rows(self) -> ChainStarts | None:
-        """Pseudo-likelihood cannot weigh distant modes, so the rows have to give their shares."""
-        rows, seed = self._rows, derive_seed(self._plan.seed, "starts")
-        if rows.state_numbers is None:
-            return None
-        chosen = rows.epoch_order(np.random.default_rng(seed), shuffle=True)[:N_STARTS]
-        rbm, numbers = self._with_energy(self.state(), rows), rows.state_numbers[chosen]
-        everywhere = np.ones(numbers.shape, bool)
-        states = CellFiller([CellModel(rbm)], self._plan.engine).redraw(
-            numbers, everywhere, STARTS_SWEEPS, seed
-        )
-        return ChainStarts.above(rbm, states, seed)
-
     def _has_diverged(self) -> bool:
         return self._trainer.has_diverged()
 
@@ -164,9 +142,7 @@ class LayerStage(Stage[Parameters]):
         may_skip = self._plan.rule.algorithm == "ptt" and self._plan.patience is None
         if may_skip and n_left % -(-len(self._plan.epochs) // MOST_MEASURED):
             return None
-        if self._records_error and rows.units.recodes:
-            record["train_error"] = self._rough_error(rows.take(self._watched))
-        elif self._records_error:
+        if self._records_error:
             record["train_error"] = self._quick_error()
         if self._plan.monitor:
             states = rows.states(rows.evenly_spaced(PSEUDO_LIKELIHOOD_ROWS))
@@ -184,16 +160,9 @@ class LayerStage(Stage[Parameters]):
         if hasattr(self._trainer, "error"):
             return self._trainer.error(self._rows, self._watched)
         rbm, mean = self._doubled(), self._rows.mean.astype(np.float32)
-        states = self._rows.states(self._watched)
-        gaps = np.isnan(states)
-        squares = np.square(rbm.up_and_down(np.where(gaps, mean, states)) - states)[~gaps]
-        return float(squares.mean()) if len(squares) else 0.0
-
-    def _rough_error(self, rows: Rows) -> float:
-        """As the quick one, in the values' own units."""
-        rbm, mean = self._doubled(), self._rows.mean.astype(np.float32)
         return squared_error(
-            rows, lambda x: rbm.up_and_down(np.where(np.isnan(x), mean, x))
+            self._rows.take(self._watched),
+            lambda x: rbm.up_and_down(np.where(np.isnan(x), mean, x)),
         ).of_values
 
     def _error(self, rows: Rows) -> SquaredError:

@@ -56,6 +56,7 @@ class StackPlan:
     joint: JointPlan | None = None
     merges_biases: bool = True
     is_direct: bool = False  # an RBM that has a machine with direct couplings beside it
+    least_penalty: float = 0.0  # of that plain RBM
 
     @property
     def n_epochs(self) -> int:

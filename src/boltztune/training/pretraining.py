@@ -39,19 +39,22 @@ def pretraining_stages(
     layer_input = data
     for depth, layer in enumerate(plan.layers, 1):
         climbs = depth == len(plan.layers) and (depth == 1 or not plan.is_dbm)
-        leaves_samples = climbs and layer.rule.algorithm in ("ptt", "pl")
+        leaves_samples = climbs and layer.rule.algorithm == "ptt"
         key = data, plan.layers[:depth], records_error, leaves_samples
         trained = None if cache is None else cache.get(key)
         if trained is not None:
             stage = trained.stage
         else:
-            carried, on_top = start_layer(layer, layer_input.train), partial(connect, below)
-            kind: Any = (
-                partial(DirectStage, cells_only=cells_only) if plan.is_direct else LayerStage
+            on_top, options = (
+                partial(connect, below),
+                {"records_error": records_error, "climbs": climbs},
             )
-            stage = kind(
-                layer, layer_input, carried, on_top, records_error=records_error, climbs=climbs
-            )
+            if plan.is_direct:
+                own: Any = {"cells_only": cells_only, "least_penalty": plan.least_penalty}
+                stage = DirectStage(layer, data, on_top, **own, **options)
+            else:
+                carried = start_layer(layer, layer_input.train)
+                stage = LayerStage(layer, layer_input, carried, on_top, **options)
         yield stage
         below = (*below, stage.state())
         if depth == len(plan.layers):

@@ -7,7 +7,6 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 from boltztune._errors import InputError
 from boltztune.inference.equilibrium import TemperedState
-from boltztune.inference.starts import ChainStarts
 from boltztune.machine.belief import AnyNetwork
 from boltztune.machine.direct import CellModel
 from boltztune.machine.feedforward import FeedForward
@@ -27,7 +26,6 @@ class Learnt(NamedTuple):
     network: AnyNetwork
     fine_tuned: FeedForward | None = None
     equilibrium: TemperedState | None = None
-    starts: ChainStarts | None = None
     direct: Sequence[CellModel] = ()
 
 

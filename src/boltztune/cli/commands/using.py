@@ -265,8 +265,12 @@ def sample(
         typer.Option(metavar="COLUMN=VALUE", help="A value for every row. May be repeated."),
     ] = None,
     burn_in: Annotated[
-        int, typer.Option(min=1, metavar="N", help="Gibbs sweeps before each draw.")
-    ] = 1000,
+        int | None,
+        typer.Option(min=1, metavar="N", help="Draw from the model's equilibrium, by N sweeps."),
+    ] = None,
+    gaps: Annotated[
+        bool, typer.Option("--gaps/--no-gaps", help="Leave cells empty as often as the real rows.")
+    ] = True,
     seed: SeedOption = 0,
     as_json: JsonFlag = False,
     *,
@@ -297,7 +301,7 @@ def sample(
         return
     with working("Drawing rows") as on_progress:
         settings = {"burn_in": burn_in, "on_progress": on_progress, "random_state": seed}
-        rows = job.machine.sample(count, given=held, **settings)
+        rows = job.machine.sample(count, given=held, gaps=gaps, **settings)
     is_unnamed = are_positions(columns) and 0 in (*columns, label)
     job.deliver(pd.DataFrame(rows), {}, header=not is_unnamed)
 

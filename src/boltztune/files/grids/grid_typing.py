@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
+from boltztune._masking import QUOTING
 from boltztune.files.grids.grid import Grid
 from boltztune.files.grids.numbers import plain_numbers, read_column
 from boltztune.files.options import ReadOptions
@@ -135,7 +136,9 @@ def _note_spellings(source: InputFile, spellings: dict[Any, Numbers | list[str]]
         if gaps := [text for text in spelling.gaps if not is_bound(text)]:
             notes[f"Read as gaps in \0: {listing(gaps, 3)}."].append(name)
         if bounds := list(filter(is_bound, spelling.gaps)):
-            notes[f"Bounds in \0 are neither used nor filled: {listing(bounds, 3)}."].append(name)
+            notes[
+                f"Bounds in \0 are neither used nor filled.{QUOTING}{listing(bounds, 3)}."
+            ].append(name)
     if "decimal" in schema:
         source.notes.append("Numbers have a decimal comma.")
     elif any(

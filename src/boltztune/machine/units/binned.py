@@ -80,7 +80,7 @@ class Binned(Categorical):
 class OpenBinned(Binned):
     """A number under direct couplings, which place it within its bin, so that fewer bins do.
 
-    The two extremes have a bin each, whose bias says how likely a value beyond them is. Trends are
+    Either end has a bin for one row, whose bias says how likely a value beyond it is. Trends are
     left to the couplings: in the basis they would make a mode where all columns are extreme.
     """
 

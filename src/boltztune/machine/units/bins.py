@@ -1,4 +1,4 @@
-"""Cutting a column of numbers into bins, and what is kept of the values within each."""
+"""Cutting a column of numbers into bins, and what is kept of their smoothed shape within each."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
@@ -8,21 +8,21 @@ from typing import Self
 import numpy as np
 
 from boltztune._limits import check_limit
+from boltztune._masking import MIN_COUNT, grid_step, smoothed
 
 MAX_BINS, _MAX_OPEN_BINS = 32, 16
 _SKETCH_SIZE = 16  # quantiles per bin
 _SKETCH_LEVELS = (np.arange(_SKETCH_SIZE) + 0.5) / _SKETCH_SIZE
 _FREQUENT = 1.5  # times a bin's usual share, from which a value gets one of its own
-_REPEATS = 5  # of a value, to be more than a tie by chance
 _TAIL_SHARE = 1e-3  # of an outer bin's probability, for values beyond those of training
-_MOST_DECIMALS, _FLOAT32_ERROR = 6, 2.0**-23
+_LEAST_STAND_INS = 2 * MAX_BINS * _SKETCH_SIZE  # so that no two quantiles coincide
 
 
 @dataclass(frozen=True, eq=False)
 class Bins:
     """Each array has an entry per bin. A bin reaches halfway to its neighbour's nearest value."""
 
-    lows: np.ndarray  # the smallest and the largest training value
+    lows: np.ndarray  # the smallest and the largest of the smoothed values
     highs: np.ndarray
     shares: np.ndarray
     means: np.ndarray
@@ -41,7 +41,7 @@ class Bins:
         return float(np.sqrt(self.shares @ (centred**2 + self.variances))) or 1.0
 
     def quantiles(self, levels: list[float]) -> np.ndarray:
-        """Return training values, to within a step of the sketches."""
+        """Return values of the column, to within a step of the sketches."""
         ends = np.cumsum(self.shares.repeat(_SKETCH_SIZE)) / _SKETCH_SIZE
         return self.sketches.ravel()[np.searchsorted(ends, levels)]
 
@@ -63,23 +63,14 @@ class Bins:
 
     @cached_property
     def _step(self) -> float:
-        """The spacing of the grid that the values lie on, such as 1 or 0.005; 0 without one."""
-        values = np.unique([self.lows, self.highs, *self.sketches.T])
-        for scale in 10.0 ** np.arange(_MOST_DECIMALS + 1):
-            scaled = values * scale
-            whole = scaled.round()
-            # The values may have passed through float32, whose error must stay well below a step.
-            slack = np.minimum(_FLOAT32_ERROR * np.abs(whole), 0.1)
-            if np.abs(whole).max() < 2**53 and (np.abs(scaled - whole) <= slack).all():
-                return float(np.gcd.reduce(np.diff(whole).astype(np.int64)) / scale)
-        return 0.0
+        return grid_step(np.unique([self.lows, self.highs, *self.sketches.T]))
 
     def are_points(self, n_values: int) -> np.ndarray:
         """Tell which bins are a value that recurs, and all do in a column of a few such values."""
         is_single = self.lows == self.highs
-        has_few = is_single.all() and n_values >= _REPEATS * len(is_single)
+        has_few = is_single.all() and n_values >= MIN_COUNT * len(is_single)
         return is_single & (
-            has_few | (self.shares >= max(_FREQUENT / _MAX_OPEN_BINS, _REPEATS / n_values))
+            has_few | (self.shares >= max(_FREQUENT / _MAX_OPEN_BINS, MIN_COUNT / n_values))
         )
 
     def find(self, values: np.ndarray) -> np.ndarray:
@@ -88,9 +79,17 @@ class Bins:
 
     def draw(self, numbers: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Return a value from each of these bins."""
+        return self._within(numbers, rng.random(len(numbers)))
+
+    def quantiles_under(self, shares: np.ndarray, levels: np.ndarray) -> np.ndarray:
+        """Return the quantiles that the column would have if its bins had these shares."""
+        places = np.interp(levels, np.append(0, shares.cumsum()), np.arange(len(shares) + 1))
+        numbers, within = np.divmod(places.clip(max=len(shares) - 1e-9), 1)
+        return self._within(numbers.astype(np.intp), within)
+
+    def _within(self, numbers: np.ndarray, level: np.ndarray) -> np.ndarray:
         levels = np.concatenate([[0], _SKETCH_LEVELS, [1]])
         knots = np.column_stack([self.lows, self.sketches, self.highs])
-        level = rng.random(len(numbers))
         position = np.interp(level, levels, np.arange(len(levels)))
         left = np.minimum(position.astype(np.intp), _SKETCH_SIZE)
         low, high = knots[numbers, left], knots[numbers, left + 1]
@@ -145,17 +144,20 @@ def cut_into_bins(
     values: np.ndarray, *, each_value_alone: bool = False, open_ended: bool = False
 ) -> Bins:
     """Return the bins of a column. NaN is left out, and an empty column counts as all 0."""
-    ordered = np.sort(values[~np.isnan(values)]) if not np.isnan(values).all() else np.zeros(1)
+    known = values[~np.isnan(values)] if not np.isnan(values).all() else np.zeros(1)
+    repeats = -(-_LEAST_STAND_INS // len(known))
+    ordered = np.sort(known) if each_value_alone else smoothed(known, repeats)
     distinct, firsts, counts = np.unique(ordered, return_index=True, return_counts=True)
+    most = min(_MAX_OPEN_BINS if open_ended else MAX_BINS, max(len(known) // MIN_COUNT, 2))
     if each_value_alone:
         check_limit("categories", len(distinct), "An ordinal column")
     if each_value_alone or len(distinct) <= MAX_BINS:
         openers = np.arange(len(distinct))
-    elif open_ended:
-        openers = _first_values_of_bins(distinct, counts / len(ordered), _MAX_OPEN_BINS)
-        openers = np.union1d(openers, [1, len(distinct) - 1])
     else:
-        openers = _first_values_of_bins(distinct, counts / len(ordered), MAX_BINS)
+        openers = _first_values_of_bins(distinct, counts / len(ordered), most)
+        if open_ended:  # a row's share at either end
+            outer = firsts.searchsorted([repeats, len(ordered) - repeats])
+            openers = np.union1d(openers, outer.clip(1, len(distinct) - 1))
     members = np.split(ordered, firsts[openers[1:]])
     sizes = np.array([len(bin_values) for bin_values in members])
     n_distinct = np.diff(openers, append=len(distinct))

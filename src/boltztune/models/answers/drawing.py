@@ -25,17 +25,18 @@ from boltztune.tables.parsing.names import find_names, quoted
 
 _MOST_AT_ONCE, _LEAST_TRIES = 20_000, 500
 _TRIES_TO_JUDGE, _RAREST_LABEL = 10_000, 1e-3
-_SWEEPS_TO_REDRAW = 100
+_SWEEPS_TO_REDRAW, _ROWS_FOR_COPULA = 100, 2000
 
 
 class Order(NamedTuple):
     """What ``sample`` was asked for."""
 
     n_rows: int
-    burn_in: int
+    burn_in: int | None
     probabilities: bool
     given: Mapping[Any, Any] | None
     on_progress: OnProgress | None
+    gaps: bool = False
 
 
 def draw_table(fitted: Fitted, order: Order, backend: NumpyBackend) -> Any:
@@ -43,11 +44,13 @@ def draw_table(fitted: Fitted, order: Order, backend: NumpyBackend) -> Any:
         fitted = replace(fitted, label=None)
     values, labels = draw_units(fitted, order, backend)
     given, given_label = _split_off_label(fitted, order.given)
-    table = _as_table(fitted, values, given)
+    table = _as_table(
+        fitted, values, given, backend.rng if order.gaps and not order.probabilities else None
+    )
     if fitted.label is None:
         return table
     drawn = fitted.label.units.drawn_values(labels, backend.rng)
-    return _with_label(fitted, table, _as_table(fitted.label, drawn, given_label).iloc[:, 0])
+    return _with_label(fitted, table, _as_table(fitted.label, drawn, given_label, None).iloc[:, 0])
 
 
 def draw_units(
@@ -94,7 +97,7 @@ def _draw(
             request = Request(_SWEEPS_TO_REDRAW, seed, True, fitted.graded_columns)
             sampler = replace(fitted, members=(), direct=())  # which drew the other cells
             return fill_freely(sampler, rows, request)
-        values = _sample(fitted, order, count, rows.states(slice(1))[0], backend)
+        values = _sample(fitted, order, count, rows.take(slice(1)), backend)
         return Filling(values, np.broadcast_to(np.nan, values.shape))
 
     empty = replace(held, values=np.broadcast_to(held.values, (count, held.shape[1])))
@@ -111,16 +114,29 @@ def _draw(
 
 
 def _sample(
-    fitted: Fitted, order: Order, count: int, held: np.ndarray, backend: NumpyBackend
+    fitted: Fitted, order: Order, count: int, held: Rows, backend: NumpyBackend
 ) -> np.ndarray:
-    chains = count, order.burn_in, backend, fitted.chain_starts
-    if np.isnan(held).all():
-        means = sample_means(fitted.network, *chains)
-    else:
-        means = sample_means_given(fitted.network, held, *chains)
-    if order.probabilities:
-        return fitted.units.expected_values(means)
-    return draw_values(fitted.units, means, backend, fitted.graded_columns)
+    """``held`` is one row, with gaps for what is to be drawn."""
+    units, state, chains = fitted.units, held.states()[0], (order.burn_in, backend)
+
+    def drawn(count: int, is_free: bool) -> np.ndarray:
+        if is_free:
+            means = sample_means(fitted.network, count, *chains, fitted.chain_starts)
+        else:
+            means = sample_means_given(fitted.network, state, count, *chains, fitted.chain_starts)
+        if order.probabilities:
+            return units.expected_values(means)
+        return draw_values(units, means, backend, fitted.graded_columns)
+
+    is_free = bool(np.isnan(state).all())
+    copula = None if order.burn_in or order.probabilities else fitted.copula
+    if copula is None:
+        return drawn(count, is_free)
+    values = drawn(n_free := max(count * is_free, _ROWS_FOR_COPULA), True)
+    is_held = ~np.isnan(held.dense()[0])
+    if not is_free:
+        values = np.vstack([values, np.where(is_held, held.dense(), drawn(count, False))])
+    return copula.imposed(units, values, n_free, is_held, backend.rng)[-count:]
 
 
 def _check_given(fitted: Fitted, values: np.ndarray) -> None:
@@ -170,9 +186,10 @@ def _held_row(fitted: Fitted, given: Mapping[Any, Any]) -> Rows:
     return to_rows(values[None], units, "error", precise=True).with_units(units)
 
 
-def _as_table(fitted: Fitted, values: np.ndarray, given: Mapping[Any, Any] | None) -> Any:
-    table = fitted.as_table(values)
-    return _encoder_of(fitted).with_given(table, given) if given else table
+def _as_table(fitted: Fitted, values: np.ndarray, given: Any, rng: Any) -> Any:
+    if fitted.encoder is not None:
+        return fitted.encoder.whole_rows(values, given, rng)
+    return _encoder_of(fitted).with_given(values, given) if given else values
 
 
 def _with_label(fitted: Fitted, table: Any, labels: pd.Series) -> Any:

@@ -36,7 +36,10 @@ def with_label_model(fitted: Fitted, rows: Rows, labels: np.ndarray | None) -> F
     labelled = np.flatnonzero(~pd.isna(labels))
     chosen = np.random.default_rng(0).permutation(labelled)[:count]
     column = pd.DataFrame({str(name): labels[chosen]}).infer_objects()
-    schema = None if fitted.classes is None else {"columns": {str(name): "categorical"}}
+    schema = {
+        "min_count": 1,
+        "columns": {} if fitted.classes is None else {str(name): "categorical"},
+    }
     try:
         encoder = TableEncoder(schema, binned=True).fit(column)
         targets = to_rows(encoder.transform(column), encoder.visible_, "error").calibrated

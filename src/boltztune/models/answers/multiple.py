@@ -53,7 +53,7 @@ class Label(NamedTuple):
         # A label that looks like an identifier is an amount all the same.
         numbers = columns.select_dtypes(["integer", "floating"])
         amounts = [name for name, cells in numbers.items() if cells.dropna().is_unique]
-        schema = {"rules": [], "columns": dict.fromkeys(map(str, amounts), "real")}
+        schema = {"rules": [], "min_count": 1, "columns": dict.fromkeys(map(str, amounts), "real")}
         try:
             encoder = TableEncoder(schema, binned=True).fit(columns)
         except InputError:
@@ -159,7 +159,8 @@ def _leave_blanks(encoder: TableEncoder, rows: Rows, label: Label, draws: list[D
         table = pd.DataFrame(encoder.inverse_transform(units)).loc[:, is_answer].rename(columns=str)
         return table.assign(**{_LABEL: label.columns.iloc[:, 0].to_numpy()})
 
-    joint = TableEncoder({"columns": {_LABEL: label.encoded.spans[0].column.type}}, binned=True)
+    types = {_LABEL: label.encoded.spans[0].column.type}
+    joint = TableEncoder({"min_count": 1, "columns": types}, binned=True)
     book = joint.fit(with_label(rows.dense())).rulebook
     for rule in (x for x in book.blanks if book.spans[x.target].name == _LABEL):
         _warn(f'Some gaps stay, by the rule "{rule.text}". --fill-all and fill_all=True fill them.')

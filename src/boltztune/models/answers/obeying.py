@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -38,6 +39,8 @@ def obeying(
     Gaps that do not apply come back as NaN, unless ``fill_all``. In rows that ``are_real``, an
     empty cell speaks for the answers under which it does not apply.
     """
+    if encoder is not None and not draw and are_real:
+        fill = partial(_among_the_named, encoder.spans, fill)
     if encoder is None or not (book := encoder.rulebook).rules or not rows.has_gaps:
         return fill(rows, 0)
     units = np.array(rows.dense())
@@ -82,6 +85,14 @@ def obeying(
     _write(book, units, cells, gaps)
     units[withheld & np.isnan(units)] = WITHHELD_NUMBER
     return Filling(units.astype(filled.dtype), np.where(np.isnan(units), np.nan, deviations))
+
+
+def _among_the_named(spans: Sequence[Span], fill: Fill, rows: Rows, attempt: int) -> Filling:
+    """The pool may be likelier than any named category, but none of its members is."""
+    filling = fill(rows, attempt)
+    if pools := [span.units.stop - 1 for span in spans if span.column.is_pooled]:
+        filling.values[:, pools] *= ~np.isnan(rows.dense()[:, pools])
+    return filling
 
 
 def note_on_blanks(encoder: TableEncoder | None, filling: Filling, flag: str) -> str:

@@ -9,6 +9,7 @@ from scipy import sparse
 from sklearn.utils.validation import validate_data
 
 from boltztune._errors import InputError
+from boltztune._masking import MIN_COUNT
 from boltztune.machine.rows import Rows
 from boltztune.machine.units import Units
 from boltztune.models.arguments.arrays import check_names, check_width, to_rows, with_weights
@@ -16,6 +17,7 @@ from boltztune.models.fitted import Fitted
 from boltztune.models.parameters.settings import check_values
 from boltztune.tables import Encoded, Table, TableEncoder
 from boltztune.tables.matching import from_arrow
+from boltztune.tables.schema import load_schema
 
 # An unseen value or a stray has no chance at all. A finite cost keeps the rows' order and mean.
 UNSEEN_COST = 100.0
@@ -100,6 +102,13 @@ def refuse_table(X: Any) -> None:
         raise InputError("X is a Table, which only tune and compare take whole. Pass its .values.")
 
 
+def schema_of(model: Any) -> dict[str, Any]:
+    """Return its schema, with its ``min_count`` unless that is the default."""
+    check_values(min_count=model.min_count)
+    own = {} if model.min_count == MIN_COUNT else {"min_count": model.min_count}
+    return load_schema(load_schema(model.schema) | own)
+
+
 def read_for_training(model: Any, X: Any, weights: Any = None) -> tuple[Rows, TableEncoder | None]:
     """Return calibrated rows, and the encoder that was fitted for them if the model wants one."""
     if isinstance(X, Rows):
@@ -107,7 +116,7 @@ def read_for_training(model: Any, X: Any, weights: Any = None) -> tuple[Rows, Ta
     refuse_table(X)
     encoder = None
     if chooses_units(model) or is_a_raw_table(model, X):
-        encoder = TableEncoder(model.schema, binned=bins_numbers(model, X)).fit(X)
+        encoder = TableEncoder(schema_of(model), binned=bins_numbers(model, X)).fit(X)
     elif model.schema is not None:
         raise InputError('A schema types the columns of a raw table. Add visible="auto".')
     visible = model.visible if encoder is None else encoder.visible_

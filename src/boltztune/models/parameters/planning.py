@@ -23,7 +23,7 @@ from boltztune.models.parameters.settings import (
     depth_of,
     is_sequence,
 )
-from boltztune.training.direct.numbers import can_couple
+from boltztune.training.direct.numbers import can_couple, per_rows
 from boltztune.training.plans import Epoch, FineTuningPlan, JointPlan, LayerPlan, StackPlan
 from boltztune.training.ptt.gradient import DEFAULT_CHAINS
 from boltztune.training.ptt.ladder import RESERVOIR_PER_CHAIN
@@ -34,6 +34,7 @@ PL_RATE, PL_BATCH_SIZE = 0.03, 64  # smaller batches are noisier, and get a lowe
 PL_MOMENTUM = 0.9
 PTT_RATE = 0.5  # its gradient is whitened
 PL_STEPS_PER_EPOCH = 100  # at least
+_SHARING = 27.5
 _OF_PL = "l2_penalty", "likelihood_weight"
 _OF_RULE = [x.name for x in fields(UpdateRule) if x.name in LAYER_PARAMETERS]
 
@@ -86,9 +87,9 @@ def plan_stack(model: Any, rows: Rows, *, streaming: bool = False) -> StackPlan:
         layers.append(layer)
         n_visible = layer.n_hidden
     if model.architecture != "dbm":
-        return StackPlan(
-            tuple(layers), is_direct=not streaming and _is_direct(model, layers[0], rows)
-        )
+        if streaming or not _is_direct(model, layers[0], rows):
+            return StackPlan(tuple(layers))
+        return StackPlan(tuple(layers), is_direct=True, least_penalty=penalty_for_sharing(rows))
     joint = None
     if model.n_joint_iter:
         check_limit("epochs", model.n_joint_iter, "n_joint_iter")
@@ -106,7 +107,9 @@ def _is_direct(model: Any, layer: LayerPlan, rows: Rows) -> bool:
             'direct=True needs algorithm="pl" and a table with a binned number, another column and '
             'five rows or more. Use direct="auto".'
         )
-    return is_possible
+    is_a_table = isinstance(model.visible, str) and model.visible == "binned"
+    is_by_cells = layer.rule.algorithm == "pl" and bool(asked) and is_a_table
+    return is_possible or (is_by_cells and rows.state_numbers is not None)
 
 
 def plan_fine_tuning(model: Any) -> FineTuningPlan:
@@ -266,6 +269,19 @@ def usual_penalty(units: Units) -> float:
     """The more columns, the stronger the relations that arise by chance."""
     n_variables = max(sum(len(variable.support) > 1 for variable in units.variables), 1)
     return round(min(0.8 * n_variables, 3.5 * n_variables**0.5), 1)
+
+
+@per_rows
+def penalty_for_sharing(rows: Rows) -> float:
+    """Return the penalty with which drawn rows lie little nearer to training rows than to others.
+
+    Fewer rows need more, and so do features that vary more, as a number's do beside a category's.
+    The constants were fitted to the eight tables of the benchmarks.
+    """
+    units = rows.units
+    variance = (rows.mean @ units.basis.power(2) - (rows.mean @ units.basis) ** 2).sum()
+    spread = max(variance, 0) / units.n_variables
+    return float(_SHARING * usual_penalty(units) * spread**0.8 / rows.epoch_length**0.4)
 
 
 def _per_layer(model: Any, name: str, depth: int) -> Sequence[Any]:

@@ -13,6 +13,7 @@ import numpy as np
 
 from boltztune._errors import InputError
 from boltztune._files import StrPath
+from boltztune._masking import MIN_COUNT
 from boltztune._types import Seed
 
 Auto = Literal["auto"]
@@ -87,6 +88,7 @@ class CommonParameters:
     shuffle: bool = option(True, False)
     visible: str | Sequence[str] | None = None
     schema: StrPath | Mapping[str, Any] | None = None
+    min_count: int = count(MIN_COUNT)
     out_of_range: Literal["error", "clip"] = option("error", "clip")
     early_stopping: bool = option(False, True)
     validation_fraction: float = number(0.1, below=1)
@@ -103,7 +105,7 @@ class _Arguments(CommonParameters):
     """What ``check_values`` knows: the methods' arguments too. Their defaults are not used."""
 
     n_samples: int = count(1)
-    burn_in: int = count(1)
+    burn_in: int | None = count(None)
     n_sweeps: int = count(1)
     n_chains: int = count(2, least=2)
     n_temperatures: int = count(2, least=2)

@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from boltztune.inference.summary import Parts
+
 Tensors = dict[str, np.ndarray]
 
 
@@ -17,13 +19,23 @@ def _from_format_1(description: dict[str, Any], tensors: Tensors) -> None:
 
 
 def _from_format_2(description: dict[str, Any], tensors: Tensors) -> None:
-    """It states neither how gaps are filled, nor that an RBM is an ensemble."""
+    """It states neither how gaps are filled, nor that an RBM is an ensemble.
+
+    After pl it has hidden states of single rows, where there are now clusters.
+    """
     parameters = description["parameters"]
     is_binned = (description["encoder"] or {}).get("binned", False)
     description["by_cells"] = is_binned or "pl" in np.atleast_1d(parameters["algorithm"])
     if description["class"] == "RBM":
         others = [x for x in tensors if x.startswith("companion") and x.endswith(".weights")]
         parameters["n_models"] = 1 + len(others)
+    if "starts" in description:
+        n_hidden = len(tensors["layer1.hidden_bias"])
+        hidden = np.unpackbits(tensors.pop("starts.hidden"), axis=1, count=n_hidden)
+        tensors["clusters.centres"], tensors["clusters.sizes"], count, _ = Parts.of(
+            hidden * np.float32(1)
+        )
+        description["summary"] = description.pop("starts") | {"by_cells": True, "n_sweeps": count}
 
 
 _MIGRATIONS = {1: _from_format_1, 2: _from_format_2}

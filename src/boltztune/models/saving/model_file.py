@@ -19,8 +19,10 @@ from boltztune._files import StrPath
 from boltztune._limits import check_limit
 from boltztune._outputs import note_input, replacing
 from boltztune._version import __version__
+from boltztune.inference.copula import Copula
 from boltztune.inference.equilibrium import TemperedState
-from boltztune.inference.starts import ChainStarts
+from boltztune.inference.sampling import USUAL_BURN_IN
+from boltztune.inference.summary import Parts, Summary
 from boltztune.machine.direct import CellModel, Field, Numbers, Products, Slips
 from boltztune.machine.feedforward import FeedForward
 from boltztune.machine.network import Network, Parameters
@@ -166,8 +168,10 @@ def _tensors_of(fitted: Fitted) -> Tensors:
         tensors["n_known"] = fitted.n_known
     if fitted.equilibrium is not None:
         tensors["equilibrium.hidden"] = fitted.equilibrium.hidden
-    if fitted.starts is not None:
-        tensors["starts.hidden"] = fitted.starts.hidden
+    if fitted.summary is not None:
+        tensors["clusters.centres"], tensors["clusters.sizes"], _, copula = fitted.summary.parts
+        for name, array in (vars(copula) if copula else {}).items():
+            tensors[f"copula.{name}"] = np.array(array, float, ndmin=1)
     if fitted.label is not None:
         tensors |= {_LABEL + name: array for name, array in _tensors_of(fitted.label).items()}
     if fitted.fine_tuned is not None:
@@ -188,12 +192,13 @@ def _direct_tensors(models: Sequence[CellModel]) -> Tensors:
     """The machines share their units and their numbers."""
     tensors: Tensors = {}
     for at, (rbm, field, shrinkage, slips) in enumerate(models, 1):
-        assert field is not None and slips is not None, "a draw's machine is not stored"
-        own = rbm.layers[0]._asdict() | {"lines": field.lines, "shrinkage": shrinkage}
+        own = rbm.layers[0]._asdict() | {"shrinkage": shrinkage}
+        tensors |= {"base": rbm.base} | _calibrations(rbm.units)
+        if field is not None and slips is not None:
+            own["lines"] = field.lines
+            tensors |= field.numbers.as_vectors() | {"slip_rate": np.array([slips.rate])}
+            tensors |= {"gaussian": slips.gaussian.lines, "means": slips.means}
         tensors |= {f"machine{at}.{name}": x for name, x in own.items()}
-        tensors |= {"base": rbm.base} | _calibrations(rbm.units) | field.numbers.as_vectors()
-        tensors |= {"gaussian": slips.gaussian.lines, "means": slips.means}
-        tensors["slip_rate"] = np.array([slips.rate])
     return {_DIRECT + name: x for name, x in tensors.items()}
 
 
@@ -214,8 +219,9 @@ def _describe(fitted: Fitted) -> dict[str, Any]:
     if fitted.equilibrium is not None:
         names = "log_z", "stderr", "checksum"
         description["equilibrium"] = {name: getattr(fitted.equilibrium, name) for name in names}
-    if fitted.starts is not None:
-        description["starts"] = {"checksum": fitted.starts.checksum}
+    if fitted.summary is not None:
+        description["summary"] = {x: getattr(fitted.summary, x) for x in ("checksum", "by_cells")}
+        description["summary"]["n_sweeps"] = fitted.summary.parts.n_sweeps
     if fitted.label is not None:
         description["label"] = _describe(fitted.label)
     if (classes := fitted.classes) is not None:
@@ -250,15 +256,11 @@ def _restore_fitted(description: dict[str, Any], tensors: Tensors) -> Fitted:
     names, encoder = description["feature_names"], description["encoder"]
     if names is not None:
         names = np.array(list(map(str, names)), dtype=object).reshape(units.n_columns)
-    classes = fine_tuned = starts = label = None
+    classes = fine_tuned = label = None
     if "classes" in description:
         classes = _restore_classes(description["classes"])
     if "finetuned1.weights" in tensors:
         fine_tuned = _restore_fine_tuned(tensors, layers, classes)
-    if "starts" in description:
-        starts = ChainStarts(
-            _take_bits(tensors, "starts.hidden"), description["starts"]["checksum"]
-        )
     if "label" in description:
         label = _restore_fitted(description["label"], _part(tensors, _LABEL))
     return Fitted(
@@ -269,7 +271,7 @@ def _restore_fitted(description: dict[str, Any], tensors: Tensors) -> Fitted:
         fine_tuned=fine_tuned,
         classes=classes,
         equilibrium=_restore_equilibrium(description.get("equilibrium"), tensors),
-        starts=starts,
+        summary=_restore_summary(description.get("summary"), tensors, units),
         by_cells=bool(description.get("by_cells")),
         members=_restore_members(tensors, units.n_units),
         direct=_restore_direct(units, _part(tensors, _DIRECT)),
@@ -286,15 +288,19 @@ def _restore_direct(plain: Units, tensors: Tensors) -> list[CellModel]:
     if not tensors:
         return []
     units, models = _calibrated(plain.with_open_ends(), tensors), list[CellModel]()
-    numbers = Numbers.from_vectors(units, partial(_take, tensors))
+    numbers = slips = None
 
-    def field(name: str) -> Field:
+    def field(name: str) -> Any:
+        if numbers is None:
+            return None
         lines = _take(tensors, name, units.n_units + len(numbers) + 1, len(numbers))
         return Field(numbers, Products.none(units), lines)
 
-    means, (rate,) = _take(tensors, "means", units.n_units), _take(tensors, "slip_rate", 1)
-    slips = Slips(field("gaussian"), means, float(rate.clip(0, 1)))
-    while not models or f"machine{len(models) + 1}.lines" in tensors:
+    if "variables" in tensors:
+        numbers = Numbers.from_vectors(units, partial(_take, tensors))
+        means, (rate,) = _take(tensors, "means", units.n_units), _take(tensors, "slip_rate", 1)
+        slips = Slips(field("gaussian"), means, float(rate.clip(0, 1)))
+    while not models or f"machine{len(models) + 1}.weights" in tensors:
         name, base = f"machine{len(models) + 1}", _take(tensors, "base", units.n_units)
         rbm = Network(units, [_take_layer(tensors, name, units.n_units)], base)
         shrinkage = _take(tensors, f"{name}.shrinkage", units.n_columns)
@@ -348,6 +354,20 @@ def _restore_equilibrium(fields: dict[str, Any] | None, tensors: Tensors) -> Tem
     return TemperedState(
         _take_bits(tensors, "equilibrium.hidden"), fields["checksum"], log_z, stderr
     )
+
+
+def _restore_summary(facts: Any, tensors: Tensors, units: Units) -> Summary | None:
+    if facts is None:
+        return None
+    sizes, copula = _take(tensors, "clusters.sizes", None), None
+    if "copula.columns" in tensors:
+        columns = np.arange(units.n_columns)[_take(tensors, "copula.columns", None).astype(int)]
+        covariance = _take(tensors, "copula.covariance", len(columns), len(columns))
+        shares = _take(tensors, "copula.shares", units.n_units)
+        copula = Copula(columns, covariance, shares, int(_take(tensors, "copula.n_rows", 1)[0]))
+    centres, n_sweeps = _take(tensors, "clusters.centres", len(sizes), None), facts["n_sweeps"]
+    parts = Parts(centres, sizes, min(max(int(n_sweeps), 0), USUAL_BURN_IN), copula)
+    return Summary(facts["checksum"], bool(facts["by_cells"]), parts)
 
 
 def _take_bits(tensors: Tensors, name: str) -> np.ndarray:

@@ -14,15 +14,14 @@ from sklearn.base import clone, is_classifier
 
 from boltztune._errors import InputError
 from boltztune.models.arguments.arrays import with_weights
-from boltztune.models.arguments.calls import bins_numbers
+from boltztune.models.arguments.calls import bins_numbers, schema_of
 from boltztune.results.records import DataSummary, storable
 from boltztune.search.data.checksums import checksum, have_same_values
 from boltztune.search.data.given_rows import PlainTable, as_held_out
 from boltztune.search.data.splits import Split, Subset
-from boltztune.search.kinds import is_boltzmann, types_columns
+from boltztune.search.kinds import is_boltzmann
 from boltztune.tables import Dataset, Table, TableEncoder
 from boltztune.tables.labels import with_classes_of
-from boltztune.tables.schema import load_schema
 
 _DEFAULT_SHARE = 0.2
 NO_VALIDATION = "Trials need validation rows. Give a share, such as 0.2, or the rows."
@@ -134,8 +133,8 @@ class Splitter:
         test_rows = self.table.take(order[:n_test]) if n_test else self.test
 
         if self.encode:
-            if types_columns(estimator):
-                own = replace(own, schema={**own.schema, **load_schema(estimator.schema)})
+            if is_boltzmann(estimator):
+                own = replace(own, schema={**own.schema, **schema_of(estimator)})
             encoder = own.encoder(binned=bins_numbers(estimator, own.values)).fit(own.values)
             image_shape = encoder.image_shape_
         else:

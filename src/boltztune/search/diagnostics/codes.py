@@ -8,6 +8,7 @@ import pandas as pd
 from pandas.api.types import is_float_dtype, is_integer_dtype
 from sklearn.utils.extmath import randomized_svd
 
+from boltztune._masking import MIN_COUNT, cluster_means, clustered, smoothed
 from boltztune.models import Rows
 from boltztune.search.data.splits import Split
 
@@ -99,13 +100,26 @@ def code_map(model: Any, split: Split, on_step: Callable[[str], None]) -> dict[s
         has_labels = part.labels is not None and part.labels.ndim == 1
         labels.extend(part.labels[shown] if has_labels else [None] * len(shown))  # type: ignore[index]
     groups = _groups(pd.Series(labels, dtype=object))
+    dots, is_table = np.concatenate(places), split.image_shape is None
+    for group in np.unique(groups.codes) if is_table else ():
+        dots[groups.codes == group] = _scattered(dots[groups.codes == group], dots)
     return {
-        "places": np.concatenate(places).round(4).tolist(),
+        "places": dots.round(4).tolist(),
+        "is_scattered": is_table,
         "groups": groups.codes.tolist(),  # −1 where there is no label
         "names": list(groups.categories),
         "is_ordered": bool(groups.ordered),
         "n_rows": n_rows,
     }
+
+
+def _scattered(places: np.ndarray, everyone: np.ndarray) -> np.ndarray:
+    """Return as many dots around the centres of clusters, as a row's code could be decoded."""
+    source = places if len(places) >= MIN_COUNT else everyone
+    centres = cluster_means(source, clusters := clustered(source, 2 * MIN_COUNT))[clusters]
+    spreads = np.sqrt(cluster_means((source - centres) ** 2, clusters))[clusters]
+    rng = np.random.default_rng(0)
+    return rng.permutation(rng.normal(centres, spreads))[: len(places)]
 
 
 def _groups(labels: pd.Series) -> pd.Categorical:
@@ -115,7 +129,8 @@ def _groups(labels: pd.Series) -> pd.Categorical:
     is_number = is_float_dtype(known) or is_integer_dtype(known)
     if len(counts) > _MOST_COLOURS and is_number and np.isfinite(known).all():
         bands = pd.qcut(labels.astype(float), _N_BANDS, labels=False, duplicates="drop")
-        ranges = known.groupby(bands).agg(["min", "max"])
+        shown = pd.Series(smoothed(known.to_numpy(float)), known.sort_values().index)
+        ranges = shown.groupby(bands).agg(["min", "max"])
         if len(ranges) > 1:
             names = [f"{_text(low)} to {_text(high)}" for low, high in ranges.to_numpy()]
             return pd.Categorical.from_codes(ranges.index.get_indexer(bands), names, ordered=True)

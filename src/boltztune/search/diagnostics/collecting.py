@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from boltztune._errors import BoltztuneWarning
+from boltztune._masking import MIN_COUNT
 from boltztune.results.records import Images
 from boltztune.search.data.splits import Split
 from boltztune.search.diagnostics.codes import code_map, pca_errors
@@ -51,6 +52,19 @@ def exhibits_of(
             message = f"The report will lack its part on {name}: {describe_error(error)}"
             warnings.warn(message, BoltztuneWarning, stacklevel=2)
     return {name: content for name, content in exhibits.items() if content is not None}
+
+
+def disclosure_of(split: Split) -> str:
+    """Say what the report and its folder hold of the data."""
+    if split.image_shape is not None:
+        return "A few of the images themselves, and scores."
+    count = split.encoder.schema_.get("min_count", MIN_COUNT) if split.encoder else MIN_COUNT
+    if len(split.full.rows) < 2 * count:
+        return "Column names, scores and all categories, as so few rows can hide no one."
+    return (
+        "Column names, scores, rules and smoothed summaries, but no row. The categories that it "
+        f"names are declared or ordered ones, labels, and those of {count} or more rows."
+    )
 
 
 def history_of(model: Any) -> dict[str, list[Any]]:

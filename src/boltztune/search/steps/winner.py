@@ -3,9 +3,15 @@
 from typing import Any
 
 from boltztune._host import cpu_name
+from boltztune._masking import QUOTING
 from boltztune._version import __version__
 from boltztune.results.records import Winner
-from boltztune.search.diagnostics.collecting import exhibits_of, history_of, images_of
+from boltztune.search.diagnostics.collecting import (
+    disclosure_of,
+    exhibits_of,
+    history_of,
+    images_of,
+)
 from boltztune.search.loop import AllTrialsFailed, describe_error
 from boltztune.search.one_search import Search
 from boltztune.search.runner import Runner
@@ -32,7 +38,9 @@ def find_winner(search: Search, run: Runner, *, is_shown: bool) -> tuple[Winner,
         if is_shown:
             exhibits |= exhibits_of(final, fresh, split, search.objective.name, search.on_step)
     if is_shown and (notes := [*split.notes, *search.notes()]):
-        exhibits["reading"] = notes
+        exhibits["reading"] = [note.partition(QUOTING)[0] for note in notes]
+    if is_shown:
+        exhibits["holds"] = disclosure_of(split)
     own = search.task.chosen if search.task.keeps_model and search.trainable.is_boltzmann else {}
     winner = Winner(
         outcome.trial.number,

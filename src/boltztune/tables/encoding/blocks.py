@@ -9,6 +9,7 @@ import pandas as pd
 from scipy import sparse
 
 from boltztune._errors import BoltztuneWarning, InputError
+from boltztune._masking import MIN_COUNT
 from boltztune.tables.columns import as_numbers, holds_numbers, place_of
 from boltztune.tables.encoding.fitted import FittedColumns, Span
 from boltztune.tables.matching import as_frame
@@ -51,6 +52,8 @@ def encode_cells(
             continue
         index = column.find(cells[at])
         column.write_units(index, units[:, own_units])
+        if column.is_pooled and warn_unseen:
+            _warn_if_not_rare(name, cells[at][column.are_unnamed(cells[at])], len(index))
         unfound = index < 0
         unfound[unfound] = pd.notna(cells[at].to_numpy()[unfound])
         if unfound.any():
@@ -60,6 +63,15 @@ def encode_cells(
     if all(span.column.is_bit for span in spans) and np.isin(units, (0, 1)).all():
         units = units.astype(np.uint8)
     return Units(units, 1.0, unseen if unseen.any() else None)
+
+
+def _warn_if_not_rare(name: Any, unnamed: pd.Series, n_rows: int) -> None:
+    counts = unnamed.value_counts()
+    if len(common := counts.index[counts > max(n_rows / 10, 2 * MIN_COUNT)]):
+        _warn(
+            f"Column {quoted(name)}: training had {listing(map(as_text, common))} rarely or never, "
+            "so it counts as one of the pooled categories. Check its spelling."
+        )
 
 
 def _warn_of_unseen(name: Any, cells: pd.Series, unseen: np.ndarray) -> None:

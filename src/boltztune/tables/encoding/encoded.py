@@ -153,13 +153,15 @@ class Matched:
     def _fills(self, Z: TableLike, tidy: bool) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
         units = self._fitted.checked_units(Z, self._table.shape[0])
         dtypes = getattr(self._as_given, "dtypes", None)
-        for at, (_, column, span), gaps in zip(
-            self._positions, self.spans, self._answered(units), strict=True
-        ):
+        columns = zip(self._positions, self.spans, self._answered(units), strict=True)
+        for place, (at, (_, column, span), gaps) in enumerate(columns):
             if gaps.any():
                 dtype = self._as_given.dtype if dtypes is None else dtypes.iloc[at]
                 rounded = tidy or dtype.kind != "f"
-                yield at, gaps, column.decode(units[:, span][gaps], tidy=True, rounded=rounded)
+                values = column.decode(units[:, span][gaps], tidy=True, rounded=rounded)
+                if column.is_pooled:
+                    _name_the_pooled(values, column, self._cells[place])
+                yield at, gaps, values
 
     def _answered(self, units: np.ndarray) -> Iterator[np.ndarray]:
         """Yield each used column's gaps for which ``units`` hold a value."""
@@ -259,6 +261,13 @@ class Encoded(Matched):
                     if warns:
                         _warn_if_no_typos(name, column, numbers, rows)
         return found if found is not None and found.any() else None
+
+
+def _name_the_pooled(values: np.ndarray, column: Column, cells: pd.Series) -> None:
+    """A gap that drew the pool gets one of the rare categories that its own table has."""
+    rare, is_pool = cells[column.are_unnamed(cells)].to_numpy(), values == column.values[-1]
+    if len(rare):
+        values[is_pool] = np.random.default_rng(np.flatnonzero(is_pool)).choice(rare, is_pool.sum())
 
 
 def _warn_if_no_typos(name: Any, column: Column, numbers: np.ndarray, strays: np.ndarray) -> None:

@@ -40,6 +40,8 @@ class FittedColumns:
         Whether the model was trained without an encoder, so that its fractions may be bits.
     passes_through : bool
         Whether fractions may lie outside 0 to 1, for a model that clips them itself.
+    gap_shares : sequence
+        How often each used column was empty where it applies, unless none was.
     """
 
     names: Sequence[Any]
@@ -50,6 +52,7 @@ class FittedColumns:
     binned: bool = False
     is_stand_in: bool = False
     passes_through: bool = False
+    gap_shares: Sequence[float] = ()
 
     @cached_property
     def spans(self) -> list[Span]:

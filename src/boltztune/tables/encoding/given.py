@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,7 @@ from boltztune.tables.parsing.interpreting import Marks, parse_numbers
 from boltztune.tables.parsing.names import find_names, listing, quoted
 
 _MOST_LISTED = 30
+_BEYOND_MEANS = 0.1  # of a range that ends at means, by which training will have exceeded it
 _LEFT_OUT_AS = {"identifier": "an identifier", "date": "a date", "ignore": "empty or ignored"}
 
 
@@ -128,9 +130,10 @@ def _is_gap(value: Any, settings: Mapping[str, Any]) -> bool:
 
 
 def _category(span: Span, value: Any) -> Any:
-    [index] = span.column.find(pd.Series([value], dtype=object))
+    [index] = replace(span.column, is_pooled=False).find(pd.Series([value], dtype=object))
     if index < 0:
-        raise _refusal(span, value, "did not occur in training")
+        rarely = ", or too rarely to be named" * span.column.is_pooled
+        raise _refusal(span, value, f"did not occur in training{rarely}")
     return span.column.values[index]
 
 
@@ -168,11 +171,13 @@ def _unit_of_number(column: Column, number: float, threshold: float | None) -> f
 def _is_within_range(column: Column, number: float) -> bool:
     # The range of a float32 column ends at 0.54000002 where the user means 0.54.
     kind = np.float64 if column.exceeds_float32 else np.float32
-    return bool(kind(column.low) <= kind(number) <= kind(column.high))
+    margin = column.is_open * _BEYOND_MEANS * (column.high - column.low)
+    return bool(kind(column.low - margin) <= kind(number) <= kind(column.high + margin))
 
 
 def _range_text(column: Column) -> str:
-    return f"{column.shown(column.low)} to {column.shown(column.high)}"
+    about = "about " * column.is_open
+    return f"{about}{column.shown(column.low)} to {column.shown(column.high)}"
 
 
 def _refusal(span: Span, value: Any, cause: str) -> InputError:

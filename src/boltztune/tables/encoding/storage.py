@@ -33,6 +33,8 @@ def dump(fitted: FittedColumns) -> dict[str, Any]:
         "as_frame": fitted.as_frame,
         "binned": fitted.binned,
     }
+    if any(fitted.gap_shares):
+        state["gap_shares"] = list(fitted.gap_shares)
     if fitted.dtypes:
         state["dtypes"] = [dump_dtype(fitted.dtypes.get(name)) for name in names]
     return state
@@ -53,6 +55,10 @@ def load(state: Any) -> FittedColumns:
     stored = state.get("dtypes", [None] * len(names))
     _require(isinstance(stored, list) and len(stored) == len(names), "dtypes")
     dtypes = zip(names, map(load_dtype, stored), strict=True)
+    shares = state.get("gap_shares", [])
+    n_used = sum(column.width > 0 for column in columns)
+    _require(isinstance(shares, list) and len(shares) in (0, n_used), "shares of gaps")
+    _require(all(map(_is_finite, shares)), "shares of gaps")
     return FittedColumns(
         names,
         columns,
@@ -60,6 +66,7 @@ def load(state: Any) -> FittedColumns:
         as_frame=bool(state.get("as_frame")),
         dtypes={name: dtype for name, dtype in dtypes if dtype is not None},
         binned=bool(state.get("binned")),
+        gap_shares=shares,
     )
 
 
@@ -123,6 +130,7 @@ def _load_column(run: Any) -> Column:
         calendar=_load_calendar(run.get("calendar"), column),
         is_open=bool(run.get("is_open")),
         ceiling=ceiling,
+        is_pooled=kind == "categorical" and bool(run.get("is_pooled")),
     )
 
 

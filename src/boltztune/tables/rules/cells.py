@@ -39,7 +39,7 @@ def step_of(column: Column) -> float:
 def noise_of(column: Column) -> float:
     """Return how far apart two cells may be that stand for the same value."""
     is_exact = step_of(column) or column.exceeds_float32
-    return max(-column.low, column.high) * (_FLOAT64 if is_exact else _FLOAT32)
+    return column.magnitude * (_FLOAT64 if is_exact else _FLOAT32)
 
 
 def on_grid(numbers: np.ndarray, column: Column) -> np.ndarray:

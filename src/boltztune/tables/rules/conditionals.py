@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from boltztune._masking import MIN_COUNT, roundest
 from boltztune.tables.columns import Column
 from boltztune.tables.encoding.fitted import Span
 from boltztune.tables.parsing.calendars import STEPS, recounted
 from boltztune.tables.rules.evidence import Candidate, least_strength, trusted
-from boltztune.tables.rules.identities import roundest
 from boltztune.tables.rules.text import name_text, value_text
 
 # Each value of a count or a code is an answer, if they are few and repeat. Of any other number,
@@ -43,6 +43,8 @@ class _Groups:
         are_few = len(answers) <= min(_FEW_VALUES, len(rows) / _LEAST_REPEATS)
         self.is_whole = not is_number or (column.decimals == 0 and are_few)
         is_kept = self.is_whole | (sizes > _COMMON * len(rows))
+        if column.is_pooled:  # the pool is many answers, which need not imply the same
+            is_kept &= answers < column.width - 1
         self.key, self.is_number, self.rows = key, is_number, rows[np.repeat(is_kept, sizes)]
         self.answers, self.sizes = answers[is_kept].tolist(), sizes[is_kept]
         self._cells, self.starts = cells, np.cumsum(self.sizes) - self.sizes
@@ -79,8 +81,15 @@ def find_conditionals(
     claims = [claim for claim in claims if {claim.key, claim.target} not in settled]
     blanks = trusted((y for x in keys.values() for y in _blanks(x, n_rows, least)), _MARGIN)
     blanks = [x for x in blanks if not typos[cells[:, x.key] == x.answer, x.target].any()]
+    claims = [x for x in claims if not _names_a_rare_number(x, cells, spans)]
     claims = [*_covering(blanks, cells), *claims][:_MOST_CLAIMS]
     return _texts(_not_implied(claims, keys), spans)
+
+
+def _names_a_rare_number(claim: Claim, cells: np.ndarray, spans: Sequence[Span]) -> bool:
+    named = [(claim.key, claim.answer), *[(claim.target, claim.value)] * (claim.sign == "=")]
+    counts = (np.sum(cells[:, at] == value) for at, value in named if not spans[at].column.values)
+    return any(count < MIN_COUNT for count in counts)
 
 
 def _fixes(

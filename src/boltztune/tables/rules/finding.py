@@ -13,13 +13,13 @@ from boltztune.tables.columns import Strays
 from boltztune.tables.encoding.encoded import Encoded
 from boltztune.tables.encoding.fitted import FittedColumns, Span
 from boltztune.tables.matching import as_frame
-from boltztune.tables.parsing.names import are_numbered
 from boltztune.tables.rules.cells import cells_of
 from boltztune.tables.rules.conditionals import find_conditionals
 from boltztune.tables.rules.identities import find_identities
 from boltztune.tables.rules.orders import find_orders
 from boltztune.tables.rules.rulebook import Rulebook
 from boltztune.tables.rules.text import read_rules
+from boltztune.tables.typing.withholding import is_alignment
 
 _FEWEST_ROWS, _MOST_ROWS, _MOST_COLUMNS = 20, 3000, 100
 _MOST_SCREENED, _ROWS_TO_SCREEN = 4000, 500
@@ -33,10 +33,9 @@ def may_have_rules(fitted: FittedColumns, table: Any) -> bool:
     if not fitted.binned or sparse.issparse(table) or "image_shape" in fitted.settings:
         return False
     columns = [span.column for span in fitted.spans]
-    are_letters = all(x.has_words and {len(str(y)) for y in x.values} == {1} for x in columns)
-    is_alignment = are_letters and are_numbered([span.name for span in fitted.spans])
+    are_sequences = is_alignment(columns, [span.name for span in fitted.spans])
     has_pixels = any(column.type == "pixel" for column in columns)
-    return len(table) >= _FEWEST_ROWS and not (is_alignment or has_pixels)
+    return len(table) >= _FEWEST_ROWS and not (are_sequences or has_pixels)
 
 
 def find_rules(fitted: FittedColumns, table: Any) -> list[str]:
@@ -91,6 +90,22 @@ def gap_rates(book: Rulebook, fitted: FittedColumns, table: Any) -> list[float]:
             rate = 1 - n_known / n_due
         rates.append(float(rate))
     return rates
+
+
+def accidental_gaps(
+    book: Rulebook, fitted: FittedColumns, table: Any, counts: Sequence[int]
+) -> list[float]:
+    """Return each used column's share of gaps, among the rows to which it is known to apply."""
+    pairs = zip(counts, fitted.columns, strict=True)
+    shares = [count / table.shape[0] for count, column in pairs if column.width]
+    cells = _cells(fitted, table, book.spans, slice(_ROWS_FOR_RATES)) if book.blanks else None
+    for target in {rule.target for rule in book.blanks}:
+        assert cells is not None
+        own = [rule for rule in book.blanks if rule.target == target]
+        is_due = ~np.any([x.applies(cells) | np.isnan(cells[:, x.key]) for x in own], axis=0)
+        share = np.isnan(cells[is_due, target]).sum() / max(is_due.sum(), 1)
+        shares[fitted.spans.index(book.spans[target])] = float(share)
+    return shares if any(shares) else []
 
 
 def _unfenced(span: Span) -> Span:

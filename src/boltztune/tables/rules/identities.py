@@ -1,11 +1,11 @@
 """Finding linear identities, such as ``total = a + b``, to the columns' rounding."""
 
-import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from boltztune._masking import roundest
 from boltztune.tables.encoding.fitted import Span
 from boltztune.tables.parsing.calendars import STEPS, recounted, step_ratio
 from boltztune.tables.rules.cells import noise_of, on_grid, step_of
@@ -143,14 +143,3 @@ def _text(
 
 def _shortened(number: float, digits: int) -> float:
     return float(f"{number:.{digits}g}")
-
-
-def roundest(low: float, high: float) -> float:
-    """Return the number with the fewest digits from ``low`` to ``high``, as a person would pick."""
-    if low <= 0 <= high:
-        return 0.0
-    middle = float(low + high) / 2
-    first = -math.floor(math.log10(max(abs(low), abs(high))))
-    # Of two numbers with as many digits, the one that ends in 5.
-    shortened = (round(middle * x, at) / x for at in range(first - 1, first + 16) for x in (1, 2))
-    return next((number for number in shortened if low <= number <= high), middle)

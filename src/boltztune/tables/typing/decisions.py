@@ -1,5 +1,6 @@
 """Deciding on a table as a whole: which columns are pixels, and which may be a label."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -10,10 +11,12 @@ import pandas as pd
 from scipy import sparse
 
 from boltztune._errors import InputError
+from boltztune._masking import MIN_COUNT
 from boltztune.tables.column_counts import ColumnCounts
-from boltztune.tables.columns import BIT, Column, Strays, as_numbers
+from boltztune.tables.columns import BIT, Column, as_numbers
 from boltztune.tables.matching import count_gaps
 from boltztune.tables.parsing import names as naming
+from boltztune.tables.parsing.cells import LARGEST_FLOAT32
 from boltztune.tables.parsing.names import listing, quoted
 from boltztune.tables.schema import by_position, chosen_types
 from boltztune.tables.typing.groups import find_groups
@@ -30,6 +33,7 @@ from boltztune.tables.typing.refining import chosen_ordinal, opened, refined
 from boltztune.tables.typing.remarks import ONLY_GAPS, note_on_strays, remarks, warn_of_na_codes
 from boltztune.tables.typing.rules import counts_rows
 from boltztune.tables.typing.screening import Screened, screen
+from boltztune.tables.typing.withholding import withhold_rare_values
 
 
 @dataclass
@@ -82,13 +86,14 @@ def decide(
         for at in find_groups(tallies, columns, amounts):
             columns[at] = column_of_type(tallies[at], "categorical")
         columns = list(map(_narrowed_if_constant, columns, tallies))
-        if binned:
-            columns = [
-                opened(x, y) if x.is_number else x for x, y in zip(columns, tallies, strict=True)
-            ]
+        columns = [
+            opened(x, y) if x.is_number else x for x, y in zip(columns, tallies, strict=True)
+        ]
         columns = list(map(_with_strays, columns, screened))
     strays = note_on_strays(tallies, columns)
     notes = remarks(screened, columns, chosen) + strays + notes
+    if image_shape is None:
+        notes += withhold_rare_values(tallies, columns, schema.get("min_count", MIN_COUNT))
     if label is not None and label not in chosen:
         notes.append(
             f"Column {quoted(names[label])} looks like a label, but is used as a feature. "
@@ -99,11 +104,8 @@ def decide(
 
 def _with_strays(column: Column, screened: Screened) -> Column:
     """Pixels have none. Among categories, what training has not seen is told apart anyway."""
-    if column.is_number:
-        return replace(column, strays=screened.strays)
-    if column.values and len(found := screened.tally.strays):
-        return replace(column, strays=Strays(tuple(np.unique(found).astype(float).tolist())))
-    return column
+    has_some = column.is_number or (column.values and len(screened.tally.strays))
+    return replace(column, strays=screened.strays) if has_some else column
 
 
 def _asks_for_pixels(schema: Mapping[str, Any]) -> bool:
@@ -144,7 +146,7 @@ def _decide_matrix(
         if empty[position]:
             columns[position] = Column("ignore") if binned and position not in chosen else column
         elif binned and column.type == "fraction":
-            columns[position] = Column("real", low=low, high=high)
+            columns[position] = _sparse_number(low, high, is_whole=False)
         elif low == high and _may_be_constant(column, low):
             columns[position] = replace(column, low=low, high=high)
     left_out = [names[at] for at in np.flatnonzero(empty).tolist() if not columns[at].width]
@@ -223,7 +225,7 @@ def _decide_sparse(
     columns = []
     for position, (low, high) in enumerate(zip(survey.lows, survey.highs, strict=True)):
         integral = bool(survey.whole_columns[position])
-        real = Column("real", (), float(low), float(high), 0 if integral else None)
+        real = _sparse_number(float(low), float(high), is_whole=integral)
         if whole:
             own = whole[position]
         elif integral and 0 <= low <= high <= 1:
@@ -245,6 +247,17 @@ def _decide_sparse(
         }
         columns.append(known.get(kind) or Column(kind))
     return columns
+
+
+def _sparse_number(low: float, high: float, *, is_whole: bool) -> Column:
+    """Sorting every column would take long, so the range ends at powers of two."""
+    if low < high:
+        low, high = -_power_above(-low), _power_above(high)
+    return Column("real", (), low + 0.0, high, 0 if is_whole else None)
+
+
+def _power_above(size: float) -> float:
+    return 2.0 ** math.ceil(math.log2(min(size, LARGEST_FLOAT32))) if size > 0 else 0.0
 
 
 def _recognise_block(

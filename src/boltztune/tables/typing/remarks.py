@@ -10,6 +10,7 @@ from pandas import CategoricalDtype
 
 from boltztune._errors import BoltztuneWarning
 from boltztune._limits import limit
+from boltztune._masking import QUOTING
 from boltztune.tables.column_counts import ColumnCounts
 from boltztune.tables.columns import NO_STRAYS, Column
 from boltztune.tables.parsing import names as naming
@@ -61,12 +62,11 @@ def note_on_strays(tallies: Sequence[ColumnCounts], columns: list[Column]) -> li
         f"{listing(dict.fromkeys(_as_written(x.strays)), 3)} in {quoted(x.name)}"
         for x in found[:_MOST_NAMED]
     ]
-    if len(found) > _MOST_NAMED:
-        places.append(f"others in {len(found) - _MOST_NAMED:,} more columns")
     return [
-        f"Taken for typos or codes, so neither learned from nor changed: {'; '.join(places)} "
-        f"({sum(len(x.strays) for x in found):,} in all). To have one filled, name it with "
-        '--missing. To use it, name it with --not-missing, or give its numbers the type "raw".'
+        f"Taken for typos or codes, so neither learned from nor changed: "
+        f"{sum(len(x.strays) for x in found):,} of the cells in {listing(x.name for x in found)}. "
+        "To have one filled, name it with --missing. To use it, name it with --not-missing, or "
+        f'give its numbers the type "raw".{QUOTING}{"; ".join(places)}.'
     ]
 
 

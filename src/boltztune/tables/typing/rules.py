@@ -12,7 +12,7 @@ from boltztune.tables.parsing import names
 from boltztune.tables.parsing.cells import FEW_VALUES, as_text, loose_text
 from boltztune.tables.parsing.dates import are_compact_dates, is_date, may_count_time
 
-_TICKS = {"y", "yes", "x", "×", "✓", "✔", "☑", "*", "checked", "ja", "oui", "si", "sí"}
+TICKS = {"y", "yes", "x", "×", "✓", "✔", "☑", "*", "checked", "ja", "oui", "si", "sí"}
 
 
 class Rule(NamedTuple):
@@ -43,7 +43,7 @@ def is_a_mark_or_blank(column: ColumnCounts) -> bool:
     mark, *others = {loose_text(as_text(value)) for value in column.values}
     if others or truth(mark) == 0 or (column.kind == "numbers" and mark != "1") or is_date(mark):
         return False
-    return mark in _TICKS or column.n_gaps > column.n_known
+    return mark in TICKS or column.n_gaps > column.n_known
 
 
 def is_a_usual_pair(column: ColumnCounts) -> bool:

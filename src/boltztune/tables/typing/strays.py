@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import gammainc
 
+from boltztune._masking import roundest
 from boltztune.tables.columns import Strays
 from boltztune.tables.parsing.cells import FEW_VALUES
 
@@ -149,7 +150,10 @@ def _fit_tail(rising: np.ndarray, depth: int = 0, n_doubted: int = 0) -> _Tail |
 
 
 def _fence(sound: np.ndarray, typos: np.ndarray) -> float:
-    """Return the value above which a later one is a typo, as all those of training are."""
+    """Return the value above which a later one is a typo, as all those of training are.
+
+    It is round, so that it gives no extreme away.
+    """
     edge = sound.item(-1)
     far = _LATER.reach(edge, edge - sound.item(0))
     if edge > 0:  # without a tail to go by, the values may be anything from a wide range
@@ -157,7 +161,9 @@ def _fence(sound: np.ndarray, typos: np.ndarray) -> float:
         origin, slope = (tail.origin, min(tail.slope, 4)) if tail else (sound[0], 0.4)
         far = max(far, origin + (edge - origin) * _LATER.chance**-slope)
     nearest_typo = typos[typos != 0].min(initial=np.inf) if len(typos) else np.inf
-    return float((edge + nearest_typo) / 2 if nearest_typo <= far else far)
+    if nearest_typo <= far:
+        return roundest((2 * edge + nearest_typo) / 3, (edge + 2 * nearest_typo) / 3)
+    return roundest(far, far + (far - edge) / 2)
 
 
 def _spelled_like_codes(rising: np.ndarray) -> list[float]:

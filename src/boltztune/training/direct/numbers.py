@@ -27,8 +27,13 @@ Result = TypeVar("Result")
 def can_couple(rows: Rows) -> bool:
     """Tell whether calibrated rows have a number, and something to couple it to."""
     has_numbers = any(type(kind) is Binned for kind, _ in rows.units.variables)
-    is_wide = has_numbers and rows.units.n_variables > 1 and rows.state_numbers is not None
-    return is_wide and not _candidates(rows.with_open_ends).empty
+    return has_numbers and has_field(rows.with_open_ends)
+
+
+def has_field(rows: Rows) -> bool:
+    """The same, of rows with open ends."""
+    is_wide = rows.units.n_variables > 1 and rows.state_numbers is not None
+    return is_wide and not _candidates(rows).empty
 
 
 def per_rows(compute: Callable[[Rows], Result]) -> Callable[[Rows], Result]:
@@ -63,8 +68,8 @@ def numbers_of(rows: Rows) -> Numbers:
         assert isinstance(kind, Binned)
         bins = kind.bins
         is_point[own] = bins.are_points(frame.iloc[:, number].count())
-        if bins.lows[0] >= 0:
-            shifts[number] = 0 if bins.lows[0] else bins.highs[bins.highs > 0].min()
+        if (least := frame.iloc[:, number].min()) >= 0 and bins.highs[-1] > 0:
+            shifts[number] = 0 if least and bins.lows[0] else bins.highs[bins.highs > 0].min()
     logs = np.log(frame + shifts)
     is_logged = _choose_logarithms(frame, logs)
     chosen = pd.DataFrame(np.where(is_logged, logs, frame))
@@ -76,7 +81,8 @@ def numbers_of(rows: Rows) -> Numbers:
 def _candidates(rows: Rows) -> pd.DataFrame:
     """Return some rows of the numbers that vary, under their variables' places."""
     units = rows.units
-    variables = [at for at, (kind, _) in enumerate(units.variables) if type(kind) is OpenBinned]
+    kinds = (kind for kind, _ in units.variables)
+    variables = [at for at, x in enumerate(kinds) if type(x) is OpenBinned and x.width > 1]
     frame = pd.DataFrame(some_of(rows).dense()[:, units.first_columns[variables]], None, variables)
     return frame.loc[:, (frame.count() >= _ROWS_PER_NUMBER) & (frame.max() > frame.min())]
 

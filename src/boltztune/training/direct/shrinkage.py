@@ -25,6 +25,8 @@ def shrinkage_of(model: CellModel, rows: Rows, engine: str) -> np.ndarray:
     assert rows.state_numbers is not None and some.state_numbers is not None
     n_known, shares = (rows.state_numbers >= 0).sum(0), np.zeros(units.n_columns)
     freedom = np.maximum(np.bincount(units.variable_of_column), _FREEDOM_PER_COLUMN).sum()
+    if model.field is None:
+        return shares
     conditionals = CellFiller([model], engine).conditionals(some, _N_SWEEPS, seed=0)
     for at, (kind, _) in enumerate(units.variables):
         chances = np.exp(conditionals[at][some.state_numbers[:, at] >= 0])

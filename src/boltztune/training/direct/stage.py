@@ -1,7 +1,8 @@
 """Training the machine with direct couplings, by itself or beside the plain RBM.
 
-Its hidden units hold only what the couplings leave unexplained, which makes poor features. So a
-table model has a plain RBM too, for features, reconstructions, samples and the likelihood.
+Its hidden units hold only what the couplings leave unexplained, which makes poor features, and the
+penalty that fills best lets it learn single rows. So a table model has a plain RBM too, for
+features, reconstructions, samples and the likelihood.
 """
 
 import math
@@ -18,7 +19,7 @@ from boltztune.machine.rows import Rows
 from boltztune.training.direct.for_draws import start_for_draws
 from boltztune.training.direct.shrinkage import shrinkage_of
 from boltztune.training.direct.start import screened_start
-from boltztune.training.greedy import Data, LayerStage, base_bias, initial_parameters
+from boltztune.training.greedy import Data, LayerStage, base_bias, initial_parameters, start_layer
 from boltztune.training.plans import Epoch, LayerPlan
 from boltztune.training.run import Learnt
 from boltztune.training.trainers import start_cell_trainer
@@ -66,15 +67,28 @@ def train_on_sample(plan: LayerPlan, rows: Rows, chosen: np.ndarray) -> CellMode
 
 
 class DirectStage(LayerStage):
-    """Both machines go through the epochs together. With ``cells_only``, the plain one rests."""
+    """Both machines go through the epochs together. With ``cells_only``, the plain one rests.
+
+    Without a number to couple, they differ only in their penalty.
+    """
 
     def __init__(
-        self, plan: LayerPlan, data: Data, *others: Any, cells_only: bool, **options: Any
+        self,
+        plan: LayerPlan,
+        data: Data,
+        connect: Any,
+        *,
+        cells_only: bool,
+        least_penalty: float,
+        **options: Any,
     ) -> None:
         self._rests = cells_only and plan.patience is None
         options = dict.fromkeys(options, False) if self._rests else options
-        super().__init__(plan, data, *others, **options)
+        penalty = max(plan.rule.l2_penalty, least_penalty)
+        plain = replace(plan, rule=replace(plan.rule, l2_penalty=penalty))
+        super().__init__(plain, data, start_layer(plain, data.train), connect, **options)
         start, self._slips, self._screened = screened_start(data.train.with_open_ends)
+        self._share = 1 if start is None else _LENGTH
         self._direct = CellTraining(plan, self._screened, start)
         self._shrinkages: dict[int, np.ndarray] = {}
 
@@ -86,7 +100,7 @@ class DirectStage(LayerStage):
         return super().learnt()._replace(direct=(model,))
 
     def _train(self, epoch: Epoch) -> None:
-        self._direct.train(epoch, _LENGTH)
+        self._direct.train(epoch, self._share)
         if not self._rests:
             super()._train(epoch)
 

@@ -15,7 +15,7 @@ from boltztune.inference.cells.gaussian import fit_gaussian, power
 from boltztune.inference.cells.slips import learn_slips, without_slips
 from boltztune.machine.direct import Field, Numbers, Products, Slips
 from boltztune.machine.rows import Rows
-from boltztune.training.direct.numbers import numbers_of, per_rows, some_of
+from boltztune.training.direct.numbers import has_field, numbers_of, per_rows, some_of
 from boltztune.training.direct.products import Choice, regress_on
 from boltztune.training.greedy import base_bias
 
@@ -26,8 +26,10 @@ _N_SCREENINGS = 3  # typos hide each other at first
 
 
 @per_rows
-def screened_start(rows: Rows) -> tuple[FieldStart, Slips, Rows]:
+def screened_start(rows: Rows) -> tuple[FieldStart | None, Slips | None, Rows]:
     """Return the start, and the rows without their slips."""
+    if not has_field(rows):
+        return None, None, replace(rows)
     numbers, some = numbers_of(rows), some_of(rows)
     kept = some
     for _ in range(_N_SCREENINGS):

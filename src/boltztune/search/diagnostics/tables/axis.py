@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from boltztune._masking import smoothed
 from boltztune.tables.parsing.calendars import STEPS, Calendar, recounted
 
 _N_BINS, _MOST_BARS, _MOST_TICKS = 20, 12, 3
@@ -13,12 +14,17 @@ class Axis:
     """How one column is plotted and correlated, as its training cells suggest."""
 
     def __init__(self, cells: np.ndarray, labels: list[str], calendar: Calendar | None) -> None:
-        self._known, self._labels = cells[~np.isnan(cells)], labels
+        self._labels = labels
+        self._known = self._shown(cells)
         self._calendar, self._mark, self.correlated = calendar, None, None
         if labels:  # they have no order, so that one has to stand for the column
             self._counts = np.bincount(self._known.astype(int), minlength=len(labels))
             self._mark = 1 if len(labels) == 2 else int(self._counts.argmax())
             self.correlated = labels[self._mark]
+
+    def _shown(self, cells: np.ndarray) -> np.ndarray:
+        """Return the known cells. No edge and no bar may give a single row's number away."""
+        return cells[~np.isnan(cells)] if self._labels else smoothed(cells)
 
     def as_number(self, cells: np.ndarray) -> np.ndarray:
         if self._mark is None:
@@ -30,7 +36,7 @@ class Axis:
 
         The edges of dates come with ``ticks``, each a place and its text.
         """
-        real, drawn = real[~np.isnan(real)], drawn[~np.isnan(drawn)]
+        real, drawn = self._shown(real), self._shown(drawn)
         values = np.unique(np.concatenate([real, drawn]))
         if self._labels:
             labels, places = self._category_bars()

@@ -64,6 +64,10 @@ class TableView(NamedTuple):
         work_per_row = self.n_weights * (_DIRECTED_COST if is_directed else 1)
         return min(self.rows_per_block, _MOST_WORK // work_per_row)
 
+    @property
+    def is_category(self) -> np.ndarray:
+        return np.array([bool(span.column.values) for span in self.spans])
+
     def rng(self, purpose: str) -> np.random.Generator:
         return np.random.default_rng(derive_seed(self.split.seed, "exhibit", purpose))
 

@@ -33,14 +33,14 @@ def measure_filling(view: TableView) -> dict[str, Any]:
     widths = [span.column.width for span in view.spans]
     gapped = np.where(np.repeat(hidden, widths, axis=1), np.nan, values)
     donors = view.cells(view.some(view.seen, _MOST_DONORS).dense())
-    is_category = np.array([bool(span.column.values) for span in view.spans])
+    is_category = view.is_category
     guesses = np.array(
         [
             view.filled(
                 Rows(gapped, held_out.units, has_gaps=True, dtype=held_out.dtype), fill_all=True
             ),
             by_neighbours(view.cells(gapped), donors, is_category, columns),
-            np.broadcast_to(_usual_values(view, is_category), truth.shape),
+            np.broadcast_to(usual_values(view, is_category), truth.shape),
         ]
     )
     losses = np.zeros((len(held_out), len(guesses), len(columns)))
@@ -74,16 +74,16 @@ def by_neighbours(
     On numbers this is scikit-learn's ``KNNImputer`` after scaling. That would take a pass for each
     category, though, and weigh a column by its number of categories.
     """
-    distances, filled = _distances(cells, donors, is_category), cells.copy()
+    apart, filled = distances(cells, donors, is_category), cells.copy()
     for at in columns:
         gaps, knowing = np.isnan(cells[:, at]), ~np.isnan(donors[:, at])
         if count := min(N_NEIGHBOURS, knowing.sum()):
-            nearest = np.argpartition(distances[gaps][:, knowing], count - 1)[:, :count]
+            nearest = np.argpartition(apart[gaps][:, knowing], count - 1)[:, :count]
             filled[gaps, at] = _typical(donors[knowing, at][nearest], is_category[at])
     return filled
 
 
-def _distances(cells: np.ndarray, donors: np.ndarray, is_category: np.ndarray) -> np.ndarray:
+def distances(cells: np.ndarray, donors: np.ndarray, is_category: np.ndarray) -> np.ndarray:
     """Return the mean squared difference over the columns that both rows know.
 
     Numbers are standardised. Other categories are 2 apart, as random numbers are on average.
@@ -111,7 +111,7 @@ def _typical(groups: np.ndarray, is_category: bool) -> np.ndarray:
     return groups[np.arange(len(groups)), votes.argmax(1)]
 
 
-def _usual_values(view: TableView, is_category: np.ndarray) -> np.ndarray:
+def usual_values(view: TableView, is_category: np.ndarray) -> np.ndarray:
     """Return each column's mean or commonest category in the training rows."""
     seen = pd.DataFrame(view.cells(view.some(view.seen, len(view.seen)).dense()))
     usual = seen.mean().to_numpy(copy=True)

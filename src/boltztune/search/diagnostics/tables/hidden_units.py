@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import special
 
+from boltztune._masking import smoothed
 from boltztune.search.diagnostics.tables.cells import LeftOut, TableView
 
 _FEWEST_ROWS, _MOST_ROWS = 30, 2000
@@ -37,11 +38,11 @@ def describe_hidden_units(view: TableView) -> dict[str, Any]:
     firsts = [span.units.start for span in view.spans]
     membership = network.units.variable_of_column[firsts]
 
-    described = []
+    varies, described = [len(np.unique(smoothed(x))) > 1 for x in cells.T], []
     for unit in _strongest(bits, chances):
         inputs = _by_variable(states * network.layers[0].weights[:, unit], network.units)
         inputs = inputs[:, membership]
-        pulls = np.where(np.fmax.reduce(cells) > np.fmin.reduce(cells), inputs.std(0), 0)
+        pulls = np.where(varies, inputs.std(0), 0)
         # A unit and its opposite are the same model. Its rarer state is the easier to describe.
         sign = 1 if chances[:, unit].mean() <= 0.5 else -1
         conditions = [
@@ -141,7 +142,7 @@ def _within(
     as_date: Callable[[float], str] | None,
 ) -> _Condition:
     """Name the range of numbers with the most excess, or both ends around that with the least."""
-    cuts = _round_cuts(cells)
+    cuts = _round_cuts(smoothed(cells))
     below = np.array([excess[cells <= cut].sum() for cut in cuts])  # it falls, rises, and ends at 0
     start, end = cuts[below.argmin()], cuts[below.argmax()]
     above_start, up_to_end = f"above {_number(start)}", f"at most {_number(end)}"

@@ -14,9 +14,12 @@ from threadpoolctl import threadpool_limits
 
 from boltztune.search.diagnostics.tables.axis import Axis
 from boltztune.search.diagnostics.tables.cells import LeftOut, TableView
+from boltztune.search.diagnostics.tables.disclosure import mean_and_error, nearness, repeated_values
+from boltztune.search.diagnostics.tables.filling import by_neighbours, usual_values
 
 _FEWEST_ROWS, _MOST_ROWS, _MOST_COLUMNS = 20, 1000, 40
-_MOST_WEIGHTS = 300_000
+_MOST_WEIGHTS, _MOST_NEAR = 300_000, 5000
+_N_PREDICTED = 3000  # rows, each with one cell hidden
 _MOST_BLOCKS = 25  # of training rows, in which copies are looked for
 
 
@@ -27,7 +30,8 @@ def measure_samples(view: TableView) -> dict[str, Any]:
         raise LeftOut("Every column is constant.")
     if min(len(view.held_out), len(view.seen)) < _FEWEST_ROWS:
         raise LeftOut(
-            f"It takes {_FEWEST_ROWS} training and {view.held_out_name} rows each to compare them."
+            f"With under {_FEWEST_ROWS} training or {view.held_out_name} rows, any comparison "
+            "would be inconclusive."
         )
     if view.n_weights > _MOST_WEIGHTS or view.rows_per_block < _FEWEST_ROWS:
         raise LeftOut("This model is too large to draw enough rows within seconds.")
@@ -38,23 +42,35 @@ def measure_samples(view: TableView) -> dict[str, Any]:
     real = real[: len(training)]
     table = view.model.sample(max(len(real), _MOST_ROWS // 2), random_state=rng)
     drawn = view.cells(view.values_of(table))
-    shuffled = np.column_stack([_drawn_alone(cells, len(drawn), rng) for cells in training.T])
+    shuffled = np.column_stack([rng.choice(cells, len(drawn)) for cells in training.T])
     rivals = {"model": drawn, "training": training, "shuffled": shuffled}
-    copies, n_compared = _copies(view, {"model": drawn, "training": real, "shuffled": shuffled})
+    unseen = rivals | {"training": real}  # real rows that the model cannot have given away
+    copies, n_compared = _copies(view, unseen)
+    seen, is_category = view.cells(view.some(view.seen, _MOST_NEAR).dense()), view.is_category
+    figures = {
+        "prediction": _prediction_errors(view, real, rivals, columns),
+        "rules": {name: _share_broken(view, rows) for name, rows in unseen.items()},
+        "nearness": {name: nearness(x, seen, real, is_category) for name, x in unseen.items()},
+        "repeats": {
+            name: repeated_values(rows[:, ~is_category], seen[:, ~is_category])
+            for name, rows in unseen.items()
+        },
+    }
 
     real, rivals = real[:, columns], {name: rows[:, columns] for name, rows in rivals.items()}
     axes = [Axis(training[:, at], view.labels(at), view.calendar(at)) for at in columns]
     correlations = {
         name: _correlations(rows, axes) for name, rows in (rivals | {"real": real}).items()
     }
-    return {
+    return figures | {
+        "n_near": len(seen),
         "rows": view.held_out_name,
         "n_rows": len(real),
         "n_drawn": len(drawn),
         "n_seen": len(view.seen),
         "n_compared": n_compared,
         "n_columns": len(view.varying(len(view.spans))),
-        "has_gaps": np.isnan(real).any(),
+        "has_gaps": (np.isnan(real).any(0) & ~np.isnan(rivals["model"]).any(0)).any(),
         "copies": copies,
         "detection": {name: detection_auc(real, rows) for name, rows in rivals.items()},
         "columns": [
@@ -92,9 +108,32 @@ def detection_auc(real: np.ndarray, other: np.ndarray) -> list[float]:
     return [wins.mean(), math.sqrt((wins.mean(0).var() + wins.mean(1).var()) / len(real))]
 
 
-def _drawn_alone(cells: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
-    known = cells[~np.isnan(cells)]
-    return rng.choice(known, count) if len(known) else np.zeros(count)
+def _prediction_errors(
+    view: TableView, real: np.ndarray, rivals: dict[str, np.ndarray], columns: list[int]
+) -> dict[str, list[float]]:
+    """Predict real cells by neighbours among each rival's rows. The mean or mode has an error of 1."""
+    truth, rng = np.tile(real, (-(-_N_PREDICTED // len(real)), 1)), view.rng("predicting")
+    hidden = rng.choice(columns, (len(truth), 1)) == np.arange(real.shape[1])
+    is_scored, count = hidden & ~np.isnan(truth), min(map(len, rivals.values()))
+
+    def losses(guesses: np.ndarray) -> np.ndarray:
+        own = np.where(view.is_category, guesses != truth, (guesses - truth) ** 2)
+        return np.where(is_scored, np.nan_to_num(own), 0)
+
+    plain = losses(usual_values(view, view.is_category)).sum(0)
+    weights = len(real) * (plain > 0) / np.where(plain > 0, plain * np.sum(plain > 0), 1)
+    gapped, errors = np.where(hidden, np.nan, truth), {}
+    for name, rows in rivals.items():
+        own = losses(by_neighbours(gapped, rows[:count], view.is_category, columns)) @ weights
+        errors[name] = mean_and_error(own.reshape(-1, len(real)).sum(0))
+    return errors
+
+
+def _share_broken(view: TableView, cells: np.ndarray) -> list[float]:
+    if view.split.encoder is None or not (book := view.split.encoder.rulebook).rules:
+        return [math.nan, math.nan]
+    own = cells[:, [view.spans.index(span) for span in book.spans]]
+    return mean_and_error(np.any([rule.broken(own) for rule in book.rules], axis=0))
 
 
 def _copies(view: TableView, tables: dict[str, np.ndarray]) -> tuple[dict[str, list[int]], int]:

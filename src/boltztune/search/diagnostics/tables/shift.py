@@ -14,7 +14,6 @@ _FAR = 2  # training deviations; rows that are like the training rows have 1
 class Shift(NamedTuple):
     name: object
     distance: float  # the root mean square from the training mean, in training deviations
-    shown: str  # the test value that adds most to it
 
 
 def largest_shift(split: Split) -> Shift | None:
@@ -29,9 +28,7 @@ def largest_shift(split: Split) -> Shift | None:
         seen, tested = (_known(part.rows, units.start) for part in (split.full, split.test))
         if not column.values and len(seen) and len(tested) and np.ptp(seen):
             squares = ((tested - seen.mean()) / seen.std()) ** 2
-            farthest = tested[squares.argmax()] * column.scale
-            shown = column.shown(farthest) if column.calendar else f"{farthest:.7g}"
-            shifts.append(Shift(name, np.sqrt(squares.mean()), shown))
+            shifts.append(Shift(name, np.sqrt(squares.mean())))
     return max((x for x in shifts if x.distance > _FAR), key=lambda x: x.distance, default=None)
 
 
