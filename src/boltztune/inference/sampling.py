@@ -26,6 +26,7 @@ MIN_CANDIDATES = 2000  # among which conditional chains choose their starts
 SWEEPS_PER_CELL_SWEEP = 10  # a sweep cell by cell costs more, and moves much further
 CHAINS_PER_THREAD = 512
 USUAL_BURN_IN = 1000
+LEAST_SWEEPS_GIVEN = 10  # for the rest of a row to follow its given cells
 
 
 Starts = TemperedState | Summary | None
@@ -62,6 +63,7 @@ def sample_means_given(
     states = np.where(is_free, units.draw(units.mean(inputs[chosen]), backend), held).astype("f")
     starts = _usable(starts, undirected_part(network), burn_in)
     n_sweeps = _count_sweeps(starts, burn_in, SWEEPS_PER_CELL_SWEEP)
+    n_sweeps = n_sweeps if burn_in else max(n_sweeps, LEAST_SWEEPS_GIVEN)
     if isinstance(starts, Summary) and starts.by_cells and np.isin(held[~is_free], (0, 1)).all():
         assert isinstance(network, Network)
         states = _sweep_cells(network, states, is_free[units.first_units], n_sweeps, backend)

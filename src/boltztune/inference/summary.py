@@ -25,7 +25,7 @@ from boltztune.machine.network import Network
 from boltztune.machine.rows import Rows
 
 _MOST_ROWS, _ROWS_PER_CLUSTER = 2048, 8
-_SWEEPS_FOR_GAPS, _CELL_SWEEPS, _MOST_SWEEPS = 100, 30, 32
+_SWEEPS_FOR_GAPS, _CELL_SWEEPS, _MOST_SWEEPS = 100, 1, 32
 _MOST_COMPARED = 400  # units
 
 

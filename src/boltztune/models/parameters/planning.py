@@ -34,7 +34,7 @@ PL_RATE, PL_BATCH_SIZE = 0.03, 64  # smaller batches are noisier, and get a lowe
 PL_MOMENTUM = 0.9
 PTT_RATE = 0.5  # its gradient is whitened
 PL_STEPS_PER_EPOCH = 100  # at least
-_SHARING = 27.5
+_SHARING = 56
 _OF_PL = "l2_penalty", "likelihood_weight"
 _OF_RULE = [x.name for x in fields(UpdateRule) if x.name in LAYER_PARAMETERS]
 
@@ -281,7 +281,7 @@ def penalty_for_sharing(rows: Rows) -> float:
     units = rows.units
     variance = (rows.mean @ units.basis.power(2) - (rows.mean @ units.basis) ** 2).sum()
     spread = max(variance, 0) / units.n_variables
-    return float(_SHARING * usual_penalty(units) * spread**0.8 / rows.epoch_length**0.4)
+    return float(_SHARING * usual_penalty(units) * spread**0.8 / rows.epoch_length**0.5)
 
 
 def _per_layer(model: Any, name: str, depth: int) -> Sequence[Any]:

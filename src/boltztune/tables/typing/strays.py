@@ -163,7 +163,7 @@ def _fence(sound: np.ndarray, typos: np.ndarray) -> float:
     nearest_typo = typos[typos != 0].min(initial=np.inf) if len(typos) else np.inf
     if nearest_typo <= far:
         return roundest((2 * edge + nearest_typo) / 3, (edge + 2 * nearest_typo) / 3)
-    return roundest(far, far + (far - edge) / 2)
+    return roundest(far, far + min(far - edge, abs(far)) / 2)
 
 
 def _spelled_like_codes(rising: np.ndarray) -> list[float]:

@@ -161,8 +161,8 @@ def _histograms(content: dict[str, Any]) -> Gallery:
     return Gallery(
         "Each column",
         [Picture(column["name"], plots.histogram(column)) for column in columns],
-        "The share of the known cells; numbers are smoothed. The outer bars of a number hold all values beyond them."
-        + about_columns(len(columns), content["n_columns"]),
+        "The share of the known cells. Numbers are smoothed, and their outer bars hold all values "
+        "beyond them." + about_columns(len(columns), content["n_columns"]),
         [
             Key(f"{content['n_rows']:,} {content['rows']} rows", plots.REAL),
             Key(f"{content['n_drawn']:,} drawn rows", plots.DRAWN),

@@ -111,7 +111,7 @@ def detection_auc(real: np.ndarray, other: np.ndarray) -> list[float]:
 def _prediction_errors(
     view: TableView, real: np.ndarray, rivals: dict[str, np.ndarray], columns: list[int]
 ) -> dict[str, list[float]]:
-    """Predict real cells by neighbours among each rival's rows. The mean or mode has an error of 1."""
+    """Predict real cells by neighbours among each rival. A mean or mode has the error 1."""
     truth, rng = np.tile(real, (-(-_N_PREDICTED // len(real)), 1)), view.rng("predicting")
     hidden = rng.choice(columns, (len(truth), 1)) == np.arange(real.shape[1])
     is_scored, count = hidden & ~np.isnan(truth), min(map(len, rivals.values()))
