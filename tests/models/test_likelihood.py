@@ -5,6 +5,7 @@ import pytest
 from scipy.special import entr, logsumexp
 
 import boltztune as bt
+from boltztune.inference.partition import Run, until_agreed
 from tests.models import tiny
 
 
@@ -79,9 +80,43 @@ def test_a_run_that_is_too_short_is_caught():
     with pytest.warns(bt.BoltztuneWarning) as caught:
         result = rbm.log_likelihood(X, n_temperatures=3)
     messages = " ".join(str(warning.message) for warning in caught)
-    assert "disagree" in messages
-    assert "carry all the weight" in messages
+    assert "disagree" in messages and "not trusted" in messages
+    assert not result.is_trusted
     assert result.reverse < result.value
+
+
+def test_repeats_anneal_longer_until_they_agree():
+    asked = []
+
+    def repeat(miss):
+        def run(n_temperatures):
+            asked.append(n_temperatures)
+            return Run(7 - miss * (n_temperatures < 300), 0.01)
+
+        return run
+
+    repeats = [repeat(miss) for miss in (0, 2, 4)]
+    found = until_agreed(repeats, 900)
+    assert asked == [100] * 3 + [300] * 3
+    assert (found.log_z, found.doubts) == (pytest.approx(7), ())
+    short = until_agreed(repeats, 200)  # each is sure of itself, and only the others show it up
+    assert short.doubts and short.stderr == pytest.approx(2)
+    assert until_agreed(repeats[:1], 900).doubts
+
+
+def test_a_mode_that_no_chain_falls_into_is_put_together_from_lesser_ones():
+    """Twelve machines side by side, each with a trap that a single row shows."""
+    n_parts, width, log_odds = 12, 40, 3
+    rbm = tiny.random_model(bt.RBM, (n_parts * width, 2 * n_parts))
+    owners = np.eye(n_parts).repeat(width, axis=1)
+    rbm.components_, rbm.intercept_visible_ = 4 * owners.repeat(2, axis=0), np.full(480, -2.0)
+    off, one, both = width * np.logaddexp(0, [-2, 2, 6])
+    bias = (off - both + log_odds) / 2
+    rbm.intercept_hidden_ = np.full(2 * n_parts, bias)
+    log_z = n_parts * logsumexp([off, one + bias, one + bias, both + 2 * bias])
+    found = rbm.log_likelihood(owners, reverse=False)
+    assert found.is_trusted
+    assert found.log_z == pytest.approx(log_z, abs=4 * found.stderr)
 
 
 @pytest.mark.parametrize("sizes", [(4, 3, 2), (3, 3, 2, 2), (2, 6, 2)])

@@ -2,7 +2,7 @@
 
 Chains from one base fill the modes by their width, not their mass, and may never meet the heavy
 ones. Here every mode has a base of its own. Chains from any base give an unbiased estimate of the
-mass in any cell of the space, so each cell takes the estimates of the bases whose chains reach it.
+mass in any part of the space, so each part takes the estimates of the bases whose chains reach it.
 """
 
 import math
@@ -13,14 +13,16 @@ import numpy as np
 from scipy import special
 
 from boltztune.engines.choice import open_sampler
+from boltztune.engines.gibbs import Bases
 from boltztune.engines.population import renew_groups, shares
-from boltztune.inference.modes import Modes, find_modes
+from boltztune.inference.modes import MARGIN, bases_at, breed, find_modes
 from boltztune.machine.backends import NumpyBackend
 from boltztune.machine.network import Network
 
 PILOT_CHAINS, PILOT_SHARE = 8, 8  # chains for each base, on one in so many temperatures
 EVEN_SHARE = 0.3  # of the chains go to all bases alike, in case the pilot has misjudged one
 RESAMPLING_SWEEPS = 10
+SHARPNESSES = np.r_[0, np.geomspace(0.01, 1, 7)]
 
 
 class Weighted(NamedTuple):
@@ -51,28 +53,31 @@ class Annealer:
         self._rbm, self._backend = rbm, backend
         self.sampler = open_sampler(rbm, int(backend.rng.integers(2**63)), engine)
         self.scouts = find_modes(rbm, self.sampler, starts, backend)
-        self._modes = Modes(rbm, self.scouts)
+        self.peaks = self.scouts[:0]
+
+    def search(self, n_generations: int) -> None:
+        """Look harder for the modes with the most mass. Each call goes on from the last."""
+        known = np.concatenate([self.peaks, self.scouts])
+        self.peaks = breed(self._rbm, self.sampler, known, n_generations, self._backend)
 
     def run(self, n_chains: int, n_temperatures: int, *, resampling: bool = False) -> Weighted:
         """Anneal about ``n_chains`` chains, mostly from the bases that bring the most mass."""
-        n_bases = len(self._modes.bases.visible)
-        pilot = self._anneal(np.full(n_bases, PILOT_CHAINS), max(2, n_temperatures // PILOT_SHARE))
+        bases = bases_at(self._rbm, self.scouts, self.peaks)
+        n_bases, n_hasty = len(bases.visible), max(2, n_temperatures // PILOT_SHARE)
+        pilot = self._anneal(bases, np.full(n_bases, PILOT_CHAINS), n_hasty)
         # The mean log weight is steadier than the mean weight, and also marks down a poor base.
         masses = shares(pilot.log_weights.reshape(n_bases, PILOT_CHAINS).mean(1) / 2)
         planned = n_chains * (EVEN_SHARE / n_bases + (1 - EVEN_SHARE) * masses)
-        chains = self._anneal(
-            np.maximum(planned.round().astype(int), 2), n_temperatures, resampling
-        )
-        trust = _trust(chains.origins, self._modes.cells(chains.states))
-        return chains._replace(log_weights=chains.log_weights + np.log(trust))
+        counts = np.maximum(planned.round().astype(int), 2)
+        chains = self._anneal(bases, counts, n_temperatures, resampling)
+        return chains._replace(log_weights=chains.log_weights + _log_say(self._rbm, chains, pilot))
 
     def _anneal(
-        self, counts: np.ndarray, n_temperatures: int, resampling: bool = False
+        self, bases: Bases, counts: np.ndarray, n_temperatures: int, resampling: bool = False
     ) -> Weighted:
-        bases, units = self._modes.bases, self._rbm.units
         origins = np.repeat(np.arange(len(counts)), counts)
         groups = [slice(*ends) for ends in pairwise([0, *np.cumsum(counts)])]
-        states = bases.draw(units, origins, self._backend)
+        states = bases.draw(self._rbm.units, origins, self._backend)
         log_weights = (bases.log_z(self._rbm) - np.log(counts))[origins]
         betas = np.linspace(0, 1, n_temperatures + 1)
         stretch = RESAMPLING_SWEEPS if resampling else n_temperatures
@@ -84,17 +89,22 @@ class Annealer:
         return Weighted(states, log_weights, origins)
 
 
-def _trust(origins: np.ndarray, cells: np.ndarray) -> np.ndarray:
-    """Return each chain's say in its cell: its base's share of the chains that end there.
+def _log_say(rbm: Network, chains: Weighted, pilot: Weighted) -> np.ndarray:
+    """Return the log of each chain's say: its base's share of the chains that end where it does.
 
-    The share is judged by the other chains, or luck would count twice. It is shrunk towards the
-    base's share of all chains, by as much as best predicts the origins. So where the chains mix
-    freely, this is plain AIS.
+    Naive Bayes on the hidden means judges that by other chains, or luck would count twice. It is
+    softened by as much as best predicts the origins. So where the chains mix freely, this is
+    plain AIS.
     """
-    counts = np.zeros((origins.max() + 1, cells.max() + 1))
-    np.add.at(counts, (origins, cells), 1)
-    sizes, own = counts.sum(1)[origins], counts[origins, cells]
-    kin, strangers = (own - 1) * sizes / (sizes - 1), counts.sum(0)[cells] - own
-    strengths = np.geomspace(1e-3, 1e5, 17)[:, None]
-    guesses = (kin + strengths * sizes / len(origins)) / (kin + strangers + strengths)
-    return guesses[np.log(guesses).sum(1).argmax()]
+    units, counts = rbm.hidden_units, np.bincount(chains.origins)
+    hidden = rbm.conditional([np.concatenate([chains.states, pilot.states])], 1)
+    origins, places = np.r_[chains.origins, pilot.origins], np.arange(len(chains.origins))
+    fits = np.empty((len(places), len(counts)))
+    for judged in (places[::2], places[1::2]):
+        others, whose = np.delete(hidden, judged, 0), np.delete(origins, judged)
+        groups = (np.vstack([others[whose == x], others.mean(0)]) for x in range(len(counts)))
+        biases = np.array([units.independent_bias(x.mean(0), MARGIN) for x in groups])
+        fits[judged] = hidden[judged] @ biases.T - units.log_partition(biases)
+    guesses = special.log_softmax(SHARPNESSES[:, None, None] * fits + np.log(counts), axis=2)
+    guesses = guesses[:, places, chains.origins]
+    return guesses[guesses.sum(1).argmax()]

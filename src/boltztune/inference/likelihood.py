@@ -32,7 +32,7 @@ class Likelihood:
     value : float
         The mean per row, weighted if the rows are.
     stderr : float
-        The standard error of ``log_z``; 0 when that is exact.
+        The standard error of ``log_z``, from independent repeats; 0 when that is exact.
     method : str
         "exact", "ladder", "ais" or "floor", after "variational bound, " if ``is_bound``.
     per_row : ndarray of shape (n_rows,)
@@ -46,8 +46,9 @@ class Likelihood:
     binarised : bool
         Whether grey values were replaced by random bits.
     is_trusted : bool
-        False if the estimate of ``log_z`` fell below a proven floor. The floor then stands in for
-        it, so ``value`` is only the most that the model can have.
+        False if the estimates of ``log_z`` disagree, or if there was only one. ``value`` may then
+        be too high by far more than ``stderr``. With the method "floor", they fell below a proven
+        floor, which stands in for them, so ``value`` is only the most that the model can have.
 
     Examples
     --------
@@ -99,9 +100,9 @@ def log_likelihood(
             effort = effort._replace(reverse=False)
         starts = _starts(network, rows, backend)
         found = partition.estimate(rbm, starts, equilibrium, effort, backend)
-    for doubt in found.doubts if warn or found.method == "floor" else ():
-        message = f"{doubt}, so the log-likelihood may be too flattering. Raise n_temperatures."
-        warnings.warn(message, BoltztuneWarning, stacklevel=3)
+    if found.doubts and (warn or found.method == "floor"):
+        advice = "The log-likelihood is not trusted, and may be too high. Raise n_temperatures."
+        warnings.warn(". ".join([*found.doubts, advice]), BoltztuneWarning, stacklevel=3)
 
     unnormalised, binarised = unnormalised_scores(network, rows)
     mean = float(np.average(unnormalised, weights=rows.weights))
@@ -115,7 +116,7 @@ def log_likelihood(
         reverse=None if found.reverse is None else mean - found.reverse,
         is_bound=is_bound,
         binarised=binarised,
-        is_trusted=found.method != "floor",
+        is_trusted=not found.doubts,
     )
 
 

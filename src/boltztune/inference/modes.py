@@ -1,5 +1,7 @@
 """Finding an RBM's modes, and a model without weights for each, from which to anneal."""
 
+from typing import Any
+
 import numpy as np
 
 from boltztune.engines.gibbs import Bases, Sampler
@@ -7,10 +9,12 @@ from boltztune.machine.backends import NumpyBackend
 from boltztune.machine.network import Network
 from boltztune.machine.units.base import nearest_states
 
-MOST_MODES = 16
+MOST_MODES, MOST_PEAKS = 16, 8  # that get a base of their own
 N_SCOUTS = 64  # of each of the kinds that need no data
 MOST_STARTS = 192
 SCOUT_SWEEPS, LLOYD_STEPS = 30, 3
+N_PEAKS, BREEDING_SWEEPS = 64, 20
+PEAKS_APART, MOST_MUTATED = 0.06, 0.4  # shares of the hidden units
 MARGIN = 0.01  # no base rules a state out
 
 
@@ -47,36 +51,65 @@ def _promising(rbm: Network, starts: np.ndarray) -> np.ndarray:
     return starts[order[np.r_[:first, others]]]
 
 
-class Modes:
-    """Clusters of states, by their hidden means.
+def breed(
+    rbm: Network, sampler: Sampler, states: np.ndarray, n_generations: int, backend: NumpyBackend
+) -> np.ndarray:
+    """Return the peaks among these states and their offspring, the highest first.
 
-    ``bases`` has one for each, one for all together, and the plain one.
+    After cd, most of the mass may lie in a narrow mode that no chain falls into. But it shares
+    its parts with lesser modes, so children of two of those find it.
     """
+    rng, units = backend.rng, rbm.hidden_units
+    hidden, heights = _heights(rbm, states)
+    for generation in range(n_generations + 1):
+        best = _peaks(hidden, heights)
+        states, hidden, heights = states[best], hidden[best], heights[best]
+        if generation == n_generations:
+            break
+        mothers, fathers = states[rng.integers(len(states), size=(2, N_PEAKS))]
+        mixed = np.where(rng.random(mothers.shape) < 0.5, mothers, fathers)
+        means = rbm.conditional([mixed], 1)
+        means[rng.random(means.shape) < rng.uniform(0, MOST_MUTATED, (N_PEAKS, 1))] = 0.5
+        children = rbm.units.draw(rbm.conditional([None, units.draw(means, backend)], 0), backend)
+        children = np.ascontiguousarray(children, np.float32)
+        sampler.sweep(children, BREEDING_SWEEPS)
+        pairs = zip((states, hidden, heights), (children, *_heights(rbm, children)), strict=True)
+        states, hidden, heights = map(np.concatenate, pairs)
+    return states
 
-    def __init__(self, rbm: Network, states: np.ndarray) -> None:
-        self._rbm = rbm
-        hidden = rbm.conditional([states], 1)
-        # With the visible units summed out, this says far more of a mode's mass than F(v) does.
-        heights = -rbm.free_energy([None, hidden.round()], rbm.odd)
-        self._centres = _far_apart(hidden[np.argsort(-heights)])
-        for _ in range(LLOYD_STEPS):
-            cells = nearest_states(hidden, self._centres)
-            members = [cells == cell for cell in np.unique(cells)]
-            self._centres = np.array([hidden[own].mean(0) for own in members])
-        members.append(np.ones(len(states), bool))
-        visible = rbm.conditional([None, hidden], 0)
-        own_biases = [rbm.units.independent_bias(visible[own].mean(0), MARGIN) for own in members]
-        hidden_biases = [
-            rbm.hidden_units.independent_bias(hidden[x].mean(0), MARGIN) for x in members
-        ]
-        plain = plain_base(rbm)
-        self.bases = Bases(
-            np.vstack([*own_biases, plain.visible]), np.vstack([*hidden_biases, plain.hidden])
+
+def _heights(rbm: Network, states: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the hidden means, and their −F, which says far more of a mode's mass than F(v)."""
+    hidden = rbm.conditional([states], 1)
+    return hidden, -rbm.free_energy([None, hidden.round()], rbm.odd)
+
+
+def _peaks(hidden: np.ndarray, heights: np.ndarray) -> list[int]:
+    """Choose the highest points that keep their distance, lest one mode take every place."""
+    chosen, left = list[int](), np.argsort(-heights)
+    while len(left) and len(chosen) < N_PEAKS:
+        chosen.append(left[0])
+        left = left[np.square(hidden[left] - hidden[left[0]]).mean(1) > PEAKS_APART]
+    return chosen
+
+
+def bases_at(rbm: Network, states: np.ndarray, peaks: np.ndarray) -> Bases:
+    """Return a base for each of the first peaks, each cluster, all together, and the plain one."""
+    hidden, heights = _heights(rbm, np.concatenate([peaks, states]))
+    centres = _far_apart(hidden[np.argsort(-heights)])
+    for _ in range(LLOYD_STEPS):
+        cells = nearest_states(hidden, centres)
+        members: list[Any] = [cells == cell for cell in np.unique(cells)]
+        centres = np.array([hidden[own].mean(0) for own in members])
+    members += [[peak] for peak in range(min(len(peaks), MOST_PEAKS))]
+    members += [slice(len(peaks)), slice(None)] if len(peaks) else [slice(None)]
+    layers = rbm.conditional([None, hidden], 0), hidden
+    return Bases(
+        *(
+            np.vstack([*(units.independent_bias(means[x].mean(0), MARGIN) for x in members), plain])
+            for units, means, plain in zip(rbm.layer_units, layers, plain_base(rbm), strict=True)
         )
-
-    def cells(self, states: np.ndarray) -> np.ndarray:
-        """Return the cluster that each state lies in."""
-        return nearest_states(self._rbm.conditional([states], 1), self._centres)
+    )
 
 
 def _far_apart(points: np.ndarray) -> np.ndarray:

@@ -1,14 +1,15 @@
 """The partition function Z: exactly, from below, and by estimates, which err low when they fail."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
 from boltztune.engines.gibbs import Sampler
-from boltztune.engines.population import effective_size
+from boltztune.engines.population import log_mean
 from boltztune.inference.annealing import Annealer
 from boltztune.inference.equilibrium import TemperedState
 from boltztune.inference.modes import plain_base
@@ -17,7 +18,9 @@ from boltztune.machine.network import Network
 from boltztune.machine.rows import BLOCK_VALUES
 
 EXACT_BITS = 20
-FEW_CHAINS = 5
+ROUNDS = 9, 3, 1  # each takes one in so many of the temperatures
+AGREEMENT = 0.3  # nats; a run that errs by more has about ten chains that count, or fewer
+SWEEPS_PER_GENERATION, MOST_GENERATIONS = 2500, 48  # the search grows with the annealing
 TOLERATED_STDERR = 0.5  # nats; beyond it, one of the ladder's groups carries most of the weight
 TOLERATED_GAP = 1.0  # nats between forward and reverse AIS, beyond three standard errors
 TOLERATED_BREACH = 0.1  # nats below the floor, likewise: a floor can be all but exact
@@ -27,6 +30,15 @@ class Effort(NamedTuple):
     n_temperatures: int
     n_chains: int
     reverse: bool  # whether a second estimator checks the first
+    n_repeats: int
+
+
+class Run(NamedTuple):
+    """One estimate of log Z, with its error by its own chains, and what it has proven."""
+
+    log_z: float
+    stderr: float
+    floor: float = -math.inf
 
 
 class LogZ(NamedTuple):
@@ -34,7 +46,7 @@ class LogZ(NamedTuple):
     stderr: float
     method: str
     reverse: float | None = None
-    doubts: tuple[str, ...] = ()
+    doubts: tuple[str, ...] = ()  # the reasons not to trust it
 
 
 def enumerated_bits(network: Network) -> float:
@@ -92,32 +104,54 @@ def estimate(
     if ladder.method == "ladder" and not effort.reverse:
         return ladder
     annealed = _anneal(rbm, starts, effort._replace(reverse=False), backend)
+    # However widely its repeats scatter, AIS seldom finds much more mass than there is.
+    margin = 2 * math.hypot(min(annealed.stderr, TOLERATED_STDERR), ladder.stderr)
     more = annealed.log_z - ladder.log_z
-    is_refuted = more > 2 * math.hypot(annealed.stderr, ladder.stderr)
-    is_bettered = more > 0 and annealed.stderr < ladder.stderr
-    return annealed if is_refuted or is_bettered or ladder.method == "floor" else ladder
+    is_surer = not annealed.doubts and annealed.stderr < ladder.stderr
+    is_bettered = is_surer and more > (-margin if ladder.doubts else 0)
+    return annealed if more > margin or is_bettered or ladder.method == "floor" else ladder
+
+
+def until_agreed(repeats: Sequence[Callable[[int], Run]], n_temperatures: int) -> LogZ:
+    """Call independent repeats with more and more temperatures, up to so many, until they agree.
+
+    The error is that of one repeat, since the mass that all of them miss does not average out.
+    """
+    floor = -math.inf
+    for part in ROUNDS if len(repeats) > 1 else [1]:
+        values, stderrs, floors = np.transpose([x(max(2, n_temperatures // part)) for x in repeats])
+        floor, stderr = max(floor, *floors), math.sqrt(np.square(stderrs).mean())
+        doubts = ["log Z was estimated only once"]
+        if len(repeats) > 1:
+            stderr = max(stderr, float(values.std(ddof=1)))
+            doubt = f"{len(repeats)} estimates of log Z are each uncertain by {stderr:.1f} nats"
+            doubts = [] if stderr <= AGREEMENT else [doubt]
+        found = _held_to(float(floor), LogZ(log_mean(values), stderr, "ais", None, tuple(doubts)))
+        if not found.doubts:
+            break
+    return found
 
 
 def _anneal(rbm: Network, starts: np.ndarray, effort: Effort, backend: NumpyBackend) -> LogZ:
-    annealer = Annealer(rbm, starts, backend)
-    chains = annealer.run(effort.n_chains, effort.n_temperatures)
-    floor = least_log_z(rbm, np.concatenate([starts, annealer.scouts, chains.states]))
-    doubts, high = _lopsided(chains.log_weights, "AIS"), None
-    if effort.reverse:
-        rows = np.resize(starts, (effort.n_chains, starts.shape[1]))
-        each = reverse_log_z(rbm, annealer.sampler, rows, effort.n_temperatures)
-        high, high_stderr = max(float(each.mean()), floor), each.std(ddof=1) / math.sqrt(len(each))
-        if high - chains.log_z > TOLERATED_GAP + 3 * math.hypot(chains.stderr, high_stderr):
-            doubts.append(f"Forward and reverse AIS disagree by {high - chains.log_z:.1f} nats")
-            doubts += _lopsided(-each, "reverse AIS")
-    return _held_to(floor, LogZ(chains.log_z, chains.stderr, "ais", high, tuple(doubts)))
+    annealers = [Annealer(rbm, starts, backend) for _ in range(effort.n_repeats)]
+    repeats = [partial(_run, rbm, annealer, effort.n_chains) for annealer in annealers]
+    found = _held_to(least_log_z(rbm, starts), until_agreed(repeats, effort.n_temperatures))
+    if not effort.reverse:
+        return found
+    rows = np.resize(starts, (effort.n_chains, starts.shape[1]))
+    each = reverse_log_z(rbm, annealers[0].sampler, rows, effort.n_temperatures)
+    gap, stderr = each.mean() - found.log_z, each.std(ddof=1) / math.sqrt(len(each))
+    if gap > TOLERATED_GAP + 3 * math.hypot(found.stderr, stderr):
+        doubt = f"Forward and reverse AIS disagree by {gap:.1f} nats"
+        found = found._replace(doubts=(*found.doubts, doubt))
+    return found._replace(reverse=max(float(each.mean()), least_log_z(rbm, annealers[0].peaks)))
 
 
-def _lopsided(log_weights: np.ndarray, name: str) -> list[str]:
-    size, count = effective_size(log_weights), len(log_weights)
-    if size >= min(FEW_CHAINS, count / 4):
-        return []
-    return [f"About {size:.0f} of {name}'s {count} chains carry all the weight"]
+def _run(rbm: Network, annealer: Annealer, n_chains: int, n_temperatures: int) -> Run:
+    annealer.search(min(n_chains * n_temperatures // SWEEPS_PER_GENERATION, MOST_GENERATIONS))
+    chains = annealer.run(n_chains, n_temperatures)
+    floor = least_log_z(rbm, np.concatenate([annealer.scouts, annealer.peaks, chains.states]))
+    return Run(chains.log_z, chains.stderr, floor)
 
 
 def _held_to(floor: float, found: LogZ) -> LogZ:

@@ -234,6 +234,7 @@ class Generative(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         method: Literal["auto", "exact", "ladder", "ais"] = "auto",
         n_temperatures: int = 5000,
         n_chains: int = 100,
+        n_repeats: int = 5,
         reverse: bool = True,
         random_state: Seed = 0,
     ) -> likelihood.Likelihood:
@@ -246,9 +247,13 @@ class Generative(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
             "auto" is "exact" where the partition function has at most 2^20 terms, else the
             "ladder" that ptt leaves, and else annealed importance sampling (AIS) from each mode.
         n_temperatures, n_chains : int, default=5000 and 100
-            The effort of AIS.
+            The effort of each repeat of AIS. It takes a ninth of the temperatures, then a third
+            and then all, until the repeats agree.
+        n_repeats : int, default=5
+            The independent estimates, each with its own search for modes. One is a quick look,
+            which takes all the temperatures and is never trusted.
         reverse : bool, default=True
-            Check AIS with reverse AIS, at twice the cost, and warn when that finds more mass.
+            Check AIS with reverse AIS, and do not trust it when that finds more mass.
             With "auto", check the ladder with AIS, and report AIS if that finds more.
         random_state : int, generator or None, default=0
             Seeds the estimate of log Z.
@@ -260,16 +265,18 @@ class Generative(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         >>> bt.RBM(4, n_iter=50, random_state=0).fit(X).log_likelihood(X).value > -2
         True
         """
-        check_values(method=method, n_temperatures=n_temperatures, n_chains=n_chains)
+        check_values(
+            method=method, n_temperatures=n_temperatures, n_chains=n_chains, n_repeats=n_repeats
+        )
         fitted = self.fitted_
         return likelihood.log_likelihood(
             fitted.network,
             read(self, fitted, X).rows,
             fitted.equilibrium,
             method=method,
-            effort=likelihood.Effort(n_temperatures, n_chains, reverse),
+            effort=likelihood.Effort(n_temperatures, n_chains, reverse, n_repeats),
             seed=as_seed(random_state),
-            warn=reverse or not isinstance(X, Rows),
+            warn=(reverse and n_repeats > 1) or not isinstance(X, Rows),
         )
 
     def sample(

@@ -139,7 +139,9 @@ def train_once(
             warn_of_lost_modes(model.fitted_.network, split.full.rows.calibrated, model.algorithm)
         score, baseline = None, measure.baselines[1]
         if split.test is not None:
-            score = measure.score(model, split.test, thorough=True)
+            score, precision = measure.test(model, split.test)
+            if precision:
+                display.note(precision)
             caution = caution_on_test(measure, score, baseline, expected=measure.baselines[0])
             warn_if_poor(measure, score, baseline, caution)
 

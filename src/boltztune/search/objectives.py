@@ -136,25 +136,26 @@ class LogLikelihood(Objective):
     n_finalists = 4
 
     def score(self, model: Any, part: Subset, *, thorough: bool = False) -> float:
-        estimate = self._trusted(model, part, thorough)
+        """A trial gets one quick estimate. To win, it must pass the thorough one."""
+        # With a ladder, ``reverse`` checks it by AIS, which costs little beside the training.
+        has_ladder = model.fitted_.equilibrium is not None
+        quick = {"n_temperatures": 320, "n_chains": 32, "n_repeats": 1, "reverse": has_ladder}
+        estimate = self._estimate(model, part, **({} if thorough else quick))
+        if estimate.method.endswith("floor"):
+            raise ArithmeticError("the estimate of log Z fell below a proven floor")
+        if thorough and not estimate.is_trusted:
+            raise ArithmeticError("the estimates of log Z disagree, so the score is not trusted")
         return estimate.value if thorough else estimate.value - estimate.stderr
 
     def test(self, model: Any, part: Subset) -> tuple[float, str | None]:
-        estimate = self._trusted(model, part, thorough=True)
+        estimate = self._estimate(model, part)
         kind = "a lower bound" if estimate.is_bound else "exact"
         if estimate.stderr:
             kind = "an estimated lower bound" if estimate.is_bound else "an estimate"
             kind += f", with a standard error of {estimate.stderr:.2g} nats from log Z"
-        return estimate.value, f"The test likelihood is {kind}."
-
-    def _trusted(self, model: Any, part: Subset, thorough: bool) -> Likelihood:
-        # With a ladder, ``reverse`` checks it by AIS, which costs little beside the training.
-        has_ladder = model.fitted_.equilibrium is not None
-        quick = {"n_temperatures": 500, "n_chains": 32, "reverse": has_ladder}
-        estimate = self._estimate(model, part, **({"n_chains": 200} if thorough else quick))
         if not estimate.is_trusted:
-            raise ArithmeticError("the estimate of log Z fell below a proven floor")
-        return estimate
+            kind = "not trusted: the estimates of log Z disagree, so it may be far too high"
+        return estimate.value, f"The test likelihood is {kind}."
 
     def rescore(self, model: Any) -> float:
         """A model gains nothing from being hard to anneal."""

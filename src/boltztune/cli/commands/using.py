@@ -207,6 +207,7 @@ def score(
         )
     summary = {"measure": measure, "mean_score": scores["score"].mean(), **scores.attrs}
     error = " ± {stderr:.2g} from log Z ({method})".format(**summary) if scores.attrs else ""
+    error += "" if summary.get("is_trusted", True) else ", which is not trusted"
     scores = scores.astype({"score": "float32", "percentile": "float32"})
     notify(f"Mean score ({measure}): {summary['mean_score']:.5g}{error}. Low rows are unusual.")
     job.deliver(job.identified(scores, table, out), summary)

@@ -107,6 +107,7 @@ class _Arguments(CommonParameters):
     n_sweeps: int = count(1)
     n_chains: int = count(2, least=2)
     n_temperatures: int = count(2, least=2)
+    n_repeats: int = count(1)
     method: str = option("auto", "exact", "ladder", "ais")
 
 
