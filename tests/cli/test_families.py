@@ -91,7 +91,7 @@ def test_the_weights_reach_the_training(capsys, tmp_path):
     sequences = ["W" * 20] * 300 + ["".join(row) for row in letters]
     path = write(tmp_path, "".join(f">s\n{sequence}\n" for sequence in sequences))
     for flag, share in ("--weights", 0.01), ("--no-weights", 0.75):
-        untrained = "--n-iter", 0, "--set", "init_scale=0"
+        untrained = "--n-iter", 0, "--set", "init_scale=0", "--test", 0
         command(capsys, "train", path, flag, *untrained, "--out", tmp_path / flag)
         drawn = bt.load(tmp_path / flag).sample(500, burn_in=4, random_state=0)
         assert (drawn == "W").to_numpy().mean() == pytest.approx(share, abs=0.04)

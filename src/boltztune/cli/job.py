@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -46,6 +47,7 @@ def fit_default(data: str, reading: Reading, n_models: int, seed: int) -> Any:
     from boltztune.search.data.splitter import Splitter
 
     source = Splitter.of(Dataset(read_data(reading, data, {}).train), 0, 0)
+    source = replace(source, seeks_relatives=False)
     with Display(verbose=True, unit="epochs") as display:
         display.step("Preparing the rows")
         training = plan_training(RBM(), {"n_models": n_models}, source, None, seed, is_guessed=True)

@@ -30,6 +30,7 @@ class Rows:
     dtype: type = np.float32
     feature_names: np.ndarray | None = None
     weights: np.ndarray | None = None
+    clusters: np.ndarray | None = None  # rows with the same number are held out together
 
     @classmethod
     def of_states(cls, states: np.ndarray) -> Self:
@@ -46,8 +47,8 @@ class Rows:
 
     def take(self, index: np.ndarray | slice) -> Self:
         """Return some of the rows."""
-        weights = None if self.weights is None else self.weights[index]
-        return replace(self, values=self.values[index], weights=weights)
+        weights, clusters = (None if x is None else x[index] for x in (self.weights, self.clusters))
+        return replace(self, values=self.values[index], weights=weights, clusters=clusters)
 
     @cached_property
     def epoch_length(self) -> int:
@@ -72,7 +73,7 @@ class Rows:
     def _unweighted(self) -> Self:
         """Return plain rows with the same distribution."""
         order = self.epoch_order(np.random.default_rng(0), shuffle=False)
-        return replace(self, values=self.values[order], weights=None)
+        return replace(self, values=self.values[order], weights=None, clusters=None)
 
     def with_units(self, units: Units) -> Self:
         """Return the same rows as a model with these units sees them."""

@@ -59,7 +59,7 @@ class FineTuned(Estimator):
         """Pretrain on ``rows``, and fine-tune on ``train``."""
         plan, tuning = plan_stack(self._unfitted_stack(), rows), plan_fine_tuning(self)
         if valid is None and self.early_stopping and len(train.rows) >= MIN_ROWS_TO_HOLD_OUT:
-            parts = hold_out(len(train.rows), self.validation_fraction, tuning.seed)
+            parts = hold_out(train.rows, self.validation_fraction, tuning.seed, train.classes)
             train, valid = map(train.take, parts)
 
         def stages() -> Iterator[Stage]:

@@ -149,7 +149,7 @@ class Generative(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         if X_valid is not None:
             data = Data(rows, read_for_validation(self, X_valid, rows, encoder))
         elif self.early_stopping:
-            parts = hold_out(len(rows), self.validation_fraction, plan.layers[0].seed)
+            parts = hold_out(rows, self.validation_fraction, plan.layers[0].seed)
             data = Data(*map(rows.take, parts))
 
         def present(learnt: Learnt, history: list[Record]) -> Any:

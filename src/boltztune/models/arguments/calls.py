@@ -1,6 +1,7 @@
 """A call's input on its way to a network, and the answer on its way back: once each."""
 
 import copy
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from boltztune.models.arguments.arrays import check_names, check_width, to_rows,
 from boltztune.models.fitted import Fitted
 from boltztune.models.parameters.settings import check_values
 from boltztune.tables import Encoded, Table, TableEncoder
+from boltztune.tables.alignments import clusters_of
 from boltztune.tables.matching import from_arrow
 
 # An unseen value or a stray has no chance at all. A finite cost keeps the rows' order and mean.
@@ -111,7 +113,10 @@ def read_for_training(model: Any, X: Any, weights: Any = None) -> tuple[Rows, Ta
     elif model.schema is not None:
         raise InputError('A schema types the columns of a raw table. Add visible="auto".')
     visible = model.visible if encoder is None else encoder.visible_
-    return with_weights(validated(model, X, visible, encoder).rows, weights).calibrated, encoder
+    rows = with_weights(validated(model, X, visible, encoder).rows, weights)
+    if model.early_stopping:
+        rows = replace(rows, clusters=clusters_of(X))
+    return rows.calibrated, encoder
 
 
 def read_for_validation(model: Any, X: Any, train: Rows, encoder: TableEncoder | None) -> Rows:

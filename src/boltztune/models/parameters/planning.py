@@ -23,6 +23,7 @@ from boltztune.models.parameters.settings import (
     depth_of,
     is_sequence,
 )
+from boltztune.tables.alignments import whole_clusters
 from boltztune.training.direct.numbers import can_couple
 from boltztune.training.plans import Epoch, FineTuningPlan, JointPlan, LayerPlan, StackPlan
 from boltztune.training.ptt.gradient import DEFAULT_CHAINS
@@ -137,15 +138,21 @@ def parameters_of(layer: LayerPlan) -> dict[str, Any]:
     return {name: getattr(layer.rule, name) for name in names} | others
 
 
-def hold_out(n_rows: int, share: float, seed: int) -> tuple[np.ndarray, np.ndarray]:
+def hold_out(
+    rows: Rows, share: float, seed: int, labels: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
     """Return the row numbers to train on, and those that early stopping watches."""
-    order = np.random.default_rng(derive_seed(seed, "hold out")).permutation(n_rows)
+    n_rows, rng = len(rows), np.random.default_rng(derive_seed(seed, "hold out"))
     n_held = max(1, round(share * n_rows))
     if n_held >= n_rows:
         raise InputError(
             f"Early stopping cannot hold out {n_held} of {n_rows} rows. "
             "Pass X_valid, lower validation_fraction, or set early_stopping=False."
         )
+    if rows.clusters is not None:
+        is_held = whole_clusters(rows.clusters, n_held, rng, labels)
+        return np.flatnonzero(~is_held), np.flatnonzero(is_held)
+    order = rng.permutation(n_rows)
     return np.sort(order[n_held:]), np.sort(order[:n_held])
 
 

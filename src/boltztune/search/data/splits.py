@@ -11,6 +11,7 @@ from scipy import sparse
 from boltztune._seeds import derive_seed
 from boltztune.models import Rows
 from boltztune.tables import Table, TableEncoder
+from boltztune.tables.alignments import whole_clusters
 
 
 class Subset(NamedTuple):
@@ -46,6 +47,7 @@ class Split:
     seed: int
     is_random: bool = False  # ``full`` begins with the validation rows, a random share of it
     notes: Sequence[str] = ()  # how the file was read
+    clusters: np.ndarray | None = None  # of the relatives in ``full``, if it is an alignment
 
     @property
     def model_params(self) -> dict[str, Any]:
@@ -69,7 +71,12 @@ class Split:
 
     def fold(self, number: int) -> "Split":
         """Return the split in which a later stretch of the rows is for validation."""
-        is_scored = np.arange(len(self.full.rows)) // len(self.valid.rows) == number
+        n_valid = len(self.valid.rows)
+        is_scored = np.arange(len(self.full.rows)) // n_valid == number
+        if self.clusters is not None:
+            rng = np.random.default_rng(derive_seed(self.seed, "fold", number))
+            later = whole_clusters(self.clusters[n_valid:], n_valid, rng, self.train.labels)
+            is_scored = np.r_[np.zeros(n_valid, bool), later]
         train, valid = (self.full.take(np.flatnonzero(x)) for x in (~is_scored, is_scored))
         return replace(self, train=train, valid=valid)
 

@@ -13,6 +13,7 @@ from scipy import sparse
 from sklearn.base import clone, is_classifier
 
 from boltztune._errors import InputError
+from boltztune.models import Rows
 from boltztune.models.arguments.arrays import with_weights
 from boltztune.models.arguments.calls import bins_numbers
 from boltztune.results.records import DataSummary, storable
@@ -21,6 +22,7 @@ from boltztune.search.data.given_rows import PlainTable, as_held_out
 from boltztune.search.data.splits import Split, Subset
 from boltztune.search.kinds import is_boltzmann, types_columns
 from boltztune.tables import Dataset, Table, TableEncoder
+from boltztune.tables.alignments import clusters_of, whole_clusters
 from boltztune.tables.labels import with_classes_of
 from boltztune.tables.schema import load_schema
 
@@ -33,7 +35,8 @@ class Splitter:
     """A data set, and the rule by which each run divides it.
 
     ``validation`` and ``test`` are given rows, or a share to hold out: test rows first. Without
-    ``validation``, trials are scored on the training rows.
+    ``validation``, trials are scored on the training rows. An alignment's relatives stay together,
+    so its shares are only as near as whole clusters allow.
     """
 
     table: Table
@@ -41,6 +44,7 @@ class Splitter:
     test: Table | float | None
     encode: bool
     max_train: int | None = None
+    seeks_relatives: bool = True  # which takes time, and only matters if some rows are held out
 
     @classmethod
     def of(
@@ -81,12 +85,20 @@ class Splitter:
         """How many of the table's own rows go to training, validation and test."""
 
         def held_out(share: Any, n_rows: int) -> int:
-            return math.ceil(round(share * n_rows, 6)) if isinstance(share, float) else 0
+            if not isinstance(share, float):
+                return 0
+            # The largest cluster is never held out, and the others must not make up for it.
+            largest = 0 if self._clusters is None else np.bincount(self._clusters).max()
+            return math.ceil(round(share * (n_rows - largest if largest < n_rows else n_rows), 6))
 
         n_test = held_out(self.test, len(self.table))
         n_valid = held_out(self.validation, len(self.table) - n_test)
         n_train = len(self.table) - n_test - n_valid
         return min(n_train, self.max_train or n_train), n_valid, n_test
+
+    @cached_property
+    def _clusters(self) -> np.ndarray | None:
+        return clusters_of(self.table.values) if self.seeks_relatives else None
 
     @property
     def paths(self) -> list[Path | None]:
@@ -121,6 +133,8 @@ class Splitter:
         if isinstance(self.test, Table):
             tables.append(self.test)
             n_test, settings["test"] = len(self.test), "given rows"
+        if self._clusters is not None and any(self._counts[1:]):
+            settings["split"] = "by clusters of relatives"
         sizes = self._n_features, n_train, n_valid, n_test
         return DataSummary(storable(self.table.name), checksum(*tables), *sizes, settings)
 
@@ -129,7 +143,17 @@ class Splitter:
         n_train, n_valid, n_test = self._counts
         labels = self.table.labels if is_classifier(estimator) else None
         order = _shuffle(len(self.table), labels, n_test + n_valid, seed)
-        own = self.table.take(order[n_test : n_test + n_valid + n_train])
+        notes, clusters = self.table.notes, self._clusters
+        if clusters is not None and n_test + n_valid:
+            order, n_valid, n_test = _by_clusters(order, clusters, labels, n_valid, n_test, seed)
+            n_train = min(len(order) - n_test - n_valid, self.max_train or len(order))
+            notes = [
+                *notes,
+                f"Relatives are held out together. The sequences form {clusters.max() + 1:,} "
+                f"clusters, which give {n_valid:,} validation and {n_test:,} test rows.",
+            ]
+        kept = order[n_test : n_test + n_valid + n_train]
+        own, clusters = self.table.take(kept), None if clusters is None else clusters[kept]
         given_valid = self.validation
         test_rows = self.table.take(order[:n_test]) if n_test else self.test
 
@@ -142,14 +166,17 @@ class Splitter:
             encoder, image_shape = None, self.table.image_shape
             given_valid, test_rows = _in_order_of(own, given_valid), _in_order_of(own, test_rows)
 
+        tables = [own, given_valid] if isinstance(given_valid, Table) else [own]
+        full = _prepare(tables, estimator, encoder)
+        if clusters is not None and isinstance(full.rows, Rows):  # for early stopping
+            given = len(order) + np.arange(len(full.rows) - len(own))
+            full = full._replace(rows=replace(full.rows, clusters=np.r_[clusters, given]))
         if given_valid is None:
-            train = valid = full = _prepare([own], estimator, encoder)._replace(raw=own.values)
+            train = valid = full = full._replace(raw=own.values)
         elif isinstance(given_valid, Table):
-            full = _prepare([own, given_valid], estimator, encoder)
             train = full.take(slice(n_train))
             valid = full.take(slice(n_train, None))._replace(raw=given_valid.values)
         else:
-            full = _prepare([own], estimator, encoder)
             train = full.take(slice(n_valid, None))
             valid = full.take(slice(n_valid))._replace(raw=own.take(np.arange(n_valid)).values)
         test = None
@@ -157,7 +184,7 @@ class Splitter:
             test = _prepare([test_rows], estimator, encoder)._replace(raw=test_rows.values)
         is_random = isinstance(given_valid, float)
         parts = train, valid, full, test
-        return Split(*parts, encoder, image_shape, seed, is_random, self.table.notes)
+        return Split(*parts, encoder, image_shape, seed, is_random, notes, clusters)
 
 
 def _prepare(tables: Sequence[Table], estimator: Any, encoder: TableEncoder | None) -> Subset:
@@ -210,6 +237,19 @@ def _join(blocks: Any, name: str) -> Any:
     if any(map(sparse.issparse, blocks)):
         return sparse.vstack([sparse.csr_array(block) for block in blocks], format="csr")
     return np.concatenate(blocks)
+
+
+def _by_clusters(
+    order: np.ndarray, clusters: np.ndarray, labels: Any, n_valid: int, n_test: int, seed: int
+) -> tuple[np.ndarray, int, int]:
+    """Bring whole clusters to the front, for testing and then for validation, and count them."""
+    rng, parts = np.random.default_rng(seed), []
+    for count in (n_test, n_valid):
+        own_labels = None if labels is None else labels[order]
+        is_held = whole_clusters(clusters[order], min(count, len(order) - 1), rng, own_labels)
+        parts.append(order[is_held])
+        order = order[~is_held]
+    return np.concatenate([*parts, order]), len(parts[1]), len(parts[0])
 
 
 def _shuffle(n_rows: int, labels: np.ndarray | None, n_held: int, seed: int) -> np.ndarray:
