@@ -140,7 +140,9 @@ def _anneal(rbm: Network, starts: np.ndarray, effort: Effort, backend: NumpyBack
         return found
     rows = np.resize(starts, (effort.n_chains, starts.shape[1]))
     each = reverse_log_z(rbm, annealers[0].sampler, rows, effort.n_temperatures)
-    gap, stderr = each.mean() - found.log_z, each.std(ddof=1) / math.sqrt(len(each))
+    # A chain that is slow to leave a light mode errs high by tens of nats, so most must concur.
+    gap = min(each.mean(), np.median(each)) - found.log_z
+    stderr = each.std(ddof=1) / math.sqrt(len(each))
     if gap > TOLERATED_GAP + 3 * math.hypot(found.stderr, stderr):
         doubt = f"Forward and reverse AIS disagree by {gap:.1f} nats"
         found = found._replace(doubts=(*found.doubts, doubt))
