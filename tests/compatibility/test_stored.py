@@ -80,6 +80,10 @@ def test_a_later_kind_of_model_opens_whole(folder, kind, parts):
     model.save(folder / "again.safetensors")
     stored, again = (load_file(folder / f"{name}.safetensors") for name in (kind, "again"))
     assert all(any(name.startswith(part) for name in stored) for part in parts)
+    if "starts.hidden" in stored:  # the states of single rows are kept as clusters
+        bits = np.unpackbits(stored.pop("starts.hidden"), axis=1, count=model.n_components)
+        sums = again["clusters.sizes"] @ again["clusters.centres"]
+        np.testing.assert_allclose(sums, bits.sum(0), rtol=1e-4)
     for name, tensor in stored.items():
         np.testing.assert_array_equal(again[name], tensor, err_msg=name)
 

@@ -111,7 +111,7 @@ def test_an_ensemble_of_categories_alone_is_that_of_the_binned_model():
     frame = pd.DataFrame(np.where(SIZE[:, None] + rng.normal(size=(200, 3)) > 0, "cat", "dog"))
     frame = frame.mask(np.eye(200, 3, dtype=bool))
     usual, binned = (
-        bt.RBM(4, n_iter=1, n_models=2, visible=x, random_state=0).fit(frame).fitted_.members[0]
+        bt.RBM(4, n_iter=1, n_models=2, visible=x, random_state=0).fit(frame).fitted_.direct[1].rbm
         for x in (None, "binned")
     )
-    assert np.array_equal(usual.weights, binned.weights)
+    assert np.array_equal(usual.layers[0].weights, binned.layers[0].weights)

@@ -101,8 +101,8 @@ def test_what_other_rules_or_the_ranges_imply_is_dropped(rng):
     assert ("town", "land") in pairs
 
 
-def test_a_function_includes_its_rare_answers(rng):
-    shop = np.append(rng.integers(1, 7, 300), 0)
+def test_a_function_includes_its_rare_answers_but_not_the_pooled(rng):
+    shop = np.append(rng.integers(1, 7, 300), [0] * 5 + [7, 8])
     found = rules_of(shop=[f"s{x}" for x in shop], side=np.where(shop % 2, "odd", "even"))
     assert "if shop is s0, s2, s4, s6 then side is even" in found
 

@@ -217,7 +217,7 @@ def test_a_search_scores_and_reports_a_table_with_blanks(monkeypatch):
     )
     assert np.isfinite(result.validation_score)
     assert are_whole and all(are_whole)
-    drawn = result.best_model.sample(200, burn_in=20, random_state=0)
+    drawn = result.best_model.sample(200, gaps=False, random_state=0)
     assert drawn.brand.isna().equals(drawn.smoker == "no")
 
 

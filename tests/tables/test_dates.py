@@ -114,7 +114,7 @@ def test_a_model_fills_draws_and_explains_dates():
     assert 0.5 < imputer.certainty(frame)["born"].mean() / errors.std() < 2
     drawn = imputer.model_.sample(50, given={"born": "1 Dec 2023"})
     assert set(drawn["born"]) == {pd.Timestamp("2023-12-01")} and drawn["cm"].mean() < 60
-    with pytest.warns(bt.BoltztuneWarning, match="training had 2021-04"):
+    with pytest.warns(bt.BoltztuneWarning, match="training had about 2021-04"):
         imputer.model_.sample(1, given={"born": "2030-01-01"})
     with pytest.raises(bt.InputError, match="is not a date"):
         imputer.model_.sample(1, given={"born": "soon"})

@@ -48,19 +48,19 @@ def test_filled_and_decoded_tables_keep_dtypes_index_and_names(style):
     pd.testing.assert_frame_equal(sure.notna(), gappy[encoded.names].isna())
 
 
-def test_an_untidy_fill_rounds_only_integers_and_keeps_the_range():
+def test_an_untidy_fill_rounds_only_integers_and_keeps_the_sign():
     whole, gappy = people()
     encoder = bt.TableEncoder().fit(whole)
     units = encoder.transform(whole)
     units[:, :2] = 40.25, 70.25
-    units[5, 1] = 1000
+    units[5, 1] = -1000
     filled = encoder.encode(gappy).filled(units, tidy=False)
     assert set(filled["age"][gappy["age"].isna()]) == {40}
-    assert set(filled["kg"][gappy["kg"].isna()]) == {70.25, whole["kg"].max()}
+    assert set(filled["kg"][gappy["kg"].isna()]) == {70.25, 0}
 
 
 def test_unseen_values_are_marked_and_the_warning_is_optional(recwarn):
-    training = pd.DataFrame({"town": ["Oslo", "Rome", "Lima"] * 4, "car": [0, 1] * 6, "kg": 1.5})
+    training = pd.DataFrame({"town": ["Oslo", "Rome", "Lima"] * 6, "car": [0, 1] * 9, "kg": 1.5})
     encoder = bt.TableEncoder().fit(training)
     assert encoder.encode(training).unseen is None
 

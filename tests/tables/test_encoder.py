@@ -83,7 +83,7 @@ def test_units_and_back(encoder):
     assert encoder.get_feature_names_out()[1] == "home town=Oslo"
     row = encoder.inverse_transform([[0.2, 0.3, 0.7, 99.26]])
     assert row.to_dict("records") == [{"Smoker": "n", "home town": "Rome", "kg": 99.26}]
-    assert encoder.inverse_transform([[0, 0, 1, 99.26]], tidy=True)["kg"][0] == 82
+    assert encoder.inverse_transform([[0, 0, 1, 99.26]], tidy=True)["kg"][0] == 99.3
 
 
 @pytest.mark.parametrize(

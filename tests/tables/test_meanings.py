@@ -121,5 +121,4 @@ def test_fills_keep_to_natural_bounds_only(name, values, bounds):
     assert encoder.columns_[0].bounds == bounds
     decoded = encoder.inverse_transform(units, tidy=True)[name]
     assert decoded.tolist() == units[:, 0].clip(*bounds).tolist()
-    column = gaussian.columns_[0]
-    assert column.bounds == (column.low, column.high)
+    assert gaussian.columns_[0].bounds == bounds

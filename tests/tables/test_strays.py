@@ -67,7 +67,7 @@ def test_strays_change_neither_type_nor_range_and_stay_where_they_are(sound, str
     filled = encoded.filled(np.ones_like(encoded.units))
     assert filled[:-1].equals(frame[:-1]) and filled["x"].notna().all()
     [note] = encoder.warnings_
-    assert f"({len(strays)} in all)" in note and "'x'" in note and note in encoder.notes_
+    assert f": {len(strays)} of the cells" in note and "'x'" in note and note in encoder.notes_
 
 
 TAILS = {

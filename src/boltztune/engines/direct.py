@@ -31,9 +31,12 @@ class FieldStart(NamedTuple):
     is_free: np.ndarray  # of each parameter: whether it goes nearly unpenalised
     biases: np.ndarray  # of the visible units
     bias_penalties: np.ndarray  # which keep a number's bins near the bell curve
+    weak: float = np.inf  # τ of the penalty λ/2 · τ² log(1 + x²/τ²) on each parameter x
 
-    def penalties(self, usual: float) -> np.ndarray:
-        return np.where(self.is_free, _PENALTY_IF_FREE, usual).astype(np.float32)
+    def penalties(self, usual: float, parameters: Any = 0) -> np.ndarray:
+        """Return the penalty's gradient, over the parameters."""
+        shares = 1 / (1 + np.square(parameters / self.weak))
+        return (shares * np.where(self.is_free, _PENALTY_IF_FREE, usual)).astype(np.float32)
 
     def moved(self, parameters: np.ndarray) -> Field:
         return replace(self.field, lines=self.field.lines + self.basis @ parameters)

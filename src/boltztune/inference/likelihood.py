@@ -2,24 +2,27 @@
 
 import math
 import warnings
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 from scipy import special
 
 from boltztune._errors import BoltztuneWarning, InputError
-from boltztune.inference import partition
+from boltztune.inference import pairwise, partition
+from boltztune.inference.cells.filler import CellFiller
 from boltztune.inference.equilibrium import TemperedState, undirected_part
 from boltztune.inference.partition import Effort, LogZ
 from boltztune.machine.backends import NumpyBackend
 from boltztune.machine.belief import AnyNetwork, BeliefNetwork
 from boltztune.machine.bipartite import sides
 from boltztune.machine.network import Network
+from boltztune.machine.pairwise import Pairwise
 from boltztune.machine.rows import Rows
 from boltztune.machine.units import Units
 
 FORCED_EXACT_BITS = 30
-FLOOR_ROWS = 4096
+FLOOR_ROWS, BOUND_SWEEPS = 4096, 50
 BOUND_VALUES, MIN_BOUND_DRAWS, MAX_BOUND_DRAWS = 2**22, 10, 2000
 
 
@@ -71,7 +74,7 @@ class Likelihood:
 
 
 def log_likelihood(
-    network: AnyNetwork,
+    model: AnyNetwork | Pairwise,
     rows: Rows,
     equilibrium: TemperedState | None,
     *,
@@ -81,12 +84,18 @@ def log_likelihood(
     warn: bool,
 ) -> Likelihood:
     """Score ``rows``; densities come back in the user's units."""
+    network = model.rbm if isinstance(model, Pairwise) else model
     machine = network.top if isinstance(network, BeliefNetwork) else network
-    bits = partition.enumerated_bits(machine)
+    bits, exact_log_z = partition.enumerated_bits(machine), partial(partition.exact_log_z, machine)
+    if isinstance(model, Pairwise):
+        bits, exact_log_z = (
+            partition.bits_in(machine, range(1)),
+            partial(pairwise.exact_log_z, model),
+        )
     if method == "exact" and bits > FORCED_EXACT_BITS:
         raise InputError(f'Exact likelihood would visit 2^{bits:.0f} states. Use method="ais".')
     if method == "exact" or (method == "auto" and bits <= partition.EXACT_BITS):
-        found = LogZ(partition.exact_log_z(machine), 0.0, "exact")
+        found = LogZ(exact_log_z(), 0.0, "exact")
     else:
         rbm, backend = undirected_part(network), NumpyBackend(seed)
         if method == "ais" or (equilibrium and not equilibrium.holds_for(rbm)):
@@ -99,12 +108,15 @@ def log_likelihood(
         if method == "ladder":
             effort = effort._replace(reverse=False)
         starts = _starts(network, rows, backend)
-        found = partition.estimate(rbm, starts, equilibrium, effort, backend)
+        if isinstance(model, Pairwise):
+            found = pairwise.estimate(model, starts, effort, backend)
+        else:
+            found = partition.estimate(rbm, starts, equilibrium, effort, backend)
     if found.doubts and (warn or found.method == "floor"):
         advice = "The log-likelihood is not trusted, and may be too high. Raise n_temperatures."
         warnings.warn(". ".join([*found.doubts, advice]), BoltztuneWarning, stacklevel=3)
 
-    unnormalised, binarised = unnormalised_scores(network, rows)
+    unnormalised, binarised = unnormalised_scores(model, rows)
     mean = float(np.average(unnormalised, weights=rows.weights))
     is_bound = len(network.layers) > 1 or rows.has_gaps
     return Likelihood(
@@ -126,7 +138,7 @@ def _binarise(states: np.ndarray, units: Units, backend: NumpyBackend) -> np.nda
     return np.where(is_fraction & ~np.isnan(states), drawn, states)
 
 
-def unnormalised_scores(network: AnyNetwork, rows: Rows) -> tuple[np.ndarray, bool]:
+def unnormalised_scores(network: AnyNetwork | Pairwise, rows: Rows) -> tuple[np.ndarray, bool]:
     """Return ``log p*`` or its bound for each row, and whether any was grey."""
     # Fixed seeds: every model is scored on the same bits.
     coin, backend = NumpyBackend(0), NumpyBackend(1)
@@ -137,7 +149,9 @@ def unnormalised_scores(network: AnyNetwork, rows: Rows) -> tuple[np.ndarray, bo
         visible = _binarise(block, rows.units, coin)
         binarised |= not np.array_equal(visible, block, equal_nan=True)
         known = rows.units.known_variables(visible)
-        if isinstance(network, BeliefNetwork):
+        if isinstance(network, Pairwise):
+            part = _pairwise_bound(network, replace(rows, values=visible, scale=1.0, weights=None))
+        elif isinstance(network, BeliefNetwork):
             part = _directed_bound(network, visible, n_draws, backend)
         elif len(network.layers) == 1 and known.all():
             part = -network.free_energy([visible])
@@ -161,6 +175,19 @@ def _mean_field_bound(network: Network, visible: np.ndarray) -> np.ndarray:
     bound = sum(map(_entropy, means[1:])) - network.energy([known, *means[1:]])
     bound -= network.units.log_measure(known, gaps)
     return bound + network.units.log_partition(network.total_input(means, 0), gaps)
+
+
+def _pairwise_bound(model: Pairwise, rows: Rows) -> np.ndarray:
+    """The same, with q each gap's own chances. The hidden units' term is convex, so it errs low."""
+    means, units = rows.states(), rows.units
+    if not (gaps := np.isnan(means)).any():
+        return model.log_weights(means)
+    means = np.where(gaps, CellFiller([model.as_field]).expect(rows, BOUND_SWEEPS, 0)[0], means)
+    is_bit = np.bincount(units.variable_of_unit)[units.variable_of_unit] == 1
+    means = means.clip(0, 1)
+    return model.log_weights(means) + (special.entr(means) + is_bit * special.entr(1 - means)).sum(
+        1
+    )
 
 
 def _directed_bound(

@@ -19,8 +19,6 @@ from boltztune.engines.cells import CellSampler
 from boltztune.engines.choice import open_cell_sampler
 from boltztune.inference.cells.filler import CellFiller
 from boltztune.inference.pseudo_likelihood import log_conditionals
-from boltztune.inference.sampling import Starts, draw_values, sample_means
-from boltztune.machine.backends import NumpyBackend
 from boltztune.machine.belief import AnyNetwork, BeliefNetwork
 from boltztune.machine.direct import CellModel
 from boltztune.machine.rows import Rows
@@ -28,7 +26,6 @@ from boltztune.machine.units import UnitType
 from boltztune.machine.units.binned import Binned, OpenBinned
 from boltztune.machine.units.bins import Bins
 
-_N_TYPICAL = 500
 _OUTER_SHARE, _DEVIATIONS_BETWEEN = 0.01, 4.65  # as a normal distribution has
 _BLUR_GIVEN_ALL, _BLUR_GIVEN_NONE = 0.1, 0.5  # in the column's deviations
 _N_DRAWS, _N_SWEEPS = 4, 3  # of a row's gaps, under direct couplings
@@ -54,16 +51,12 @@ def row_scores(
     return scores - units.log_scale.sum()
 
 
-def cell_residuals(
-    model: AnyNetwork | CellModel, rows: Rows, sampled: AnyNetwork, starts: Starts
-) -> np.ndarray:
+def cell_residuals(model: AnyNetwork | CellModel, rows: Rows, samples: Rows) -> np.ndarray:
     """Return rows × variables: how far a cell scores below its column's cells in samples.
 
     Without that yardstick the least predictable column would always be named. A gap gets −inf.
     """
-    scorer, units, backend = _Scorer(model), sampled.units, NumpyBackend(0)
-    means = sample_means(sampled, _N_TYPICAL, None, backend, starts)
-    samples = Rows(draw_values(units, means, backend, None), units)
+    scorer = _Scorer(model)
     typical, cells = (
         np.concatenate([scorer.given_all(own) for _, own in scorer.pieces(x)])
         for x in (samples, rows)
@@ -133,11 +126,11 @@ class _Scorer:
         return values
 
     def _goes_by_cells(self, rows: Rows) -> bool:
-        return self._units.has_ties and rows.state_numbers is not None
+        return bool(self._units.has_ties or self._direct) and rows.state_numbers is not None
 
     def _log_chances(self, rows: Rows, visible: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
         """Yield variables with their conditionals: all by cells, or else the binned ones."""
-        if not self._units.has_ties:
+        if not (self._units.has_ties or self._direct):
             return
         if self._direct is not None:
             n_draws = _N_DRAWS if np.isnan(visible).any() else 1

@@ -51,13 +51,13 @@ class LogZ(NamedTuple):
 
 def enumerated_bits(network: Network) -> float:
     """Return log2 of the number of states that ``exact_log_z`` would visit."""
-    return min(_bits(network, network.odd), _bits(network, network.even))
+    return min(bits_in(network, network.odd), bits_in(network, network.even))
 
 
 def exact_log_z(network: Network) -> float:
     """Enumerate the odd or the even layers, whichever have fewer states; sum out the others."""
-    kept = min(network.odd, network.even, key=lambda layers: _bits(network, layers))
-    parts = (-network.free_energy(states, kept) for states in _all_states(network, kept))
+    kept = min(network.odd, network.even, key=lambda layers: bits_in(network, layers))
+    parts = (-network.free_energy(states, kept) for states in all_states(network, kept))
     return float(special.logsumexp([special.logsumexp(part) for part in parts]))
 
 
@@ -65,10 +65,10 @@ def least_log_z(rbm: Network, visible: np.ndarray) -> float:
     """Return a proven floor: the mass of these distinct states, or of the hidden ones near them."""
     floor = -math.inf
     if not rbm.hidden_units.has_unbounded:
-        hidden = _distinct(rbm.conditional([visible], 1).round())
+        hidden = distinct(rbm.conditional([visible], 1).round())
         floor = special.logsumexp(-rbm.free_energy([None, hidden], rbm.odd))
     if not rbm.units.has_unbounded:
-        floor = max(floor, special.logsumexp(-rbm.free_energy([_distinct(visible)])))
+        floor = max(floor, special.logsumexp(-rbm.free_energy([distinct(visible)])))
     return float(floor)
 
 
@@ -164,11 +164,11 @@ def _held_to(floor: float, found: LogZ) -> LogZ:
     return found._replace(log_z=floor, method="floor", doubts=(*found.doubts, doubt))
 
 
-def _distinct(states: np.ndarray) -> np.ndarray:
+def distinct(states: np.ndarray) -> np.ndarray:
     return np.array(list({row.tobytes(): row for row in states + 0.0}.values()), np.float64)
 
 
-def _bits(network: Network, layers: range) -> float:
+def bits_in(network: Network, layers: range) -> float:
     types = [block.type for layer in layers for block in network.layer_units[layer].blocks]
     return sum(
         math.inf if kind.support is None else kind.n_variables * math.log2(len(kind.support))
@@ -176,7 +176,7 @@ def _bits(network: Network, layers: range) -> float:
     )
 
 
-def _all_states(network: Network, layers: range) -> Iterator[list[np.ndarray]]:
+def all_states(network: Network, layers: range) -> Iterator[list[np.ndarray]]:
     """Yield every joint state of these layers, in blocks, by counting in mixed radix."""
     variables = [
         (layer, variable.units, variable.support)

@@ -66,7 +66,9 @@ def sample_means_given(
     n_sweeps = n_sweeps if burn_in else max(n_sweeps, LEAST_SWEEPS_GIVEN)
     if isinstance(starts, Summary) and starts.by_cells and np.isin(held[~is_free], (0, 1)).all():
         assert isinstance(network, Network)
-        states = _sweep_cells(network, states, is_free[units.first_units], n_sweeps, backend)
+        states = sweep_cells(
+            CellModel(network), states, is_free[units.first_units], n_sweeps, backend
+        )
         means = network.decode(network.draw_hidden(states, backend))
     else:
         chain = chain_of_means(network, np.tile(held.astype("f"), (count, 1)), backend, states)
@@ -127,7 +129,8 @@ def _chains(
     if isinstance(starts, Summary) and starts.by_cells:
         everywhere = np.ones(rbm.units.n_variables, bool)
         n_sweeps = _count_sweeps(starts, burn_in, SWEEPS_PER_CELL_SWEEP)
-        return _sweep_cells(rbm, starts.draw(rbm, count, backend), everywhere, n_sweeps, backend)
+        states = starts.draw(rbm, count, backend)
+        return sweep_cells(CellModel(rbm), states, everywhere, n_sweeps, backend)
     n_sweeps = _count_sweeps(starts, burn_in, 4)
     if starts is None:
         annealer = Annealer(rbm, None, backend)
@@ -142,12 +145,12 @@ def _chains(
     return states
 
 
-def _sweep_cells(
-    rbm: Network, states: np.ndarray, free: np.ndarray, n_sweeps: int, backend: NumpyBackend
+def sweep_cells(
+    model: CellModel, states: np.ndarray, free: np.ndarray, n_sweeps: int, backend: NumpyBackend
 ) -> np.ndarray:
     """Move the ``free`` variables of each chain, on all cores."""
-    filler, seed = CellFiller([CellModel(rbm)]), int(backend.rng.integers(2**63))
-    numbers = np.column_stack([x.numbers_of(states) for x in rbm.units.variables])
+    filler, seed = CellFiller([model]), int(backend.rng.integers(2**63))
+    numbers = np.column_stack([x.numbers_of(states) for x in model.rbm.units.variables])
 
     def move(first: int) -> np.ndarray:
         own = numbers[first : first + CHAINS_PER_THREAD]

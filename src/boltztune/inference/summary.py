@@ -61,9 +61,13 @@ class Summary:
     @classmethod
     def of(cls, network: AnyNetwork, rows: Rows, fillers: Sequence[CellModel]) -> Self:
         """``fillers`` are for a model that was trained cell by cell."""
-        chosen = rows.epoch_order(np.random.default_rng(0), shuffle=True)[:_MOST_ROWS]
-        parts = partial(_summarise, network, rows.take(np.sort(chosen)), fillers)
+        parts = partial(_summarise, network, _some_of(rows), fillers)
         return cls(checksum_of(undirected_part(network)), bool(fillers), parts)
+
+    @classmethod
+    def of_visible(cls, rbm: Network, rows: Rows) -> Self:
+        """Direct couplings hold what hidden units would, so the rows themselves are clustered."""
+        return cls(checksum_of(rbm), True, partial(_cluster_rows, rbm, _some_of(rows)))
 
     @property
     def parts(self) -> Parts:
@@ -81,6 +85,14 @@ class Summary:
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_parts": self.parts}
+
+
+def _some_of(rows: Rows) -> Rows:
+    return rows.take(np.sort(rows.epoch_order(np.random.default_rng(0), shuffle=True)[:_MOST_ROWS]))
+
+
+def _cluster_rows(rbm: Network, rows: Rows) -> Parts:
+    return Parts.of(rbm.with_base_means(rows.states()))
 
 
 def _summarise(network: AnyNetwork, rows: Rows, fillers: Sequence[CellModel]) -> Parts:

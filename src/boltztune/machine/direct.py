@@ -48,6 +48,11 @@ class Numbers:
     spreads: np.ndarray
     is_point: np.ndarray  # for each unit: whether it is one value, and not a range of them
 
+    @classmethod
+    def none(cls, units: Units) -> Self:
+        places, scales = np.zeros(0, np.int64), np.zeros((3, 0))
+        return cls(units, places, places > 0, *scales, np.zeros(units.n_units, bool))  # type: ignore[call-arg]
+
     def __len__(self) -> int:
         return len(self.variables)
 

@@ -169,7 +169,8 @@ class Network:
         for sweeps_left in reversed(range(MEAN_FIELD_SWEEPS)):
             before = moving[1:]
             self.mean_field_sweep(moving, free, from_visible)
-            changes = [abs(new - old).max(1) for new, old in zip(moving[1:], before, strict=True)]
+            pairs = zip(moving[1:], before, strict=True)
+            changes = [abs(new - old).max(1, initial=0) for new, old in pairs]
             goes_on = (np.max(changes, axis=0) > MEAN_FIELD_TOLERANCE) & (sweeps_left > 0)
             if goes_on.all():
                 continue

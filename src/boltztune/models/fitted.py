@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -16,6 +17,7 @@ from boltztune.machine.belief import AnyNetwork
 from boltztune.machine.direct import CellModel
 from boltztune.machine.feedforward import FeedForward
 from boltztune.machine.network import Network, Parameters
+from boltztune.machine.pairwise import Pairwise
 from boltztune.machine.rows import Rows
 from boltztune.machine.units import Units
 from boltztune.models.parameters.planning import parameters_of
@@ -37,6 +39,7 @@ class Fitted:
     summary: Summary | None = None  # of the training rows, likewise
     members: Sequence[Parameters] = ()  # the other RBMs of an ensemble
     direct: Sequence[CellModel] = ()  # those with direct couplings, which take their place
+    couplings: np.ndarray | None = None  # between the network's own bits and categories
     n_known: np.ndarray | None = None  # of each variable in training, if it was by cells
     by_cells: bool = False  # whether it was trained cell by cell, and so fills gaps that way
     label: "Fitted | None" = None  # as in ``label_model``
@@ -55,8 +58,12 @@ class Fitted:
         numbers = rows.state_numbers if by_cells else None
         is_rbm = isinstance(learnt.network, Network) and len(plan.layers) == 1
         fillers = learnt.direct or [CellModel(learnt.network)] * (by_cells and is_rbm)  # type: ignore[arg-type]
+        if isinstance(learnt.network, Network) and learnt.couplings is not None:
+            summary = Summary.of_visible(learnt.network, rows)
+        else:
+            summary = Summary.of(learnt.network, rows, fillers)
         return cls(
-            summary=Summary.of(learnt.network, rows, fillers),
+            summary=summary,
             n_known=None if numbers is None else (numbers >= 0).sum(0, dtype=float),
             history=history,
             feature_names=rows.feature_names,
@@ -99,7 +106,15 @@ class Fitted:
 
     @property
     def _direct(self) -> Sequence[CellModel]:
+        if self.pairwise is not None:
+            return [self.pairwise.as_field]
         return self.direct if self.direct and self._is_as_trained else ()
+
+    @cached_property
+    def pairwise(self) -> Pairwise | None:
+        if self.couplings is None or not isinstance(self.network, Network):
+            return None
+        return Pairwise(self.network, self.couplings)
 
     @property
     def _is_as_trained(self) -> bool:

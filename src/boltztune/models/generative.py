@@ -82,7 +82,8 @@ class Generative(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
             return run.snapshot().fitted_
 
         fitted = with_units_named(self, encoder)._fit_with(train, rows)
-        if fitted.history and fitted.fine_tuned is None and not isinstance(X, Rows):
+        is_plain = fitted.fine_tuned is None and fitted.couplings is None
+        if fitted.history and is_plain and not isinstance(X, Rows):
             fault = find_fault(fitted.network, rows)
             if fault:
                 warnings.warn(fault, BoltztuneWarning, stacklevel=2)
@@ -270,7 +271,7 @@ class Generative(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         )
         fitted = self.fitted_
         return likelihood.log_likelihood(
-            fitted.network,
+            fitted.pairwise or fitted.network,
             read(self, fitted, X).rows,
             fitted.equilibrium,
             method=method,

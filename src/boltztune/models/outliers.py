@@ -13,7 +13,10 @@ from boltztune._types import OnProgress, Seed, TableLike
 from boltztune.inference.likelihood import unnormalised_scores
 from boltztune.inference.outlier_scores import cell_residuals, medians, row_scores
 from boltztune.inference.reconstruction import errors_by_row
+from boltztune.inference.sampling import draw_values
+from boltztune.machine.backends import NumpyBackend
 from boltztune.machine.rows import Rows
+from boltztune.models.answers.drawing import drawn_means
 from boltztune.models.arguments.calls import UNSEEN_COST, Input, read
 from boltztune.models.classifiers import Classifier
 from boltztune.models.generative import Generative
@@ -21,6 +24,8 @@ from boltztune.models.imputer import Imputer
 from boltztune.tables import TableEncoder
 
 MEASURES = ("pseudo-likelihood", "likelihood", "reconstruction")
+
+_N_TYPICAL = 500
 
 
 def score_rows(
@@ -101,7 +106,8 @@ def _scores_and_scorer(
     if measure == "likelihood":  # a second estimate of log Z would shift the others by its error
         found = model.log_likelihood(rows, random_state=seed)
         facts = {name: getattr(found, name) for name in ("stderr", "method", "is_trusted")}
-        return found.per_row, lambda x: unnormalised_scores(network, x)[0] - found.log_z, facts
+        machine = model.fitted_.pairwise or network
+        return found.per_row, lambda x: unnormalised_scores(machine, x)[0] - found.log_z, facts
     return -errors_by_row(coder, rows), lambda x: -errors_by_row(coder, x), {}
 
 
@@ -120,7 +126,9 @@ def _are_implied(encoder: TableEncoder, rows: Rows) -> np.ndarray:
 def _explanations(model: Generative, given: Input, seed: Seed) -> tuple[pd.Series, pd.Series]:
     """Name each row's worst cell, and what the other cells imply. An empty row gets neither."""
     fitted, rows = model.fitted_, given.rows
-    shortfalls = cell_residuals(fitted.scorer(rows), rows, fitted.network, fitted.chain_starts)
+    means = drawn_means(fitted, _N_TYPICAL, None, backend := NumpyBackend(0))
+    samples = Rows(draw_values(fitted.units, means, backend, None), fitted.units)
+    shortfalls = cell_residuals(fitted.scorer(rows), rows, samples)
     if (costs := given.costs(fitted.encoder)) is not None and costs.shape == shortfalls.shape:
         shortfalls = np.where(costs >= UNSEEN_COST, np.inf, shortfalls + costs)
     if fitted.encoder is not None and shortfalls.shape[1] == len(fitted.encoder.spans):

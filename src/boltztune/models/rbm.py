@@ -16,17 +16,18 @@ from boltztune._limits import check_count, check_limit
 from boltztune._seeds import as_seed
 from boltztune._types import Seed, TableLike
 from boltztune.inference.couplings import couplings
-from boltztune.inference.sampling import sample_means
+from boltztune.inference.sampling import sweep_cells
 from boltztune.machine.backends import NumpyBackend
 from boltztune.machine.network import Network, Parameters
 from boltztune.machine.rows import Rows
 from boltztune.machine.units import Units
+from boltztune.models.answers.drawing import drawn_means
 from boltztune.models.arguments.arrays import with_weights
 from boltztune.models.arguments.calls import read, read_for_training, with_units_named
 from boltztune.models.ensemble import joined, member
 from boltztune.models.fitted import Fitted
 from boltztune.models.generative import Generative, Values
-from boltztune.models.parameters.planning import plan_stack
+from boltztune.models.parameters.planning import check_parameters, plan_stack
 from boltztune.models.parameters.settings import Auto, count, option
 from boltztune.training.plans import Epoch
 from boltztune.training.run import Learnt, Record, Run
@@ -44,7 +45,7 @@ class RBM(Generative):
     Parameters
     ----------
     n_components : int, default=100
-        Hidden units.
+        Hidden units. With ``direct=True`` it may be 0, for an Ising or Potts model.
     learning_rate : float or "auto", default="auto"
         Useful from 0.01 to 1. "auto" is 0.2, half that without centering, and a tenth with
         Gaussian units. For ptt it is 0.5, and half that with Gaussian units. For pl it is 0.03,
@@ -112,7 +113,8 @@ class RBM(Generative):
     direct : bool or "auto", default="auto"
         Also train a machine with direct couplings between each number and the other columns. It
         fills the gaps: it follows trends beyond the training range, and keeps slopes and exact
-        relations. "auto" is True for pl on a table with binned numbers.
+        relations. "auto" is True for pl on a table with binned numbers. On bits and categories
+        alone, True couples every pair of columns, in one machine that gives all answers.
     n_models : int, default=1
         The size of an ensemble, which fills gaps by averaging. Its members differ in their seeds
         and, with pl, in their penalties. The other methods answer with the first.
@@ -146,6 +148,9 @@ class RBM(Generative):
     components_ : ndarray of shape (n_components, n_visible_units)
         Weights. A column of ``X`` has one unit, or one for each of its bins or categories. They
         see Gaussian columns standardised.
+    couplings_ : ndarray of shape (n_visible_units, n_visible_units) or None
+        With ``direct=True`` on bits and categories, the coupling J of each pair of units. The
+        energy falls by J if both are on, so spins of ±1 are coupled by J / 4.
     intercept_hidden_ : ndarray of shape (n_components,)
         The hidden units' biases.
     intercept_visible_ : ndarray of shape (n_visible_units,)
@@ -169,6 +174,7 @@ class RBM(Generative):
 
     architecture = "rbm"
     _weights_attribute = "components_"
+    n_components: int = count(100, least=0, per_layer=True)
     _: KW_ONLY
     direct: bool | Auto = option("auto", True, False)  # noqa: RUF009
     n_models: int = count(1)
@@ -183,6 +189,7 @@ class RBM(Generative):
     def _fit_with(self, train: Callable[..., Fitted], rows: Rows) -> Fitted:
         if check_count(self.n_models, "n_models") == 1:
             return train(self)
+        check_parameters(self, rows)
         seeded = copy.copy(self).set_params(random_state=as_seed(self.random_state))
         members = [member(seeded, number, rows) for number in range(self.n_models)]
         jobs = (delayed(train)(x, is_first=at == 0) for at, x in enumerate(members))
@@ -211,6 +218,8 @@ class RBM(Generative):
         >>> len(rbm.history_)
         2
         """
+        if self.direct is True:
+            raise InputError('partial_fit trains no direct couplings. Use fit, or direct="auto".')
         before = self.fitted_ if self.__sklearn_is_fitted__() else None
         if before is None:
             self._refuse_ensemble("partial_fit")
@@ -258,6 +267,8 @@ class RBM(Generative):
         fitted = self.fitted_
         rows, network = read(self, fitted, X).rows, fitted.network
         assert isinstance(network, Network)
+        if (pairwise := fitted.pairwise) is not None:
+            return rows.map(lambda x: -pairwise.log_weights(network.infer(x)[0]), np.float64, 0)
         return rows.map(lambda x: network.free_energy(network.infer(x)), np.float64, network.widest)
 
     def couplings(self, X: TableLike | None = None, *, random_state: Seed = 0) -> pd.DataFrame:
@@ -292,13 +303,13 @@ class RBM(Generative):
         check_limit("unpacked_bytes", 32 * units.n_variables**2, "The couplings")
         backend = NumpyBackend(as_seed(random_state))
         if X is None:
-            means = sample_means(network, COUPLING_ROWS, None, backend, fitted.chain_starts)
-            states = units.draw(means, backend)
+            states = units.draw(drawn_means(fitted, COUPLING_ROWS, None, backend), backend)
         else:
             rows = read(self, fitted, X).rows
             states = rows.states(rows.epoch_order(backend.rng, shuffle=True)[:COUPLING_ROWS])
         names = _variable_names(fitted)
-        return pd.DataFrame(couplings(network, states), index=names, columns=names)
+        direct = None if fitted.pairwise is None else fitted.pairwise.couplings
+        return pd.DataFrame(couplings(network, states, direct), index=names, columns=names)
 
     def gibbs(self, v: TableLike) -> Values:
         """Take one Gibbs step. Each call makes new draws.
@@ -318,14 +329,22 @@ class RBM(Generative):
         given, network = read(self, fitted, v), fitted.network
         assert isinstance(network, Network)
         self._gibbs_backend = self._gibbs_backend or NumpyBackend(as_seed(self.random_state))
-        backend = self._gibbs_backend
+        backend, units = self._gibbs_backend, fitted.units
 
         def step(visible: np.ndarray) -> np.ndarray:
             states = network.infer(visible)
-            network.sweep(states, backend)
+            if fitted.pairwise is None:
+                network.sweep(states, backend)
+            else:
+                every, drawn = np.ones(units.n_variables, bool), units.draw(states[0], backend)
+                states[0] = sweep_cells(fitted.pairwise.as_field, drawn, every, 1, backend)
             return network.units.drawn_values(states[0], backend.rng)
 
         return given.decoded(given.rows.map(step, given.rows.dtype, network.widest))
+
+    @property
+    def couplings_(self) -> np.ndarray | None:
+        return self.fitted_.couplings
 
     def __getstate__(self) -> dict[str, Any]:
         # A trainer's buffers are large, may live on a GPU, and must stay writable.

@@ -57,6 +57,7 @@ class StackPlan:
     merges_biases: bool = True
     is_direct: bool = False  # an RBM that has a machine with direct couplings beside it
     least_penalty: float = 0.0  # of that plain RBM
+    is_pairwise: bool = False  # one RBM, with couplings between its bits and categories
 
     @property
     def n_epochs(self) -> int:

@@ -9,6 +9,7 @@ import numpy as np
 from boltztune.machine.belief import AnyNetwork
 from boltztune.machine.network import Network, Parameters
 from boltztune.training.cache import LayerCache
+from boltztune.training.direct.pairwise import PairwiseStage
 from boltztune.training.direct.stage import DirectStage
 from boltztune.training.greedy import Data, LayerStage, start_layer
 from boltztune.training.joint import JointStage
@@ -52,6 +53,8 @@ def pretraining_stages(
             if plan.is_direct:
                 own: Any = {"cells_only": cells_only, "least_penalty": plan.least_penalty}
                 stage = DirectStage(layer, data, on_top, **own, **options)
+            elif plan.is_pairwise:
+                stage = PairwiseStage(layer, data, on_top, **options)
             else:
                 carried = start_layer(layer, layer_input.train)
                 stage = LayerStage(layer, layer_input, carried, on_top, **options)

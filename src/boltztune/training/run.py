@@ -5,6 +5,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Generic, NamedTuple, TypeVar
 
+import numpy as np
+
 from boltztune._errors import InputError
 from boltztune.inference.equilibrium import TemperedState
 from boltztune.machine.belief import AnyNetwork
@@ -27,6 +29,7 @@ class Learnt(NamedTuple):
     fine_tuned: FeedForward | None = None
     equilibrium: TemperedState | None = None
     direct: Sequence[CellModel] = ()
+    couplings: np.ndarray | None = None
 
 
 class Stage(ABC, Generic[State]):

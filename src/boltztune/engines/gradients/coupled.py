@@ -41,11 +41,8 @@ class Coupled(PseudoLikelihood):
 
     def __call__(self, batch: tuple[np.ndarray, np.ndarray | None]) -> list[np.ndarray]:
         gradients = super().__call__(batch)
-        gradients[1] -= (
-            self._start.penalties(self.rule.l2_penalty)
-            / self._n_rows_seen
-            * self.variables.weights[1]
-        )
+        own = self.variables.weights[1]
+        gradients[1] -= self._start.penalties(self.rule.l2_penalty, own) / self._n_rows_seen * own
         gradients[2] -= self._start.bias_penalties / self._n_rows_seen * self.variables.biases[0]
         return gradients
 

@@ -87,7 +87,7 @@ class CellFiller:
         return values
 
     def redraw(self, numbers: np.ndarray, free: np.ndarray, n_sweeps: int, seed: int) -> np.ndarray:
-        """Return the rows' states after so many sweeps over the ``free`` cells, by a plain RBM."""
+        """Return the states after so many sweeps over the ``free`` cells. No field has numbers."""
         return self._units.states_of(self._samplers[0].sweep(numbers, free, n_sweeps, 0, seed)[0])
 
     def _cells(self, rows: Rows, slips: Slips | None = None) -> tuple[np.ndarray, np.ndarray]:

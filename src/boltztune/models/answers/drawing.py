@@ -11,6 +11,7 @@ from boltztune._errors import InputError
 from boltztune._limits import check_limit
 from boltztune._types import OnProgress
 from boltztune.inference.imputation import Filling, Request
+from boltztune.inference.pairwise import sample_states
 from boltztune.inference.sampling import draw_values, sample_means, sample_means_given
 from boltztune.machine.backends import NumpyBackend
 from boltztune.machine.rows import Rows
@@ -120,10 +121,7 @@ def _sample(
     units, state, chains = fitted.units, held.states()[0], (order.burn_in, backend)
 
     def drawn(count: int, is_free: bool) -> np.ndarray:
-        if is_free:
-            means = sample_means(fitted.network, count, *chains, fitted.chain_starts)
-        else:
-            means = sample_means_given(fitted.network, state, count, *chains, fitted.chain_starts)
+        means = drawn_means(fitted, count, *chains, None if is_free else state)
         if order.probabilities:
             return units.expected_values(means)
         return draw_values(units, means, backend, fitted.graded_columns)
@@ -137,6 +135,22 @@ def _sample(
     if not is_free:
         values = np.vstack([values, np.where(is_held, held.dense(), drawn(count, False))])
     return copula.imposed(units, values, n_free, is_held, backend.rng)[-count:]
+
+
+def drawn_means(
+    fitted: Fitted,
+    count: int,
+    burn_in: int | None,
+    backend: NumpyBackend,
+    held: np.ndarray | None = None,
+) -> np.ndarray:
+    """Return the visible means of samples. ``held`` is a row of states, with NaN for the others."""
+    if fitted.pairwise is not None and fitted.summary is not None:
+        held = np.full(fitted.units.n_units, np.nan, np.float32) if held is None else held
+        return sample_states(fitted.pairwise, fitted.summary.parts, held, count, burn_in, backend)
+    if held is None:
+        return sample_means(fitted.network, count, burn_in, backend, fitted.chain_starts)
+    return sample_means_given(fitted.network, held, count, burn_in, backend, fitted.chain_starts)
 
 
 def _check_given(fitted: Fitted, values: np.ndarray) -> None:

@@ -88,6 +88,8 @@ def plan_stack(model: Any, rows: Rows, *, streaming: bool = False) -> StackPlan:
         layers.append(layer)
         n_visible = layer.n_hidden
     if model.architecture != "dbm":
+        if _is_pairwise(model, layers[0], rows):
+            return StackPlan(tuple(layers), is_pairwise=True)
         if streaming or not _is_direct(model, layers[0], rows):
             return StackPlan(tuple(layers))
         return StackPlan(tuple(layers), is_direct=True, least_penalty=penalty_for_sharing(rows))
@@ -100,13 +102,28 @@ def plan_stack(model: Any, rows: Rows, *, streaming: bool = False) -> StackPlan:
     return StackPlan(tuple(layers), True, source, joint, getattr(model, "merges_biases", True))
 
 
+def _is_pairwise(model: Any, layer: LayerPlan, rows: Rows) -> bool:
+    is_discrete = getattr(model, "direct", False) is True and not rows.units.recodes
+    if not layer.n_hidden and not is_discrete:
+        raise InputError("n_components is 0. Use 1 or more, or direct=True on bits and categories.")
+    if not is_discrete or layer.rule.algorithm != "pl" or rows.state_numbers is None:
+        return False
+    if layer.patience is not None or model.n_models != 1:
+        raise InputError(
+            "Couplings between bits and categories go with neither early_stopping nor n_models. "
+            'Leave those out, or use direct="auto".'
+        )
+    check_limit("weights", 4 * rows.units.n_units**2, "direct=True")
+    return True
+
+
 def _is_direct(model: Any, layer: LayerPlan, rows: Rows) -> bool:
     asked = getattr(model, "direct", False)
     is_possible = bool(asked) and layer.rule.algorithm == "pl" and can_couple(rows)
     if asked is True and not is_possible:
         raise InputError(
-            'direct=True needs algorithm="pl" and a table with a binned number, another column and '
-            'five rows or more. Use direct="auto".'
+            'direct=True needs algorithm="pl", and either only bits and categories, or a binned '
+            'number with another column and five rows or more. Use direct="auto".'
         )
     is_a_table = isinstance(model.visible, str) and model.visible == "binned"
     is_by_cells = layer.rule.algorithm == "pl" and bool(asked) and is_a_table
@@ -249,6 +266,7 @@ def _resolve_auto(own: dict[str, Any], model: Any, data: Units | None, *, double
     automatic = {name for name, value in own.items() if isinstance(value, str) and value == "auto"}
     if "algorithm" in automatic:
         asks_for_bins = isinstance(model.visible, str) and model.visible == "binned"
+        asks_for_bins |= getattr(model, "direct", False) is True
         suits_pl = data is not None and (asks_for_bins or data.has_ties) and not (slow or doubled)
         own["algorithm"] = "pl" if suits_pl and not _has_options_of_chains(own) else "cd"
     is_pl = own["algorithm"] == "pl"

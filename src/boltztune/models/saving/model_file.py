@@ -164,6 +164,8 @@ def _tensors_of(fitted: Fitted) -> Tensors:
         for number, layer in enumerate(layers, 1):
             tensors |= {f"{kind}{number}.{name}": x for name, x in layer._asdict().items()}
     tensors |= _calibrations(fitted.units) | _direct_tensors(fitted.direct)
+    if fitted.couplings is not None:
+        tensors["couplings"] = fitted.couplings
     if fitted.n_known is not None:
         tensors["n_known"] = fitted.n_known
     if fitted.equilibrium is not None:
@@ -237,7 +239,13 @@ def _take(tensors: Tensors, name: str, *shape: int | None) -> np.ndarray:
     fits = array.ndim == len(shape) and all(
         wanted in (None, length) for wanted, length in zip(shape, array.shape, strict=True)
     )
-    if not (fits and array.size and array.dtype.kind == "f" and np.isfinite(array).all()):
+    may_be_empty = "couplings" in tensors and name.startswith("layer1.")  # has no hidden unit
+    if not (
+        fits
+        and (array.size or may_be_empty)
+        and array.dtype.kind == "f"
+        and np.isfinite(array).all()
+    ):
         raise ValueError(f"{name} has a wrong shape, type or value")
     return array
 
@@ -257,6 +265,7 @@ def _restore_fitted(description: dict[str, Any], tensors: Tensors) -> Fitted:
     if names is not None:
         names = np.array(list(map(str, names)), dtype=object).reshape(units.n_columns)
     classes = fine_tuned = label = None
+    square = units.n_units, units.n_units
     if "classes" in description:
         classes = _restore_classes(description["classes"])
     if "finetuned1.weights" in tensors:
@@ -276,6 +285,7 @@ def _restore_fitted(description: dict[str, Any], tensors: Tensors) -> Fitted:
         members=_restore_members(tensors, units.n_units),
         direct=_restore_direct(units, _part(tensors, _DIRECT)),
         n_known=_take(tensors, "n_known", units.n_variables) if "n_known" in tensors else None,
+        couplings=_take(tensors, "couplings", *square) if "couplings" in tensors else None,
         label=label,
     )
 

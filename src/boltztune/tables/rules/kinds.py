@@ -43,7 +43,9 @@ class Linear:
         return np.column_stack(counts) * self.factors
 
     def broken(self, cells: np.ndarray) -> np.ndarray:
-        total, slack = self._terms(cells).sum(1), self.tolerance + self.noise
+        is_order = self.low != self.high and sorted(self.factors) == [-1, 1]
+        is_exact = is_order and 0 in (self.low, self.high)  # rounding keeps an order
+        total, slack = self._terms(cells).sum(1), self.tolerance + self.noise * (not is_exact)
         return (total < self.low - slack) | (total > self.high + slack)
 
     def narrow(self, domains: Domains) -> None:

@@ -18,9 +18,7 @@ from boltztune.training.direct.start import CLOSELY, start_field, targets_and_de
 
 _ROWS_PER_FREE_UNIT = 10
 _CLEAR = 6  # a χ²; more is asked of the best among several
-_OWN_LINE = (
-    3.0  # two categories are coupled by this times their lines' changes in each other's place
-)
+_OWN_LINE = 3.0
 
 
 class _Terms(NamedTuple):
@@ -39,18 +37,24 @@ def start_for_draws(rows: Rows, sample: Rows) -> FieldStart | None:
         return None
     start = start_field(numbers, some_of(sample), choice)
     count, units, n_others = len(numbers), numbers.other_units[paired], len(moves_numbers)
-    # Each paired unit gets a place of its own in the residual.
-    own_lines = np.zeros((len(start.field.lines), len(units)))
-    own_lines[units, np.arange(len(units))], own_lines[-1] = (
-        _OWN_LINE,
-        -_OWN_LINE * sample.mean[units],
-    )
-    start.biases[units] += _OWN_LINE**2 * (0.5 - sample.mean[units])
     is_free = np.zeros((len(start.is_free), count + len(units)), bool)
     is_free[count:-1, :count] = np.append(moves_numbers, np.ones(len(choice.targets)))[:, None]
     is_free[count : count + n_others, count:] = is_related
-    field = replace(start.field, lines=np.hstack([start.field.lines, own_lines]))
-    return start._replace(field=field, is_free=is_free)
+    return with_own_lines(start._replace(is_free=is_free), units, sample.mean, _OWN_LINE)
+
+
+def with_own_lines(
+    start: FieldStart, units: np.ndarray, means: np.ndarray, length: float
+) -> FieldStart:
+    """Give each of these units a place of its own in the residual, which its bias takes back.
+
+    Two are then coupled by ``length`` times their lines' changes in each other's place.
+    """
+    lines, biases = np.zeros((len(start.field.lines), len(units))), start.biases.copy()
+    lines[units, np.arange(len(units))], lines[-1] = length, -length * means[units]
+    biases[units] += length**2 * (0.5 - means[units])
+    field = replace(start.field, lines=np.hstack([start.field.lines, lines]))
+    return start._replace(field=field, biases=biases)
 
 
 @per_rows

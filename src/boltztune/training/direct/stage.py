@@ -42,19 +42,19 @@ class CellTraining:
             layer = layer._replace(visible_bias=bias)
             n_chains = max(plan.rule.batch_size // _ROWS_PER_CHAIN, 1)
             plan = replace(plan, rule=replace(plan.rule, n_chains=n_chains))
-        self._trainer = start_cell_trainer(plan, rows, layer, seed, start)
-        self.has_diverged = self._trainer.has_diverged
+        self.trainer = start_cell_trainer(plan, rows, layer, seed, start)
+        self.has_diverged = self.trainer.has_diverged
 
     def train(self, epoch: Epoch, share: float = 1) -> None:
         """Take a share of the epoch's steps, each of them larger to make up for it."""
         order = epoch_order(self._rows.epoch_order(self._rng, shuffle=True), self._plan.rule)
-        self._trainer.train(
+        self.trainer.train(
             self._rows, order[: math.ceil(share * len(order))], *np.divide(epoch, share)
         )
 
     def model(self) -> CellModel:
-        rbm = self._plan.rule.rbm(self._rows.units, self._trainer.parameters())
-        return CellModel(replace(rbm, base=self._base), self._trainer.field())
+        rbm = self._plan.rule.rbm(self._rows.units, self.trainer.parameters())
+        return CellModel(replace(rbm, base=self._base), self.trainer.field())
 
 
 def train_on_sample(plan: LayerPlan, rows: Rows, chosen: np.ndarray) -> CellModel:

@@ -102,7 +102,7 @@ class Sparse(NamedTuple):
 
 
 def padded(matrix: np.ndarray) -> np.ndarray:
-    return pad(matrix, round_up(matrix.shape[1], CHUNK))
+    return pad(matrix, round_up(max(matrix.shape[1], 1), CHUNK))
 
 
 def lines_of(table: StateTable, mean: np.ndarray) -> sparse.csr_array:

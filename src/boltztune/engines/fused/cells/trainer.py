@@ -90,6 +90,10 @@ class CellTrainer:
         weights = np.s_[:-1, : self._shape[1]]
         for first in range(0, len(order), pl.STEPS_PER_ANCHOR * batch):
             self._state.anchor[weights] = pl.anchor_of(self._state.features.values[weights])
+            if self._field is not None:
+                own = np.s_[:, : self._field.is_free.shape[1]]
+                values = self._couplings.parameters.values[own]
+                self._couplings.penalties[own] = self._field.penalties(settings.l2_penalty, values)
             index = order[first : first + pl.STEPS_PER_ANCHOR * batch]
             chains, sources = pl.restarts(len(self._state.all_chains), order, self._backend.rng)
             codes, positions = (x[sources] for x in self._cells)
