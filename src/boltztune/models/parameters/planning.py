@@ -28,7 +28,7 @@ from boltztune.training.plans import Epoch, FineTuningPlan, JointPlan, LayerPlan
 from boltztune.training.ptt.gradient import DEFAULT_CHAINS
 from boltztune.training.ptt.ladder import RESERVOIR_PER_CHAIN
 
-SCHEDULES = ("constant", "linear", "late")
+SCHEDULES = ("auto", "constant", "linear", "late")
 ADAM_RATE = 0.005
 PL_RATE, PL_BATCH_SIZE = 0.03, 64  # smaller batches are noisier, and get a lower rate
 PL_MOMENTUM = 0.9
@@ -165,12 +165,16 @@ def _plan_layer(
     own = {name: declared(model.__class__)[name].checked(name, x) for name, x in own.items()}
     check_limit("epochs", own["n_iter"], "n_iter")
     rate, decay = own["learning_rate"], own["weight_decay"]
+    rule, schedule = _rule(own, factors, n_rows, model.device), model.learning_rate_schedule
+    if isinstance(schedule, str) and schedule == "auto":
+        # The noise of ptt's high rate shifts whole modes by several nats, until the rate falls.
+        schedule = "late" if rule.algorithm == "ptt" and n_rows is not None else "constant"
     return LayerPlan(
         number=level + 1,
         n_hidden=own["n_components"],
-        rule=_rule(own, factors, n_rows, model.device),
+        rule=rule,
         weight_decay=decay,
-        epochs=_epochs(model.learning_rate_schedule, rate, decay, own["n_iter"]),
+        epochs=_epochs(schedule, rate, decay, own["n_iter"]),
         init_scale=own["init_scale"],
         init_bias=model.init_bias,
         shuffle=model.shuffle,

@@ -82,7 +82,7 @@ class CommonParameters:
     n_iter: int | Sequence[int] = count(10, least=0, per_layer=True)
     centering: bool | Auto | Sequence[bool | Auto] = option("auto", True, False, per_layer=True)
     init_scale: float | Sequence[float] = number(0.1, per_layer=True)
-    learning_rate_schedule: str | Sequence[float | None] = "constant"
+    learning_rate_schedule: str | Sequence[float | None] = "auto"
     init_bias: Literal["log-odds", "zero"] = option("log-odds", "zero")
     shuffle: bool = option(True, False)
     visible: str | Sequence[str] | None = None

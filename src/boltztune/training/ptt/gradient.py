@@ -1,5 +1,6 @@
 """ptt's gradient: that of pcd, whitened, with chains that swap with an earlier model's samples."""
 
+from collections import deque
 from dataclasses import replace
 
 import numpy as np
@@ -11,11 +12,12 @@ from boltztune.engines.gradients.base import Batches
 from boltztune.engines.gradients.contrastive import Sampled, mean_field
 from boltztune.engines.rule import UpdateRule, any_diverged
 from boltztune.engines.solver import Solver
-from boltztune.machine.backends import HOST
+from boltztune.machine.backends import HOST, NumpyBackend
 from boltztune.machine.bipartite import as_layers, as_rbm, link, sides
 from boltztune.machine.network import Network, Parameters
 from boltztune.machine.rows import Rows
 from boltztune.machine.units import Units
+from boltztune.training.ptt.jumps import Jumps
 from boltztune.training.ptt.ladder import Ladder
 from boltztune.training.ptt.trajectory import AisEstimate, Trajectory
 from boltztune.training.ptt.whitening import Whitener
@@ -23,6 +25,8 @@ from boltztune.training.ptt.whitening import Whitener
 DEFAULT_CHAINS = 200
 WHITENING_STEPS, WHITENING_ROWS = 25, 512
 RESCUE_STEPS = 4
+JUMP_STEPS, ANCHOR_ROWS = 100, 768
+USEFUL_JUMPS, LONGEST_PAUSE = 0.2, 16  # the fewer chains move, the longer until the next try
 OTHER_PASSES = 3  # the gradient and the swaps cost about as much as this many sweeps
 TYPICAL_ROWS, MARGIN = 1024, 0.05
 
@@ -52,15 +56,35 @@ class Tempered(Sampled):
         rng = np.random.default_rng(derive_seed(seed, "whitening"))
         power = 0.5 if rule.solver == "adam" else 1.0  # half before Adam, and half after
         self._whiteners = [Whitener(size, power, rng) for size in start.weights.shape]
-        self._recent_rows, self.variables.whiten = self._chains[:0], self._whiten
+        self.variables.whiten = self._whiten
+        self._batches = deque[np.ndarray](maxlen=-(-ANCHOR_ROWS // rule.batch_size))
+        self._next_jump, self.jumped = JUMP_STEPS, 0.0
+        self._for_jumps = NumpyBackend(derive_seed(seed, "jumps"))
 
     @property
     def work(self) -> int:
         return self._n_steps * self._n_chains * (self.rule.gibbs_steps + OTHER_PASSES)
 
+    @property
+    def is_mixing(self) -> bool:
+        """Whether so many chains jump that the modes' shares stay right by that alone."""
+        return self.jumped > USEFUL_JUMPS
+
+    def jumps(self) -> Jumps:
+        """Return offers near the latest rows and the ladder's scouts."""
+        anchors = [*self._batches, self.ladder.scouts(self._sampler)]
+        return Jumps(self.rbm, np.concatenate(anchors)[-2 * ANCHOR_ROWS :], self._for_jumps)
+
     def pace(self, batch: np.ndarray, rate: float, solver: Solver) -> float:
         """Swap, and go back to the last checkpoint if the model has run too far ahead of it."""
         ladder, share = self.ladder, super().pace(batch, rate, solver)
+        self._batches.append(batch)
+        if self._n_steps == self._next_jump and not any_diverged(*self.rbm.layers[0]):
+            self.jumped += (
+                ladder.jump(self.jumps(), self._chains, self._sampler) - self.jumped
+            ) / 2
+            pause = USEFUL_JUMPS / max(self.jumped, USEFUL_JUMPS / LONGEST_PAUSE)
+            self._next_jump += round(JUMP_STEPS * max(pause, 1))
         if self._n_steps % RESCUE_STEPS == 0:
             ladder.rescue(batch, self._chains, self._sampler)
         ladder.swap(self._chains, self._sampler)
@@ -71,12 +95,10 @@ class Tempered(Sampled):
         return share * ladder.brake(share * rate)
 
     def __call__(self, batch: np.ndarray) -> list[np.ndarray]:
-        steps_left = -self._n_steps % WHITENING_STEPS
-        if steps_left * len(batch) < WHITENING_ROWS:
-            self._recent_rows = np.concatenate([batch, self._recent_rows])[:WHITENING_ROWS]
-        if steps_left == 0 and not any_diverged(*self.rbm.layers[0]):
-            self._whiteners[0].follow(self._recent_rows)
-            self._whiteners[1].follow(self.rbm.conditional([self._recent_rows], 1))
+        if self._n_steps % WHITENING_STEPS == 0 and not any_diverged(*self.rbm.layers[0]):
+            rows = np.concatenate(self._batches)[-WHITENING_ROWS:]
+            self._whiteners[0].follow(rows)
+            self._whiteners[1].follow(self.rbm.conditional([rows], 1))
         self._n_steps += 1
         return super().__call__(batch)
 

@@ -9,6 +9,7 @@ import numpy as np
 from boltztune.engines.gibbs import Sampler
 from boltztune.engines.population import effective_size, resample
 from boltztune.machine.network import Parameters
+from boltztune.training.ptt.jumps import Jumps
 from boltztune.training.ptt.trajectory import AisEstimate, Trajectory
 
 RESERVOIR_PER_CHAIN, LEAST_RESERVOIR = 10, 1000
@@ -19,6 +20,8 @@ REFILL_SWEEPS = 6
 PLANNED_STEPS = 40  # between checkpoints; the rate is held back so that they come no faster
 RECOVERY_STEPS = 250  # in which a rate that is held back doubles again, early in a training
 LEAST_CLIMB_SWEEPS = 40
+JUMPING_SHARE = 0.5  # if all went to a mode that has outgrown the others, those would be lost
+N_SCOUTS, NEW_SCOUTS, SCOUT_SWEEPS = 256, 32, 4
 RESCUING_LEAD, RESCUE_SWEEPS = 2.0, 20  # the lead is in nats
 
 
@@ -34,6 +37,7 @@ class Ladder:
         self._n_steps, self._acceptance = 0, 1.0
         self.checkpoint = start
         self._reservoir = trajectory.draw_at_origin(self._size)
+        self._scouts = trajectory.draw_at_origin(N_SCOUTS)
         self.rebuild(start, 0)
 
     def draw(self, count: int | None = None) -> np.ndarray:
@@ -63,6 +67,22 @@ class Ladder:
         self._reservoir[places[taken]], own[taken] = own[taken], both[len(own) :][taken]
         weight = SMOOTHING * min(1, len(own) / 32)
         self._acceptance += weight * (float(chances.mean()) - self._acceptance)
+
+    def jump(self, jumps: Jumps, chains: np.ndarray, present: Sampler) -> float:
+        """Move chains and reservoir, each by its own model. Return the share that took an offer."""
+        jumps.move(chains, present, JUMPING_SHARE)
+        return jumps.move(self._reservoir, self._frozen, JUMPING_SHARE)
+
+    def scouts(self, present: Sampler) -> np.ndarray:
+        """Return chains that are never resampled, so that they stay in modes without rows or mass.
+
+        Some start anew, half from the reservoir and half from the model without weights.
+        """
+        half = NEW_SCOUTS // 2
+        new = np.concatenate([self.draw(half), self._trajectory.draw_at_origin(half)])
+        self._scouts[self._rng.choice(N_SCOUTS, NEW_SCOUTS, replace=False)] = new
+        present.sweep(self._scouts, SCOUT_SWEEPS)
+        return self._scouts
 
     def rescue(self, rows: np.ndarray, chains: np.ndarray, present: Sampler) -> None:
         """Move a chain to a row that has gained far more than any chain since the checkpoint.

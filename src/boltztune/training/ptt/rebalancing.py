@@ -46,14 +46,19 @@ def bias_shift(rbm: Network, rows: np.ndarray, samples: np.ndarray) -> np.ndarra
         factors = 1 + hidden * np.expm1(shift)
         return np.log(factors).sum(1), hidden * np.exp(shift) / factors
 
-    def loss(shift: np.ndarray) -> tuple[float, np.ndarray]:
+    def loss(shift: np.ndarray, hidden: np.ndarray) -> tuple[float, np.ndarray]:
         row_gains, row_means = shifted(of_rows, shift)
-        gains, means = shifted(of_samples, shift)
+        gains, means = shifted(hidden, shift)
         value = log_mean(gains) - row_gains.mean()
         slope = shares(gains) @ means - row_means.mean(0)
         return value + PRECISION * shift @ shift / 2, slope + PRECISION * shift
 
-    start = np.zeros(of_rows.shape[1])
-    bounds = [(-LONGEST_SHIFT, LONGEST_SHIFT)] * len(start)
-    found = optimize.minimize(loss, start, jac=True, bounds=bounds, options={"maxiter": N_STEPS})
-    return found.x.astype(np.float32) if -found.fun > LEAST_GAIN else None
+    def fitted(hidden: np.ndarray) -> np.ndarray:
+        start, bounds = np.zeros(hidden.shape[1]), optimize.Bounds(-LONGEST_SHIFT, LONGEST_SHIFT)
+        options = {"maxiter": N_STEPS}
+        return optimize.minimize(loss, start, (hidden,), jac=True, bounds=bounds, options=options).x
+
+    # The halves come from different groups of chains, so a fit to one's noise fails on the other.
+    first, second = np.array_split(of_samples, 2)
+    is_real = -loss(fitted(first), second)[0] > LEAST_GAIN
+    return fitted(of_samples).astype(np.float32) if is_real else None
