@@ -79,19 +79,20 @@ class Tempered(Sampled):
         """Swap, and go back to the last checkpoint if the model has run too far ahead of it."""
         ladder, share = self.ladder, super().pace(batch, rate, solver)
         self._batches.append(batch)
-        if self._n_steps == self._next_jump and not any_diverged(*self.rbm.layers[0]):
-            self.jumped += (
-                ladder.jump(self.jumps(), self._chains, self._sampler) - self.jumped
-            ) / 2
-            pause = USEFUL_JUMPS / max(self.jumped, USEFUL_JUMPS / LONGEST_PAUSE)
-            self._next_jump += round(JUMP_STEPS * max(pause, 1))
         if self._n_steps % RESCUE_STEPS == 0:
             ladder.rescue(batch, self._chains, self._sampler)
         ladder.swap(self._chains, self._sampler)
-        if ladder.is_outrun and not ladder.freeze(super().parameters(), self._sampler):
+        jumps = self._n_steps == self._next_jump and not any_diverged(*self.rbm.layers[0])
+        # Without jumps to undo it, each further checkpoint would add the noise of a resampling.
+        is_due = ladder.is_outrun or (jumps and self.is_mixing and ladder.is_stale)
+        if is_due and not ladder.freeze(super().parameters(), self._sampler):
             solver.restart_at(ladder.checkpoint)
             self._sampler.load(ladder.checkpoint)
             self._chains = ladder.draw(self._n_chains)
+        if jumps:
+            self.jumped = (self.jumped + ladder.jump(self.jumps(), self._chains, self._sampler)) / 2
+            pause = USEFUL_JUMPS / max(self.jumped, USEFUL_JUMPS / LONGEST_PAUSE)
+            self._next_jump += round(JUMP_STEPS * max(pause, 1))
         return share * ladder.brake(share * rate)
 
     def __call__(self, batch: np.ndarray) -> list[np.ndarray]:

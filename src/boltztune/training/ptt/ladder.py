@@ -18,6 +18,7 @@ FREEZING_ACCEPTANCE, SMOOTHING = 0.4, 0.3
 LEAST_SURVIVORS = 0.02  # share of the reservoir that must carry over to the next checkpoint
 REFILL_SWEEPS = 6
 PLANNED_STEPS = 40  # between checkpoints; the rate is held back so that they come no faster
+STALE_STEPS = 400  # since the checkpoint; going back to it would lose them all
 RECOVERY_STEPS = 250  # in which a rate that is held back doubles again, early in a training
 LEAST_CLIMB_SWEEPS = 40
 JUMPING_SHARE = 0.5  # if all went to a mode that has outgrown the others, those would be lost
@@ -47,6 +48,10 @@ class Ladder:
     @property
     def is_outrun(self) -> bool:
         return self._acceptance < FREEZING_ACCEPTANCE
+
+    @property
+    def is_stale(self) -> bool:
+        return self._n_steps > STALE_STEPS
 
     def brake(self, rate: float) -> float:
         """Return this step's factor for the rate. It recovers ever less as the rate falls."""
