@@ -85,24 +85,19 @@ def tune_ptt():
     return bt.tune(PTT, BITS, space=space, objective="likelihood", n_trials=1, test=0.2)
 
 
-@pytest.mark.parametrize("is_fresh_spoiled", [False, True])
-def test_a_final_training_that_went_astray_is_replaced(monkeypatch, is_fresh_spoiled):
+def test_a_final_training_that_went_astray_is_reported(monkeypatch):
     fit = Evaluator.fit_for
 
     def spoiling(evaluator, request):
         model = fit(evaluator, request)
-        is_fresh = request.stage == "validate" and not spoiled
-        if request.stage == "final" or (is_fresh and is_fresh_spoiled):
+        if request.stage == "final":
             model.intercept_visible_ = model.intercept_visible_ + 8
-            spoiled.append(request)
         return model
 
-    spoiled = []
     monkeypatch.setattr(Evaluator, "fit_for", spoiling)
-    with pytest.warns(bt.BoltztuneWarning, match="ended worse than its trial"):
-        result = tune_ptt()
-    assert result.test_score > result.baseline_test
-    assert result.validation_score > result.baseline_validation
+    with pytest.warns(bt.BoltztuneWarning) as caught:
+        tune_ptt()
+    assert any("ended worse than its trial" in str(x.message) for x in caught)
 
 
 @pytest.mark.filterwarnings("ignore::boltztune.BoltztuneWarning")

@@ -16,16 +16,16 @@ CHECKED_ROWS, N_SWEEPS = 32, 8
 
 
 def warn_of_lost_modes(network: AnyNetwork, rows: Rows, algorithm: str) -> None:
-    """Those who choose pcd want a density, and a good reconstruction hides a ruined one."""
-    if algorithm not in ("pcd", "fpcd") or not isinstance(network, Network):
+    """Those who choose pcd or ptt want a density, and a good reconstruction hides a ruined one."""
+    if algorithm not in ("pcd", "fpcd", "ptt") or not isinstance(network, Network):
         return
     shortfall = _least_shortfall(network, rows) if len(network.layers) == 1 else 0.0
     if shortfall > 0:
+        other = "" if algorithm == "ptt" else 'algorithm="ptt", or '
         warnings.warn(
             f"The model's log-likelihood is at least {shortfall:.2g} nats below that of "
             f"independent columns: {algorithm} has put its mass on a few states, and samples will "
-            'be poor. Use algorithm="ptt", or a lower learning_rate with '
-            'learning_rate_schedule="linear".',
+            f'be poor. Use {other}a lower learning_rate with learning_rate_schedule="linear".',
             BoltztuneWarning,
             stacklevel=3,
         )

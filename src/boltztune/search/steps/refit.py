@@ -105,10 +105,12 @@ def refit(
         )
     else:
         raise AllTrialsFailed(f"The best trials failed when they were trained again: {error}")
-    # A training by ptt can lose a mode by chance.
-    may_go_astray = search.algorithm == "ptt" and search.objective.name == "likelihood"
-    if may_go_astray and not _holds_up(search, run, outcome, trial):
-        outcome = _stand_in(search, run, outcome)
+    is_tempered = search.algorithm == "ptt" and search.objective.name == "likelihood"
+    if is_tempered and not _holds_up(search, run, outcome, trial):
+        _warn(
+            "The final training ended worse than its trial, and may have lost a mode. Its samples "
+            "may be poor. Search again with another seed."
+        )
     return outcome.with_account(**account)
 
 
@@ -168,20 +170,6 @@ def _is_near(search: Search, before: float, after: float) -> bool:
     slack = _TOLERATED_NATS if search.objective.name == "likelihood" else 0
     tolerated = max(search.objective.noise(before), _TOLERATED_LOSS)
     return search.objective.gain(before, after + slack) >= -tolerated
-
-
-def _stand_in(search: Search, run: Runner, outcome: Outcome) -> Outcome:
-    trial, validated = outcome.trial, outcome.validated
-    if not _is_near(search, trial.score, validated.score):
-        search.on_step("Training the best trial again")
-        (again,) = run.train([search.trial_request(trial.number, trial.params, "validate")])
-        validated = validated if again.error else again
-    _warn(
-        "The final training ended worse than its trial. A model with the same values, which has "
-        "not seen the validation rows, stands in."
-    )
-    model = search.trainable.with_label(search.model_of(validated), search.split.train)
-    return outcome._replace(validated=validated, model=model)
 
 
 def _warn(message: str) -> None:
