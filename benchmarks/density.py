@@ -81,6 +81,16 @@ def binary_set(name: str, options: Options) -> None:
     print(f"Best published: {PUBLISHED[name]}")
 
 
+def plain_fit(_: Options) -> None:
+    """ptt's defaults on isolated modes. With 16 hidden units, the likelihood is exact."""
+    train, test = bits("mushrooms", "train"), bits("mushrooms", "test")
+    for seed in range(3):
+        started = time.perf_counter()
+        model = bt.RBM(16, algorithm="ptt", n_iter=300, random_state=seed).fit(train)
+        seconds, found = time.perf_counter() - started, model.log_likelihood(test, method="exact")
+        print(f"Seed {seed}: {found.value:.2f} on the test rows, in {seconds:.0f} s", flush=True)
+
+
 def caltech(_: Options) -> None:
     """ptt has to hold its rate far back here, so pcd does better. Validation rows chose these."""
     data = bt.load_dataset("caltech101-silhouettes")
@@ -286,6 +296,7 @@ TASKS = {
     "mnist": mnist,
     "joint-dbm": joint_dbm,
     **{name: partial(binary_set, name) for name in PUBLISHED},
+    "plain-fit": plain_fit,
     "caltech": caltech,
     "kunitz": kunitz,
     "speed": speed,

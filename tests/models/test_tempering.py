@@ -11,10 +11,12 @@ from scipy.special import softmax
 import boltztune as bt
 from boltztune.engines.gibbs import Sampler
 from boltztune.inference.annealing import Annealer
+from boltztune.machine.backends import NumpyBackend
 from boltztune.machine.network import Network, Parameters
 from boltztune.machine.units import Units
+from boltztune.training.ptt.jumps import Jumps
 from boltztune.training.ptt.ladder import Ladder
-from boltztune.training.ptt.rebalancing import rebalance
+from boltztune.training.ptt.rebalancing import bias_shift, rebalance
 from boltztune.training.ptt.trajectory import AisEstimate, Trajectory
 from tests.models import tiny
 
@@ -29,16 +31,18 @@ def clusters(n_rows):
     return (CENTRES[labels] ^ (np.random.default_rng(1).random((n_rows, 60)) < 0.05)).astype(float)
 
 
-def shares_of(rows, weights=None):
-    labels = np.abs(rows[:, None] - CENTRES).sum(2).argmin(1)
-    return np.bincount(labels, weights, 3) / (len(rows) if weights is None else weights.sum())
+def shares_of(rows, weights=None, centres=CENTRES):
+    labels = np.abs(rows[:, None] - centres).sum(2).argmin(1)
+    return np.bincount(labels, weights, len(centres)) / (
+        len(rows) if weights is None else weights.sum()
+    )
 
 
-def exact_shares(rbm):
+def exact_shares(rbm, centres=CENTRES):
     hidden = tiny.bit_rows(rbm.n_components)
     inputs = hidden @ rbm.components_ + rbm.intercept_visible_
     masses = softmax(hidden @ rbm.intercept_hidden_ + np.logaddexp(0, inputs).sum(1))
-    return shares_of((inputs > 0).astype(float), masses)
+    return shares_of((inputs > 0).astype(float), masses, centres)
 
 
 def assert_near_exact(model, X, method):
@@ -99,6 +103,45 @@ def test_a_mode_with_too_much_mass_gets_its_share_back(tempered):
     np.testing.assert_allclose(shares_of(climb.states), SHARES, atol=0.06)
     exact = model.log_likelihood(X, method="exact").log_z
     assert climb.log_z == pytest.approx(exact, abs=4 * climb.stderr)
+
+
+def test_samples_whose_halves_disagree_correct_nothing(tempered):
+    X, rbm = clusters(1000), tempered.fitted_.network
+    fair, skewed = X[np.arange(1000) * 7 % 1000], np.tile(X[::-1][:200], (5, 1))
+    assert bias_shift(rbm, X, np.concatenate([skewed, skewed])) is not None
+    assert bias_shift(rbm, X, np.concatenate([skewed, fair])) is None
+
+
+def test_jumps_give_distant_modes_their_shares_and_log_z(tempered):
+    """The chains all start in the rarest mode, and the anchors have the wrong shares too."""
+    rbm, backend, X = tempered.fitted_.network, NumpyBackend(0), clusters(1000).astype("f")
+    sampler, anchors, states = Sampler(rbm, 0), X[500::2], X[-100:].copy()
+    shares, estimates = [], []
+    for turn in range(60):
+        jumps = Jumps(rbm, anchors, backend)
+        if turn >= 10:
+            shares.append(shares_of(states))
+            estimates.append(jumps.log_z(states, sampler))
+        jumps.move(states, sampler)
+        sampler.sweep(states, 3)
+    exact = exact_shares(tempered), tempered.log_likelihood(X, method="exact").log_z
+    for found, truth in zip((shares, estimates), exact, strict=True):
+        stderr = np.std(found, 0) / np.sqrt(len(found))
+        assert (abs(np.mean(found, 0) - truth) < 4 * stderr).all()
+
+
+@pytest.mark.parametrize(
+    "options", [{"random_state": 2}, {"random_state": 0, "learning_rate": 1.5}], ids=str
+)
+def test_a_plain_fit_keeps_the_shares_of_many_sharp_modes(options):
+    rng, planned = np.random.default_rng(0), softmax(np.arange(10) * np.log(0.65))
+    centres = rng.random((10, 60)) < 0.5
+    X = centres[rng.choice(10, 600, p=planned)] ^ (rng.random((600, 60)) < 0.005)
+    rbm = bt.RBM(12, algorithm="ptt", n_iter=80, **options).fit(X)
+    shares = shares_of(X.astype(float), centres=centres)
+    stderr = np.sqrt(shares * (1 - shares) / 200)  # of what the chains show the gradient
+    assert (abs(exact_shares(rbm, centres) - shares) < 4 * stderr).all()
+    assert_near_exact(rbm, X, "ladder")
 
 
 def test_ptt_learns_the_shares_of_distant_modes(tempered):

@@ -88,10 +88,10 @@ class RBM(Generative):
         "auto" is True, but in the pretraining of a DBM.
     init_scale : float, default=0.1
         Standard deviation of the first weights.
-    learning_rate_schedule : {"constant", "linear", "late"} or list, default="constant"
+    learning_rate_schedule : {"auto", "constant", "linear", "late"} or list, default="auto"
         "linear" falls towards 0 over all epochs, and "late" over the second half; the weight decay
         falls in step. A list gives each epoch's rate, with None for ``learning_rate``, and leaves
-        the weight decay as it is.
+        the weight decay as it is. "auto" is "late" in a ``fit`` by ptt, and else "constant".
     init_bias : {"log-odds", "zero"}, default="log-odds"
         The first visible biases: those that give the column means, or 0.
     shuffle : bool, default=True
