@@ -59,13 +59,13 @@ def print_checked(printed: float, model: Any, test: Any) -> None:
     estimates = [model.log_likelihood(test, method="ais", random_state=1, **THOROUGH)]
     if model.fitted_.equilibrium is not None:
         estimates.append(model.log_likelihood(test, method="ladder"))
-    if min(model.components_.shape) <= 20:
+    if (model.n_features_in_ if model.direct is True else min(model.components_.shape)) <= 20:
         estimates.append(model.log_likelihood(test, method="exact"))
     checks = ", ".join(f"{x.method} {x.value:.3f} ± {x.stderr:.3f}" for x in estimates)
     print(f"Printed {printed:.3f}; {checks}")
 
 
-THOROUGH = {"n_temperatures": 10_000, "n_chains": 400, "reverse": False}
+THOROUGH = {"n_temperatures": 10_000, "reverse": False}
 
 
 def bits(name: str, part: str) -> np.ndarray:
@@ -199,10 +199,34 @@ def joint_dbm(_: Options) -> None:
         print_digits(model)
 
 
+def ising(_: Options) -> None:
+    """A chain of spins, in which each link agrees by itself with the odds exp(2 K)."""
+    rng = np.random.default_rng(0)
+    links = rng.uniform(0.2, 1, 49) * rng.choice([-1, 1], 49)
+    flips = rng.random((5000, 50)) > np.append(0.5, 1 / (1 + np.exp(-2 * links)))
+    found = bt.RBM(0, direct=True, random_state=0).fit(flips.cumsum(1) % 2).couplings_ / 4
+    errors, others = np.diag(found, 1) - links, found[np.triu_indices(50, 2)]
+    for name, values in ("49 links of 0.2 to 1", errors), ("All other pairs", others):
+        print(f"{name}: off by {values.std():.3f}, and at most by {abs(values).max():.3f}")
+
+
+def potts(_: Options) -> None:
+    family = bt.read_table(DATA / "proteins/kunitz.fasta.gz")
+    model = bt.RBM(0, direct=True, n_iter=3, learning_rate_schedule="late", random_state=0)
+    started = time.process_time()
+    model.fit(family.values, sample_weight=family.weights)
+    print(f"Trained in {time.process_time() - started:.0f} s")
+    print_family(model, family)
+
+
 def kunitz(options: Options) -> None:
     path = DATA / "proteins/kunitz.fasta.gz"
-    (result, model), family = tune("kunitz", options, path), bt.read_table(path)
+    result, model = tune("kunitz", options, path)
     print(f"Test: {result['test_score']:.2f}")
+    print_family(model, bt.read_table(path))
+
+
+def print_family(model: Any, family: Any) -> None:
     both = pd.concat([family.values, model.sample(10_000, random_state=0)])
     one_hot = pd.get_dummies(both, prefix_sep="=", dtype=np.float32)
     sites = pd.factorize(one_hot.columns.str.partition("=").get_level_values(0))[0]
@@ -299,6 +323,8 @@ TASKS = {
     "plain-fit": plain_fit,
     "caltech": caltech,
     "kunitz": kunitz,
+    "potts": potts,
+    "ising": ising,
     "speed": speed,
 }
 

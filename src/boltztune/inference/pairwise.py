@@ -14,7 +14,7 @@ from boltztune.inference.summary import Parts
 from boltztune.machine.backends import NumpyBackend
 from boltztune.machine.pairwise import Pairwise
 
-_USUAL_SWEEPS = 30
+_USUAL_SWEEPS, _FEWEST_TEMPERATURES = 30, 80
 _LEAST_CHANCE = 1e-3
 
 
@@ -56,7 +56,7 @@ def _run(
     states = units.draw(units.mean(base).repeat(n_chains, 0), backend)
     numbers = np.column_stack([x.numbers_of(states) for x in units.variables])
     log_weights = units.log_partition(base) + model.log_weights(states, 0) - states @ base[0]
-    betas = np.linspace(0, 1, n_temperatures // SWEEPS_PER_CELL_SWEEP + 2)
+    betas = np.linspace(0, 1, n_temperatures // SWEEPS_PER_CELL_SWEEP + _FEWEST_TEMPERATURES)
     for before, beta in pairwise(betas.tolist()):
         log_weights += model.log_weights(states, beta) - model.log_weights(states, before)
         sampler, seed = open_cell_sampler(*model.tempered(beta)[:2]), backend.rng.integers(2**63)

@@ -106,7 +106,11 @@ class Tuning:
             raise InputError(NO_VALIDATION)
         bound = bound_objective(task, source, objective, derive_seed(seed, "split"))
         self._search = search = Search(task, bound, derive_seed(seed, "search"))
-        model = kind_of(task.estimator), search.space.depth, search.algorithm
+        model = (
+            kind_of(task.estimator),
+            search.space.depth,
+            "searched" if search.may_couple else search.algorithm,
+        )
         self.key = SearchKey(source.table.name, *model, task.optimizer.label, run=1)
         self._datasets = []
         if out is not None:
@@ -118,7 +122,8 @@ class Tuning:
         self.devices = {task.device}
         own_fit = [task.estimator.fit] if is_users_code(task.estimator) else []
         self.users_code = [*own_fit, objective] if callable(objective) else own_fit
-        self.kernels_for = search.algorithm if is_boltzmann(task.estimator) else None
+        algorithm = "pl" if search.may_couple else search.algorithm  # the slowest to compile
+        self.kernels_for = algorithm if is_boltzmann(task.estimator) else None
 
     def registrations(self) -> list[Registration]:
         self._search.check()

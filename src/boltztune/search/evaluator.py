@@ -76,7 +76,7 @@ class Evaluator:
     def fit(self, request: Request, on_epoch: Any = stop_if_cancelled) -> Any:
         """Train on the training rows."""
         options: dict[str, Any] = {"records_error": self.objective.may_read_history}
-        options["cells_only"] = self.objective.name in ("imputation", "pseudo-likelihood")
+        options["cells_only"] = self.objective.asks_only_of_cells
         if isinstance(request.seed, tuple):
             options["cache"] = self.trainable.cache
         return self.trainable.fit(*request[1:3], self.split.train, on_epoch, **options)

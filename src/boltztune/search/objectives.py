@@ -34,6 +34,7 @@ class Objective:
     # How many of the best trials are scored again, thoroughly, to choose the winner.
     n_finalists = 1
     may_read_history = False
+    asks_only_of_cells = False  # so that a table's trials can leave the plain RBM out
     sees_fine_tuning = True
 
     def __init__(self, split: Split, estimator: Any) -> None:
@@ -114,6 +115,7 @@ class Reconstruction(Objective):
 
 class PseudoLikelihood(Objective):
     name = "pseudo-likelihood"
+    asks_only_of_cells = True
     sees_fine_tuning = False
 
     def check(self, estimator: Any, depth: int) -> None:
@@ -169,6 +171,7 @@ class LogLikelihood(Objective):
 
 class Imputation(Objective):
     name = "imputation"
+    asks_only_of_cells = True
     greater_is_better = False
 
     def check(self, estimator: Any, depth: int) -> None:

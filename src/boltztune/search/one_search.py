@@ -19,8 +19,16 @@ from boltztune.search.kinds import is_autoencoder, is_boltzmann
 from boltztune.search.loop import rank
 from boltztune.search.objectives import Objective, make_objective
 from boltztune.search.pruning import Pruner, Thresholds
-from boltztune.search.recipes import autoencoder, basic, default_space, density, recipe_for, table
-from boltztune.search.recipes.recipe import Job
+from boltztune.search.recipes import (
+    autoencoder,
+    basic,
+    default_space,
+    density,
+    pairwise,
+    recipe_for,
+    table,
+)
+from boltztune.search.recipes.recipe import Job, Recipe
 from boltztune.search.replay import restored
 from boltztune.search.runner import Evaluation, Runner
 from boltztune.search.sizes import Sizes
@@ -51,17 +59,25 @@ class Search:
                 f"There is no default space for a {type(task.estimator).__name__}. "
                 "Pass space={name: Float(low, high), ...}."
             )
-        self.recipe = recipe_for(job) if task.space is None else None
-        self._entries = default_space(self.recipe, job) if self.recipe else task.space or {}
-        self.space = SearchSpace(task.estimator, self._entries, may_set_units=task.space is None)
+        self.task = task
+        self.follow(recipe_for(job) if task.space is None else None)
+        self.may_couple = self.recipe is density.RECIPE and pairwise.may_pay(job)
         usual = self.recipe.n_trials(job) if self.recipe and task.keeps_model else DEFAULT_TRIALS
-        self.task, self.objective, self.n_trials = task, objective, task.budget(usual)
+        self.objective, self.n_trials = objective, task.budget(usual)
         self.trainable = Trainable.of(task.estimator, self.split)
         self.evaluator = Evaluator(self.trainable, objective, task.clock)
-        self.stages = self.space.stages(task.layerwise)
-        self.variables = self.space.variables  # as searched, which may be at a larger size
         self.on_step: Callable[[str], None] = lambda step: None
         self._lower_winners: list[Trial] = []  # of the stages that are over
+
+    def follow(self, recipe: Recipe | None) -> None:
+        """Take a recipe's space, or else the user's."""
+        self.recipe, task = recipe, self.task
+        self._entries = default_space(recipe, self._job) if recipe else task.space or {}
+        self.space = SearchSpace(task.estimator, self._entries, may_set_units=task.space is None)
+        self.stages = self.space.stages(task.layerwise)
+        self.variables = self.space.variables  # as searched, which may be at a larger size
+        for derived in ("algorithm", "sizes"):
+            vars(self).pop(derived, None)
 
     @cached_property
     def algorithm(self) -> str:
@@ -182,7 +198,7 @@ class Search:
         recipe = (
             self.recipe or (autoencoder if is_autoencoder(self.task.estimator) else basic).RECIPE
         )
-        recipe = table.RECIPE if "l2_penalty" in variables else recipe
+        recipe = table.RECIPE if "l2_penalty" in variables and not self.recipe else recipe
         return self.space.starts(recipe.starts(self._job, self._entries), variables)
 
     def first_guess(self) -> Params:

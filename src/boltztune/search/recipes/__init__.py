@@ -3,10 +3,10 @@
 from typing import Any
 
 from boltztune.models.parameters.settings import is_sequence
-from boltztune.search.recipes import autoencoder, basic, density, table
+from boltztune.search.recipes import autoencoder, basic, density, pairwise, table
 from boltztune.search.recipes.recipe import Job, Recipe
 
-RECIPES = (autoencoder.RECIPE, density.RECIPE, table.RECIPE, basic.RECIPE)
+RECIPES = (autoencoder.RECIPE, pairwise.RECIPE, density.RECIPE, table.RECIPE, basic.RECIPE)
 
 
 def recipe_for(job: Job) -> Recipe:

@@ -12,6 +12,7 @@ from boltztune.search.evaluator import warnings_silenced
 from boltztune.search.objectives import Objective
 from boltztune.search.one_search import Search
 from boltztune.search.pruning import Pruner
+from boltztune.search.recipes import pairwise
 from boltztune.search.runner import Runner
 from boltztune.search.sizes import Growth
 from boltztune.search.steps.refit import Outcome, largest, refit, with_members
@@ -94,6 +95,10 @@ def timed_search(search: Search, run: Runner) -> Outcome:
     }
     # The probe and the sizes that were dropped would distort the ranking.
     are_rivals = [False] * (len(run.trials) - len(steps) - 1) + [True, *(x.is_kept for x in steps)]
+    if search.may_couple and search.recipe is not pairwise.RECIPE:
+        if _couplings_pay(search, first, growth, try_once):
+            return timed_search(search, run)
+        are_rivals += [False] * pairwise.N_AUDITIONS
     if search.has_members:  # which gain more from spare time than a larger size does
         growth.gains.clear()
     stall = _search_around(search, run, first, factors, may_grow=bool(growth.gains))
@@ -160,6 +165,21 @@ def grow(
         steps.append(Step(factors, gain, is_kept))
         best = larger if is_kept else best
     return best, steps
+
+
+def _couplings_pay(
+    search: Search, best: Trial, growth: Growth, try_once: Callable[[Params], Trial]
+) -> bool:
+    """Try direct couplings, and keep to their recipe if ptt is unlikely to catch up by growing."""
+    before = search.recipe
+    search.follow(pairwise.RECIPE)
+    trials = list(map(try_once, search.starts(search.variables)[: pairwise.N_AUDITIONS]))
+    to_come = max([x or 0 for x in growth.gains.values()], default=0)
+    gains = (search.objective.gain(best.score, x.score) for x in trials if x.status == "done")
+    if any(best.status != "done" or gain > to_come for gain in gains):
+        return True
+    search.follow(before)
+    return False
 
 
 def _search_around(

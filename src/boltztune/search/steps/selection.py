@@ -13,6 +13,7 @@ from boltztune.results.records import Trial
 from boltztune.search.evaluator import warnings_silenced
 from boltztune.search.loop import rank
 from boltztune.search.one_search import Search
+from boltztune.search.recipes import pairwise
 from boltztune.search.runner import Runner
 
 _SPARES = 4  # next in line, should the best values diverge under a new seed
@@ -92,8 +93,9 @@ def _verdict(
 
 
 def _with_finalists_rescored(search: Search, run: Runner, ranked: list[Trial]) -> list[Trial]:
-    # A trial by ptt is long, and has been scored by two estimators already.
-    finalists = ranked[: 1 if search.algorithm == "ptt" else search.objective.n_finalists]
+    # These trials are long, and their estimates of log Z are seldom fooled.
+    is_sure = search.algorithm == "ptt" or search.recipe is pairwise.RECIPE
+    finalists = ranked[: 1 if is_sure else search.objective.n_finalists]
     if len(finalists) > 1:
         finalists += [trial for trial in _early_leaders(ranked) if trial not in finalists]
         again = run.train([search.trial_request(x.number, x.params, "rescore") for x in finalists])
