@@ -39,7 +39,8 @@ def mean_table(
     measure: Callable[[str, int], dict[str, float]], names: tuple[str, ...], seeds: range
 ) -> str:
     """Return each table's means over the seeds, and the means of those."""
-    bt.Imputer(n_models=1).fit_transform([[1.5, 2.5], [np.nan, 0.5]])  # loads the kernels
+    some = with_hidden_cells(read(names[0], 0, most_rows=100), 0)
+    bt.Imputer(n_models=1).fit_transform(some)  # loads the kernels
     results = pd.DataFrame(
         {name: pd.DataFrame(measure(name, x) for x in seeds).mean() for name in names}
     ).T

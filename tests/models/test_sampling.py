@@ -96,3 +96,31 @@ def test_scores_stay_comparable_between_rows_with_and_without_gaps():
     whole, partial = rbm.score_samples(X), rbm.score_samples(holed)
     assert abs(partial.mean() - whole.mean()) < 0.25 * whole.std()
     assert np.isnan(rbm.score_samples(np.full((1, 30), np.nan))).all()
+
+
+def eight_clusters():
+    rng = np.random.default_rng(0)
+    centres, classes = rng.random((8, 60)) < 0.5, rng.integers(8, size=1200)
+    return (centres[classes] ^ (rng.random((1200, 60)) < 0.08)).astype(np.float32), centres, classes
+
+
+@pytest.mark.parametrize(
+    "model",
+    [bt.RBM(), bt.RBM(algorithm="pcd"), bt.RBM(algorithm="pl", n_iter=2), bt.DBN(), bt.DBM()],
+    ids=repr,
+)
+def test_default_samples_keep_the_shares_of_the_modes(model, tmp_path):
+    X, centres, classes = eight_clusters()
+    model.set_params(random_state=0).fit(X).save(tmp_path / "model.safetensors")
+    drawn = bt.load(tmp_path / "model.safetensors").sample(2000, random_state=0)
+    found = np.bincount((drawn[:, None] != centres).sum(2).argmin(1), minlength=8) / 2000
+    assert abs(found - np.bincount(classes) / 1200).max() < 4 * np.sqrt(1 / 8 / 2000)
+    assert np.array_equal(drawn, model.sample(2000, random_state=0))
+
+
+def test_default_samples_keep_relations_that_no_cluster_shows():
+    X = np.random.default_rng(0).integers(2, size=(3000, 25)).repeat(2, axis=1)
+    model = bt.RBM(50, n_iter=20, random_state=0).fit(X)
+    samples = (model.sample(2000, burn_in=x, random_state=0) for x in (None, 200))
+    usual, at_equilibrium = ((x[:, ::2] == x[:, 1::2]).mean() for x in samples)
+    assert usual > at_equilibrium - 0.01 > 0.85

@@ -30,7 +30,9 @@ def tuned(folder, model, *data, **options):
     result = bt.tune(model, *data, space=space, n_trials=1, out=folder, random_state=0, **options)
     with StoredStudy(folder) as study:
         found = study.exhibits(study.searches().index[0])
-    return result, {name: x for name, x in found.items() if name not in ("schedule", "reading")}
+    return result, {
+        name: x for name, x in found.items() if name not in ("schedule", "reading", "holds")
+    }
 
 
 def test_pca_stands_beside_the_mean_and_its_lead_points_to_the_autoencoder(tmp_path):
@@ -108,7 +110,17 @@ def test_the_map_gives_each_row_its_code_and_label(tmp_path):
 
 def test_the_map_cuts_a_measurement_into_bands(tmp_path):
     bands = mapped(tmp_path, np.arange(300) + 0.5)
-    assert bands[[0, 59, 60]].tolist() == ["0.5 to 59.5", "0.5 to 59.5", "60.5 to 119.5"]
+    assert bands[0] == bands[59] and bands[0].endswith(" to 59.5") and bands[60] == "60.5 to 119.5"
+
+
+def test_a_table_s_map_has_the_shape_of_the_codes_but_no_row_s_own(tmp_path):
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(300, 4))).add_prefix("x")
+    model = bt.DBNAutoencoder((8, 2), n_iter=1, n_finetune_iter=2)
+    result, stored = tuned(tmp_path, model, table)
+    codes, dots = result.best_model.transform(table), np.array(stored["map"]["places"])
+    assert np.mean(np.abs(codes[:, None] - dots).sum(2).min(1) < 2e-4) < 0.05
+    np.testing.assert_allclose(dots.std(0), codes.std(0), rtol=0.15)
+    assert "drawn anew" in page_of(tmp_path).text
 
 
 def test_the_map_leaves_rare_labels_grey(tmp_path):

@@ -12,6 +12,8 @@ from scipy.stats import norm
 from sklearn.impute import KNNImputer
 
 import boltztune as bt
+from boltztune._text import json_text
+from boltztune.reports.search.tables.samples import present_samples
 from boltztune.results.reading import StoredStudy
 from boltztune.search.data.splitter import Splitter
 from boltztune.search.diagnostics.tables.cells import TableView
@@ -48,7 +50,9 @@ def tuned(folder, X, model=None, **options):
     result = bt.tune(model, X, out=folder, random_state=0, **options)
     with StoredStudy(folder) as study:
         found = study.exhibits(study.searches().index[0])
-    return result, {name: x for name, x in found.items() if name not in ("schedule", "reading")}
+    return result, {
+        name: x for name, x in found.items() if name not in ("schedule", "reading", "holds")
+    }
 
 
 def view_of(X, **settings):
@@ -149,7 +153,8 @@ def test_histograms_and_correlations_are_those_of_the_test_rows():
         test["town"].value_counts(normalize=True).to_dict()
     )
     counts, _ = np.histogram(test["kg"].clip(*kg["edges"][[0, -1]]), kg["edges"])
-    np.testing.assert_allclose(kg["real"], counts / len(test))
+    # Smoothing moves a value by less than two groups of five.
+    assert abs(np.cumsum(kg["real"] * len(test) - counts)).max() < 10
     expected = test["kg"].corr(test["town"] == town["correlated"], method="spearman")
     assert content["correlations"]["real"][0, 1] == pytest.approx(expected, abs=1e-3)
     assert hand["correlated"] in SIDES
@@ -179,9 +184,9 @@ def test_a_unit_may_stand_for_the_middle_of_a_range():
 def test_the_folder_keeps_summaries_and_no_rows(folder):
     with closing(sqlite3.connect(folder / "study.sqlite")) as database:
         texts = [text for (text,) in database.execute("SELECT content FROM exhibits")]
-    assert len(texts) == 4 and all(json.loads(x, parse_constant=pytest.fail) for x in texts)
+    assert len(texts) == 5 and all(json.loads(x, parse_constant=pytest.fail) for x in texts)
     stored = set(map(float, re.findall(r"\d+\.\d+", " ".join(texts))))
-    assert len(stored & set(planted(1000)["noise"])) <= 2  # the ends of a histogram
+    assert len(stored & set(planted(1000)["noise"])) == 0
 
 
 def test_without_test_rows_the_model_measured_has_not_seen_the_validation_rows(
@@ -203,7 +208,7 @@ def test_without_test_rows_the_model_measured_has_not_seen_the_validation_rows(
 def test_ten_rows_give_reasons_in_place_of_figures(tmp_path):
     tuned(tmp_path, planted(10))
     text = page_of(tmp_path).text
-    assert text.count("Left out. It takes") == 3
+    assert text.count("Left out. ") == 3 and "would be inconclusive" in text
     assert not (tmp_path / "tables" / "filling.csv").exists()
 
 
@@ -223,7 +228,7 @@ def test_an_untidy_table_with_odd_text_gives_a_whole_page(tmp_path):
     )
     _, stored = tuned(tmp_path, X)
     page = page_of(tmp_path)
-    assert not any("left_out" in content for content in stored.values())
+    assert not [content for content in stored.values() if "left_out" in content]
     assert "script" not in page.tags and all(name in page.text for name in HOSTILE[:4])
     assert "id (identifiers)" in page.text and "same" not in stored["filling"]["names"]
     assert "day" in stored["filling"]["names"]
@@ -246,3 +251,31 @@ def test_named_bits_are_a_table_and_images_or_classifiers_are_not(tmp_path):
     assert set(tuned(tmp_path / "images", images, bt.RBM(2))[1]) == {"pca", "map"}
     classifier = bt.DBNClassifier((2,), visible="binned")
     assert tuned(tmp_path / "labels", planted(100), classifier, y=bits[:, 0])[1] == {}
+
+
+def drawing(view, rows):
+    """Return the view of a model whose samples are these rows."""
+    view.model.sample = lambda count, **_: rows.sample(count, replace=True, random_state=0)
+    return view
+
+
+def test_a_model_that_hands_out_its_training_rows_is_exposed_and_fresh_rows_are_not():
+    X = planted(1000)
+    view = view_of(X, n_iter=1)
+    copied = measure_samples(drawing(view, X.drop(view.split.test.raw.index)))
+    assert copied["nearness"]["model"][0] > 0.99 and copied["repeats"]["model"][0] > 0.9
+    assert "clearly nearer" in present_samples(json.loads(json_text(copied)), "")[0].lead
+
+    fresh = measure_samples(drawing(view, planted(5000, seed=1)))
+    for source in ("model", "training"):
+        share, error = fresh["nearness"][source]
+        assert abs(share - 0.5) < 4 * error < 0.2
+    model, real, shuffled = (fresh["prediction"][x] for x in ("model", "training", "shuffled"))
+    assert abs(model[0] - real[0]) < 4 * real[1] < shuffled[0] - real[0]
+
+
+def test_few_rows_are_inconclusive():
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(80, 3))).add_prefix("x")
+    content = json.loads(json_text(measure_samples(view_of(X, n_iter=1))))
+    lead = present_samples(content, "")[0].lead
+    assert "pass for real is inconclusive" in lead and "could not tell" not in lead

@@ -196,7 +196,7 @@ def test_the_commands_obey(capsys, model):
 
 
 @pytest.mark.filterwarnings("error:The report will lack", "error::RuntimeWarning")
-def test_a_search_scores_and_reports_a_table_with_blanks(monkeypatch):
+def test_a_search_scores_and_reports_a_table_with_blanks(monkeypatch, tmp_path):
     impute, are_whole = bt.RBM.impute, []
 
     def watched(*arguments, **options):
@@ -212,7 +212,7 @@ def test_a_search_scores_and_reports_a_table_with_blanks(monkeypatch):
         objective="imputation",
         n_trials=2,
         n_jobs=1,
-        out="run",
+        out=tmp_path,
         random_state=0,
     )
     assert np.isfinite(result.validation_score)

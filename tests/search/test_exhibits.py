@@ -14,7 +14,7 @@ X = np.repeat(np.eye(3), 4, axis=1)[np.arange(90) % 3]
 def stored(folder):
     with StoredStudy(folder) as study:
         found = study.exhibits(study.searches().index[0])
-    return {name: content for name, content in found.items() if name != "schedule"}
+    return {name: content for name, content in found.items() if name not in ("schedule", "holds")}
 
 
 @pytest.fixture

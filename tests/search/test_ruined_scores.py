@@ -29,11 +29,11 @@ def warnings_of(test, **options):
     return [str(x.message) for x in caught if "baseline" in str(x.message)]
 
 
-def test_a_wild_value_is_named_in_the_warning_and_the_report(tmp_path):
+def test_a_wild_column_is_named_in_the_warning_and_the_report(tmp_path):
     test = people(100, 1)
     test.loc[:2, "<height>"] = 482, 475, 469  # too near to be taken for typos
     (message,) = warnings_of(test, out=tmp_path)
-    assert "<height>" in message and "reach 482." in message
+    assert "<height>" in message and "482" not in message
     assert message in page_of(tmp_path).text
 
 

@@ -61,4 +61,4 @@ class Trainer(Protocol):
 
 def any_diverged(*arrays: Array) -> bool:
     """Tell whether some parameter is NaN, or too large to be of use."""
-    return not all(array.min() > -DIVERGED and array.max() < DIVERGED for array in arrays)
+    return not all(0 in x.shape or (x.min() > -DIVERGED and x.max() < DIVERGED) for x in arrays)

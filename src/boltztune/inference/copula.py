@@ -61,7 +61,7 @@ class Copula:
         slopes, turn = self._map(_covariance(scores[:n_free]), moves)
         moved, values = scores[:, ~moves] @ slopes + scores[:, moves] @ turn, values.copy()
         for column, own_scores in zip(self.columns[moves].tolist(), moved.T, strict=True):
-            (kind, own), levels = kinds[column], _levels(own_scores, n_free, rng)
+            (kind, own), levels = kinds[column], _levels(own_scores, n_free, rng, 1)
             values[:, column] = kind.bins.quantiles_under(self.shares[own], levels)
         return values
 
@@ -99,15 +99,16 @@ def _numbers_in(units: Units) -> dict[int, tuple[Binned, np.ndarray]]:
 def _scores(values: np.ndarray, n_numbers: int, n_first: int, rng: Any) -> np.ndarray:
     scores = values.astype(np.float64)
     for column in scores.T[:n_numbers]:
-        column[:] = special.ndtri(_levels(column, n_first, rng).clip(1e-5, 1 - 1e-5))
+        column[:] = special.ndtri(_levels(column, n_first, rng))
     return scores
 
 
-def _levels(values: np.ndarray, n_first: int, rng: np.random.Generator) -> np.ndarray:
+def _levels(values: np.ndarray, n_first: int, rng: Any, blur: float = 0) -> np.ndarray:
     """Return ranks among the first values, from 0 to 1. A tie is broken at random."""
     ordered = np.sort(values[:n_first])
     low, high = ordered.searchsorted(values), ordered.searchsorted(values, "right")
-    return (low + rng.random(len(values)) * (high + 1 - low)) / (n_first + 1)
+    noise = (rng.random(len(values)) - 0.5) * np.maximum(high - low - 1, blur)
+    return ((low + high + 1) / 2 + noise) / (n_first + 1)
 
 
 def _covariance(scores: np.ndarray) -> np.ndarray:

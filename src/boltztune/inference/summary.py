@@ -1,7 +1,7 @@
 """What a model keeps of its training rows, so that its samples are like them. It names no row.
 
-No algorithm but ptt learns how much weight distant modes should have. So chains start at clusters
-of the rows, each in its share, and take only the sweeps that a new row needs.
+Only a long training by ptt learns how much weight distant modes should have. So chains start
+at clusters of the rows, each in its share, and take only the sweeps that a new row needs.
 """
 
 from collections.abc import Callable, Sequence
@@ -26,7 +26,8 @@ from boltztune.machine.rows import Rows
 
 _MOST_ROWS, _ROWS_PER_CLUSTER = 2048, 8
 _SWEEPS_FOR_GAPS, _CELL_SWEEPS, _MOST_SWEEPS = 100, 1, 32
-_MOST_COMPARED = 400  # units
+_MOST_COMPARED, _MOST_VALUES = 400, 2**22  # of units, and of rows times units
+_RIDGE = 0.05
 
 
 class Parts(NamedTuple):
@@ -96,40 +97,43 @@ def _cluster_rows(rbm: Network, rows: Rows) -> Parts:
 
 
 def _summarise(network: AnyNetwork, rows: Rows, fillers: Sequence[CellModel]) -> Parts:
-    rbm, copula = undirected_part(network), None
-    compared = np.arange(rbm.units.n_units)
-    if len(compared) > _MOST_COMPARED:
-        spread = np.square(rbm.layers[0].weights).sum(1)
-        compared = np.argsort(-spread, kind="stable")[:_MOST_COMPARED]
-
-    def both_sides(states: np.ndarray) -> np.ndarray:
+    def both_sides(states: np.ndarray) -> Sequence[np.ndarray]:
         means = network.infer(states)
-        lower, upper = means[-2:] if isinstance(network, BeliefNetwork) else sides(network, means)
-        return np.hstack([lower[:, compared], upper])
+        return means[-2:] if isinstance(network, BeliefNetwork) else sides(network, means)
 
+    parts = Parts.of(rows.map(lambda x: both_sides(x)[1], np.float32, network.widest))
     if network.units.has_ties:
         gaps = np.isnan(values := rows.dense())
         values = np.where(gaps, _drawn(network, rows, fillers), values) if gaps.any() else values
-        copula = Copula.of(network.units, values, gaps)
-    visible, hidden = np.hsplit(rows.map(both_sides, np.float32, network.widest), [len(compared)])
-    parts = Parts.of(np.ascontiguousarray(hidden))._replace(copula=copula)
-    return (
-        parts if fillers else parts._replace(n_sweeps=_best_sweeps(rbm, parts, visible, compared))
-    )
+        parts = parts._replace(copula=Copula.of(network.units, values, gaps))
+    if fillers:
+        return parts
+    some = rows.take(rows.evenly_spaced(max(_MOST_VALUES // network.widest, 2)))
+    n_sweeps = _best_sweeps(undirected_part(network), parts, both_sides(some.states())[0])
+    return parts._replace(n_sweeps=n_sweeps)
 
 
-def _best_sweeps(rbm: Network, parts: Parts, real: np.ndarray, compared: np.ndarray) -> int:
+def _best_sweeps(rbm: Network, parts: Parts, real: np.ndarray) -> int:
     """Sweeps restore relations within a cluster, but drift towards the model's favourite modes.
 
-    Their number doubles for as long as that brings the products of pairs nearer to the rows'.
+    Their number doubles for as long as that brings the covariance nearer to the rows', by the
+    divergence of two Gaussians. It heeds tight relations as much as broad ones.
     """
-    backend, wanted = NumpyBackend(0), real.T @ real / len(real)
-    states = [None, parts.hidden_states(rbm, _MOST_ROWS, backend)]
+    backend, compared = NumpyBackend(0), np.argsort(-real.var(0), kind="stable")[:_MOST_COMPARED]
+    count = min(_MOST_ROWS, _MOST_VALUES // rbm.widest + 2)
+    states = [None, parts.hidden_states(rbm, count, backend)]
+
+    def moments(means: np.ndarray) -> np.ndarray:
+        """Return the mean products of the compared units, and of 1."""
+        own = np.column_stack([means[:, compared], np.ones(len(means))])
+        within = (rbm.units.mean_square(means) - means**2).mean(0)[compared]
+        return own.T @ own / len(own) + np.diag(np.append(within + _RIDGE, 0))
 
     def error() -> float:
-        means = rbm.conditional(states, 0)[:, compared]
-        return float(np.square(np.triu(means.T @ means / len(means) - wanted, 1)).sum())
+        drawn = moments(rbm.conditional(states, 0))
+        return float(np.trace(np.linalg.solve(drawn, wanted) + np.linalg.solve(wanted, drawn)))
 
+    wanted = moments(real)
     count, least = 0, error()
     while count < _MOST_SWEEPS:
         for _ in range(count or 1):

@@ -77,9 +77,9 @@ class Fitted:
     def units(self) -> Units:
         return self.network.units
 
-    @property
-    def chain_starts(self) -> Starts:
-        return self.equilibrium or self.summary
+    def chain_starts(self, burn_in: int | None) -> Starts:
+        """With a ``burn_in`` the model's own equilibrium is wanted."""
+        return (self.equilibrium or self.summary) if burn_in else (self.summary or self.equilibrium)
 
     @property
     def copula(self) -> Copula | None:

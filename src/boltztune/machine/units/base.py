@@ -185,7 +185,7 @@ def nearest_states(states: np.ndarray, support: np.ndarray) -> np.ndarray:
 
 def _hidden_sums(inputs: np.ndarray, shifts: np.ndarray, hidden: HiddenLayer) -> np.ndarray:
     """Return the log partition at ``inputs[r] + shifts[s]``, for each row r and shift s."""
-    step = max(1, _PIECE_VALUES // shifts.size)
+    (n_shifts, width), step = shifts.shape, max(1, _PIECE_VALUES // max(shifts.size, 1))
     pieces = (inputs[start : start + step, None] for start in range(0, len(inputs), step))
-    sums = [hidden.log_partition((piece + shifts).reshape(-1, shifts.shape[1])) for piece in pieces]
+    sums = [hidden.log_partition((x + shifts).reshape(len(x) * n_shifts, width)) for x in pieces]
     return np.concatenate(sums).reshape(len(inputs), len(shifts))

@@ -148,9 +148,10 @@ def drawn_means(
     if fitted.pairwise is not None and fitted.summary is not None:
         held = np.full(fitted.units.n_units, np.nan, np.float32) if held is None else held
         return sample_states(fitted.pairwise, fitted.summary.parts, held, count, burn_in, backend)
+    chains = count, burn_in, backend, fitted.chain_starts(burn_in)
     if held is None:
-        return sample_means(fitted.network, count, burn_in, backend, fitted.chain_starts)
-    return sample_means_given(fitted.network, held, count, burn_in, backend, fitted.chain_starts)
+        return sample_means(fitted.network, *chains)
+    return sample_means_given(fitted.network, held, *chains)
 
 
 def _check_given(fitted: Fitted, values: np.ndarray) -> None:

@@ -35,7 +35,7 @@ PL_RATE, PL_BATCH_SIZE = 0.03, 64  # smaller batches are noisier, and get a lowe
 PL_MOMENTUM = 0.9
 PTT_RATE = 0.5  # its gradient is whitened
 PL_STEPS_PER_EPOCH = 100  # at least
-_SHARING = 56
+_SHARING, _ROWS_TO_OUTWEIGH = 56, 40
 _OF_PL = "l2_penalty", "likelihood_weight"
 _OF_RULE = [x.name for x in fields(UpdateRule) if x.name in LAYER_PARAMETERS]
 
@@ -305,12 +305,16 @@ def penalty_for_sharing(rows: Rows) -> float:
     """Return the penalty with which drawn rows lie little nearer to training rows than to others.
 
     Fewer rows need more, and so do features that vary more, as a number's do beside a category's.
+    But under 170 rows could not outweigh that, and no hidden unit would learn anything.
     The constants were fitted to the eight tables of the benchmarks.
     """
     units = rows.units
     variance = (rows.mean @ units.basis.power(2) - (rows.mean @ units.basis) ** 2).sum()
     spread = max(variance, 0) / units.n_variables
-    return float(_SHARING * usual_penalty(units) * spread**0.8 / rows.epoch_length**0.5)
+    assert rows.state_numbers is not None
+    n_known = max(rows.epoch_length * np.mean(rows.state_numbers >= 0), 1)
+    factor = min(_SHARING / n_known**0.5, n_known / _ROWS_TO_OUTWEIGH)
+    return float(factor * usual_penalty(units) * spread**0.8)
 
 
 def _per_layer(model: Any, name: str, depth: int) -> Sequence[Any]:

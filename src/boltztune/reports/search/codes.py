@@ -74,9 +74,7 @@ def present_map(content: Mapping[str, Any]) -> Exhibit:
     shown = "All" if len(places) == content["n_rows"] else f"{len(places):,} of the"
     note = f"{shown} {content['n_rows']:,} rows, each placed by its two code units. "
     if content.get("is_scattered"):
-        note += (
-            "The dots are drawn anew around small clusters of rows, so that none is a row's own. "
-        )
+        note += "The dots are drawn anew around small clusters, so that no row has its own. "
     if names:
         note += "Colours show the label, which the model never saw."
     else:

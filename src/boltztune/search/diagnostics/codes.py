@@ -11,6 +11,7 @@ from sklearn.utils.extmath import randomized_svd
 from boltztune._masking import MIN_COUNT, cluster_means, clustered, smoothed
 from boltztune.models import Rows
 from boltztune.search.data.splits import Split
+from boltztune.search.diagnostics.tables.cells import spans_of
 
 _MOST_PCA_VALUES = 50_000_000  # of more, evenly spaced rows stand in for all
 _MOST_COLUMNS_FOR_EXACT_PCA = 2000
@@ -100,7 +101,7 @@ def code_map(model: Any, split: Split, on_step: Callable[[str], None]) -> dict[s
         has_labels = part.labels is not None and part.labels.ndim == 1
         labels.extend(part.labels[shown] if has_labels else [None] * len(shown))  # type: ignore[index]
     groups = _groups(pd.Series(labels, dtype=object))
-    dots, is_table = np.concatenate(places), split.image_shape is None
+    dots, is_table = np.concatenate(places), spans_of(split) is not None
     for group in np.unique(groups.codes) if is_table else ():
         dots[groups.codes == group] = _scattered(dots[groups.codes == group], dots)
     return {

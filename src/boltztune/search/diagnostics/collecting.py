@@ -12,7 +12,7 @@ from boltztune._masking import MIN_COUNT
 from boltztune.results.records import Images
 from boltztune.search.data.splits import Split
 from boltztune.search.diagnostics.codes import code_map, pca_errors
-from boltztune.search.diagnostics.tables.cells import table_exhibit
+from boltztune.search.diagnostics.tables.cells import spans_of, table_exhibit
 from boltztune.search.diagnostics.tables.filling import measure_filling
 from boltztune.search.diagnostics.tables.gaps import describe_gaps
 from boltztune.search.diagnostics.tables.hidden_units import describe_hidden_units
@@ -58,6 +58,8 @@ def disclosure_of(split: Split) -> str:
     """Say what the report and its folder hold of the data."""
     if split.image_shape is not None:
         return "A few of the images themselves, and scores."
+    if spans_of(split) is None:
+        return "Scores, and the rows' places if there is a map of them."
     count = split.encoder.schema_.get("min_count", MIN_COUNT) if split.encoder else MIN_COUNT
     if len(split.full.rows) < 2 * count:
         return "Column names, scores and all categories, as so few rows can hide no one."
