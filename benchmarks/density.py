@@ -1,6 +1,6 @@
 """Likelihoods and samples: honesty, modes, the usual benchmarks, a protein family and speed.
 
-Usage: python benchmarks/density.py [TASK ...] [--out DIR] [--timeout SECONDS] [--jobs N]
+Usage: python benchmarks/density.py [TASK ...] [--out DIR] [--timeout SECONDS] [--jobs N] [--seed N]
 
 BOLTZTUNE_DATA must hold density/NAME.{train,valid,test}.data.gz, proteins/kunitz.fasta.gz and
 proteins/kunitz-contacts.csv. --out names a new folder that keeps the searches.
@@ -43,8 +43,9 @@ Options = argparse.Namespace
 
 def tune(name: str, options: Options, *arguments: Any) -> tuple[dict[str, Any], Any]:
     """Run the command, and return what it prints and its model."""
-    out = options.out / f"{name}-{options.timeout}"
+    out = options.out / f"{name}-{options.timeout}-{options.seed}"
     flags = "--timeout", options.timeout, "--jobs", options.jobs, "--out", out, "--json"
+    flags += "--seed", options.seed
     command = sys.executable, "-m", "boltztune", "tune", *arguments, "--objective", "likelihood"
     done = subprocess.run(list(map(str, command + flags)), capture_output=True, text=True)
     if done.returncode:
@@ -61,11 +62,14 @@ def print_checked(printed: float, model: Any, test: Any) -> None:
         estimates.append(model.log_likelihood(test, method="ladder"))
     if (model.n_features_in_ if model.direct is True else min(model.components_.shape)) <= 20:
         estimates.append(model.log_likelihood(test, method="exact"))
-    checks = ", ".join(f"{x.method} {x.value:.3f} ± {x.stderr:.3f}" for x in estimates)
+    checks = ", ".join(
+        f"{x.method} {x.value:.3f} ± {x.stderr:.3f}{', not trusted' * (not x.is_trusted)}"
+        for x in estimates
+    )
     print(f"Printed {printed:.3f}; {checks}")
 
 
-THOROUGH = {"n_temperatures": 10_000, "reverse": False}
+THOROUGH = {"n_temperatures": 18_000, "n_chains": 64, "n_repeats": 3, "reverse": False}
 
 
 def bits(name: str, part: str) -> np.ndarray:
@@ -333,6 +337,7 @@ if __name__ == "__main__":
     parser.add_argument("tasks", nargs="*", help=", ".join(TASKS))
     parser.add_argument("--out", type=Path)
     parser.add_argument("--timeout", type=int, default=300)
+    parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--jobs", type=int, default=-1)
     parser.add_argument("--release", type=Path, help="a checkout of an earlier release, for speed")
     given = parser.parse_args()

@@ -107,3 +107,11 @@ def test_a_search_for_likelihood_can_use_them(tmp_path):
     )
     assert result.best_params["direct"] and result.best_model.couplings_ is not None
     assert abs(result.test_score - true.mean()) < 4 * true.std() / np.sqrt(120)
+
+
+def test_a_timed_search_turns_to_them_where_they_pay(tmp_path):
+    rng = np.random.default_rng(0)
+    X = (rng.random((500, 40)) < 0.05).cumsum(1) % 2 ^ rng.integers(2, size=(500, 1))
+    result = bt.tune(bt.RBM(), X, objective="likelihood", timeout=10, n_jobs=1, out=tmp_path)
+    assert result.best_params["direct"] and result.trials["direct"].isna().any()
+    assert (tmp_path / "report.html").is_file()

@@ -23,7 +23,8 @@ class Importance(NamedTuple):
 
 def importance(trials: Sequence[Trial], sign: int) -> Importance | None:
     """Fit a curve for each variable, and add them up. None if the trials are too few."""
-    trials = [trial for trial in trials if trial.layer == trials[-1].layer][:_MOST_TRIALS]
+    # A layerwise search has other variables for each layer, and so has each kind of machine.
+    trials = [x for x in trials if x.params.keys() == trials[-1].params.keys()][:_MOST_TRIALS]
     ranks = pd.Series([_standing(trial, sign) for trial in trials]).rank(pct=True).to_numpy()
     columns = {name: _features([x.params[name] for x in trials]) for name in trials[-1].params}
     columns = {name: block for name, block in columns.items() if block.size}

@@ -15,8 +15,7 @@ from boltztune.search.recipes.recipe import Job, Recipe
 _SECONDS_PER_PAIR = 1.3e-4  # of units, in a first guess on one core; a fixed formula, as for ptt
 _MOST_OF_THE_TIME = 1 / 20
 # Hidden units and the penalty. Few units suit relations of pairs, and many suit broad factors.
-_STARTS = ((8, 12.0), (64, 25.0), (1, 4.0), (128, 10.0), (16, 40.0))
-N_AUDITIONS = 2
+_STARTS = ((64, 25.0), (4, 8.0), (128, 25.0), (16, 15.0), (64, 60.0))
 
 
 def _applies(job: Job) -> bool:
@@ -43,7 +42,7 @@ def _space(job: Job) -> dict[str, Any]:
         "n_iter": Int(n_epochs, 2 * n_epochs, log=True),
         "learning_rate": Float(0.008, 0.04, log=True),
         "l2_penalty": Float(1, 100, log=True),
-        "likelihood_weight": Float(0.03, 0.5, log=True),
+        "likelihood_weight": Float(0.03, 0.3, log=True),
     }
 
 

@@ -23,6 +23,7 @@ _LEAST_GAIN = 0.001  # as a share of the loss; less is not worth more trials
 _GREAT_GAIN = 0.1  # from a doubling; other values are then better tried at the larger size
 _FEWEST_TRIALS_TO_STALL, _ENOUGH_TRIALS = 60, 400
 _PROBE_SHARE, _PROBE_EPOCHS = 1 / 8, 12  # of the guess; the probe takes whichever is less
+_N_AUDITIONS = 2
 _BEARABLE_COST_OF_FINAL = 2.5  # in trials
 # Shares of the timeout.
 _USABLE = 0.96  # the test rows and the report take the rest
@@ -79,6 +80,8 @@ def timed_search(search: Search, run: Runner) -> Outcome:
             probe.status == "done"
             and weight * sizes.seconds(guess, probe) > _LONGEST_GUESS * timeout
         ):
+            if _couplings_pay(search, probe, growth, try_once):
+                return timed_search(search, run)
             larger = largest(search, run, probe, growth, left, untried=guess)
             outcome = with_members(search, run, refit(search, run, [probe], larger), [probe], left)
             return outcome.with_account(only_guess=True)
@@ -95,10 +98,9 @@ def timed_search(search: Search, run: Runner) -> Outcome:
     }
     # The probe and the sizes that were dropped would distort the ranking.
     are_rivals = [False] * (len(run.trials) - len(steps) - 1) + [True, *(x.is_kept for x in steps)]
-    if search.may_couple and search.recipe is not pairwise.RECIPE:
-        if _couplings_pay(search, first, growth, try_once):
-            return timed_search(search, run)
-        are_rivals += [False] * pairwise.N_AUDITIONS
+    if _couplings_pay(search, first, growth, try_once):
+        return timed_search(search, run)
+    are_rivals += [False] * (len(run.trials) - len(are_rivals))
     if search.has_members:  # which gain more from spare time than a larger size does
         growth.gains.clear()
     stall = _search_around(search, run, first, factors, may_grow=bool(growth.gains))
@@ -171,9 +173,10 @@ def _couplings_pay(
     search: Search, best: Trial, growth: Growth, try_once: Callable[[Params], Trial]
 ) -> bool:
     """Try direct couplings, and keep to their recipe if ptt is unlikely to catch up by growing."""
-    before = search.recipe
+    if not search.may_couple or (before := search.recipe) is pairwise.RECIPE:
+        return False
     search.follow(pairwise.RECIPE)
-    trials = list(map(try_once, search.starts(search.variables)[: pairwise.N_AUDITIONS]))
+    trials = list(map(try_once, search.starts(search.variables)[:_N_AUDITIONS]))
     to_come = max([x or 0 for x in growth.gains.values()], default=0)
     gains = (search.objective.gain(best.score, x.score) for x in trials if x.status == "done")
     if any(best.status != "done" or gain > to_come for gain in gains):
