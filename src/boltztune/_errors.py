@@ -1,5 +1,6 @@
 """What boltztune raises and warns. A message names the place, the cause and the way out."""
 
+import warnings
 from importlib import import_module
 from types import ModuleType
 
@@ -25,3 +26,8 @@ def import_extra(module: str, *, extra: str, purpose: str) -> ModuleType:
             f"{purpose} needs the package {module}, which is not installed. "
             f'Run pip install {module}, or install boltztune with its extra "{extra}".'
         ) from error
+
+
+def warn(message: str) -> None:
+    """Warn from a helper of the method that the user has called."""
+    warnings.warn(message, BoltztuneWarning, stacklevel=4)

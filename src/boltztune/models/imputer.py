@@ -13,7 +13,7 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from boltztune._errors import BoltztuneWarning, InputError
+from boltztune._errors import BoltztuneWarning, InputError, warn
 from boltztune._files import StrPath
 from boltztune._masking import MIN_COUNT
 from boltztune._outputs import guarded
@@ -169,7 +169,7 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
                 "return_y is for a label that is passed as y. Pass y, or leave it out."
             )
         if label is not None and label.encoded.n_gaps and not (return_y or is_inside):
-            _warn("The gaps of y were drawn too. To get them, pass return_y=True.")
+            warn("The gaps of y were drawn too. To get them, pass return_y=True.")
         draws = draw_tables(
             self.model_.fitted_, given.rows, n_draws, label, **self._settings(self.n_sweeps)
         )
@@ -292,9 +292,5 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
 
     def _note_blanks(self, filling: Filling) -> Filling:
         if note := note_on_blanks(self.encoder_, filling, "fill_all=True"):
-            _warn(note)
+            warn(note)
         return filling
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, BoltztuneWarning, stacklevel=4)

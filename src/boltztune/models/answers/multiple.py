@@ -6,7 +6,6 @@ that an analysis of the label will look for.
 """
 
 import math
-import warnings
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -14,7 +13,7 @@ import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
 
-from boltztune._errors import BoltztuneWarning, InputError
+from boltztune._errors import InputError, warn
 from boltztune._host import count_workers, one_blas_thread
 from boltztune._limits import check_count, check_limit
 from boltztune._seeds import as_seed, derive_seed
@@ -144,7 +143,7 @@ def _count_stand_ins(fitted: Fitted, rows: Rows) -> int:
     if count <= 0:
         return 0
     if count > len(rows) >= _ENOUGH_KNOWN:
-        _warn(
+        warn(
             f"Some column is known in under {_ENOUGH_KNOWN} of these rows, so the draws take most "
             "of their relations from the training rows. If the two differ, fit on these rows."
         )
@@ -163,14 +162,10 @@ def _leave_blanks(encoder: TableEncoder, rows: Rows, label: Label, draws: list[D
     joint = TableEncoder({"min_count": 1, "columns": types}, binned=True)
     book = joint.fit(with_label(rows.dense())).rulebook
     for rule in (x for x in book.blanks if book.spans[x.target].name == _LABEL):
-        _warn(f'Some gaps stay, by the rule "{rule.text}". --fill-all and fill_all=True fill them.')
+        warn(f'Some gaps stay, by the rule "{rule.text}". --fill-all and fill_all=True fill them.')
         for draw in draws:
             cells = book.cells(np.asarray(joint.encode(with_label(draw.filling.values)).units))
             draw.label[rule.applies(cells) & np.isnan(cells[:, rule.target])] = np.nan
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, BoltztuneWarning, stacklevel=5)
 
 
 def _bootstrap_model(fitted: Fitted, rows: Rows, both: Rows, n_extra: int, seed: int) -> CellModel:

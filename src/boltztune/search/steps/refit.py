@@ -5,12 +5,11 @@ cost as much as the training itself, so only a spare worker makes one.
 """
 
 import math
-import warnings
 from collections.abc import Callable, Sequence
 from itertools import takewhile
 from typing import Any, NamedTuple, Self
 
-from boltztune._errors import BoltztuneWarning
+from boltztune._errors import warn
 from boltztune.results.records import Params, Training, Trial
 from boltztune.search.evaluator import warnings_silenced
 from boltztune.search.loop import AllTrialsFailed
@@ -100,14 +99,14 @@ def refit(
         outcome, error = _train(search, run, trial, trial)
         if not error:
             break
-        _warn(
+        warn(
             f"Trial {trial.number} failed when it was trained again ({error}). The next stands in."
         )
     else:
         raise AllTrialsFailed(f"The best trials failed when they were trained again: {error}")
     is_tempered = search.algorithm == "ptt" and search.objective.name == "likelihood"
     if is_tempered and not _holds_up(search, run, outcome, trial):
-        _warn(
+        warn(
             "The final training ended worse than its trial, and may have lost a mode. Its samples "
             "may be poor. Search again with another seed."
         )
@@ -170,7 +169,3 @@ def _is_near(search: Search, before: float, after: float) -> bool:
     slack = _TOLERATED_NATS if search.objective.name == "likelihood" else 0
     tolerated = max(search.objective.noise(before), _TOLERATED_LOSS)
     return search.objective.gain(before, after + slack) >= -tolerated
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, BoltztuneWarning, stacklevel=3)

@@ -1,6 +1,5 @@
 """Turning a later table's columns into units, with as few copies as possible."""
 
-import warnings
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -8,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from boltztune._errors import BoltztuneWarning, InputError
+from boltztune._errors import InputError, warn
 from boltztune._masking import MIN_COUNT
 from boltztune.tables.columns import as_numbers, holds_numbers, place_of
 from boltztune.tables.encoding.fitted import FittedColumns, Span
@@ -68,14 +67,14 @@ def encode_cells(
 def _warn_if_not_rare(name: Any, unnamed: pd.Series, n_rows: int) -> None:
     counts = unnamed.value_counts()
     if len(common := counts.index[counts > max(n_rows / 10, 2 * MIN_COUNT)]):
-        _warn(
+        warn(
             f"Column {quoted(name)}: training had {listing(map(as_text, common))} rarely or never, "
             "so it counts as one of the pooled categories. Check its spelling."
         )
 
 
 def _warn_of_unseen(name: Any, cells: pd.Series, unseen: np.ndarray) -> None:
-    _warn(
+    warn(
         f"Column {quoted(name)}: training did not have "
         f"{listing(map(as_text, cells[unseen].unique()))}, which counts as a gap "
         f"({unseen.sum():,} of {len(cells):,} rows)."
@@ -98,7 +97,7 @@ def encode_block(
         matrix = matrix.astype(dtype)
         unseen = _mend_off_scale(matrix, spans, off_scale, alone and all(bounded), warn_unseen)
     if 0 < survey.high <= 1 < tops.min() and np.prod(matrix.shape) >= 64:
-        _warn(
+        warn(
             f"The pixels reach only {survey.high:g}, but training had 0 to {tops.min():g}. "
             "If they were scaled or thresholded, pass the raw values."
         )
@@ -172,11 +171,7 @@ def _mend_off_scale(
         unseen = outside & is_bit
         values[unseen] = np.nan
     if unseen is None or not is_bit[off].all():
-        _warn(f"{found}. They are clipped.")
+        warn(f"{found}. They are clipped.")
     elif warn_unseen:
-        _warn(f"{found}. They count as gaps.")
+        warn(f"{found}. They count as gaps.")
     return unseen
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, BoltztuneWarning, stacklevel=5)
