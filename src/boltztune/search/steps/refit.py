@@ -14,6 +14,7 @@ from boltztune.results.records import Params, Training, Trial
 from boltztune.search.evaluator import warnings_silenced
 from boltztune.search.loop import AllTrialsFailed
 from boltztune.search.one_search import Search
+from boltztune.search.recipes import pairwise
 from boltztune.search.runner import Runner
 from boltztune.search.sizes import Growth
 
@@ -104,6 +105,13 @@ def refit(
         )
     else:
         raise AllTrialsFailed(f"The best trials failed when they were trained again: {error}")
+    if search.recipe is pairwise.RECIPE and not _holds_up(search, run, outcome, trial):
+        warn(
+            "The final training ended worse than its trial. The model that gave the validation "
+            "score stands in, which has not seen the validation rows."
+        )
+        model = search.trainable.with_label(search.model_of(outcome.validated), search.split.train)
+        return outcome._replace(model=model).with_account(**account)
     is_tempered = search.algorithm == "ptt" and search.objective.name == "likelihood"
     if is_tempered and not _holds_up(search, run, outcome, trial):
         warn(

@@ -9,6 +9,7 @@ from boltztune._limits import limit
 from boltztune.optimizers.auto import Auto
 from boltztune.results.records import Params, Trial
 from boltztune.search.evaluator import warnings_silenced
+from boltztune.search.loop import rank
 from boltztune.search.objectives import Objective
 from boltztune.search.one_search import Search
 from boltztune.search.pruning import Pruner
@@ -42,6 +43,40 @@ class Step(NamedTuple):
 
 
 def timed_search(search: Search, run: Runner) -> Outcome:
+    """Search by ptt, unless direct couplings are ahead of it once its first guess has grown."""
+    usual, n_before = search.recipe, 0
+
+    def couplings_lead(best: Trial) -> bool:
+        nonlocal n_before
+        n_before = len(run.trials)
+        search.follow(pairwise.RECIPE)
+        starts = search.starts(search.variables)[:_N_AUDITIONS]
+        rivals = [_try_once(search, run, start) for start in starts]
+        search.follow(usual)
+        if couplings_fail(best):
+            return False
+        return rank([best, *rivals], search.objective.greater_is_better)[0].number != best.number
+
+    def couplings_fail(_: Trial) -> bool:
+        """pl cannot weigh isolated modes. A training that goes astray shows that there are some."""
+        return any(trial.status == "failed" for trial in run.trials[n_before:])
+
+    attempts = [(usual, couplings_lead), (pairwise.RECIPE, couplings_fail)] * search.may_couple
+    for recipe, gives_up in [*attempts, (usual, lambda _: False)]:
+        search.follow(recipe)
+        if outcome := _spend_timeout(search, run, gives_up):
+            return outcome
+    raise AssertionError("the last attempt never gives up")
+
+
+def _try_once(search: Search, run: Runner, point: Params, has_rungs: bool = False) -> Trial:
+    pruner = Pruner(search.objective.greater_is_better, has_rungs)  # in which it has no rivals
+    return run.search(_OnePoint(point), search.evaluation(), 1, pruner)[0]
+
+
+def _spend_timeout(
+    search: Search, run: Runner, gives_up: Callable[[Trial], bool]
+) -> Outcome | None:
     """Probe, grow, search, confirm, grow again; then one training takes the rest of the time."""
     timeout, sizes = search.task.timeout or 0, search.sizes
     growth = Growth(sizes, search.objective)
@@ -51,9 +86,8 @@ def timed_search(search: Search, run: Runner) -> Outcome:
     def left() -> float:
         return _USABLE * timeout - run.spent
 
-    def try_once(point: Params, has_rungs: bool = search.task.prunes) -> Trial:
-        pruner = Pruner(search.objective.greater_is_better, has_rungs)  # in which it has no rivals
-        return run.search(_OnePoint(point), search.evaluation(), 1, pruner)[0]
+    def try_once(point: Params) -> Trial:
+        return _try_once(search, run, point, search.task.prunes)
 
     def suits_a_trial(seconds: float, gain: float | None) -> bool:
         may_pay = gain is None or gain >= _GREAT_GAIN
@@ -75,13 +109,13 @@ def timed_search(search: Search, run: Runner) -> Outcome:
     search.warm_up(run, guess)
     if "length" in sizes.directions:
         share = min(_PROBE_SHARE, _PROBE_EPOCHS / sizes.epochs(guess))
-        probe = try_once(sizes.point(guess, {"length": share}), has_rungs=False)
+        probe = _try_once(search, run, sizes.point(guess, {"length": share}))
         if (
             probe.status == "done"
             and weight * sizes.seconds(guess, probe) > _LONGEST_GUESS * timeout
         ):
-            if _couplings_pay(search, probe, growth, try_once):
-                return timed_search(search, run)
+            if gives_up(probe):
+                return None
             larger = largest(search, run, probe, growth, left, untried=guess)
             outcome = with_members(search, run, refit(search, run, [probe], larger), [probe], left)
             return outcome.with_account(only_guess=True)
@@ -98,8 +132,8 @@ def timed_search(search: Search, run: Runner) -> Outcome:
     }
     # The probe and the sizes that were dropped would distort the ranking.
     are_rivals = [False] * (len(run.trials) - len(steps) - 1) + [True, *(x.is_kept for x in steps)]
-    if _couplings_pay(search, first, growth, try_once):
-        return timed_search(search, run)
+    if gives_up(first):
+        return None
     are_rivals += [False] * (len(run.trials) - len(are_rivals))
     if search.has_members:  # which gain more from spare time than a larger size does
         growth.gains.clear()
@@ -167,22 +201,6 @@ def grow(
         steps.append(Step(factors, gain, is_kept))
         best = larger if is_kept else best
     return best, steps
-
-
-def _couplings_pay(
-    search: Search, best: Trial, growth: Growth, try_once: Callable[[Params], Trial]
-) -> bool:
-    """Try direct couplings, and keep to their recipe if ptt is unlikely to catch up by growing."""
-    if not search.may_couple or (before := search.recipe) is pairwise.RECIPE:
-        return False
-    search.follow(pairwise.RECIPE)
-    trials = list(map(try_once, search.starts(search.variables)[:_N_AUDITIONS]))
-    to_come = max([x or 0 for x in growth.gains.values()], default=0)
-    gains = (search.objective.gain(best.score, x.score) for x in trials if x.status == "done")
-    if any(best.status != "done" or gain > to_come for gain in gains):
-        return True
-    search.follow(before)
-    return False
 
 
 def _search_around(
