@@ -74,9 +74,12 @@ def _bridged(upward: np.ndarray, downward: np.ndarray) -> tuple[float, float]:
     def shares_at(log_z: float) -> tuple[np.ndarray, np.ndarray]:
         return special.log_expit(upward - log_z), special.log_expit(log_z - downward)
 
+    def excess(log_z: float) -> float:
+        of_upward, of_downward = shares_at(log_z)
+        return log_mean(of_upward) - log_mean(of_downward)
+
     both = np.append(upward, downward)
-    ends = both.min() - 1, both.max() + 1
-    log_z = optimize.brentq(lambda x: np.subtract(*map(log_mean, shares_at(x))), *ends)
+    log_z = optimize.brentq(excess, both.min() - 1, both.max() + 1)
     *errors, alone = (np.sqrt(len(x) * shares(x).var(ddof=1)) for x in (*shares_at(log_z), upward))
     return log_z, max(np.hypot(*errors), abs(log_mean(upward) - log_z) - 2 * alone)
 
