@@ -93,8 +93,9 @@ def test_impute_between_formats(capsys, home, source, target):
 
 def test_reconstruct_and_sample_write_the_users_values(capsys, home):
     rebuilt = output(capsys, "reconstruct", home / "rbm", home / "survey.csv")
-    drawn = output(capsys, "sample", home / "rbm", "--count", "200", "--burn-in", "50")
+    drawn = output(capsys, "sample", home / "rbm", "--count", "200", "--no-gaps")
     assert rebuilt.pop("id").tolist() == FULL["id"].tolist()
+    assert not drawn.pop("id").isin(FULL["id"]).any()
     assert np.corrcoef(rebuilt["income"], FULL["income"])[0, 1] > 0.7
     for frame in (rebuilt, drawn):
         assert list(frame) == list(FULL)[1:]

@@ -66,7 +66,7 @@ def test_every_command_takes_dates_flags_and_strays(tmp_path, capsys):
     frame.loc[3, "kg"] = -999
     frame.to_csv(path := tmp_path / "a.csv", index=False)
     command(capsys, "tune", path, "--trials", 1, "--out", run := tmp_path / "run")
-    assert "-999" in (run / "report.html").read_text()
+    assert "Taken for typos" in (run / "report.html").read_text()
     for name, *arguments in (
         ("sample", "--count", 60),
         ("reconstruct", path),

@@ -60,7 +60,7 @@ def test_its_scores_match_enumeration(n_visible):
 def test_its_samples_match_enumeration():
     rbm, visible, count, backend = random_rbm(3), tiny.bit_rows(3), 20_000, NumpyBackend(0)
     p = softmax(log_weights(rbm.layers[0], visible))
-    by_blocks = backend.bernoulli(sample_means(rbm, count, 200, backend))
+    by_blocks = backend.bernoulli(sample_means(rbm, count, 200, backend, None))
     by_cells = CellFiller([CellModel(rbm)]).redraw(
         np.full((count, 3), -1), np.ones((count, 3), bool), 20, 0
     )

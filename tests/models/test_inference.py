@@ -210,7 +210,7 @@ def test_direct_couplings_can_be_refused_or_demanded():
     table, _ = normals(100, "ab")
     assert not bt.RBM(4, n_iter=1, direct=False).fit(table).fitted_.direct
     with pytest.raises(bt.InputError, match="binned number"):
-        bt.RBM(4, direct=True).fit(np.eye(6))
+        bt.RBM(4, direct=True).fit(np.eye(6) / 2)
 
 
 def smokers(n_rows=600):
@@ -233,7 +233,9 @@ def test_an_empty_follow_up_tells_of_a_missing_answer_unless_both_are_skipped(sk
     assert drawn == pytest.approx(share, abs=0.01 if len(skipped) == 1 else 4 * np.sqrt(0.24 / 100))
     if len(skipped) == 1:
         assert model.transform(table)["smoker"].equals(truth["smoker"])
-        assert (model.model_.sample(500, random_state=0)["smoker"] == "yes").mean() > 0.5
+        assert (
+            model.model_.sample(500, gaps=False, random_state=0)["smoker"] == "yes"
+        ).mean() > 0.5
 
 
 def test_a_label_that_does_not_apply_is_not_drawn():

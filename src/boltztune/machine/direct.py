@@ -26,6 +26,7 @@ FAR = 1e6  # stands for the open end of an outer bin
 NARROW = 0.02  # in deviations; across less, a difference of two tails would lose its digits
 MOST_WITHIN = 4.0  # the variance of a logarithm within a bin
 _LEAST_LOGGED = 1e-30
+_HEADROOM = 2.0  # the bins end at a mean of the highest values, which some exceed
 
 
 class Pieces(NamedTuple):
@@ -70,7 +71,7 @@ class Numbers:
     def tops(self) -> np.ndarray:
         """Above these, a logarithm goes on along its tangent, lest a fill grow exponentially."""
         highest = [self.bins(number).highs[-1] for number in range(len(self))]
-        return np.where(self.is_logged, highest + self.shifts, 1)
+        return np.where(self.is_logged, _HEADROOM * (highest + self.shifts), 1)
 
     @cached_property
     def log_tops(self) -> np.ndarray:

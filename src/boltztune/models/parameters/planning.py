@@ -105,7 +105,10 @@ def plan_stack(model: Any, rows: Rows, *, streaming: bool = False) -> StackPlan:
 def _is_pairwise(model: Any, layer: LayerPlan, rows: Rows) -> bool:
     is_discrete = getattr(model, "direct", False) is True and not rows.units.recodes
     if not layer.n_hidden and not is_discrete:
-        raise InputError("n_components is 0. Use 1 or more, or direct=True on bits and categories.")
+        raise InputError(
+            "n_components is 0. Use a whole number from 1 up, or direct=True on bits and "
+            "categories."
+        )
     if not is_discrete or layer.rule.algorithm != "pl" or rows.state_numbers is None:
         return False
     if layer.patience is not None or model.n_models != 1:

@@ -9,6 +9,7 @@ import numpy as np
 
 from boltztune._errors import BoltztuneWarning
 from boltztune._masking import MIN_COUNT
+from boltztune.models import Rows
 from boltztune.results.records import Images
 from boltztune.search.data.splits import Split
 from boltztune.search.diagnostics.codes import code_map, pca_errors
@@ -58,7 +59,7 @@ def disclosure_of(split: Split) -> str:
     """Say what the report and its folder hold of the data."""
     if split.image_shape is not None:
         return "A few of the images themselves, and scores."
-    if spans_of(split) is None:
+    if not isinstance(split.full.rows, Rows) or spans_of(split) is None:
         return "Scores, and the rows' places if there is a map of them."
     count = split.encoder.schema_.get("min_count", MIN_COUNT) if split.encoder else MIN_COUNT
     if len(split.full.rows) < 2 * count:

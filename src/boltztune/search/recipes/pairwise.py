@@ -15,7 +15,7 @@ from boltztune.search.recipes.recipe import Job, Recipe
 _SECONDS_PER_PAIR = 1.3e-4  # of units, in a first guess on one core; a fixed formula, as for ptt
 _MOST_OF_THE_TIME = 1 / 20
 # Hidden units and the penalty. Few units suit relations of pairs, and many suit broad factors.
-_STARTS = ((64, 25.0), (4, 8.0), (128, 25.0), (16, 15.0), (64, 60.0))
+_STARTS = ((64, 25.0), (4, 8.0), (128, 20.0), (16, 15.0), (64, 60.0))
 
 
 def _applies(job: Job) -> bool:

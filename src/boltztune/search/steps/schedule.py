@@ -135,7 +135,8 @@ def _spend_timeout(
     if gives_up(first):
         return None
     are_rivals += [False] * (len(run.trials) - len(are_rivals))
-    if search.has_members:  # which gain more from spare time than a larger size does
+    # Spare time gains more in an ensemble's members, or in other values of the couplings.
+    if search.has_members or search.recipe is pairwise.RECIPE:
         growth.gains.clear()
     stall = _search_around(search, run, first, factors, may_grow=bool(growth.gains))
 

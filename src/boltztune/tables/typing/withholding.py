@@ -37,7 +37,7 @@ def withhold_rare_values(
     for at, (tally, column) in enumerate(zip(tallies, columns, strict=True)):
         if column.type == "identifier":
             columns[at] = _numbered_anew(tally)
-        elif column.is_number:
+        elif column.is_number and not is_tiny:
             columns[at] = _without_extremes(column, tally)
         if is_exempt or not column.width or isinstance(tally.dtype, pd.CategoricalDtype):
             continue
