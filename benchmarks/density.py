@@ -96,15 +96,23 @@ def plain_fit(_: Options) -> None:
 
 
 def caltech(_: Options) -> None:
-    """ptt has to hold its rate far back here, so pcd does better. Validation rows chose these."""
+    """Direct couplings, on the training rows alone. Validation rows chose these settings."""
     data = bt.load_dataset("caltech101-silhouettes")
-    rule = {"algorithm": "pcd", "gibbs_steps": 2, "batch_size": 50, "n_iter": 500}
-    model = bt.RBM(1000, learning_rate=0.02, weight_decay=8e-5, init_scale=0.01, **rule)
-    model.set_params(learning_rate_schedule="linear", random_state=0).fit(data.train.values)
-    for seed, n_temperatures in enumerate((2000, 10_000)):
-        effort = {"n_temperatures": n_temperatures, "n_chains": 64, "reverse": not seed}
-        found = model.log_likelihood(data.test.values, random_state=seed, **effort)
-        print(f"AIS, {n_temperatures} temperatures: {found}", flush=True)
+    rule = {"l2_penalty": 40, "learning_rate": 0.015, "learning_rate_schedule": "late"}
+    quick, scored = {"n_temperatures": 1500, "n_chains": 32, "n_repeats": 1}, []
+    for n_iter in (15, 35):
+        model = bt.RBM(64, direct=True, n_iter=n_iter, random_state=0, **rule)
+        found = model.fit(data.train.values).log_likelihood(data.valid.values, **quick)
+        print(f"{n_iter} epochs: {found.value:.1f} on the validation rows", flush=True)
+        scored.append((found.value, model))
+    model = max(scored, key=lambda pair: pair[0])[1]
+    found = model.log_likelihood(data.test.values, n_temperatures=15_000, n_chains=64, n_repeats=3)
+    print(f"Test: {found}", flush=True)
+    # Long chains would have drifted into a heavy mode that the rows are not in.
+    own = model.sample(64, burn_in=20_000, random_state=0)
+    check = model.log_likelihood(own, n_temperatures=4000, n_chains=64, n_repeats=1)
+    print(f"log Z from the model's own samples: {check.log_z:.2f} ± {check.stderr:.2f}")
+    print(f"{time.process_time():.0f} s of CPU time in all")
 
 
 def clusters(n_rows: int, seed: int, shares: np.ndarray = SHARES) -> tuple[np.ndarray, np.ndarray]:

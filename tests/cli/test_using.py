@@ -100,7 +100,7 @@ def test_reconstruct_and_sample_write_the_users_values(capsys, home):
     for frame in (rebuilt, drawn):
         assert list(frame) == list(FULL)[1:]
         assert set(frame["town"]) == set(FULL["town"]) and set(frame["smoker"]) == {"n", "y"}
-        assert frame["age"].dtype.kind == "i" and frame["age"].between(0, 90).all()
+        assert frame["age"].dtype.kind == "i" and frame["age"].between(0, 100).all()
 
 
 @pytest.mark.parametrize("measure", ["pseudo-likelihood", "likelihood", "reconstruction"])

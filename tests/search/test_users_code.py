@@ -79,7 +79,7 @@ def test_another_scorer_of_the_same_name_is_refused(bits, tmp_path, how):
 def test_a_refit_remembers_how_the_file_was_read(tmp_path):
     frame = pd.DataFrame({"kg": [-999, *np.arange(39) / 2], "ward": np.arange(40) % 20})
     frame.to_csv(tmp_path / "a.csv", index=False)
-    schema = {"columns": {"ward": "categorical"}}
+    schema = {"columns": {"ward": "categorical"}, "min_count": 1}
     table = bt.read_table(tmp_path / "a.csv", missing=["-999"], schema=schema)
     tuned = bt.tune(bt.RBM(), table, n_trials=1, out=tmp_path / "run").best_model
     for model in (clone(tuned), bt.load(tmp_path / "run")):

@@ -35,7 +35,7 @@ PL_RATE, PL_BATCH_SIZE = 0.03, 64  # smaller batches are noisier, and get a lowe
 PL_MOMENTUM = 0.9
 PTT_RATE = 0.5  # its gradient is whitened
 PL_STEPS_PER_EPOCH = 100  # at least
-_SHARING, _ROWS_TO_OUTWEIGH = 56, 40
+_SHARING, _ROWS_TO_OUTWEIGH = 60, 36
 _OF_PL = "l2_penalty", "likelihood_weight"
 _OF_RULE = [x.name for x in fields(UpdateRule) if x.name in LAYER_PARAMETERS]
 
