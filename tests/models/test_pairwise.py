@@ -66,7 +66,7 @@ def test_samples_have_the_model_s_distribution(mixed, given):
     model, table, chances = mixed
     chances = chances * (table[list(given)] == pd.Series(given)).all(axis=1).to_numpy()
     v, weights = model.encoder_.transform(table), chances / chances.sum()
-    drawn = model.encoder_.transform(model.sample(4000, given=given, random_state=0))
+    drawn = model.encoder_.transform(model.sample(4000, given=given, burn_in=300, random_state=0))
     assert abs(drawn.T @ drawn / 4000 - (v.T * weights) @ v).max() < 4 * 0.5 / np.sqrt(4000)
 
 

@@ -106,7 +106,14 @@ def eight_clusters():
 
 @pytest.mark.parametrize(
     "model",
-    [bt.RBM(), bt.RBM(algorithm="pcd"), bt.RBM(algorithm="pl", n_iter=2), bt.DBN(), bt.DBM()],
+    [
+        bt.RBM(),
+        bt.RBM(algorithm="pcd"),
+        bt.RBM(algorithm="pl", n_iter=2),
+        bt.DBN(),
+        bt.DBM(),
+        bt.RBM(0, direct=True, n_iter=2),
+    ],
     ids=repr,
 )
 def test_default_samples_keep_the_shares_of_the_modes(model, tmp_path):

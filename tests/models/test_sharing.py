@@ -12,10 +12,21 @@ from safetensors.numpy import load_file
 
 import boltztune as bt
 from boltztune._masking import clustered, smoothed, usual_range
+from tests.cli.helpers import command, refusal
 
 N = 200
 RICHEST, TYPO = 187_654.32, 9_182_736.45
-SECRETS = ("kuru", "Zanzibar", "sleepwalks", "187654", "187,654", "9182736", "9,182,736", "6543.2")
+SECRETS = (
+    "kuru",
+    "Zanzibar",
+    "sleepwalks",
+    "187654",
+    "187,654",
+    "9182736",
+    "9,182,736",
+    "6543.2",
+    "73519",
+)
 
 
 def people(seed=0, n=N):
@@ -41,6 +52,7 @@ def planted():
     table = people().assign(remark=None, tumour=np.nan)
     table.loc[[3, 4], "salary"] = RICHEST, TYPO
     table.loc[5, "diagnosis"], table.loc[6, "diagnosis"] = "kuru", "Zanzibar fever"
+    table["prize"] = np.where(table.index == 8, 73_519, 0)
     table.loc[7, ["remark", "tumour"]] = "sleepwalks", 6543.21
     return table
 
@@ -141,6 +153,7 @@ def test_rare_categories_are_pooled_but_never_filled_in_as_the_pool():
     assert filled[:130].equals(table.town[:130]) and set(filled[130:]) <= {"Oslo", "Rome"}
     copies = pd.concat([x.town[130:] for x in imputer.draws(table, 4)])
     assert copies.isin(table.town[:130]).all() and 0.2 < copies.isin(rare).mean() < 0.7
+    assert imputer.draws(table[120:].replace(rare, "Oslo"), 1)[0].town.isin(["Oslo", "Rome"]).all()
     with pytest.raises(bt.InputError, match="too rarely"):
         imputer.sample(given={"town": "rare 1"})
     with pytest.warns(bt.BoltztuneWarning, match="'Bonn' rarely or never"):
@@ -184,3 +197,39 @@ def test_smoothing_keeps_shape_grid_and_shared_values_but_no_extreme(seed):
 def test_no_cluster_is_smaller_than_five_rows(n_rows):
     points = np.random.default_rng(0).standard_cauchy((n_rows, 3))
     assert np.bincount(clustered(points, 8)).min() >= min(5, n_rows)
+
+
+def test_a_stay_keeps_its_length_under_the_rule_that_it_ends_after_it_begins():
+    rng = np.random.default_rng(0)
+    came = pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(900, size=300), "D")
+    left = came + pd.to_timedelta(rng.integers(12, size=300), "D")
+    table = pd.DataFrame({"came": came, "left": left, "age": rng.normal(60, 10, 300).round()})
+    drawn = bt.Imputer(n_models=1, random_state=0).fit(table).sample(2000)
+    days = (drawn.left - drawn.came).dt.days
+    assert days.min() >= 0 and days.max() < 30 and days.mean() == pytest.approx(5.5, abs=1)
+
+
+def test_a_rare_code_still_tells_its_rare_town():
+    rng = np.random.default_rng(0)
+    places = np.r_[np.zeros(80, int), np.arange(1, 56).repeat(4)]
+    truth = pd.DataFrame({"code": [f"c{x}" for x in places], "town": [f"t{x}" for x in places]})
+    truth["x"] = rng.normal(size=300)
+    filled = bt.Imputer(n_models=1, random_state=0).fit_transform(
+        truth.assign(town=truth.town.mask(truth.index % 8 == 0))
+    )
+    assert filled.town.equals(truth.town)
+
+
+def test_a_heavy_row_is_no_cluster_of_its_own():
+    X = np.random.default_rng(0).integers(2, size=(200, 30))
+    model = bt.RBM(0, direct=True, n_iter=1).fit(X, sample_weight=np.r_[20, np.ones(199)])
+    assert not (model.fitted_.summary.parts.centres == X[0]).all(1).any()
+
+
+def test_the_command_writes_whole_numbers_with_gaps_and_pools_only_in_training(tmp_path, capsys):
+    people().to_csv(data := tmp_path / "people.csv", index=False)
+    command(capsys, "sample", data, "--out", out := tmp_path / "drawn.csv")
+    hours = pd.read_csv(out, dtype=str).hours
+    assert hours.isna().any() and hours.dropna().str.isdecimal().all()
+    bt.RBM(2, n_iter=0).fit(people()).save(model := tmp_path / "model.safetensors")
+    assert "in training" in refusal(capsys, "sample", model, "--min-count", 20)

@@ -13,6 +13,7 @@ import pandas as pd
 
 from boltztune._errors import InputError
 from boltztune._folder import MODEL_FILE
+from boltztune._masking import MIN_COUNT
 from boltztune._outputs import check_output, check_writable
 from boltztune._text import printable
 from boltztune._types import OnProgress
@@ -66,6 +67,7 @@ def data_and_fit(
         return data, None
     if _is_model(model):
         raise InputError(f"{model} is a model. Name the data after it.")
+    reading = replace(reading, min_count=reading.min_count or 1)  # this model is never shared
     return str(model), partial(fit_default, str(model), reading, n_models, seed)
 
 
@@ -117,6 +119,8 @@ class ModelJob:
         self.model = with_encoder(found, self._reading.not_missing or ())
         self.machine = machine_of(self.model)
         self.encoder: TableEncoder = self.model.encoder_
+        if self._reading.min_count not in (None, self.encoder.schema_.get("min_count", MIN_COUNT)):
+            raise InputError("A model pools its categories in training. Give --min-count there.")
 
     def _check_output(self, path: Path) -> None:
         check_output(path)

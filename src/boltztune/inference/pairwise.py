@@ -7,14 +7,14 @@ import numpy as np
 from scipy import optimize, special
 
 from boltztune.engines.choice import open_cell_sampler
-from boltztune.engines.population import log_mean, resample, shares
+from boltztune.engines.population import log_mean, shares
 from boltztune.inference.partition import Effort, LogZ, Run, all_states, distinct, until_agreed
-from boltztune.inference.sampling import SWEEPS_PER_CELL_SWEEP, sweep_cells
+from boltztune.inference.sampling import LEAST_SWEEPS_GIVEN, SWEEPS_PER_CELL_SWEEP, sweep_cells
 from boltztune.inference.summary import Parts
 from boltztune.machine.backends import NumpyBackend
 from boltztune.machine.pairwise import Pairwise
 
-_USUAL_SWEEPS, _SETTLING_SWEEPS, _FEWEST_TEMPERATURES = 30, 10, 50
+_SETTLING_SWEEPS, _FEWEST_TEMPERATURES = 10, 50
 _LEAST_CHANCE = 1e-3
 
 
@@ -31,9 +31,9 @@ def sample_states(
     biases = np.array([units.independent_bias(x, _LEAST_CHANCE) for x in clusters.centres])
     fits = biases @ np.nan_to_num(held)
     fits = fits - units.log_partition(biases, units.known_variables(held[None]))
-    chosen = backend.rng.permutation(resample(fits + np.log(clusters.sizes), count, backend.rng))
-    states = np.where(is_free, units.draw(clusters.centres[chosen], backend), held)
-    n_sweeps = _USUAL_SWEEPS if burn_in is None else -(-burn_in // SWEEPS_PER_CELL_SWEEP)
+    states = np.where(is_free, clusters.draw(units, count, backend, fits), held)
+    n_sweeps = max(clusters.n_sweeps, 0 if is_free.all() else LEAST_SWEEPS_GIVEN)
+    n_sweeps = n_sweeps if burn_in is None else -(-burn_in // SWEEPS_PER_CELL_SWEEP)
     return sweep_cells(model.as_field, states, is_free[units.first_units], n_sweeps, backend)
 
 

@@ -97,7 +97,7 @@ def _sample_inputs(
     for done in range(0, count, MAX_POPULATION):
         size = min(MAX_POPULATION, count - done)
         if isinstance(starts, Summary) and not _count_sweeps(starts, burn_in, 1):
-            hidden = starts.parts.hidden_states(rbm, size, backend)
+            hidden = starts.parts.draw(rbm.hidden_units, size, backend)
         else:
             hidden = rbm.draw_hidden(_chains(rbm, size, burn_in, backend, starts), backend)
         parts.append(rbm.total_input([None, hidden], 0))

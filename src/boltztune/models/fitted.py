@@ -59,7 +59,7 @@ class Fitted:
         is_rbm = isinstance(learnt.network, Network) and len(plan.layers) == 1
         fillers = learnt.direct or [CellModel(learnt.network)] * (by_cells and is_rbm)  # type: ignore[arg-type]
         if isinstance(learnt.network, Network) and learnt.couplings is not None:
-            summary = Summary.of_visible(learnt.network, rows)
+            summary = Summary.of_visible(Pairwise(learnt.network, learnt.couplings), rows)
         else:
             summary = Summary.of(learnt.network, rows, fillers)
         return cls(

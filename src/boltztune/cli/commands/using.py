@@ -287,7 +287,7 @@ def sample(
     from boltztune.tables.parsing.shapes import parse_image_shape
 
     fit = partial(fit_default, str(model), reading, 1, seed)
-    job = ModelJob(model, out, as_json, may_draw=True, fit=fit)
+    job = ModelJob(model, out, as_json, None, reading, may_draw=True, fit=fit)
     shape = parse_image_shape(reading.image_shape) or job.encoder.image_shape_
     if out is None and shape is not None:
         names = (Path(f"samples-{n}.png" if n > 1 else "samples.png") for n in itertools.count(1))
@@ -304,7 +304,12 @@ def sample(
         settings = {"burn_in": burn_in, "on_progress": on_progress, "random_state": seed}
         rows = job.machine.sample(count, given=held, gaps=gaps, **settings)
     is_unnamed = are_positions(columns) and 0 in (*columns, label)
-    job.deliver(pd.DataFrame(rows), {}, header=not is_unnamed)
+    frame = pd.DataFrame(rows)
+    for name, column, _ in job.encoder.spans if isinstance(rows, pd.DataFrame) else ():
+        is_whole = column.decimals == 0 or set(map(type, column.values)) - {str} == {int}
+        if is_whole and frame[name].dtype.kind == "f" and not (frame[name].abs() >= 2**53).any():
+            frame[name] = frame[name].convert_dtypes()  # or one gap would turn 3 into 3.0
+    job.deliver(frame, {}, header=not is_unnamed)
 
 
 def _parse_given(pairs: list[str], names: list[Any]) -> dict[Any, str]:

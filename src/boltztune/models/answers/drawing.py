@@ -26,6 +26,7 @@ from boltztune.tables.parsing.names import find_names, quoted
 
 _MOST_AT_ONCE, _LEAST_TRIES = 20_000, 500
 _TRIES_TO_JUDGE, _RAREST_LABEL = 10_000, 1e-3
+_LEFT_IF_TIGHT = 0.005  # of a number's variance, given the rest of its row
 _SWEEPS_TO_REDRAW, _ROWS_FOR_COPULA = 100, 2000
 
 
@@ -96,8 +97,7 @@ def _draw(
         if number:
             seed = int(backend.rng.integers(2**63))
             request = Request(_SWEEPS_TO_REDRAW, seed, True, fitted.graded_columns)
-            sampler = replace(fitted, members=(), direct=())  # which drew the other cells
-            return fill_freely(sampler, rows, request)
+            return fill_freely(fitted, rows, request)
         values = _sample(fitted, order, count, rows.take(slice(1)), backend)
         return Filling(values, np.broadcast_to(np.nan, values.shape))
 
@@ -134,7 +134,28 @@ def _sample(
     is_held = ~np.isnan(held.dense()[0])
     if not is_free:
         values = np.vstack([values, np.where(is_held, held.dense(), drawn(count, False))])
-    return copula.imposed(units, values, n_free, is_held, backend.rng)[-count:]
+    values = copula.imposed(units, values, n_free, is_held, backend.rng)[-count:]
+    return _tightened(fitted, values, is_held, backend)
+
+
+def _tightened(
+    fitted: Fitted, values: np.ndarray, is_held: np.ndarray, backend: NumpyBackend
+) -> np.ndarray:
+    """Redraw each number that the others all but fix, as a day of admission does that of leaving.
+
+    The copula keeps such a relation only between ranks, and direct couplings keep it in values.
+    """
+    field = fitted.direct[0].field if fitted.direct else None
+    if field is None:
+        return values
+    tight = field.numbers.columns[np.square(field.of_numbers).sum(1) > 1 / _LEFT_IF_TIGHT]
+    for column in tight[~is_held[tight]]:
+        values[:, column] = np.nan
+        request = Request(1, int(backend.rng.integers(2**63)), draw=True)
+        values = fill_freely(
+            fitted, Rows(values, fitted.units, True, dtype=np.float64), request
+        ).values
+    return values
 
 
 def drawn_means(

@@ -16,6 +16,7 @@ from boltztune.tables import matching
 from boltztune.tables.columns import ANY_NUMBER, NO_STRAYS, Column, Strays, cleaned, holds_numbers
 from boltztune.tables.encoding.blocks import encode_block, encode_cells
 from boltztune.tables.encoding.fitted import FittedColumns, Span
+from boltztune.tables.encoding.pooled import name_the_pooled
 from boltztune.tables.encoding.writeback import in_dtype, with_gaps_filled, with_inferred_dtype
 from boltztune.tables.layout import Change
 from boltztune.tables.parsing.names import quoted
@@ -160,7 +161,7 @@ class Matched:
                 rounded = tidy or dtype.kind != "f"
                 values = column.decode(units[:, span][gaps], tidy=True, rounded=rounded)
                 if column.is_pooled:
-                    _name_the_pooled(values, column, self._cells[place])
+                    name_the_pooled(values, gaps, place, self.spans, self._cells)
                 yield at, gaps, values
 
     def _answered(self, units: np.ndarray) -> Iterator[np.ndarray]:
@@ -261,13 +262,6 @@ class Encoded(Matched):
                     if warns:
                         _warn_if_no_typos(name, column, numbers, rows)
         return found if found is not None and found.any() else None
-
-
-def _name_the_pooled(values: np.ndarray, column: Column, cells: pd.Series) -> None:
-    """A gap that drew the pool gets one of the rare categories that its own table has."""
-    rare, is_pool = cells[column.are_unnamed(cells)].to_numpy(), values == column.values[-1]
-    if len(rare):
-        values[is_pool] = np.random.default_rng(np.flatnonzero(is_pool)).choice(rare, is_pool.sum())
 
 
 def _warn_if_no_typos(name: Any, column: Column, numbers: np.ndarray, strays: np.ndarray) -> None:

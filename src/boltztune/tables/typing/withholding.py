@@ -41,7 +41,7 @@ def withhold_rare_values(
             columns[at] = _without_extremes(column, tally)
         if is_exempt or not column.width or isinstance(tally.dtype, pd.CategoricalDtype):
             continue
-        if column.type == "categorical" and (column.has_words or column.width > FEW_VALUES):
+        if column.type == "categorical" and not _are_small_codes(column):
             columns[at] = _pooled(column, tally, min_count)
         elif tally.n_known < min_count and _shows_its_cells(column):
             columns[at] = Column("ignore")
@@ -51,6 +51,11 @@ def withhold_rare_values(
         _NOTES[kind].format(count=min_count, names=listing(names)) + ". --min-count 1 keeps them."
         for kind, names in changed.items()
     ]
+
+
+def _are_small_codes(column: Column) -> bool:
+    is_short = not column.has_words and column.width <= FEW_VALUES
+    return is_short and max(abs(float(x)) for x in column.values) <= FEW_VALUES
 
 
 def _shows_its_cells(column: Column) -> bool:
@@ -66,6 +71,8 @@ def _pooled(column: Column, tally: ColumnCounts, min_count: int) -> Column:
     common = [value for value, count in pairs if count >= min_count]
     if len(common) in (0, column.width):
         return column if common else Column("ignore")
+    if len(common) == 1 and not column.has_words:  # as an amount would be
+        return Column("real", (), common[0], common[0], 0 if isinstance(common[0], int) else None)
     pool = POOL if column.has_words else min(int(min(common)), 0) - 1
     return replace(column, values=(*(x for x in common if x != pool), pool), is_pooled=True)
 
