@@ -61,12 +61,15 @@ def timed_search(search: Search, run: Runner) -> Outcome:
         """pl cannot weigh isolated modes. A training that goes astray shows that there are some."""
         return any(trial.status == "failed" for trial in run.trials[n_before:])
 
-    attempts = [(usual, couplings_lead), (pairwise.RECIPE, couplings_fail)] * search.may_couple
-    for recipe, gives_up in [*attempts, (usual, lambda _: False)]:
-        search.follow(recipe)
-        if outcome := _spend_timeout(search, run, gives_up):
-            return outcome
-    raise AssertionError("the last attempt never gives up")
+    if search.may_couple:
+        for recipe, gives_up in (usual, couplings_lead), (pairwise.RECIPE, couplings_fail):
+            search.follow(recipe)
+            if outcome := _spend_timeout(search, run, gives_up):
+                return outcome
+        search.follow(usual)
+    outcome = _spend_timeout(search, run, lambda _: False, wasted=run.spent)
+    assert outcome is not None
+    return outcome
 
 
 def _try_once(search: Search, run: Runner, point: Params, has_rungs: bool = False) -> Trial:
@@ -75,9 +78,12 @@ def _try_once(search: Search, run: Runner, point: Params, has_rungs: bool = Fals
 
 
 def _spend_timeout(
-    search: Search, run: Runner, gives_up: Callable[[Trial], bool]
+    search: Search, run: Runner, gives_up: Callable[[Trial], bool], wasted: float = 0.0
 ) -> Outcome | None:
-    """Probe, grow, search, confirm, grow again; then one training takes the rest of the time."""
+    """Probe, grow, search, confirm, grow again; then one training takes the rest of the time.
+
+    The trials get their share of what earlier attempts have not ``wasted``.
+    """
     timeout, sizes = search.task.timeout or 0, search.sizes
     growth = Growth(sizes, search.objective)
     # Where trials take a subset, it is the training on all rows that has to fit.
@@ -138,7 +144,7 @@ def _spend_timeout(
     # Spare time gains more in an ensemble's members, or in other values of the couplings.
     if search.has_members or search.recipe is pairwise.RECIPE:
         growth.gains.clear()
-    stall = _search_around(search, run, first, factors, may_grow=bool(growth.gains))
+    stall = _search_around(search, run, first, factors, wasted, may_grow=bool(growth.gains))
 
     rivals = list(compress(run.trials, chain(are_rivals, repeat(True))))
     ranked, test = select(search, run, rivals, first)
@@ -205,10 +211,16 @@ def grow(
 
 
 def _search_around(
-    search: Search, run: Runner, guess: Trial, factors: dict[str, float], *, may_grow: bool
+    search: Search,
+    run: Runner,
+    guess: Trial,
+    factors: dict[str, float],
+    wasted: float,
+    *,
+    may_grow: bool,
 ) -> "Stall":
     """Try other values at the guess's size, and leave time for the trainings that end a search."""
-    timeout, n_workers = search.task.timeout or 0, run.workers.count()
+    timeout, n_workers = max((search.task.timeout or 0) - wasted, 1e-9), run.workers.count()
     share = _TRIALS_IF_SIZE_PAYS if may_grow else _TRIALS_OTHERWISE
     n_finals = 1 + (search.usual_n_models - 1) / n_workers
     stall, pruner = Stall(search.objective, timeout), search.pruner()
@@ -217,7 +229,7 @@ def _search_around(
         has_stalled, each = stall.after(trial), stall.leader.seconds if stall.leader else 0
         needed = (2 + n_finals * search.cost_of_final) * each / timeout
         deadline = min(share, max(1 - needed, _TRIALS_IF_SIZE_PAYS)) * timeout
-        return has_stalled or run.spent >= deadline
+        return has_stalled or run.spent - wasted >= deadline
 
     search.variables = search.sizes.variables(factors)
     if not is_over(guess) or run.is_replaying:
