@@ -115,3 +115,14 @@ def test_a_timed_search_turns_to_them_where_they_pay(tmp_path):
     result = bt.tune(bt.RBM(), X, objective="likelihood", timeout=10, n_jobs=1, out=tmp_path)
     assert result.best_params["direct"] and result.trials["direct"].isna().any()
     assert (tmp_path / "report.html").is_file()
+
+
+def test_log_z_of_a_long_chain_is_within_its_error():
+    links = np.tile(LINKS, 9) * 1.5
+    flips = np.random.default_rng(0).random((500, 64)) > np.append(0.5, special.expit(2 * links))
+    X = (flips.cumsum(1) % 2).astype(float)
+    model = bt.RBM(0, direct=True, n_iter=0).fit(np.r_[X, 1 - X])  # whose means are a half
+    model.couplings_[:] = 4 * (np.diag(links, 1) + np.diag(links, -1))
+    found = model.log_likelihood(X, n_temperatures=1000, n_chains=50)
+    true = np.log(2) + np.log(2 * np.cosh(links)).sum()
+    assert found.is_trusted and abs(found.log_z - true) < 3 * found.stderr
