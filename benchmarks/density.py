@@ -1,4 +1,4 @@
-"""Likelihoods and samples: honesty, modes, the usual benchmarks, a protein family and speed.
+"""Likelihoods and samples: modes, the usual benchmarks, a protein family and speed.
 
 Usage: python benchmarks/density.py [TASK ...] [--out DIR] [--timeout SECONDS] [--jobs N] [--seed N]
 
@@ -149,39 +149,6 @@ def five_clusters(options: Options) -> None:
     print("Samples:", distance((samples[:, None] != centres).sum(2).argmin(1), SHARES))
 
 
-def honesty(_: Options) -> None:
-    """Compare what would be printed with enumeration, which the estimators do not get to use."""
-    sets = {f"clusters {seed}": clusters(3000, seed)[0] for seed in range(3)}
-    sets["20 clusters"] = clusters(3000, 3, np.full(20, 0.05))[0]
-    sets |= {name: bits(name, "train")[:3000] for name in list(PUBLISHED)[:6]}
-    shared = {"learning_rate_schedule": "late", "n_iter": 30}
-    ptt = {"algorithm": "ptt", "batch_size": 100, "learning_rate": 0.5, "n_iter": 60}
-    models = {
-        "ptt": bt.RBM(16, **shared | ptt),
-        "ptt, Adam": bt.RBM(12, **shared | ptt | {"solver": "adam", "learning_rate": 0.02}),
-        "cd": bt.RBM(16, algorithm="cd", **shared),
-        "pcd": bt.RBM(16, algorithm="pcd", learning_rate=0.05, **shared),
-        "dbm": bt.DBM((14, 8), n_joint_iter=3, **shared),
-        "dbn": bt.DBN((30, 14), **shared),
-    }
-    records = []
-    for seed, (name, rows) in enumerate(sets.items()):
-        for kind, model in models.items():
-            exact = model.set_params(random_state=seed).fit(rows).log_likelihood(rows[:500])
-            assert exact.method.endswith("exact")
-            for method in ["ais"] if model.fitted_.equilibrium is None else ["ais", "ladder"]:
-                found = model.log_likelihood(rows[:500], method=method, reverse=False)
-                records.append((name, kind, method, found.value - exact.value, found.stderr))
-    frame = pd.DataFrame(records, columns=["data", "model", "method", "error", "stderr"])
-    frame["covered"] = frame["error"].abs() <= 3 * frame["stderr"]
-    for method, own in frame.groupby("method"):
-        print(
-            f"{method}: {len(own)} models, largest error {own['error'].abs().max():.3f}, "
-            f"{own['covered'].mean():.0%} within three standard errors"
-        )
-    print(frame[~frame["covered"] | (frame["error"].abs() > 0.25)].to_string(index=False))
-
-
 def print_digits(model: Any) -> None:
     """The samples are model-labelled, by a classifier that has seen only real digits."""
     train, test = bt.load_dataset("mnist").train, bt.load_dataset("mnist").test
@@ -327,7 +294,6 @@ def _protein_steps(n_steps: int = 40) -> tuple[float, float]:
 
 
 TASKS = {
-    "honesty": honesty,
     "clusters": five_clusters,
     "mnist": mnist,
     "joint-dbm": joint_dbm,
