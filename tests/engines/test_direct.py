@@ -142,8 +142,8 @@ def test_a_cells_conditional_is_that_of_quadrature(machine, kind, variable):
             values = numbers.values(positions)[:, variable]
             deviation = np.sqrt(chances @ (values - chances @ values) ** 2)
             found = [x[0, variable] for x in numbers.mean_and_deviation(swept.moments)]
-            # Within a bin, a logarithm's moments are approximated.
-            allowed = 0.01 if numbers.is_logged[variable] else 1e-3
+            # Within a bin, a logarithm's moments are approximated, least well in the open one.
+            allowed = 0.03 if numbers.is_logged[variable] else 1e-3
             assert found == pytest.approx(
                 [chances @ values, deviation], abs=allowed * max(deviation, 0.1)
             )

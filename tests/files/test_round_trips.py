@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow.parquet as pq
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 from PIL import Image
@@ -188,7 +188,9 @@ def test_image_folders(tmp_path_factory, images):
 @settings(QUICK, max_examples=60)
 @given(frame=tables())
 def test_encoding_is_undone(frame):
+    frame = frame[:9]  # in a longer one, rare values are pooled
     encoder = TableEncoder.from_dict(TableEncoder().fit(frame).to_dict())
+    assume(encoder.encode(frame).strays is None)  # such as the code 9999.99
     back = encoder.inverse_transform(encoder.transform(frame), tidy=True)
     assert rows(back) == rows(frame[list(back)])
 

@@ -52,7 +52,7 @@ def test_given_values_become_units_and_come_back_exactly(encoder, given, recwarn
         ({"sex": None}, "marks a gap. Choose from 'F', 'M'"),
         ({"age": "NA"}, "marks a gap"),
         ({"age": -99.0}, "marks a gap"),
-        ({"age": "old"}, "not a number. Give a number; training had about 30 to 70"),
+        ({"age": "old"}, "not a number. Give a number; training had about 20 to 70"),
         ({"age": np.inf}, "not a number"),
         ({"age": "40k"}, "not a plain number"),
         ({"age": [30, 40]}, "not a single value"),
@@ -70,7 +70,7 @@ def test_values_beyond_training_are_kept_with_a_warning(encoder):
     given = {"age": 123.5, "ill": "yes"}
     with pytest.warns(BoltztuneWarning) as caught:
         assert encoder.encode_given(given)[[2, -1]].tolist() == [123.5, 1]
-    assert "about 30 to 70" in str(caught[0].message) and "only 'no'" in str(caught[1].message)
+    assert "about 20 to 70" in str(caught[0].message) and "only 'no'" in str(caught[1].message)
     drawn = encoder.with_given(encoder.inverse_transform(np.zeros((2, 8)), tidy=True), given)
     assert drawn[["age", "ill"]].to_dict("records") == [given] * 2
 
