@@ -145,3 +145,9 @@ def test_nines_within_a_tail_are_a_code_if_they_are_heaped(count, is_a_code):
     table = pd.DataFrame({"rooms": sizes})
     assert sizes.max() > 20_000
     assert np.isnan(bt.TableEncoder(binned=True).fit_transform(table)).sum() == count * is_a_code
+
+
+@pytest.mark.parametrize("typo", range(800, 1900, 50))
+def test_a_round_fence_lets_no_typo_of_training_through(typo):
+    frame = table(np.append(heights(), typo))
+    assert strays_in(fitted(frame), frame) == [typo]

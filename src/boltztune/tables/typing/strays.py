@@ -161,9 +161,10 @@ def _fence(sound: np.ndarray, typos: np.ndarray) -> float:
         origin, slope = (tail.origin, min(tail.slope, 4)) if tail else (sound[0], 0.4)
         far = max(far, origin + (edge - origin) * _LATER.chance**-slope)
     nearest_typo = typos[typos != 0].min(initial=np.inf) if len(typos) else np.inf
+    far = roundest(far, far + min(far - edge, abs(far)) / 2)
     if nearest_typo <= far:
         return roundest((2 * edge + nearest_typo) / 3, (edge + 2 * nearest_typo) / 3)
-    return roundest(far, far + min(far - edge, abs(far)) / 2)
+    return far
 
 
 def _spelled_like_codes(rising: np.ndarray) -> list[float]:
