@@ -288,7 +288,7 @@ def compare(
 def reproduce(
     paper: str,
     *,
-    protocol: str = "matched",
+    protocol: str = "historical",
     datasets: Names | None = None,
     optimizers: Optimizers | None = None,
     kinds: Names | None = None,
@@ -311,9 +311,10 @@ def reproduce(
     ----------
     paper : {"quaternion-dbn", "metaheuristic-dbm"}
         Papa and others (2017), or Passos and Papa.
-    protocol : {"matched", "printed", "historical"}
-        One reading of the authors' code for all cells; the paper's text; or the code as it was when
-        each table was made, which gives most of the published numbers.
+    protocol : {"historical", "matched", "printed"}
+        The authors' code as it was when each table was made; one reading of that code for all
+        cells; or the paper's text. Where the first treats optimizers unequally, it also runs a
+        control that does not.
     datasets, optimizers, kinds, layers, algorithms : list, optional
         Each defaults to all of the paper's. Built-in optimizers get their "paper" preset.
     n_trials : int, optional

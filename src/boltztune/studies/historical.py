@@ -4,6 +4,7 @@ It is inferred from the history of their libraries LibDEEP and LibOPT. docs/pape
 evidence. Each function turns a task of ``matched`` into the one that stands behind its label.
 """
 
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
@@ -20,6 +21,14 @@ from boltztune.search.objectives import Reconstruction
 from boltztune.search.task import Task
 
 TRAINERS = ("2015", "later")
+VARIANTS = {"quaternion-dbn": TRAINERS, "metaheuristic-dbm": ("full",)}  # as in hs/later
+# The optimizers that the authors' code treated otherwise than their rivals, and the controls that
+# put both sides on equal terms.
+_TREATED_APART = {"quaternion-dbn": {"qhs", "qihs"}, "metaheuristic-dbm": {"cs", "fa"}}
+_CONTROLS = {
+    "quaternion-dbn": ("hs/later", "ihs/later", "qhs/2015", "qihs/2015"),
+    "metaheuristic-dbm": ("cs/full", "fa/full"),
+}
 BEHIND_THE_LABELS = {
     "quaternion-dbn": [
         (
@@ -41,8 +50,16 @@ BEHIND_THE_LABELS = {
         ("DBM, pcd", "Trained with cd."),
         ("cs", "The best of its first five nests. This is less sure."),
         ("fa", "Only the brightest firefly moves, by up to 0.1 at random. This is a guess."),
+        ("cs/full, fa/full", "The control: both as their sources define them."),
     ],
 }
+
+
+def controls_for(paper: str, labels: Collection[str]) -> list[str]:
+    """Return the controls that a comparison of these optimizers needs."""
+    if len({label in _TREATED_APART[paper] for label in labels if "/" not in label}) < 2:
+        return []
+    return [control for control in _CONTROLS[paper] if control.partition("/")[0] in labels]
 
 
 def of_first_paper(task: Task, trainer: str | None, n_train: int, is_usual_budget: bool) -> Task:
@@ -59,12 +76,14 @@ def of_first_paper(task: Task, trainer: str | None, n_train: int, is_usual_budge
     return replace(task, chosen=chosen, scales={"learning_rate": scale})
 
 
-def of_second_paper(task: Task, iterations: int, is_usual_budget: bool) -> Task:
-    if _is_the_papers(task.optimizer, "fa"):
+def of_second_paper(
+    task: Task, variant: str | None, iterations: int, is_usual_budget: bool
+) -> Task:
+    if variant is None and _is_the_papers(task.optimizer, "fa"):
         spec = OptimizerSpec.parse(task.optimizer, variant="brightest")
         n_trials = spec.trials_for(iterations) if is_usual_budget else task.n_trials
         task = replace(task, optimizer=spec, n_trials=n_trials)
-    if _is_the_papers(task.optimizer, "cs") and is_usual_budget:
+    if variant is None and _is_the_papers(task.optimizer, "cs") and is_usual_budget:
         task = replace(task, n_trials=5)
     if not isinstance(task.estimator, DBM):
         return task

@@ -44,7 +44,7 @@ PAPERS = {
         plain_budget=255,
     ),
 }
-PROTOCOLS = ("matched", "printed", "historical")
+PROTOCOLS = ("historical", "matched", "printed")
 DATASETS = ("semeion", "caltech101-silhouettes", "mnist")
 RUNS, ITERATIONS = 20, 50
 SPACE = {
@@ -92,15 +92,19 @@ def reproduction(
     paper, protocol = _one_of(paper, "paper", PAPERS), _one_of(protocol, "protocol", PROTOCOLS)
     own, is_printed = PAPERS[paper], protocol == "printed"
     names = as_names(DATASETS if datasets is None else datasets, "datasets", DATASETS)
+    chosen_optimizers = own.optimizers if optimizers is None else optimizers
+    contestants = dict(_optimizers(chosen_optimizers, paper, protocol))
+    if protocol == "historical" and (controls := historical.controls_for(paper, contestants)):
+        contestants = dict(contestants, **dict(_optimizers(controls, paper, protocol)))
     grid = product(
         names,
         as_names(own.kinds if kinds is None else kinds, "kinds", ("dbn", "dbm")),
         as_depths((1, 2, 3) if layers is None else layers),
         as_names(own.algorithms if algorithms is None else algorithms, "algorithms", ALGORITHMS),
-        dict(_optimizers(own.optimizers if optimizers is None else optimizers, protocol)).items(),
+        contestants.items(),
     )
     cells, sources = {}, {name: _source(name, is_printed) for name in names}
-    for dataset, kind, depth, algorithm, (label, (optimizer, trainer)) in grid:
+    for dataset, kind, depth, algorithm, (label, (optimizer, variant)) in grid:
         model = make_model(kind, depth)
         chosen = _training(kind, is_printed) | {"algorithm": algorithm}
         if device != "cpu":
@@ -113,13 +117,9 @@ def reproduction(
         task = Task(model, optimizer, budget, SPACE, timeout, layerwise=is_printed, chosen=chosen)
         if protocol == "historical" and paper == "quaternion-dbn":
             n_train = sources[dataset].n_train
-            task = historical.of_first_paper(task, trainer, n_train, n_trials is None)
-        elif trainer is not None:
-            raise InputError(
-                f"{label}: only quaternion-dbn's historical protocol has two trainers."
-            )
+            task = historical.of_first_paper(task, variant, n_train, n_trials is None)
         elif protocol == "historical":
-            task = historical.of_second_paper(task, ITERATIONS, n_trials is None)
+            task = historical.of_second_paper(task, variant, ITERATIONS, n_trials is None)
         cells[Cell(dataset, kind, depth, algorithm, label)] = task
     total = check_count(runs, "runs") * sum(task.n_trials or 0 for task in cells.values())
     check_limit("trials", total, "The study")
@@ -134,16 +134,20 @@ def _one_of(value: Any, name: str, valid: Any) -> str:
     return value
 
 
-def _optimizers(optimizers: Any, protocol: str) -> Iterator[tuple[str, tuple[OptimizerSpec, Any]]]:
+def _optimizers(
+    optimizers: Any, paper: str, protocol: str
+) -> Iterator[tuple[str, tuple[OptimizerSpec, Any]]]:
     """Give the built-in optimizers the papers' values, unless a preset is named.
 
-    Each comes with its trainer, if the name has one, as hs/later has.
+    Each comes with its variant, if the name has one, as hs/later has.
     """
     for label, entry in with_labels(optimizers):
-        trainer = None
+        variant = None
         if isinstance(entry, str) and "/" in entry:
-            entry, _, trainer = entry.rpartition("/")
-            _one_of(trainer, "trainer", historical.TRAINERS)
+            if protocol != "historical":
+                raise InputError(f"{entry}: only the protocol historical has variants.")
+            entry, _, variant = entry.rpartition("/")
+            _one_of(variant, "variant", historical.VARIANTS[paper])
         ((own_label, spec),) = read_optimizers([entry]).items()
         if spec.is_built_in and isinstance(entry, str) and "@default" in entry.lower():
             own_label += "@default"
@@ -151,7 +155,7 @@ def _optimizers(optimizers: Any, protocol: str) -> Iterator[tuple[str, tuple[Opt
             own_label = replace(spec, preset="default").label
             encoding = _QUATERNIONS[protocol] if own_label in ("qhs", "qihs") else spec.encoding
             spec = replace(spec, encoding=encoding, preset="paper")
-        yield label or own_label + (f"/{trainer}" if trainer else ""), (spec, trainer)
+        yield label or own_label + (f"/{variant}" if variant else ""), (spec, variant)
 
 
 def _training(kind: str, is_printed: bool) -> dict[str, Any]:

@@ -114,8 +114,8 @@ def reproduce(
     ],
     protocol: Annotated[
         str,
-        flag("--protocol", "NAME", "matched, printed, or historical: as the tables were made."),
-    ] = "matched",
+        flag("--protocol", "NAME", "historical: as the tables were made; matched, or printed."),
+    ] = "historical",
     datasets: Annotated[
         str | None, _list_flag("dataset", "Of semeion, caltech101-silhouettes and mnist.")
     ] = None,
