@@ -17,6 +17,7 @@ import boltztune as bt
 from boltztune.models import compile_kernels
 
 PEER_RATES = 0.01, 0.02, 0.05, 0.1, 0.2, 0.3
+OPTIONS = {"hidden": "relu"}, {"hidden": "gaussian"}, {"dropout": 0.2}
 
 
 def best_peer(train: np.ndarray, **shape: int) -> BernoulliRBM:
@@ -42,6 +43,14 @@ def race(name: str, data: Split, hidden: int, batch: int, algorithms: list[str])
     return theirs / times[0]
 
 
+def race_options(name: str, data: Split) -> None:
+    """The peer has none of these options, so it runs as it is, at the same size."""
+    peer = best_peer(data.train, n_components=100, batch_size=20, n_iter=10)
+    ours = [bt.RBM(100, random_state=0, **options) for options in OPTIONS]
+    theirs, *times = best_times([lambda x=x: x.fit(data.train) for x in (peer, *ours)], repeats=5)
+    print(f"{name:16}", *(f"{x} {theirs / t:.1f}×" for x, t in zip(OPTIONS, times, strict=True)))
+
+
 def main() -> None:
     warnings.simplefilter("ignore", bt.BoltztuneWarning)  # of modes that so short a pcd loses
     compile_kernels()
@@ -50,6 +59,8 @@ def main() -> None:
     print("data             hidden batch  rule  ours ms   error  sklearn ms   error speed-up")
     ratios = [race(name, data, 100, 20, every) for name, data in sets.items()]
     print(f"Geometric mean of the default, cd: {geometric_mean(ratios):.1f}×")
+    for name, data in sets.items():
+        race_options(name, data)
     for name, data in sets.items():
         first = bt.RBM(100, random_state=0).fit(data.train)
         race(f"{name} layer 2", Split(*map(first.transform, data)), 100, 20, every)

@@ -11,6 +11,7 @@ import argparse
 import table_filling
 import table_kernels
 import table_outliers
+import table_predicting
 import table_rules
 import table_samples
 import table_scale
@@ -20,6 +21,7 @@ from threadpoolctl import threadpool_limits
 SEEDED = {
     "filling": table_filling.main,
     "strays": table_strays.main,
+    "predicting": table_predicting.main,
     "rules": table_rules.main,
     "samples": table_samples.main,
     "outliers": table_outliers.main,

@@ -50,6 +50,13 @@ def test_few_labels_classify_well():
     assert example("classify")["accuracy"] > 0.85
 
 
+def test_an_own_model_is_compared_in_under_sixty_lines():
+    assert len((ROOT / "examples" / "own_model.py").read_text("utf-8").splitlines()) < 60
+    scores = example("own_model")["main"](runs=1, n_trials=5)
+    assert len(scores) == 4
+    assert (scores["test_score"] < scores["baseline_test"]).all()
+
+
 @PAGES
 def test_snippets_run(page):
     """Python blocks of a page share their names. One marked ``py`` needs a cluster or a GPU."""

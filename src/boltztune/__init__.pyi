@@ -13,6 +13,7 @@ from boltztune._version import __version__ as __version__
 from boltztune.files import load_dataset as load_dataset
 from boltztune.files import read_table as read_table
 from boltztune.files.summary import inspect as inspect
+from boltztune.machine.units import UnitType as UnitType
 from boltztune.models import DBM as DBM
 from boltztune.models import DBN as DBN
 from boltztune.models import RBM as RBM
@@ -21,6 +22,8 @@ from boltztune.models import DBNAutoencoder as DBNAutoencoder
 from boltztune.models import DBNClassifier as DBNClassifier
 from boltztune.models import Imputer as Imputer
 from boltztune.models import Likelihood as Likelihood
+from boltztune.models import RBMClassifier as RBMClassifier
+from boltztune.models import RBMRegressor as RBMRegressor
 from boltztune.models import load as load
 from boltztune.models.outliers import score_rows as score_rows
 from boltztune.optimizers import Choice as Choice

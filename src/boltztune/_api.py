@@ -91,11 +91,11 @@ def tune(
         estimator's values. In a stack, ``learning_rate`` is searched for each layer and
         ``layer2__learning_rate`` for one. The default suits the data and the objective.
     objective : str or callable, optional
-        "reconstruction", "pseudo-likelihood", "likelihood", "imputation", "accuracy", or a
-        scikit-learn scorer (or its name), for which greater is better. The default is
-        "reconstruction", but "imputation" for a DataFrame or encoded table that holds no images
-        (unless the model is an autoencoder), "accuracy" for a classifier, and another estimator's
-        ``score``.
+        "reconstruction", "pseudo-likelihood", "likelihood", "imputation", "accuracy",
+        "prediction" (the Brier score or the squared error), or a scikit-learn scorer or its name,
+        for which greater is better. The default is "reconstruction", but "imputation" for a table
+        that holds no images (unless the model is an autoencoder), "prediction" for RBMClassifier
+        and RBMRegressor, "accuracy" for other classifiers, and another estimator's ``score``.
     optimizer : str, class or object
         ``NAME[:ENCODING][@PRESET]``, an ``OptimizerSpec``, or your own ``Optimizer``.
     n_trials : int, optional
@@ -180,7 +180,7 @@ def compare(
     data: Data | Sequence[Data] | Mapping[str, Data] = "digits",
     *,
     optimizers: Optimizers = ("auto", "random"),
-    kinds: Names | None = None,
+    kinds: Names | Sequence[Any] | Mapping[str, Any] | None = None,
     layers: Depths | None = None,
     code: int | None = None,
     algorithms: Names | None = None,
@@ -214,9 +214,11 @@ def compare(
         alone or as ``(function, its space)``.
     optimizers : list or dict
         Names, classes or ``OptimizerSpec`` objects. A dict gives them labels.
-    kinds, layers, algorithms : list, optional
-        Of "rbm", "dbn", "dbm", "autoencoder"; of depths; of "cd", "pcd", "fpcd", "ptt", "pl". The
-        default is an RBM with cd.
+    kinds : list or dict, optional
+        Of "rbm", "dbn", "dbm", "autoencoder", "rbm-classifier", "rbm-regressor", and estimators of
+        your own, each alone or as ``(kind, its space)``. A dict gives them labels.
+    layers, algorithms : list, optional
+        Of depths; of "cd", "pcd", "fpcd", "ptt", "pl". The default is an RBM with cd.
     code : int, optional
         The width of the autoencoders' code, 30 by default. Alone, it implies that kind.
     runs : int

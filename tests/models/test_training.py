@@ -20,6 +20,7 @@ quiet = pytest.mark.filterwarnings("ignore::boltztune.BoltztuneWarning")
 @parametrize_with_checks(
     [
         bt.RBM(5, **QUICK),
+        bt.RBM(5, hidden="relu", dropout=0.1, **QUICK),
         bt.DBN((5, 3), **QUICK),
         bt.DBM((5, 3), n_joint_iter=1, **QUICK),
         bt.DBNAutoencoder((5, 3), n_finetune_iter=2, **QUICK),

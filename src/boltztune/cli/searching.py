@@ -34,10 +34,17 @@ Objective = Annotated[
         "--objective",
         "NAME",
         "reconstruction (the default for images), imputation (for tables), likelihood, "
-        "pseudo-likelihood, or, to train a classifier, accuracy or a scorer such as f1_macro.",
+        "pseudo-likelihood; for a label, prediction (tables), accuracy or a scorer such as f1.",
     ),
 ]
-Kind = Annotated[str | None, flag("--kind", "KIND", "rbm (the default), dbn, dbm or autoencoder.")]
+Kind = Annotated[
+    str | None,
+    flag(
+        "--kind",
+        "KIND",
+        "rbm (the default), dbn, dbm, autoencoder, rbm-classifier or rbm-regressor.",
+    ),
+]
 Code = Annotated[int | None, flag("--code", "N", "Units in an autoencoder's code; 30 by default.")]
 Layers = Annotated[
     int | None, flag("--layers", "N", "Hidden layers, up to any code; a stack has 2 by default.")
@@ -140,6 +147,7 @@ def print_scores(result: Any, columns: Mapping[str, tuple[Any, Any]]) -> None:
     from boltztune.search.kinds import needs_classifier
 
     baseline = "majority class" if needs_classifier(result.objective) else "column means"
+    baseline = "the label alone" if result.objective == "prediction" else baseline
     columns = {name: pair for name, pair in columns.items() if pair[0] is not None}
     if not columns:
         return

@@ -29,13 +29,15 @@ class Family(NamedTuple):
     takes: Callable[[Units], bool] = lambda units: True
     takes_gaps: bool = True
     only_with: Set[str] = frozenset()  # one of these options
+    hidden: Set[str] = frozenset({"bernoulli"})
 
     def supports(self, algorithm: str, plan: Any, units: Units, has_gaps: bool) -> bool:
         """``plan`` is a dataclass, in which a field that is not at its default is set."""
         chosen = {x.name for x in fields(plan) if getattr(plan, x.name) != x.default}
         return (
             algorithm in self.algorithms
-            and chosen <= self.options
+            and chosen - {"hidden"} <= self.options
+            and getattr(plan, "hidden", "bernoulli") in self.hidden
             and (not self.only_with or not chosen.isdisjoint(self.only_with))
             and (self.takes_gaps or not has_gaps)
             and self.takes(units)
@@ -49,6 +51,7 @@ def suits_chains(units: Units) -> bool:
 
 _BASIC = {"algorithm", "gibbs_steps", "batch_size", "momentum", "centering", "learning_rate"}
 _DOUBLING, _OF_CHAINS = {"up", "down"}, {"n_chains", "solver", "l1_penalty"}
+_OF_PL = {"l2_penalty", "likelihood_weight", "label_weight", "min_steps"}
 _OF_FINE_TUNING = {"epochs", "batch_size", "engine", "patience", "seed"}
 _REGULARISERS = {"dropout", "weight_decay", "input_noise", "adversarial_noise"}
 
@@ -57,11 +60,12 @@ FAMILIES = (
     Family(
         "bits",
         {"cd", "pcd", "fpcd"},
-        _BASIC | _DOUBLING,
+        _BASIC | _DOUBLING | {"dropout", "temperature"},
         lambda x: x.all_bernoulli,
         takes_gaps=False,
+        hidden={"bernoulli", "gaussian", "relu"},
     ),
-    Family("cells", {"pl"}, _BASIC | {"l2_penalty", "likelihood_weight", "min_steps", "n_chains"}),
+    Family("cells", {"pl"}, _BASIC | _OF_PL | {"n_chains"}),
     Family("chains", {"ptt"}, _BASIC | _OF_CHAINS, suits_chains),
     Family(
         "chains", {"cd", "pcd"}, _BASIC | _DOUBLING | _OF_CHAINS, suits_chains, only_with=_OF_CHAINS

@@ -1,7 +1,7 @@
 """Filling gaps by Gibbs sampling, with the known entries held fixed."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -51,7 +51,9 @@ def chain_of_means(
 ) -> Iterator[np.ndarray]:
     """Yield the visible means after each sweep. ``start`` is ``visible`` with its gaps filled."""
     if isinstance(network, BeliefNetwork):
-        return _directed_chain(network, visible, backend, start)
+        if all(rbm.hidden_units.all_bernoulli for rbm in network.rbms[:-1]):
+            return _directed_chain(network, visible, backend, start)
+        network = network.rbms[0]  # only bits can be flipped one at a time
     return (means for means, _ in clamped_chain(network, visible, backend, start))
 
 
@@ -71,7 +73,7 @@ def _directed_chain(
     """Yield the visible means after each sweep over a DBN, with the gaps summed out."""
     rbms, known = network.rbms, network.units.known_variables(visible)
     hidden = network.infer(visible if start is None else start)[1:]
-    states = [np.nan_to_num(visible), *map(backend.bernoulli, hidden)]
+    states: list[Any] = [np.nan_to_num(visible), *map(backend.bernoulli, hidden[:-1]), None]
     while True:
         states[-1] = rbms[-1].draw_hidden(states[-2], backend)
         for level in reversed(range(1, len(rbms))):

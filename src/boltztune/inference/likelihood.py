@@ -11,7 +11,7 @@ from scipy import special
 from boltztune._errors import BoltztuneWarning, InputError
 from boltztune.inference import pairwise, partition
 from boltztune.inference.cells.filler import CellFiller
-from boltztune.inference.equilibrium import TemperedState, undirected_part
+from boltztune.inference.equilibrium import TemperedState, check_normalisable, undirected_part
 from boltztune.inference.partition import Effort, LogZ
 from boltztune.machine.backends import NumpyBackend
 from boltztune.machine.belief import AnyNetwork, BeliefNetwork
@@ -86,6 +86,7 @@ def log_likelihood(
     """Score ``rows``; densities come back in the user's units."""
     network = model.rbm if isinstance(model, Pairwise) else model
     machine = network.top if isinstance(network, BeliefNetwork) else network
+    check_normalisable(undirected_part(network))
     bits, exact_log_z = partition.enumerated_bits(machine), partial(partition.exact_log_z, machine)
     if isinstance(model, Pairwise):
         bits, exact_log_z = (
@@ -163,8 +164,10 @@ def unnormalised_scores(network: AnyNetwork | Pairwise, rows: Rows) -> tuple[np.
     return np.concatenate(parts), binarised
 
 
-def _entropy(means: np.ndarray) -> np.ndarray:
-    return (special.entr(means) + special.entr(1 - means)).sum(1, dtype=np.float64)
+def _entropy(units: Units, inputs: np.ndarray) -> np.ndarray:
+    """Return a layer's entropy at these inputs, plus the expectation of its ``log_measure``."""
+    inputs = inputs.astype(np.float64)
+    return units.log_partition(inputs) - (inputs * units.mean(inputs)).sum(1)
 
 
 def _mean_field_bound(network: Network, visible: np.ndarray) -> np.ndarray:
@@ -172,8 +175,11 @@ def _mean_field_bound(network: Network, visible: np.ndarray) -> np.ndarray:
     means, gaps = network.infer(visible), ~network.units.known_variables(visible)
     known = np.nan_to_num(visible)
     # The energy is linear in each layer, so its expectation is the energy of the means.
-    bound = sum(map(_entropy, means[1:])) - network.energy([known, *means[1:]])
-    bound -= network.units.log_measure(known, gaps)
+    bound = np.zeros(len(visible))
+    for layer, units in enumerate(network.layer_units[1:], 1):
+        means[layer] = units.mean(inputs := network.total_input(means, layer))
+        bound += _entropy(units, inputs) - units.log_measure(means[layer])
+    bound -= network.energy([known, *means[1:]]) + network.units.log_measure(known, gaps)
     return bound + network.units.log_partition(network.total_input(means, 0), gaps)
 
 
@@ -195,6 +201,8 @@ def _directed_bound(
 ) -> np.ndarray:
     """As above, with q the upward pass. The expectation has no closed form, so it is sampled."""
     means, known = network.infer(visible)[:-1], network.units.known_variables(visible)
+    pairs = zip(network.rbms[:-1], means, strict=False)
+    entropy = sum(_entropy(rbm.hidden_units, rbm.total_input([own], 1)) for rbm, own in pairs)
     means[0] = np.nan_to_num(visible)
     total = np.zeros(len(visible))
     for _ in range(n_draws):
@@ -203,8 +211,7 @@ def _directed_bound(
             inputs = rbm.total_input([None, parents], 0)
             total += (means[level] * inputs).sum(1)
             total -= rbm.units.log_partition(inputs, None if level else known)
-        total -= network.top.free_energy([parents])
-    entropy = sum(map(_entropy, means[1:]))
+        total -= network.top.free_energy([parents]) + network.top.units.log_measure(parents)
     return total / n_draws + network.units.log_measure(means[0], known) + entropy
 
 

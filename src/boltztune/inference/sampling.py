@@ -11,7 +11,7 @@ from boltztune.engines.choice import open_sampler
 from boltztune.engines.population import resample
 from boltztune.inference.annealing import Annealer
 from boltztune.inference.cells.filler import CellFiller
-from boltztune.inference.equilibrium import TemperedState, undirected_part
+from boltztune.inference.equilibrium import TemperedState, check_normalisable, undirected_part
 from boltztune.inference.gaps import chain_of_means
 from boltztune.inference.summary import Summary
 from boltztune.machine.backends import NumpyBackend
@@ -133,6 +133,7 @@ def _chains(
         return sweep_cells(CellModel(rbm), states, everywhere, n_sweeps, backend)
     n_sweeps = _count_sweeps(starts, burn_in, 4)
     if starts is None:
+        check_normalisable(rbm)
         annealer = Annealer(rbm, None, backend)
         population = annealer.run(max(count, MIN_POPULATION), 3 * n_sweeps, resampling=True)
         chosen = backend.rng.permutation(resample(population.log_weights, count, backend.rng))

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from boltztune._errors import InputError, import_extra
 
@@ -32,6 +33,15 @@ def softplus(x: Array) -> Array:
     np.log(result, out=result)
     result += np.maximum(x, 0)
     return result
+
+
+def libraries_of(x: Array) -> tuple[Any, Any]:
+    """Return NumPy and SciPy's special functions, or for a tensor their like in PyTorch."""
+    if isinstance(x, np.ndarray):
+        return np, special
+    import torch
+
+    return torch, torch.special
 
 
 class NumpyBackend:

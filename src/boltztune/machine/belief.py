@@ -34,6 +34,10 @@ class BeliefNetwork:
         )
 
     @property
+    def layer_units(self) -> list[Units]:
+        return [self.units, *(rbm.hidden_units for rbm in self.rbms)]
+
+    @property
     def widest(self) -> int:
         return max(rbm.widest for rbm in self.rbms)
 

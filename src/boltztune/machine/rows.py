@@ -79,6 +79,16 @@ class Rows:
         """Return the same rows as a model with these units sees them."""
         return self if units is self.units else replace(self, units=units)
 
+    def beside(self, other: "Rows") -> Self:
+        """Return these rows with the other's columns last, not yet calibrated."""
+        names: list[Any] = []
+        for at, part in enumerate((self, other)):  # groups of the same name must not be joined
+            own = np.broadcast_to(part.units.visible, part.units.n_columns).tolist()
+            names += [x.replace(":", f":{at}", 1) if isinstance(x, str) else x for x in own]
+        values = np.hstack([self.dense(), other.dense()], dtype=np.float64)
+        units, has_gaps = Units.named(names, len(names)), self.has_gaps or other.has_gaps
+        return type(self)(values, units, has_gaps, dtype=np.float64, weights=self.weights)
+
     def dense(self, index: np.ndarray | slice = _EVERYTHING) -> np.ndarray:
         """Return values as an ordinary array, which may be a view and must not be written to."""
         block = self._unpacked(self.values[index])

@@ -8,6 +8,7 @@ from boltztune.models.classifiers import DBMClassifier, DBNClassifier
 from boltztune.models.imputer import Imputer
 from boltztune.models.loading import load
 from boltztune.models.parameters.settings import LAYER_PARAMETERS
+from boltztune.models.predictors import RBMClassifier, RBMRegressor
 from boltztune.models.rbm import RBM, independent_model
 from boltztune.models.stacks import DBM, DBN
 from boltztune.training.cache import LayerCache
@@ -23,6 +24,8 @@ __all__ = [
     "Imputer",
     "LayerCache",
     "Likelihood",
+    "RBMClassifier",
+    "RBMRegressor",
     "Rows",
     "compile_kernels",
     "independent_model",

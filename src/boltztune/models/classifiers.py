@@ -1,6 +1,6 @@
 """Classifiers: a pretrained stack with a softmax layer, fine-tuned by backpropagation."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Self
 
@@ -31,8 +31,51 @@ from boltztune.training.run import OnEpoch, Run
 from boltztune.training.unrolling import feed_forward
 
 
+class ByProbabilities(ClassifierMixin):
+    """What follows from ``predict_proba``, where some rows may have no label."""
+
+    classes_: np.ndarray
+    predict_proba: Callable[..., np.ndarray]
+
+    def predict(self, X: TableLike) -> np.ndarray:
+        """Return each row's most probable label.
+
+        Returns
+        -------
+        labels : ndarray of shape (n_rows,)
+        """
+        best = self.predict_proba(X).argmax(1)
+        return self.classes_[best]
+
+    def score(self, X: TableLike, y: Labels, sample_weight: ArrayLike | None = None) -> float:
+        """Return the share of the labelled rows that are predicted right.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or DataFrame of shape (n_rows, n_columns)
+        y : array of shape (n_rows,)
+            As in ``fit``.
+        sample_weight : array of shape (n_rows,), optional
+            How much each row counts.
+        """
+        predicted = self.predict(X)
+        labelled, labels = known_labels(self, y, len(predicted))
+        weights = None if sample_weight is None else as_weights(sample_weight, len(predicted))
+        is_right = predicted[labelled] == respelled(labels, self.classes_)
+        return float(np.average(is_right, weights=None if weights is None else weights[labelled]))
+
+    def _classes_of(self, y: Labels, n_rows: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return the rows that have a label, the classes, and those rows' places among them."""
+        labelled, labels = known_labels(self, y, n_rows)
+        classes, targets = np.unique(labels, return_inverse=True)
+        if len(classes) < 2:
+            raise InputError("y holds only one class. A classifier needs at least two.")
+        check_limit("categories", len(classes), "y")
+        return labelled, classes, targets
+
+
 @dataclass(repr=False, eq=False)
-class Classifier(ClassifierMixin, FineTuned):
+class Classifier(ByProbabilities, FineTuned):
     """The parameters are described in ``DBNClassifier``."""
 
     _: KW_ONLY
@@ -118,42 +161,11 @@ class Classifier(ClassifierMixin, FineTuned):
         chances = rows.map(probabilities, np.float64, stack.widest)
         return chances / chances.sum(1, keepdims=True)
 
-    def predict(self, X: TableLike) -> np.ndarray:
-        """Return each row's most probable label.
-
-        Returns
-        -------
-        labels : ndarray of shape (n_rows,)
-        """
-        best = self.predict_proba(X).argmax(1)
-        return self.classes_[best]
-
-    def score(self, X: TableLike, y: Labels, sample_weight: ArrayLike | None = None) -> float:
-        """Return the share of the labelled rows that are predicted right.
-
-        Parameters
-        ----------
-        X : array, sparse matrix or DataFrame of shape (n_rows, n_columns)
-        y : array of shape (n_rows,)
-            As in ``fit``.
-        sample_weight : array of shape (n_rows,), optional
-            How much each row counts.
-        """
-        predicted = self.predict(X)
-        labelled, labels = known_labels(self, y, len(predicted))
-        weights = None if sample_weight is None else as_weights(sample_weight, len(predicted))
-        is_right = predicted[labelled] == respelled(labels, self.classes_)
-        return float(np.average(is_right, weights=None if weights is None else weights[labelled]))
-
     def _with_classes(self, rows: Rows, y: Labels) -> tuple[np.ndarray, Examples]:
-        labelled, labels = known_labels(self, y, len(rows))
-        classes, targets = np.unique(labels, return_inverse=True)
-        if len(classes) < 2:
-            raise InputError("y holds only one class. A classifier needs at least two.")
-        check_limit("categories", len(classes), "y")
-        if len(labelled) < len(rows):
-            rows = rows.take(labelled)
-        return classes, Examples(rows, targets)
+        labelled, classes, targets = self._classes_of(y, len(rows))
+        return classes, Examples(
+            rows.take(labelled) if len(labelled) < len(rows) else rows, targets
+        )
 
     def _among(self, classes: np.ndarray, rows: Rows, y: Any) -> Examples:
         labelled, labels = known_labels(self, y, len(rows))

@@ -81,7 +81,7 @@ class FineTuned(Estimator):
     def _unfitted_stack(self) -> DBN | DBM:
         kind, own = DBM if self.architecture == "dbm" else DBN, vars(without_empty_layers(self))
         stack = kind(**{field.name: own[field.name] for field in fields(kind) if field.name in own})
-        stack.early_stopping = False
+        stack.early_stopping, stack.dropout = False, 0.0  # these two are fine-tuning's
         return stack
 
     def _stack_of(self, fitted: Fitted) -> DBN | DBM:

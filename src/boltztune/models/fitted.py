@@ -1,7 +1,7 @@
 """All that a model has learnt, as one record. An estimator is its parameters and this."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -93,7 +93,7 @@ class Fitted:
         if not self._is_as_trained:
             return [first]
         assert isinstance(first, Network)
-        return [first, *(Network(self.units, [layer], first.base) for layer in self.members)]
+        return [first, *(replace(first, layers=[layer]) for layer in self.members)]
 
     @property
     def cell_models(self) -> Sequence[CellModel]:

@@ -4,8 +4,10 @@ import copy
 from collections.abc import Sequence
 from typing import Any
 
+from boltztune._errors import InputError
 from boltztune.models.classifiers import Classifier
 from boltztune.models.imputer import Imputer
+from boltztune.models.predictors import Predictor
 from boltztune.tables import TableEncoder
 
 
@@ -24,4 +26,9 @@ def with_encoder(model: Any, not_missing: Sequence[str] = ()) -> Any:
 
 def machine_of(model: Any) -> Any:
     """Return the generative model: of a classifier, the stack as it was before fine-tuning."""
+    if isinstance(model, Predictor):
+        raise InputError(
+            f"An {type(model).__name__} only predicts its label. For this, tune a model without "
+            "--objective prediction."
+        )
     return model.stack_ if isinstance(model, Classifier) else model

@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from boltztune._errors import BoltztuneWarning, InputError, warn
 from boltztune._files import StrPath
@@ -23,7 +23,7 @@ from boltztune.inference.imputation import Filling
 from boltztune.models.answers.filling import fill_rows
 from boltztune.models.answers.multiple import Label, draw_tables
 from boltztune.models.answers.obeying import note_on_blanks
-from boltztune.models.arguments.calls import Input, read, read_for_training, refuse_table
+from boltztune.models.arguments.calls import Input, checked_table, read, read_for_training
 from boltztune.models.generative import Values
 from boltztune.models.parameters.settings import check_values
 from boltztune.models.parameters.table_settings import settings_for
@@ -102,7 +102,7 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         check_values(n_sweeps=self.n_sweeps)
         shared = {x: getattr(self, x) for x in ("n_models", "schema", "min_count", "n_jobs")}
         model = RBM(visible="binned", random_state=as_seed(self.random_state), **shared)
-        rows, encoder = read_for_training(model, self._checked(X, reset=True))
+        rows, encoder = read_for_training(model, checked_table(self, X, reset=True))
         assert encoder is not None
         if rows.units.has_unbounded:
             raise InputError(
@@ -234,23 +234,9 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         tags.input_tags.string = True
         return tags
 
-    def _checked(self, X: TableLike, *, reset: bool) -> Any:
-        """Hold an array to scikit-learn's rules. A frame's columns are matched by their names."""
-        refuse_table(X)
-        if hasattr(X, "columns"):
-            return X
-        if isinstance(X, list) and np.ndim(X) == 2:  # NumPy would keep each None
-            X = pd.DataFrame(X).mask(pd.isna, np.nan).infer_objects().to_numpy()
-        try:
-            return validate_data(
-                self, X, reset=reset, accept_sparse="csr", dtype=None, ensure_all_finite=False
-            )
-        except ValueError as error:
-            raise InputError(str(error)) from error
-
     def _read(self, X: TableLike) -> Input:
         check_is_fitted(self, "model_")
-        given = read(self.model_, self.model_.fitted_, self._checked(X, reset=False))
+        given = read(self.model_, self.model_.fitted_, checked_table(self, X, reset=False))
         assert given.encoded is not None
         assert self.encoder_ is not None
         label = self.encoder_.schema_.get("label")

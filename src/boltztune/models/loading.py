@@ -1,32 +1,40 @@
 """From a model file to an estimator."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, get_args
 
 from boltztune._files import StrPath
 from boltztune._folder import MODEL_FILE
+from boltztune.machine.units import UnitType
 from boltztune.models.autoencoder import DBNAutoencoder
 from boltztune.models.classifiers import DBMClassifier, DBNClassifier
 from boltztune.models.imputer import Imputer
+from boltztune.models.predictors import RBMClassifier, RBMRegressor
 from boltztune.models.rbm import RBM
 from boltztune.models.saving.model_file import ModelFile, from_bytes, read_model
 from boltztune.models.stacks import DBM, DBN
 
-Model = RBM | DBN | DBM | DBNClassifier | DBMClassifier | DBNAutoencoder
+Model = (
+    RBM | DBN | DBM | DBNClassifier | DBMClassifier | DBNAutoencoder | RBMClassifier | RBMRegressor
+)
 _CLASSES = {kind.__name__: kind for kind in get_args(Model)}
 
 
-def load(path: StrPath) -> Model | Imputer:
-    """Read a model. No code from the file is run.
+def load(path: StrPath, *, unit_types: Sequence[type[UnitType]] = ()) -> Model | Imputer:
+    """Read a model. No code that the file names is run or imported.
 
     Parameters
     ----------
     path : str or path
         A file that ``save`` wrote, or the folder of ``tune`` or ``train``.
+    unit_types : list of UnitType subclasses
+        Your own types, if the model has any. The file holds only their names.
 
     Returns
     -------
-    model : RBM, DBN, DBM, DBNAutoencoder, DBNClassifier, DBMClassifier or Imputer
+    model : estimator
+        Of the class that was saved.
 
     Examples
     --------
@@ -35,7 +43,8 @@ def load(path: StrPath) -> Model | Imputer:
     >>> bt.load("model.safetensors")
     RBM(n_components=4)
     """
-    return read_model(Path(path) / MODEL_FILE if Path(path).is_dir() else Path(path), _estimator)
+    file = Path(path) / MODEL_FILE if Path(path).is_dir() else Path(path)
+    return read_model(file, _estimator, unit_types)
 
 
 def load_bytes(content: bytes) -> Model | Imputer:

@@ -19,6 +19,7 @@ from boltztune.machine.rows import Rows
 from boltztune.models.answers.drawing import drawn_means
 from boltztune.models.arguments.calls import UNSEEN_COST, Input, read
 from boltztune.models.classifiers import Classifier
+from boltztune.models.for_files import machine_of
 from boltztune.models.generative import Generative
 from boltztune.models.imputer import Imputer
 from boltztune.tables import TableEncoder
@@ -77,8 +78,8 @@ def score_rows(
     if measure not in MEASURES:
         raise InputError(f"The measure {measure!r} is unknown. Choose from {', '.join(MEASURES)}.")
     check_is_fitted(model)
-    if not isinstance(model, Generative):
-        model = model.model_ if isinstance(model, Imputer) else model.stack_
+    model = machine_of(model.model_ if isinstance(model, Imputer) else model)
+    assert isinstance(model, Generative)
     given = read(model, model.fitted_, X)
     rivals = None if reference is None else read(model, model.fitted_, reference)
     scores, score, facts = _scores_and_scorer(model, given.rows, measure, random_state, on_progress)

@@ -47,9 +47,9 @@ class RBM(Generative):
     n_components : int, default=100
         Hidden units. With ``direct=True`` it may be 0, for an Ising or Potts model.
     learning_rate : float or "auto", default="auto"
-        Useful from 0.01 to 1. "auto" is 0.2, half that without centering, and a tenth with
-        Gaussian units. For ptt it is 0.5, and half that with Gaussian units. For pl it is 0.03,
-        and less for batches below 64.
+        Useful from 0.01 to 1. "auto" is 0.2, half that without centering, a tenth with Gaussian
+        columns, and a quarter or less with real hidden units. For ptt it is 0.5, and half that
+        with Gaussian columns. For pl it is 0.03, and less for batches below 64.
     weight_decay : float, default=1e-5
         Share of each weight removed per step. As in the papers, it is **not** multiplied by the
         learning rate, so values above 0.01 wipe the weights out.
@@ -89,6 +89,14 @@ class RBM(Generative):
         "auto" is True, but in the pretraining of a DBM.
     init_scale : float, default=0.1
         Standard deviation of the first weights.
+    hidden : {"bernoulli", "relu", "gaussian"} or UnitType subclass, default="bernoulli"
+        "gaussian" units are normal around their input, and "relu" ones are that, truncated at 0.
+        ptt needs bits. With other units, only cd, pcd and fpcd on bits have kernels.
+    dropout : float in [0, 1), default=0
+        Share of the hidden units that each row leaves out of a step, and out of its chain. The
+        weights are scaled afterwards, so the result is a plain RBM. For cd, pcd and fpcd.
+    temperature : float, default=1
+        Divides the hidden units' input in training, and so softens them. For cd, pcd and fpcd.
     learning_rate_schedule : {"auto", "constant", "linear", "late"} or list, default="auto"
         "linear" falls towards 0 over all epochs, and "late" over the second half; the weight decay
         falls in step. A list gives each epoch's rate, with None for ``learning_rate``, and leaves
@@ -97,7 +105,7 @@ class RBM(Generative):
         The first visible biases: those that give the column means, or 0.
     shuffle : bool, default=True
         Shuffle the rows in every epoch.
-    visible : str, list of str or None, default=None
+    visible : str, UnitType subclass, a list of those, or None, default=None
         "bernoulli" (0 to 1) or "gaussian" (any scale) for all columns, or a type for each column,
         also "binned" or "ordinal". Columns that share a name such as "categorical:colour" are a
         one-hot group. With "auto", the model takes a raw table and fits a ``TableEncoder`` of its
@@ -236,6 +244,8 @@ class RBM(Generative):
                 f"n_components is {plan.n_hidden}, but the model has {len(current.hidden_bias)} "
                 "hidden units. Set it back to go on, or call fit to start anew."
             )
+        if before is not None and before.network.layer_units[1].visible != plan.rule.hidden:
+            raise InputError("hidden has changed. Set it back to go on, or call fit to start anew.")
         plan = replace(plan, epochs=(Epoch(plan.rule.learning_rate, plan.weight_decay),))
 
         def present(learnt: Learnt, new: list[Record]) -> Fitted:
@@ -359,11 +369,11 @@ class RBM(Generative):
     def _with_present_weights(self, fitted: Fitted | None) -> Fitted:
         layer = Parameters(self.components_.T, self.intercept_visible_, self.intercept_hidden_)
         if fitted is None:  # the user has set the weights by hand
-            fitted = Fitted(
-                Network(Units.named(self.visible or "bernoulli", len(layer.visible_bias)), [layer])
-            )
+            units = Units.named(self.visible or "bernoulli", len(layer.visible_bias))
+            fitted = Fitted(Network(units, [layer], hidden=[Units.named(self.hidden, 1)]))
         base = layer.visible_bias if fitted.network.base is None else fitted.network.base
-        return replace(fitted, network=Network(fitted.units, [layer], base))
+        hidden = [Units.named(x.visible, len(layer.hidden_bias)) for x in fitted.network.hidden]
+        return replace(fitted, network=Network(fitted.units, [layer], base, hidden=hidden))
 
 
 def _variable_names(fitted: Fitted) -> list[Any]:

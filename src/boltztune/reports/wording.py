@@ -15,6 +15,7 @@ _OBJECTIVES = {
     "likelihood": ("log-likelihood", "takes the columns as independent"),
     "pseudo-likelihood": ("log pseudo-likelihood", "takes the columns as independent"),
     "accuracy": ("accuracy", "always answers the most common class"),
+    "prediction": ("prediction error", "always answers the label's mean, or the classes' shares"),
 }
 
 
@@ -101,6 +102,6 @@ def against_baseline(score: float, baseline: float, objective: str, sign: int) -
     shown = f"the baseline's {formatter([score, baseline])(baseline)}"
     if sign * score >= sign * baseline:
         return f", no better than {shown}"
-    if objective in ("reconstruction", "imputation"):
+    if objective in ("reconstruction", "imputation", "prediction"):
         return f", {percent(1 - score / baseline)} below {shown}"
     return f", against {shown}"

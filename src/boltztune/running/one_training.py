@@ -87,7 +87,7 @@ def plan_training(
 ) -> PlannedTraining:
     """On a table, or if it ``is_guessed``, what ``values`` leave open is a search's first guess."""
     values = dict(values)
-    n_models = check_count(values.pop("n_models", 1), "n_models")
+    n_models = check_count(values.pop("n_models", getattr(estimator, "n_models", 1)), "n_models")
     space = SearchSpace(estimator, values)
     if space.variables:
         raise InputError(
@@ -108,7 +108,7 @@ def plan_training(
     trainable = Trainable.of(estimator, split)
     trainable.check(params, split.full)
     check_device(estimator.device)
-    if n_models > 1 and not isinstance(estimator, RBM):
+    if n_models > 1 and not hasattr(estimator, "n_models"):
         raise InputError("Only an RBM can be an ensemble. Leave out n_models.")
     params |= {"n_models": n_models} if n_models > 1 else {}
     return PlannedTraining(trainable, measure, space.fixed, params, seed)
@@ -135,7 +135,7 @@ def train_once(
         seconds = perf_counter() - started
 
         display.step("Scoring the model")
-        if model.architecture == "rbm":
+        if isinstance(model, RBM):
             warn_of_lost_modes(model.fitted_.network, split.full.rows.calibrated, model.algorithm)
         score, baseline = None, measure.baselines[1]
         if split.test is not None:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, clone
 
 from boltztune._errors import BoltztuneWarning, InputError
 from boltztune._files import StrPath
@@ -28,6 +28,7 @@ from boltztune.results.records import (
     Registration,
     SearchKey,
     Trial,
+    as_stored,
     to_json,
 )
 from boltztune.results.store import Store
@@ -215,9 +216,13 @@ def _read_result(search: Search, store: Store, search_id: int) -> TuneResult:
     row = store.searches().loc[search_id]
     space = search.task.space or {}
     params = {name: restored(space.get(name), x) for name, x in row["best_params"].items()}
+    params |= {
+        name: x for name, x in search.task.chosen.items() if as_stored(x) == params.get(name)
+    }
     trials, seconds = store.trials(search_id), float(row["seconds"])
     # A model file holds one of our own classes, and none of a subclass's methods or attributes.
-    if (store.folder / MODEL_FILE).exists() and not is_users_code(search.task.estimator):
+    best = clone(search.task.estimator).set_params(**params)
+    if (store.folder / MODEL_FILE).exists() and not is_users_code(best):
         model = search.trainable.with_output(load(store.folder / MODEL_FILE))
     else:
         if row["version"] != __version__:

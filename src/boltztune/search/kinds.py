@@ -4,10 +4,21 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from boltztune._errors import InputError
 from boltztune._limits import check_count
-from boltztune.models import DBM, DBN, RBM, DBMClassifier, DBNAutoencoder, DBNClassifier
+from boltztune.machine.units import is_unit_type
+from boltztune.models import (
+    DBM,
+    DBN,
+    RBM,
+    DBMClassifier,
+    DBNAutoencoder,
+    DBNClassifier,
+    RBMClassifier,
+    RBMRegressor,
+)
 from boltztune.models.arguments.calls import chooses_units
 from boltztune.models.parameters.settings import is_sequence
 from boltztune.results.records import given_parameters
@@ -18,19 +29,29 @@ KINDS: dict[str, tuple[Any, ...]] = {
     "dbn": (DBN, DBNClassifier),
     "dbm": (DBM, DBMClassifier),
     "autoencoder": (DBNAutoencoder,),
+    "rbm-classifier": (RBMClassifier, RBMClassifier),
+    "rbm-regressor": (RBMRegressor, RBMRegressor),
 }
 ALGORITHMS = ("cd", "pcd", "fpcd", "ptt", "pl")
 _WITHOUT_LABELS = ("reconstruction", "imputation", "likelihood", "pseudo-likelihood")
-_MAX_LAYERS = 100
+_MAX_LAYERS, _MOST_CLASS_CODES = 100, 10
 _STACKS = (DBN, DBM, DBNClassifier, DBMClassifier, DBNAutoencoder)
 
 
 def is_boltzmann(estimator: Any) -> bool:
-    return isinstance(estimator, (RBM, *_STACKS))
+    return isinstance(estimator, (RBM, *_STACKS)) or is_predictor(estimator)
+
+
+def is_predictor(estimator: Any) -> bool:
+    """Tell whether its label is a column of the machine."""
+    return isinstance(estimator, RBMClassifier | RBMRegressor)
 
 
 def is_users_code(estimator: Any) -> bool:
-    return not type(estimator).__module__.startswith("boltztune.")
+    if not type(estimator).__module__.startswith("boltztune."):
+        return True
+    units = [getattr(estimator, name, None) for name in ("visible", "hidden")]
+    return any(is_unit_type(name) for names in units for name in np.ravel(np.array(names, object)))
 
 
 def has_own_fit(estimator: Any) -> bool:
@@ -85,8 +106,8 @@ def make_model(
     kind = str(kind or ("rbm" if layers in (None, 1) else "dbn")).lower()
     if kind not in KINDS:
         raise InputError(f"Unknown kind {kind!r}. Valid are: {', '.join(KINDS)}.")
-    layers = layers or (1 if kind == "rbm" else 2)
-    if kind == "rbm" and layers != 1:
+    layers = layers or (1 if kind.startswith("rbm") else 2)
+    if kind.startswith("rbm") and layers != 1:
         raise InputError(f"An rbm has one hidden layer, not {layers}. Use the kind dbn or dbm.")
     if kind == "autoencoder" and classifier:
         raise InputError(
@@ -107,6 +128,17 @@ def make_model(
         widths = np.atleast_1d(model.n_components).tolist()
         model.set_params(n_components=tuple((widths + widths[-1:] * layers)[:layers]))
     return model
+
+
+def kind_to_predict(labels: np.ndarray | None) -> str:
+    """Return the kind that suits a label. Few numbers are taken for the codes of classes."""
+    if labels is None or labels.ndim != 1:
+        raise InputError("The objective prediction needs a label. Name its column with --label.")
+    column = pd.DataFrame({"label": labels}).infer_objects()
+    is_amount = (
+        column["label"].dtype.kind in "iuf" and column["label"].nunique() > _MOST_CLASS_CODES
+    )
+    return "rbm-regressor" if is_amount else "rbm-classifier"
 
 
 def chosen_parameters(estimator: Any) -> dict[str, Any]:
@@ -149,8 +181,11 @@ def model_for_space(
     objective: Any,
     device: str,
     code: int | None = None,
+    labels: np.ndarray | None = None,
 ) -> Any:
     """Return the model that the command line's flags describe."""
+    if kind is None and objective == "prediction":
+        kind = kind_to_predict(labels)
     if kind is None and code is not None:
         kind = "autoencoder"
     if kind is None and depth_in(space, None):  # even a list of one width means a stack

@@ -14,10 +14,17 @@ from sklearn.base import ClassifierMixin, is_classifier, is_regressor
 from boltztune._errors import BoltztuneWarning, InputError
 from boltztune._seeds import derive_seed
 from boltztune.models import Likelihood, independent_model
+from boltztune.models.arguments.labels import amounts_in
 from boltztune.search.data.hidden_cells import HiddenCells
 from boltztune.search.data.splits import Split, Subset
 from boltztune.search.diagnostics.tables.shift import largest_shift
-from boltztune.search.kinds import is_autoencoder, is_boltzmann, last_step, needs_classifier
+from boltztune.search.kinds import (
+    is_autoencoder,
+    is_boltzmann,
+    is_predictor,
+    last_step,
+    needs_classifier,
+)
 from boltztune.tables import Table
 from boltztune.tables.parsing.names import listing, quoted
 
@@ -45,7 +52,7 @@ class Objective:
 
         A study checks its first run only, so nothing may depend on this call.
         """
-        if not is_boltzmann(estimator) or is_classifier(estimator):
+        if not is_boltzmann(estimator) or hasattr(estimator, "predict"):
             way_out = "accuracy" if is_classifier(estimator) else "a scorer"
             raise InputError(
                 f"The objective {self.name} is for an RBM, DBN or DBM, not a "
@@ -248,7 +255,7 @@ class Accuracy(Objective):
         if len(sizes) > 20 and sizes.median() < 5:
             warnings.warn(
                 f"The label has {len(sizes):,} classes, most with under 5 training rows. If it is "
-                "a measurement, leave out the label and fill it in with impute.",
+                "a measurement, use RBMRegressor, or --kind rbm-regressor.",
                 BoltztuneWarning,
                 stacklevel=2,
             )
@@ -276,6 +283,51 @@ class Accuracy(Objective):
 
     def _class_sizes(self, part: Any) -> pd.Series:
         return pd.Series(part.labels.ravel()[self._labelled(part)]).value_counts()
+
+
+class Prediction(Objective):
+    """The Brier score of a classifier, or the mean squared error of a regressor."""
+
+    name = "prediction"
+    greater_is_better = False
+
+    def check(self, estimator: Any, depth: int) -> None:
+        if is_classifier(estimator) and hasattr(estimator, "predict_proba"):
+            Accuracy(self.split, estimator).check(estimator, depth)
+        elif not is_regressor(estimator):
+            raise InputError(
+                f"The objective prediction needs probabilities or amounts, which a "
+                f"{type(estimator).__name__} does not give. Use RBMClassifier or RBMRegressor."
+            )
+        else:
+            for part in filter(None, (self.split.train, self.split.valid, self.split.test)):
+                amounts_in(estimator, part.labels, np.size(part.labels))
+
+    def score(self, model: Any, part: Subset, *, thorough: bool = False) -> float:
+        if is_classifier(model):
+            return self._loss(model.predict_proba(part.rows), part, model.classes_)
+        return self._loss(model.predict(part.rows)[:, None], part, None)
+
+    def _baseline(self, train: Subset, scored: Subset) -> float:
+        labels = pd.Series(self._known(train)[1])
+        if not is_classifier(self._estimator):
+            return self._loss(labels.astype(float).mean(), scored, None)
+        shares = labels.value_counts(normalize=True)
+        return self._loss(shares.to_numpy(), scored, shares.index.to_numpy())
+
+    def _loss(self, answers: Any, part: Subset, classes: np.ndarray | None) -> float:
+        is_known, labels = self._known(part)
+        if classes is None:
+            truth, unseen = labels[:, None].astype(float), 0
+        else:
+            truth = labels[:, None].astype(object) == classes.astype(object)
+            unseen = ~truth.any(1)
+        answers = np.broadcast_to(answers, (len(is_known), truth.shape[1]))[is_known]
+        return float(np.mean(np.square(answers - truth).sum(1) + unseen))
+
+    def _known(self, part: Any) -> tuple[np.ndarray, np.ndarray]:
+        is_known = _has_label(part.labels, getattr(self._estimator, "unlabelled", None))
+        return is_known, part.labels[is_known]
 
 
 class Scorer(Objective):
@@ -311,9 +363,11 @@ class Scorer(Objective):
 
     def _labelled(self, part: Any) -> tuple[Any, Any]:
         """Our classifiers take rows without a label, which no scorer knows of."""
-        if part.labels is None or not hasattr(self._estimator, "unlabelled"):
+        if part.labels is None or not (
+            is_boltzmann(self._estimator) and hasattr(self._estimator, "predict")
+        ):
             return part.raw, part.labels
-        kept = np.flatnonzero(_has_label(part.labels, self._estimator.unlabelled))
+        kept = np.flatnonzero(_has_label(part.labels, getattr(self._estimator, "unlabelled", None)))
         labels = pd.Series(part.labels[kept]).infer_objects().to_numpy()
         return None if part.raw is None else Table(part.raw).take(kept).values, labels
 
@@ -335,7 +389,14 @@ class Scorer(Objective):
 
 OBJECTIVES = {
     objective.name: objective
-    for objective in (Reconstruction, PseudoLikelihood, LogLikelihood, Imputation, Accuracy)
+    for objective in (
+        Reconstruction,
+        PseudoLikelihood,
+        LogLikelihood,
+        Imputation,
+        Accuracy,
+        Prediction,
+    )
 }
 
 
@@ -395,6 +456,8 @@ def caution_on_test(
 
 def _default_objective(estimator: Any, split: Split) -> Any:
     last = last_step(estimator)
+    if is_predictor(last):
+        return "prediction"
     inherits_score = getattr(type(last), "score", None) is ClassifierMixin.score
     if is_classifier(estimator) and (is_boltzmann(last) or inherits_score):
         return "accuracy"

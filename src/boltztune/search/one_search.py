@@ -25,6 +25,7 @@ from boltztune.search.recipes import (
     default_space,
     density,
     pairwise,
+    predictor,
     recipe_for,
     table,
 )
@@ -274,7 +275,9 @@ class Search:
     @property
     def _shortens_final(self) -> bool:
         is_searched = "n_iter" in self.space.variables
-        return self.recipe is table.RECIPE and is_searched and self._job.is_subset
+        return (
+            self.recipe in (table.RECIPE, predictor.RECIPE) and is_searched and self._job.is_subset
+        )
 
     def _params_at(self, point: Params, depth: int | None = None) -> Params:
         """Return the model's arguments at a point, on top of the lower layers' winners."""
@@ -300,7 +303,11 @@ def bound_objective(task: Task, source: Any, objective: Any, seed: int) -> Objec
 
 def _rows_for_trials(task: Task, objective: Objective) -> Split:
     split = objective.split
-    if task.space is not None or not task.uses_auto or objective.name != "imputation":
+    if (
+        task.space is not None
+        or not task.uses_auto
+        or objective.name not in ("imputation", "prediction")
+    ):
         return split
     sizes = len(split.train.rows), len(split.valid.rows)
     n_scored = _MOST_ROWS_FOR_A_DBN if isinstance(task.estimator, DBN) else _MOST_VALIDATION_ROWS

@@ -9,7 +9,7 @@ from typing import Any
 from boltztune._errors import InputError
 from boltztune._files import StrPath, read_toml
 from boltztune.models import LAYER_PARAMETERS
-from boltztune.models.parameters.settings import depth_of, is_sequence
+from boltztune.models.parameters.settings import depth_of, is_sequence, layer_parameters
 from boltztune.optimizers import Choice, Dimension, dimension_from_dict
 from boltztune.results.records import Params
 from boltztune.search.arguments import split_space
@@ -17,7 +17,7 @@ from boltztune.search.kinds import is_boltzmann, is_stack
 
 _OF_ONE_LAYER = re.compile(r"layer(\d{1,9})__(.+)")
 _REAL_PARAMETER = re.compile(
-    r"(learning_rate|weight_decay|momentum|init_scale|dropout|noise|fraction)$"
+    r"(learning_rate|weight_decay|momentum|init_scale|dropout|temperature|noise|fraction)$"
 )
 # The rows are prepared once for all trials, and each trial has a seed of its own.
 _NOT_SEARCHABLE = ("visible", "schema", "n_models", "n_jobs", "out_of_range", "random_state")
@@ -61,7 +61,7 @@ class SearchSpace:
     ) -> None:
         self._estimator = estimator
         self._is_stack = is_stack(estimator)
-        self._own = estimator.get_params()
+        self._own, self._of_layers = estimator.get_params(), layer_parameters(estimator)
         self.depth = depth_of(estimator) if self._is_stack else 1
         if self._is_stack and is_sequence(space.get("n_components")):
             self.depth = len(space["n_components"])
@@ -80,7 +80,7 @@ class SearchSpace:
                 (f"layer{layer}__{parameter}", value)
                 for layer, value in enumerate(self._by_layer(parameter, per_layer), 1)
             ]
-            for parameter in (LAYER_PARAMETERS if self._is_stack else ())
+            for parameter in (self._of_layers if self._is_stack else ())
             if parameter in {*per_layer, "n_components"} or is_sequence(self._own[parameter])
         }
         for prefix, inner in self._inner.items():
@@ -136,7 +136,7 @@ class SearchSpace:
                 return {name.removeprefix("layer1__"): entry for name, entry in space.items()}
             return dict(space)
         for name, entry in space.items():
-            if name in LAYER_PARAMETERS and is_sequence(entry) and len(entry) != self.depth:
+            if name in self._of_layers and is_sequence(entry) and len(entry) != self.depth:
                 raise InputError(
                     f"Space, {name}: {len(entry)} values for {self.depth} layers. "
                     "Give one value, or one for each layer."
@@ -145,9 +145,9 @@ class SearchSpace:
             f"layer{layer + 1}__{name}": entry[layer] if is_sequence(entry) else entry
             for layer in range(self.depth)
             for name, entry in space.items()
-            if name in LAYER_PARAMETERS
+            if name in self._of_layers
         }
-        return spread | {name: e for name, e in space.items() if name not in LAYER_PARAMETERS}
+        return spread | {name: e for name, e in space.items() if name not in self._of_layers}
 
     def _place(self, name: str) -> tuple[int | None, str]:
         match = _OF_ONE_LAYER.fullmatch(name) if is_boltzmann(self._estimator) else None
@@ -171,7 +171,7 @@ class SearchSpace:
         model = type(self._estimator).__name__
         for name in (*self.variables, *self.fixed):
             layer, parameter = self._place(name)
-            valid = sorted(self._own if layer is None else LAYER_PARAMETERS)
+            valid = sorted(self._own if layer is None else self._of_layers)
             if parameter not in valid:
                 close = get_close_matches(parameter, valid, n=1)
                 raise InputError(

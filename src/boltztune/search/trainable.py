@@ -15,7 +15,7 @@ from boltztune.models.parameters.planning import check_parameters
 from boltztune.models.saving.model_file import file_of, model_bytes
 from boltztune.results.records import Params
 from boltztune.search.data.splits import Split, Subset
-from boltztune.search.kinds import has_own_fit, is_boltzmann, is_users_code
+from boltztune.search.kinds import has_own_fit, is_boltzmann, is_predictor, is_users_code
 from boltztune.search.pruning import Rung, rungs_of
 from boltztune.training.direct.start import screened_start
 from boltztune.training.plans import StackPlan
@@ -127,7 +127,10 @@ class _Boltzmann(Trainable):
 
     def prepare(self, params: Params) -> None:
         rows = self._split.train.rows.calibrated
-        if check_parameters(self._build(params, 0), rows).is_direct:
+        if (
+            isinstance(model := self._build(params, 0), RBM)
+            and check_parameters(model, rows).is_direct
+        ):
             screened_start(rows.with_open_ends)
 
     def algorithm(self, params: Params) -> str:
@@ -158,7 +161,8 @@ class _Boltzmann(Trainable):
         return snapshot
 
     def with_label(self, model: Any, part: Subset) -> Any:
-        model.fitted_ = with_label_model(model.fitted_, part.rows, part.labels)
+        if not is_predictor(model):
+            model.fitted_ = with_label_model(model.fitted_, part.rows, part.labels)
         return model
 
     def fit_with_curves(self, params: Params, seed: Any, on_epoch: OnEpoch) -> Any:
@@ -181,7 +185,7 @@ class _Boltzmann(Trainable):
 
     def _member(self, params: Params, seed: Any, part: Subset, number: int) -> Any:
         model = self._build(params, seed)
-        return ensemble.member(model, number, part.rows) if isinstance(model, RBM) else model
+        return ensemble.member(model, number, part.rows) if hasattr(model, "n_models") else model
 
     def _build(self, params: Params, seed: Any) -> Any:
         # clone() and set_params() would cost a tenth of a small trial.

@@ -6,6 +6,15 @@ import pandas as pd
 
 TOLERANCE = 0.002  # within which a measured mean counts as the published one
 PUBLISHED_COLUMNS = ["published", "published_std", "published_hours"]
+_ORDER = ("mnist", "caltech101-silhouettes", "semeion")  # of each kind of table in both papers
+_FIRST_TABLES = {
+    "quaternion-dbn": {"scores": 2},
+    "metaheuristic-dbm": {"scores": 2, "significance": 5, "costs": 8},
+}
+_FIGURES_ON_MNIST = {
+    "quaternion-dbn": {"algorithms": "Figure 6", "training": "Figure 7"},
+    "metaheuristic-dbm": {"training": "Figures 6 and 7"},
+}
 CITATIONS = {
     "quaternion-dbn": (
         'Papa, Rosa, Pereira and Yang, "Quaternion-based Deep Belief Networks Fine-Tuning", '
@@ -29,6 +38,14 @@ def published(paper: str | None) -> pd.DataFrame:
         table = pd.read_csv(file)
     table = table[table["paper"] == paper].drop(columns="paper").reset_index(drop=True)
     return table.rename(columns={"model": "kind", "test_mse": "test_score"})
+
+
+def place_in(paper: str | None, dataset: str, part: str) -> str:
+    """Return where the paper has the like of this table or figure, as a suffix for its title."""
+    place = _FIGURES_ON_MNIST.get(paper or "", {}).get(part) if dataset == "mnist" else None
+    if first := _FIRST_TABLES.get(paper or "", {}).get(part):
+        place = f"Table {first + _ORDER.index(dataset)}"
+    return f" (the paper's {place})" if place else ""
 
 
 def with_published(cells: pd.DataFrame, paper: str | None) -> pd.DataFrame:

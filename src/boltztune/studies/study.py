@@ -9,6 +9,7 @@ from boltztune._seeds import derive_seed
 from boltztune.models.arguments.calls import bins_numbers
 from boltztune.results.records import DataSummary, Registration, SearchKey
 from boltztune.search.data.splitter import Splitter
+from boltztune.search.kinds import is_boltzmann, is_users_code
 from boltztune.search.objectives import Objective
 from boltztune.search.one_search import Search, bound_objective
 from boltztune.search.task import Task
@@ -50,13 +51,20 @@ class Study:
 
     @property
     def users_code(self) -> list[Any]:
-        return [self.objective] if callable(self.objective) else []
+        models = [task.estimator for task in self.cells.values() if is_users_code(task.estimator)]
+        fits = list({type(model): type(model).fit for model in models}.values())
+        return [*fits, self.objective] if callable(self.objective) else fits
 
     def registrations(self) -> list[Registration]:
-        found = []
+        found, objectives = [], dict[str, str]()
         for cell in self.cells:
             first = self._checked_first_run(cell)
             self._notes += [f"{cell.dataset}: {note}" for note in first.notes()]
+            if objectives.setdefault(cell.dataset, name := first.objective.name) != name:
+                raise InputError(
+                    f"{cell.kind} would be scored by {name}, and another kind by "
+                    f"{objectives[cell.dataset]}. Give one objective that suits them all."
+                )
             if self.objective is None:
                 self._notes.append(f"{cell.dataset}: The objective is {first.objective.name}.")
             registration = first.registration(SearchKey(*cell, run=1))
@@ -73,8 +81,7 @@ class Study:
 
     def search(self, key: SearchKey) -> Search:
         task = self.cells[Cell(*key[:-1])]
-        # The rows' form depends on whether the kind of model bins numbers.
-        prepared = key.run, bins_numbers(task.estimator, None)
+        prepared = key.run, _form_of_rows(task.estimator)
         if self._latest.get(key.dataset, (None,))[0] != prepared:
             # The split's seed names no optimizer or model, so their runs are paired.
             seed = derive_seed(self.seed, "split", key.dataset, key.run)
@@ -98,3 +105,16 @@ class Study:
 
     def _seed_of(self, key: SearchKey) -> int:
         return derive_seed(self.seed, "search", *key)
+
+
+def _form_of_rows(model: Any) -> Any:
+    """Models that agree in this can share their encoded rows and their objective."""
+    if not is_boltzmann(model):
+        return type(model)
+    return (
+        bins_numbers(model, None),
+        hasattr(model, "predict") and type(model),
+        model.visible,
+        model.schema,
+        model.min_count,
+    )

@@ -16,7 +16,7 @@ def find_fault(network: AnyNetwork, rows: Rows) -> str | None:
     states = rows.states(rows.evenly_spaced(CHECKED_ROWS))
     means, known = network.infer(states), ~np.isnan(states)
     stuck = (means[-1].max(0) < SATURATED) | (means[-1].min(0) > 1 - SATURATED)
-    if stuck.mean() > 0.5:
+    if network.layer_units[-1].all_bernoulli and stuck.mean() > 0.5:
         return (
             f"{stuck.sum()} of the top layer's {len(stuck)} units are saturated: on or off "
             "for every row. Lower learning_rate."

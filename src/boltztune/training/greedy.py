@@ -58,7 +58,7 @@ def initial_parameters(plan: LayerPlan, rows: Rows, rng: np.random.Generator) ->
             np.vstack([features, hidden_bias]), visible_bias
         )
     weights = rng.standard_normal((units.n_units, plan.n_hidden), dtype=np.float32)
-    weights *= plan.init_scale
+    weights *= plan.init_scale * plan.rule.scale
     WeightProjection(units)(weights)
     return Parameters(weights, visible_bias, hidden_bias)
 
@@ -92,7 +92,7 @@ class LayerStage(Stage[Parameters]):
         self.layer, self.name = plan.number, f"layer {plan.number}"
         self._plan, self._connect, self._records_error = plan, connect, records_error
         (self._rows, self._valid), (self._trainer, self._rng) = data, carried
-        self._climbs = climbs and plan.rule.hidden == "bernoulli"  # samples are stored as bits
+        self._climbs = climbs
         self._equilibrium: TemperedState | None = None
         n_watched = min(max(len(data.train) // WATCHED_SHARE, 8), MAX_WATCHED)
         self._watched = data.train.evenly_spaced(MAX_MONITORED if plan.monitor else n_watched)

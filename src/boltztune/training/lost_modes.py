@@ -19,9 +19,14 @@ def warn_of_lost_modes(network: AnyNetwork, rows: Rows, algorithm: str) -> None:
     """Those who choose pcd or ptt want a density, and a good reconstruction hides a ruined one."""
     if algorithm not in ("pcd", "fpcd", "ptt") or not isinstance(network, Network):
         return
-    shortfall = _least_shortfall(network, rows) if len(network.layers) == 1 else 0.0
+    has_a_floor = len(network.layers) == 1 and not all(x.has_unbounded for x in network.layer_units)
+    shortfall = _least_shortfall(network, rows) if has_a_floor else 0.0
     if shortfall > 0:
-        other = "" if algorithm == "ptt" else 'algorithm="ptt", or '
+        other = (
+            ""
+            if algorithm == "ptt" or not network.hidden_units.all_bernoulli
+            else 'algorithm="ptt", or '
+        )
         warnings.warn(
             f"The model's log-likelihood is at least {shortfall:.2g} nats below that of "
             f"independent columns: {algorithm} has put its mass on a few states, and samples will "

@@ -135,6 +135,12 @@ class Run(Generic[Model]):
         """Return the model as trained so far. Further training leaves it as it is."""
         return self._present(self._stage.learnt(), self._earlier_history + self._stage.history)
 
+    def presented(self, wrap: Callable[[Model], Any]) -> "Run[Any]":
+        """Have ``snapshot`` pass its model through ``wrap``."""
+        present = self._present
+        self._present = lambda *state: wrap(present(*state))
+        return self
+
     def _leave_stages_that_are_over(self) -> None:
         while self._stage.is_over and not self.is_over:
             self._stage.finish()

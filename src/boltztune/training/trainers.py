@@ -12,7 +12,7 @@ from boltztune.engines.direct import FieldStart
 from boltztune.engines.gradients.contrastive import Contrastive, MeanField, Sampled
 from boltztune.engines.gradients.coupled import Coupled
 from boltztune.engines.gradients.pseudo_likelihood import PseudoLikelihood
-from boltztune.engines.rule import Trainer, UpdateRule
+from boltztune.engines.rule import Rescaled, Trainer, UpdateRule, rescaled
 from boltztune.engines.solver import Solver
 from boltztune.engines.trainer import PlainTrainer
 from boltztune.machine.backends import open_backend
@@ -26,6 +26,15 @@ def start_trainer(
     plan: LayerPlan, rows: Rows, start: Parameters, mean: np.ndarray, seed: int
 ) -> Trainer:
     """``mean`` is the visible offset for centering."""
+    if not plan.rule.alters_hidden:
+        return _start_trainer(plan, rows, start, mean, seed)
+    start = rescaled(start, 1 / plan.rule.scale)
+    return Rescaled(_start_trainer(plan, rows, start, mean, seed), plan.rule.scale)
+
+
+def _start_trainer(
+    plan: LayerPlan, rows: Rows, start: Parameters, mean: np.ndarray, seed: int
+) -> Trainer:
     rule, units = plan.rule, rows.units
     family = choose_family(rows, rule, plan.engine, plan.device)
     if family == "bits":

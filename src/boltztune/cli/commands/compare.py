@@ -23,7 +23,7 @@ def _list_flag(name: str, help: str) -> Any:
 
 
 Optimizers = Annotated[str | None, _list_flag("optimizer", "Such as random,ihs,pso:quaternion.")]
-Kinds = Annotated[str | None, _list_flag("kind", "Of rbm, dbn, dbm and autoencoder.")]
+Kinds = Annotated[str | None, _list_flag("kind", "Of rbm, dbn, dbm, autoencoder and more.")]
 Layers = Annotated[str | None, flag("--layers", "A,B", "Numbers of hidden layers.")]
 Algorithms = Annotated[str | None, _list_flag("algorithm", "Of cd, pcd, fpcd and pl.")]
 
@@ -168,7 +168,8 @@ def _print_study(study: "StudyResult", json: bool, paper: str | None = None) -> 
         baseline=("baseline_test", "mean"),
     )
     cells = with_published(cells, paper).rename(columns={"published_std": "its sd"})
-    if len(cells) <= _MOST_LINES:
+    cells["difference"] = (cells["mean"] - cells["published"]).round(4)
+    if len(cells) <= _MOST_LINES or paper:
         with StoredStudy(folder) as stored:
             objectives = stored.searches().drop_duplicates("objective").itertuples()
         measures = "; ".join(searching.measure_name(search) for search in objectives)
@@ -177,6 +178,7 @@ def _print_study(study: "StudyResult", json: bool, paper: str | None = None) -> 
         same = [name for name in key[:-1] if cells[name].nunique() == 1]
         cells = cells.drop(columns=[*same, "published_hours"]).dropna(axis="columns", how="all")
         searching.print_columns([list(cells), *cells.itertuples(index=False)])
-    say(answer(folder))
+    for line in answer(folder).splitlines():
+        say(line)
     say(f"Figures and tables: {folder / 'figures'}, {folder / 'tables'}")
     say(f"Report: {folder / REPORT_FILE}")

@@ -60,15 +60,16 @@ def train(
     } | dict(map(_assignment, others or ()))
     values = {} if space is None else read_space(space)
     values |= {name: _parse(text) for name, text in texts.items() if text is not None}
-    model = model_for_space(values, kind, layers, None, objective, device, code)
-    if code is not None:
-        values = with_code(values, model)
 
     folder = out or next(path for path in searching.default_folders(data) if not path.exists())
     if holds_a_training(folder):
         notify(f"The new model will replace the one in {folder}.")
     files, (_, test_share) = searching.split_shares(None, test)
     dataset = searching.read_data(reading, data, files)
+    labels = dataset.train.labels
+    model = model_for_space(values, kind, layers, None, objective, device, code, labels)
+    if code is not None:
+        values = with_code(values, model)
     result = train_once(
         model, values, dataset, test=test_share, objective=objective, seed=seed, out=folder
     )

@@ -45,13 +45,15 @@ def tune(
     from boltztune.search.spaces import read_space
 
     entries = None if space is None else read_space(space)
-    model = model_for_space(entries or {}, kind, layers, algorithm, objective, device, code)
-    if code is not None and entries is not None:
-        entries = with_code(entries, model)
     files, (flags["validation"], flags["test"]) = searching.split_shares(validation, test)
     dataset = searching.read_data(reading, data, files)
-    if reading.label is not None and objective is None:
-        notify("The label is left out of the model. To predict it, add --objective accuracy.")
+    described = kind, layers, algorithm, objective, device, code
+    model = model_for_space(entries or {}, *described, dataset.train.labels)
+    if code is not None and entries is not None:
+        entries = with_code(entries, model)
+    if reading.label is not None and objective is None and not hasattr(model, "predict"):
+        best = "accuracy" if dataset.train.image_shape else "prediction"
+        notify(f"The label is left out of the model. To predict it, add --objective {best}.")
 
     for used in ("data", "kind", "layers", "code", "algorithm", "device", "json", "reading"):
         del flags[used]

@@ -4,11 +4,12 @@ import math
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from boltztune.engines.constants import ADAM_SECOND_DECAY
 from boltztune.engines.fused.compiling import inlined
 from boltztune.engines.fused.simd import as_bits, clamp, fma, from_bits, is_less, maximum
-from boltztune.machine.direct import NARROW, mills_ratio
+from boltztune.machine.direct import FAR, NARROW, mills_ratio
 
 _LOG2_E = 1 / math.log(2)
 _ROUNDER = 1.5 * 2**23  # adding this leaves the nearest integer in a float's lowest bits
@@ -28,6 +29,11 @@ _C0, _C1, _C2, _C3, _C4, _C5 = _polynomial(np.exp2, 5, [-0.5, 0.5])  # to a rela
 _L0, _L1, _L2, _L3, _L4, _L5, _L6 = _polynomial(lambda t: np.log1p(t) / t, 6, [0, 1])
 _M0, _M1, _M2, _M3, _M4, _M5, _M6, _M7, _M8, _M9 = _polynomial(
     lambda x: mills_ratio(6 / (x + 1) - 3) / (x + 1), 9, [-1, 1]
+)
+_FAR_BELOW = -12.0
+# By how much the quantile of a tail of exp(−r² / 2) falls short of r, in terms of 1 / r.
+_Q0, _Q1, _Q2, _Q3, _Q4, _Q5, _Q6 = _polynomial(
+    lambda x: 1 / x + special.ndtri_exp(-0.5 / x**2), 6, [0.07, 0.85]
 )
 
 
@@ -112,6 +118,35 @@ def truncated_normal(lows: Any, highs: Any) -> Any:
         signs * _choose(is_narrow, middles, means),
         _choose(is_narrow, widths * widths * (1 / 12), variances),
     )
+
+
+@inlined
+def rectified_mean(inputs: Any) -> Any:
+    """The twin of ``Rectified.mean``."""
+    near = maximum(inputs, _FAR_BELOW)
+    return (near + truncated_normal(near * -1.0, near * 0.0 + FAR)[1]) * _shrinkage(inputs)
+
+
+@inlined
+def draw_rectified(inputs: Any, draws: Any) -> Any:
+    """The twin of ``Rectified.draw``: x less the normal quantile of ``draws · Φ(x)``."""
+    near = maximum(inputs, _FAR_BELOW)
+    log_mass = truncated_normal(near * -1.0, near * 0.0 + FAR)[0] - math.log(2 * math.pi) / 2
+    log_below = log(draws) + log_mass
+    is_lower = is_less(log_below, -math.log(2))
+    log_above = log(maximum(1.0 - odds_against(log_below * -1.0), 2.0**-24))
+    radius = math.sqrt(_choose(is_lower, log_below, log_above) * -2.0)
+    x = 1.0 / radius
+    depth = radius - fma(
+        fma(fma(fma(fma(fma(x, _Q6, _Q5), x, _Q4), x, _Q3), x, _Q2), x, _Q1), x, _Q0
+    )
+    return maximum(fma(depth, fma(is_lower, 2.0, -1.0), near), 0.0) * _shrinkage(inputs)
+
+
+@inlined
+def _shrinkage(inputs: Any) -> Any:
+    """Far below 0, a rectified unit is exponential, with a mean of about 1 / −x."""
+    return -_FAR_BELOW / maximum(inputs * -1.0, -_FAR_BELOW)
 
 
 @inlined

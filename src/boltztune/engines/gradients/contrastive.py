@@ -10,7 +10,7 @@ from boltztune.engines.rule import UpdateRule
 from boltztune.engines.solver import Solver, Variables
 from boltztune.engines.tying import WeightProjection
 from boltztune.machine.backends import HOST, Array, NumpyBackend
-from boltztune.machine.network import Network, Parameters
+from boltztune.machine.network import Network, Parameters, scaled
 from boltztune.machine.rows import Rows
 from boltztune.machine.units import Units
 
@@ -45,33 +45,63 @@ class Contrastive(Gradient):
         self._chains: Array = resting[None][:0]
 
     def __call__(self, batch: Array) -> list[Array]:
-        data = [batch, self.rbm.conditional([batch], 1, self.backend)]
-        return contrast(data, self._run_chains(data[1]), self.variables.offsets, self.backend)
+        hidden = self._upward(self.rbm, batch)
+        kept = self._mask(max(len(batch), self.rule.n_chains or 0))
+        if self.rule.algorithm == "cd":
+            visible, means = self._sweeps(self.rbm, self._drawn(hidden, kept), kept)
+        else:
+            visible, means = self._run_chains(hidden, kept)
+        data, model = [batch, _masked(hidden, kept)], [visible, _masked(means, kept)]
+        return contrast(data, model, self.variables.offsets, self.backend)
+
+    def _upward(self, rbm: Network, visible: Array) -> Array:
+        inputs = scaled(1 / self.rule.temperature, rbm.total_input([visible], 1))
+        return rbm.hidden_units.mean(inputs, self.backend)
+
+    def _mask(self, count: int) -> Array | None:
+        """Return which hidden units each row keeps under dropout."""
+        if not self.rule.dropout:
+            return None
+        draws = self.backend.uniform((count, self.rbm.hidden_units.n_units))
+        return self.backend.as_float(draws >= self.rule.dropout)
+
+    def _drawn(self, hidden: Array, kept: Array | None) -> Array:
+        return _masked(self.rbm.hidden_units.draw(hidden, self.backend), kept)
+
+    def _downward(self, rbm: Network, states: Array) -> Array:
+        return rbm.units.draw(rbm.conditional([None, states], 0, self.backend), self.backend)
 
     def _draw_gaps(self, visible: Array, missing: Array) -> Array:
-        states = [visible, None]
+        kept = self._mask(len(visible))
         for _ in range(GAP_SWEEPS):
-            self.rbm.sweep(states, self.backend, free=missing)
-        return states[0]
+            drawn = self._downward(self.rbm, self._drawn(self._upward(self.rbm, visible), kept))
+            visible = self.backend.xp.where(missing, drawn, visible)
+        return visible
 
-    def _run_chains(self, hidden: Array) -> list[Array]:
-        """Return the visible states and the hidden means of the model's chains."""
-        backend, rbm, count = self.backend, self.rbm, self.rule.n_chains or len(hidden)
+    def _sweeps(self, rbm: Network, states: Array, kept: Array | None) -> list[Array]:
+        """From these hidden states, return the last visible states and their hidden means."""
+        visible = self._downward(rbm, states)
+        for _ in range(self.rule.gibbs_steps - 1):
+            visible = self._downward(rbm, self._drawn(self._upward(rbm, visible), kept))
+        return [visible, self._upward(rbm, visible)]
+
+    def _run_chains(self, hidden: Array, kept: Array | None) -> list[Array]:
+        """As ``_sweeps``, for the persistent chains, which keep the states of all hidden units."""
+        xp, rbm, count = self.backend.xp, self.rbm, self.rule.n_chains or len(hidden)
         if self.variables.fast:
             pairs = zip(rbm.layers[0], self.variables.fast, strict=True)
             rbm = replace(rbm, layers=[Parameters(*(slow + fast for slow, fast in pairs))])
-        if self.rule.algorithm == "cd":
-            states = [None, rbm.hidden_units.draw(hidden, backend)]
-            rbm.sweep(states, backend, order=(0, 1) * (self.rule.gibbs_steps - 1) + (0,))
-            return [states[0], rbm.conditional(states, 1, backend)]
         if len(self._chains) < count:
-            means = backend.xp.concat([hidden] * -(-count // len(hidden)))[:count]
-            started = rbm.hidden_units.draw(means, backend)[len(self._chains) :]
-            self._chains = backend.xp.concat([self._chains, started])
-        states = [None, self._chains[:count]]
-        means = rbm.sweep(states, backend, order=(0, 1) * self.rule.gibbs_steps)
-        self._chains[:count] = states[1]
-        return [states[0], means[1]]
+            means = xp.concat([hidden] * -(-count // len(hidden)))[:count]
+            started = rbm.hidden_units.draw(means, self.backend)[len(self._chains) :]
+            self._chains = xp.concat([self._chains, started])
+        model = self._sweeps(rbm, _masked(self._chains[:count], kept), kept)
+        self._chains[:count] = rbm.hidden_units.draw(model[1], self.backend)
+        return model
+
+
+def _masked(hidden: Array, kept: Array | None) -> Array:
+    return hidden if kept is None else hidden * kept[: len(hidden)]
 
 
 class Sampled(Contrastive):

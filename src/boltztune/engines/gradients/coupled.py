@@ -3,6 +3,8 @@
 A batch and the chains carry their numbers' positions as further columns, after the visible units.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from boltztune.engines import direct
@@ -11,7 +13,7 @@ from boltztune.engines.gradients.pseudo_likelihood import PseudoLikelihood
 from boltztune.engines.rule import UpdateRule
 from boltztune.machine.backends import NumpyBackend
 from boltztune.machine.direct import Field, positions_in
-from boltztune.machine.network import Network, Parameters
+from boltztune.machine.network import Parameters
 from boltztune.machine.rows import Rows
 from boltztune.machine.units import Units
 
@@ -72,12 +74,12 @@ class Coupled(PseudoLikelihood):
         chances = self.backend.softmax(scores + term.scores).astype(np.float32)
         is_known = self._is_known[:, self._units.first_units[variable]]
         own = self._field, variable, visible, self._positions, term, chances
-        self._for_lines += direct.gradient(*own, is_known) / len(visible)
+        self._for_lines += direct.gradient(*own, is_known) * self._share(variable, len(visible))
         return chances
 
     def _draw_gaps(self, visible: np.ndarray, missing: np.ndarray) -> np.ndarray:
         units, field = self._units, self._start.moved(self.variables.weights[1])
-        rbm = Network(units, [self._layer()], units.independent_bias(self.mean))
+        rbm = replace(self.rule.rbm(units, self._layer()), base=units.independent_bias(self.mean))
         states, positions = np.hsplit(visible, [units.n_units])
         numbers = np.column_stack([x.numbers_of(np.nan_to_num(states)) for x in units.variables])
         numbers[~units.known_variables(states)] = -1

@@ -95,7 +95,7 @@ class PseudoLikelihood(Gradient):
         for variable, (units, support, _) in enumerate(self._cells):
             chances, inputs = self._conditional(layer, visible, variable)
             observed = (visible[:, None, units] == support).all(-1)
-            errors = (backend.as_float(observed) - chances) / len(visible)
+            errors = (backend.as_float(observed) - chances) * self._share(variable, len(visible))
             if gaps is not None:
                 errors = errors * ~gaps[:, units[:1]]
             terms = errors[..., None] * self._hidden.mean(inputs, backend)
@@ -108,6 +108,10 @@ class PseudoLikelihood(Gradient):
             for_hidden += down / up * for_inputs.sum(0)
         for_features = self._basis.T @ (for_weights - HIDDEN_OFFSET * for_bias[:, None])
         return [for_features - self._mean_features[:, None] * for_hidden, for_bias, for_hidden]
+
+    def _share(self, variable: int, n_rows: int) -> float:
+        """Return the weight of one cell's conditional."""
+        return (self.rule.label_weight if variable == len(self._cells) - 1 else 1) / n_rows
 
     def parameters(self) -> Parameters:
         features, *_, biases, hidden = map(self.backend.get, self.variables.averages)

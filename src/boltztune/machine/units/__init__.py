@@ -2,6 +2,6 @@
 
 from boltztune.machine.units.base import UnitType
 from boltztune.machine.units.layer import Units
-from boltztune.machine.units.registry import UNIT_TYPES
+from boltztune.machine.units.registry import UNIT_TYPES, UnitName, is_unit_type
 
-__all__ = ["UNIT_TYPES", "UnitType", "Units"]
+__all__ = ["UNIT_TYPES", "UnitName", "UnitType", "Units", "is_unit_type"]

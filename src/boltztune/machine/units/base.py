@@ -10,6 +10,7 @@ from scipy import special
 from boltztune.machine.backends import Array, NumpyBackend
 
 _PIECE_VALUES = 2**16  # a piece of the hidden sums stays in the processor's cache
+_REACH, _WIDENINGS, _MAX_GRID = 7, 8, 512
 
 ValueReader = Callable[[], Iterator[np.ndarray]]  # each call is a pass over the training values
 
@@ -19,6 +20,8 @@ class HiddenLayer(Protocol):
 
     @property
     def all_bernoulli(self) -> bool: ...
+
+    def mean(self, inputs: np.ndarray) -> np.ndarray: ...
 
     def log_partition(self, inputs: np.ndarray) -> np.ndarray: ...
 
@@ -32,6 +35,26 @@ class UnitType(ABC):
 
     States, inputs and means are rows × units, with each variable's units side by side.
     *Values* are the same variables as the user has them, in ``n_columns`` columns each.
+
+    To add a type, write the abstract methods, ``log_measure`` if the energy has a term of its own,
+    and ``support`` if the states can be listed. Then pass the class as ``visible`` or ``hidden``.
+    A ``backend`` offers ``sigmoid(x)``, ``bernoulli(chances)``, ``uniform(shape)`` and
+    ``normal(shape)``, on the training's device and from its seed.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import boltztune as bt
+    >>> class Spin(bt.UnitType):
+    ...     support = np.array([[-1.0], [1.0]])
+    ...     def log_partition(self, inputs): return np.logaddexp(inputs, -inputs)
+    ...     def mean(self, inputs, backend): return 2 * backend.sigmoid(2 * inputs) - 1
+    ...     def mean_square(self, means): return np.ones_like(means)
+    ...     def draw(self, means, backend): return 2 * backend.bernoulli((means + 1) / 2) - 1
+    ...     def first_bias(self, means, margin): return np.arctanh(means * (1 - 2 * margin))
+    >>> rbm = bt.RBM(4, visible=Spin, random_state=0).fit([[-1, -1, 1], [1, 1, -1]] * 50)
+    >>> sorted(set(rbm.sample(20, random_state=0).ravel().tolist()))
+    [-1.0, 1.0]
     """
 
     takes_fractions: ClassVar[bool] = False  # values lie in 0 to 1, and may stand for chances
@@ -83,10 +106,22 @@ class UnitType(ABC):
 
     # One variable of an RBM given all the others, with the hidden units summed out
 
-    def outcomes(self, weights: np.ndarray, bias: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Return the states that a sum over one variable visits, and the log measure of each."""
-        assert self.support is not None, "a type without a support needs a grid of its own"
-        return self.support, self.log_measure(self.support)[:, 0]
+    def outcomes(
+        self, others: np.ndarray, weights: np.ndarray, bias: np.ndarray, hidden: HiddenLayer
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return the states that a sum over one variable visits, and the log measure of each.
+
+        A real variable's conditional is a mixture of unit normals, which a grid of step 1
+        integrates to 1e-8. The grid is widened until it holds their means with room to spare.
+        """
+        if self.support is not None:
+            return self.support, self.log_measure(self.support)[:, 0]
+        ends, own = np.array([-_REACH, _REACH], float), weights[0]
+        for _ in range(_WIDENINGS):
+            pulls = [bias[0] + hidden.mean(others + end * own) @ own for end in ends]
+            ends = np.array([pulls[0].min() - _REACH, pulls[1].max() + _REACH], float)
+        grid, step = np.linspace(*ends, min(int(np.ptp(ends)) + 2, _MAX_GRID), retstep=True)
+        return grid[:, None], self.log_measure(grid[:, None])[:, 0] + np.log(step)
 
     def score_outcomes(
         self, others: np.ndarray, weights: np.ndarray, bias: np.ndarray, hidden: HiddenLayer
@@ -95,7 +130,7 @@ class UnitType(ABC):
 
         ``others`` is the hidden units' input from all other variables.
         """
-        states, log_measure = self.outcomes(weights, bias)
+        states, log_measure = self.outcomes(others, weights, bias, hidden)
         shifts = (states @ weights).astype(others.dtype)
         return states, states @ bias + log_measure + _hidden_sums(others, shifts, hidden)
 

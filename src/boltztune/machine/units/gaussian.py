@@ -9,8 +9,6 @@ from boltztune.machine.backends import Array, NumpyBackend
 from boltztune.machine.units.base import UnitType, ValueReader
 
 _HALF_LOG_2PI = 0.5 * float(np.log(2 * np.pi))
-_REACH = 6  # standard deviations beyond the outermost mean
-_MAX_GRID = 512
 
 
 class Gaussian(UnitType):
@@ -25,7 +23,7 @@ class Gaussian(UnitType):
         return -0.5 * np.square(states)
 
     def log_partition(self, inputs: np.ndarray) -> np.ndarray:
-        return 0.5 * np.square(inputs) + _HALF_LOG_2PI
+        return 0.5 * inputs * inputs + _HALF_LOG_2PI
 
     def mean(self, inputs: Array, backend: NumpyBackend) -> Array:
         return inputs + 0
@@ -38,13 +36,6 @@ class Gaussian(UnitType):
 
     def first_bias(self, means: np.ndarray, margin: float) -> np.ndarray:
         return means
-
-    def outcomes(self, weights: np.ndarray, bias: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The conditional is a mixture of unit normals. A grid of step 1 integrates it to 1e-8."""
-        low = bias[0] + np.minimum(weights, 0).sum(dtype=np.float64) - _REACH
-        high = bias[0] + np.maximum(weights, 0).sum(dtype=np.float64) + _REACH
-        grid, step = np.linspace(low, high, min(int(high - low) + 2, _MAX_GRID), retstep=True)
-        return grid[:, None], self.log_measure(grid) + np.log(step)
 
     def calibrated(self, read: ValueReader) -> Self:
         total, count, squares = np.zeros((3, self.n_variables))

@@ -14,7 +14,7 @@ from boltztune.machine.backends import HOST, Array, NumpyBackend
 from boltztune.machine.units.base import UnitType, nearest_states
 from boltztune.machine.units.bernoulli import Bernoulli
 from boltztune.machine.units.binned import Binned, OpenBinned
-from boltztune.machine.units.registry import UNIT_TYPES
+from boltztune.machine.units.registry import UNIT_TYPES, UnitName, is_unit_type
 
 Index = Any  # positions; a slice where they follow each other, since that copies nothing
 
@@ -48,20 +48,21 @@ class Variable(NamedTuple):
 class Units:
     """A layer. Its units and variables stand in the order of the user's columns."""
 
-    visible: str | list[str]  # the types' names, for all columns or for each
+    visible: Any  # the types' names, for all columns or for each
     blocks: Sequence[Block]
     n_columns: int
     n_units: int
     n_variables: int
 
     @classmethod
-    def named(cls, visible: str | Iterable[str], n_columns: int) -> Self:
+    def named(cls, visible: UnitName | Iterable[UnitName], n_columns: int) -> Self:
         """Return the layer that an estimator's ``visible`` describes, not yet calibrated."""
-        if isinstance(visible, str):
+        if isinstance(visible, str | type):
             if visible == "bernoulli":
                 return cls.bits(n_columns)
             return cls._arranged(visible, _types_and_columns([visible] * n_columns))
-        names = [str(name) for name in visible] if isinstance(visible, Iterable) else []
+        given = visible if isinstance(visible, Iterable) else []
+        names = [name if is_unit_type(name) else str(name) for name in given]
         if len(names) != n_columns:
             raise InputError(
                 f"visible names {len(names)} unit types, but the data has {n_columns} columns. "
@@ -88,9 +89,7 @@ class Units:
         )
 
     @classmethod
-    def _arranged(
-        cls, visible: str | list[str], parts: Sequence[tuple[UnitType, np.ndarray]]
-    ) -> Self:
+    def _arranged(cls, visible: Any, parts: Sequence[tuple[UnitType, np.ndarray]]) -> Self:
         n_columns = sum(len(columns) for _, columns in parts)
         widths, opens_variable = np.zeros((2, n_columns), np.intp)
         for kind, columns in parts:
@@ -290,27 +289,28 @@ def _as_index(positions: np.ndarray) -> Index:
     return positions
 
 
-def _types_and_columns(names: Sequence[str]) -> list[tuple[UnitType, np.ndarray]]:
+def _types_and_columns(names: Sequence[Any]) -> list[tuple[UnitType, np.ndarray]]:
     """Return a type for each block, with its columns. Groups of one size share a block."""
-    members: dict[str, list[int]] = defaultdict(list)
+    types: dict[Any, type[UnitType]] = UNIT_TYPES | {x: x for x in names if is_unit_type(x)}
+    members: dict[Any, list[int]] = defaultdict(list)
     for column, name in enumerate(names):
         members[name].append(column)
     blocks: dict[tuple[str, int], list[int]] = defaultdict(list)
     for name, columns in members.items():
-        if name in UNIT_TYPES and ":" not in name:
+        if name in types and ":" not in str(name):
             blocks[name, 1] += columns
-        elif (group := name.partition(":")[0] + ":NAME") in UNIT_TYPES:
+        elif (group := str(name).partition(":")[0] + ":NAME") in UNIT_TYPES:
             blocks[group, len(columns)] += columns
         else:
             raise InputError(
-                f"visible holds {name!r}. Use {', '.join(map(repr, UNIT_TYPES))}. The columns that "
-                "share a NAME are a one-hot group."
+                f"visible holds {name!r}. Use {', '.join(map(repr, UNIT_TYPES))} or a subclass "
+                "of UnitType. The columns that share a NAME are a one-hot group."
             )
     # Model files hold the blocks' calibrations in this order.
-    ordered = sorted(blocks.items(), key=lambda item: list(UNIT_TYPES).index(item[0][0]))
+    ordered = sorted(blocks.items(), key=lambda item: list(types).index(item[0][0]))
     parts = []
     for (name, size), columns in ordered:
-        kind, by_variable = UNIT_TYPES[name], np.reshape(columns, (-1, size))
+        kind, by_variable = types[name], np.reshape(columns, (-1, size))
         if kind.stands_alone:
             parts += [(kind(1, size), own) for own in by_variable]
         else:

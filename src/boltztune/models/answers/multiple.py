@@ -127,12 +127,10 @@ def draw_tables(
 
 def _beside(rows: Rows, label: Label | None) -> Rows:
     """Return the rows with the label's columns last, not yet calibrated."""
-    parts, names = [rows] if label is None else [rows, label.rows], list[str]()
-    for at, part in enumerate(parts):  # a label's group must not join one of the same name
-        own = np.broadcast_to(part.units.visible, part.units.n_columns).tolist()
-        names += ["binned" if x == "gaussian" else x.replace(":", f":{at}", 1) for x in own]
-    values = np.hstack([part.dense() for part in parts], dtype=np.float64)
-    return Rows(values, Units.named(names, len(names)), has_gaps=True, dtype=np.float64)
+    both = rows if label is None else rows.beside(label.rows)
+    own = np.broadcast_to(both.units.visible, both.shape[1]).tolist()
+    units = Units.named(["binned" if name == "gaussian" else name for name in own], len(own))
+    return Rows(both.dense().astype(np.float64), units, has_gaps=True, dtype=np.float64)
 
 
 def _count_stand_ins(fitted: Fitted, rows: Rows) -> int:

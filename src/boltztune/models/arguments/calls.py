@@ -104,6 +104,21 @@ def refuse_table(X: Any) -> None:
         raise InputError("X is a Table, which only tune and compare take whole. Pass its .values.")
 
 
+def checked_table(estimator: Any, X: Any, *, reset: bool) -> Any:
+    """Hold an array to scikit-learn's rules. A frame's columns are matched by their names."""
+    refuse_table(X)
+    if hasattr(X, "columns") or isinstance(X, Encoded):
+        return X
+    if isinstance(X, list) and np.ndim(X) == 2:  # NumPy would keep each None
+        X = pd.DataFrame(X).mask(pd.isna, np.nan).infer_objects().to_numpy()
+    try:
+        return validate_data(
+            estimator, X, reset=reset, accept_sparse="csr", dtype=None, ensure_all_finite=False
+        )
+    except ValueError as error:
+        raise InputError(str(error)) from error
+
+
 def schema_of(model: Any) -> dict[str, Any]:
     """Return its schema, with its ``min_count`` unless that is the default."""
     check_values(min_count=model.min_count)

@@ -17,6 +17,7 @@ from boltztune.machine.rows import Rows
 from boltztune.machine.units import Units
 from boltztune.models.parameters.settings import (
     LAYER_PARAMETERS,
+    CommonParameters,
     check_shared,
     check_values,
     declared,
@@ -35,6 +36,7 @@ PL_RATE, PL_BATCH_SIZE = 0.03, 64  # smaller batches are noisier, and get a lowe
 PL_MOMENTUM = 0.9
 PTT_RATE = 0.5  # its gradient is whitened
 PL_STEPS_PER_EPOCH = 100  # at least
+_BEARABLE_VARIANCE, _LEAST_SLOWDOWN = 6.5, 4
 _SHARING, _ROWS_TO_OUTWEIGH = 60, 36
 _OF_PL = "l2_penalty", "likelihood_weight"
 _OF_RULE = [x.name for x in fields(UpdateRule) if x.name in LAYER_PARAMETERS]
@@ -44,6 +46,9 @@ def check_parameters(model: Any, rows: Rows) -> StackPlan:
     """Raise what ``fit`` would raise about the parameters, without training."""
     if hasattr(model, "n_finetune_iter"):
         plan_fine_tuning(model)
+    if hasattr(model, "machine_for"):
+        check_shared(model)
+        model = model.machine_for(rows)
     return plan_stack(without_empty_layers(model), rows.calibrated)
 
 
@@ -68,12 +73,33 @@ def plan_stack(model: Any, rows: Rows, *, streaming: bool = False) -> StackPlan:
     if depth == 0:
         raise InputError("n_components is empty. Give the size of each layer, such as (100, 50).")
     columns = {name: _per_layer(model, name, depth) for name in (*LAYER_PARAMETERS, "random_state")}
+    if hasattr(model, "n_finetune_iter"):  # whose dropout is not for pretraining
+        columns["dropout"] = [0.0] * depth
+    below = rows.units
     layers, n_visible, n_weights = [], rows.units.n_units, 0
     for level, factors in enumerate(_doubling(model, depth)):
         own = {name: values[level] for name, values in columns.items()}
-        _resolve_auto(own, model, rows.units if level == 0 else None, doubled=factors != (1, 1))
+        above = Units.named(
+            declared(CommonParameters)["hidden"].checked("hidden", own["hidden"]), 1
+        )
+        slowdown = (
+            slowdown_for_real_hidden(None if level else rows, n_visible)
+            if above.has_unbounded
+            else 1
+        )
+        _resolve_auto(own, model, below, slowdown, is_bottom=level == 0, doubled=factors != (1, 1))
         layer = _plan_layer(model, own, level, factors, None if streaming else rows.epoch_length)
-        if level == 0 and layer.rule.algorithm == "pl" and rows.units.has_unbounded:
+        if (
+            model.architecture == "dbm"
+            and depth > 1
+            and below.has_unbounded
+            and above.has_unbounded
+        ):
+            raise InputError(
+                "Between two layers of real numbers, a DBM's mean field may grow without end. Put "
+                'bits between them, as hidden=("bernoulli", "relu") does, or use a DBN.'
+            )
+        if layer.rule.algorithm == "pl" and below.has_unbounded:
             raise InputError(
                 'algorithm="pl" sums over all states of a column, and a Gaussian one has no end '
                 'of them. Use visible="binned", or another algorithm.'
@@ -86,7 +112,7 @@ def plan_stack(model: Any, rows: Rows, *, streaming: bool = False) -> StackPlan:
             "weights", RESERVOIR_PER_CHAIN * (layer.rule.n_chains or 0) * widest, "n_chains"
         )
         layers.append(layer)
-        n_visible = layer.n_hidden
+        n_visible, below = layer.n_hidden, above
     if model.architecture != "dbm":
         if _is_pairwise(model, layers[0], rows):
             return StackPlan(tuple(layers), is_pairwise=True)
@@ -136,6 +162,11 @@ def _is_direct(model: Any, layer: LayerPlan, rows: Rows) -> bool:
 def plan_fine_tuning(model: Any) -> FineTuningPlan:
     check_shared(model)
     check_limit("epochs", model.n_finetune_iter, "n_finetune_iter")
+    if any(name != "bernoulli" for name in np.ravel(model.hidden)):
+        raise InputError(
+            f"hidden is {model.hidden!r}, but backpropagation goes through sigmoid units only. "
+            "Leave it out, or put an RBM or a DBN with these units into a pipeline."
+        )
     state = model.random_state[0] if is_sequence(model.random_state) else model.random_state
     return FineTuningPlan(
         _epochs("linear", model.finetune_learning_rate, 0.0, model.n_finetune_iter),
@@ -196,6 +227,7 @@ def _plan_layer(
     check_limit("epochs", own["n_iter"], "n_iter")
     rate, decay = own["learning_rate"], own["weight_decay"]
     rule, schedule = _rule(own, factors, n_rows, model.device), model.learning_rate_schedule
+    rule = replace(rule, label_weight=getattr(model, "label_weight", 1.0))
     if isinstance(schedule, str) and schedule == "auto":
         # The noise of ptt's high rate shifts whole modes by several nats, until the rate falls.
         schedule = "late" if rule.algorithm == "ptt" and n_rows is not None else "constant"
@@ -226,6 +258,13 @@ def _rule(
             f'n_chains, solver="adam" and l1_penalty do not go with algorithm="{rule.algorithm}". '
             'Leave them out, or use "cd", "pcd" or "ptt".'
         )
+    if rule.algorithm in ("ptt", "pl") and rule.alters_hidden:
+        raise InputError(
+            f'dropout and temperature do not go with algorithm="{rule.algorithm}", which needs one '
+            'energy. Leave them out, or use "cd", "pcd" or "fpcd".'
+        )
+    if rule.algorithm == "ptt" and rule.hidden != "bernoulli":
+        raise InputError('ptt needs Bernoulli hidden units. Leave out hidden, or use "pcd".')
     if rule.algorithm == "ptt" and device != "cpu":
         raise InputError(f'ptt runs on the CPU, not on {device}. Use device="cpu".')
     if factors != (1, 1):  # a layer with a doubled input has no likelihood, and no energy to temper
@@ -267,15 +306,23 @@ def _listed_rates(schedule: Sequence[float | None], rate: float, n_epochs: int) 
     return list(map(float, rates))
 
 
-def _resolve_auto(own: dict[str, Any], model: Any, data: Units | None, *, doubled: bool) -> None:
-    """``data`` is the bottom layer's units, and None for the others."""
-    slow = data is not None and data.has_unbounded
+def _resolve_auto(
+    own: dict[str, Any],
+    model: Any,
+    below: Units,
+    slowdown: float,
+    *,
+    is_bottom: bool,
+    doubled: bool,
+) -> None:
+    data, slow = below if is_bottom else None, below.has_unbounded
     automatic = {name for name, value in own.items() if isinstance(value, str) and value == "auto"}
     if "algorithm" in automatic:
         asks_for_bins = isinstance(model.visible, str) and model.visible == "binned"
         asks_for_bins |= getattr(model, "direct", False) is True
         suits_pl = data is not None and (asks_for_bins or data.has_ties) and not (slow or doubled)
-        own["algorithm"] = "pl" if suits_pl and not _has_options_of_chains(own) else "cd"
+        needs_chains = _has_options_of_chains(own) or (own["dropout"], own["temperature"]) != (0, 1)
+        own["algorithm"] = "pl" if suits_pl and not needs_chains else "cd"
     is_pl = own["algorithm"] == "pl"
     usual = {"momentum": 0.5, "batch_size": 20, "l2_penalty": 12.0}
     # In a stack, the larger weights that these allow would saturate the layer above.
@@ -287,7 +334,7 @@ def _resolve_auto(own: dict[str, Any], model: Any, data: Units | None, *, double
         own["centering"] = not doubled
     if "learning_rate" in automatic:
         rate = 0.2 if own["centering"] else 0.1
-        own["learning_rate"] = rate / 10 if slow else rate
+        own["learning_rate"] = rate / slowdown / (10 if slow else 1)
         if own["algorithm"] == "ptt" and not doubled:
             own["learning_rate"] = PTT_RATE / 2 if slow else PTT_RATE
         if own["solver"] == "adam":
@@ -295,6 +342,17 @@ def _resolve_auto(own: dict[str, Any], model: Any, data: Units | None, *, double
         if is_pl:
             check_values(batch_size=own["batch_size"])
             own["learning_rate"] = PL_RATE * min(own["batch_size"] / PL_BATCH_SIZE, 1) ** 0.5
+
+
+def slowdown_for_real_hidden(rows: Rows | None, n_visible: int) -> float:
+    """Real hidden units pass on all the variance of their input, and diverge at the rates of bits.
+
+    ``rows`` is None in an upper layer, whose input is not known yet.
+    """
+    variance = n_visible / 4
+    if rows is not None:
+        variance = float((rows.units.mean_square(rows.mean[None]) - rows.mean**2).sum())
+    return max(variance / _BEARABLE_VARIANCE, _LEAST_SLOWDOWN)
 
 
 def usual_penalty(units: Units) -> float:

@@ -15,6 +15,7 @@ from boltztune._errors import InputError
 from boltztune._files import StrPath
 from boltztune._masking import MIN_COUNT
 from boltztune._types import Seed
+from boltztune.machine.units.registry import HIDDEN_TYPES, UnitName, is_unit_type
 
 Auto = Literal["auto"]
 
@@ -53,6 +54,21 @@ def option(*options: Any, per_layer: bool = False) -> Any:
     )
 
 
+def unit_type() -> Any:
+    def accepts(value: Any) -> bool:
+        return is_unit_type(value) or (isinstance(value, str) and value in HIDDEN_TYPES)
+
+    valid = ", ".join(map(repr, HIDDEN_TYPES)) + " or a subclass of UnitType"
+    return _declare(HIDDEN_TYPES[0], valid, accepts, lambda x: x, True)
+
+
+def positive(default: float, *, per_layer: bool = False) -> Any:
+    def accepts(value: Any) -> bool:
+        return _is_number(value, Real) and 0 < value < math.inf
+
+    return _declare(default, "a number above 0", accepts, float, per_layer)
+
+
 def _declare(default: Any, *setting: Any) -> Any:
     return field(default=default, metadata={"setting": Setting(*setting)})
 
@@ -83,10 +99,13 @@ class CommonParameters:
     n_iter: int | Sequence[int] = count(10, least=0, per_layer=True)
     centering: bool | Auto | Sequence[bool | Auto] = option("auto", True, False, per_layer=True)
     init_scale: float | Sequence[float] = number(0.1, per_layer=True)
+    hidden: UnitName | Sequence[UnitName] = unit_type()
+    dropout: float | Sequence[float] = number(0.0, below=1, per_layer=True)
+    temperature: float | Sequence[float] = positive(1.0, per_layer=True)
     learning_rate_schedule: str | Sequence[float | None] = "auto"
     init_bias: Literal["log-odds", "zero"] = option("log-odds", "zero")
     shuffle: bool = option(True, False)
-    visible: str | Sequence[str] | None = None
+    visible: UnitName | Sequence[UnitName] | None = None
     schema: StrPath | Mapping[str, Any] | None = None
     min_count: int = count(MIN_COUNT)
     out_of_range: Literal["error", "clip"] = option("error", "clip")
@@ -123,6 +142,11 @@ def declared(kind: type) -> dict[str, Setting]:
 
 
 LAYER_PARAMETERS = tuple(name for name, x in declared(CommonParameters).items() if x.per_layer)
+
+
+def layer_parameters(model: Any) -> tuple[str, ...]:
+    """Return those that this model takes for each layer. Fine-tuning's dropout is not one."""
+    return tuple(name for name, x in declared(type(model)).items() if x.per_layer)
 
 
 def check_values(**values: Any) -> None:

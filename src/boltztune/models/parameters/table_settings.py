@@ -16,7 +16,7 @@ from boltztune.models.parameters.settings import CommonParameters
 from boltztune.training.direct.numbers import can_couple
 from boltztune.training.plans import LayerPlan
 
-_LENGTH_FOR_DRAWS = 0.6
+_LENGTH_FOR_DRAWS, _WEIGHT_PER_BIT = 0.6, 1.5
 _ROWS_FOR_WIDE = 10_000  # with fewer, more hidden units gain nothing
 
 
@@ -34,6 +34,12 @@ def settings_for(rows: Rows, length: float = 1) -> dict[str, Any]:
         "l2_penalty": usual_penalty(rows.calibrated.units) / (1 if has_couplings else 2),
         "n_iter": max(round(n_steps / max(PL_STEPS_PER_EPOCH, n_rows / PL_BATCH_SIZE)), 1),
     }
+
+
+def settings_to_predict(rows: Rows) -> dict[str, Any]:
+    """The same, where the last variable is the label. It counts by the bits it can hold."""
+    n_states = rows.calibrated.units.variables[-1].type.width
+    return settings_for(rows) | {"label_weight": _WEIGHT_PER_BIT * math.log2(max(n_states, 2))}
 
 
 def plan_for_draws(rows: Rows, seed: int) -> LayerPlan:

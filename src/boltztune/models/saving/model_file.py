@@ -26,13 +26,14 @@ from boltztune.inference.summary import Parts, Summary
 from boltztune.machine.direct import CellModel, Field, Numbers, Products, Slips
 from boltztune.machine.feedforward import FeedForward
 from boltztune.machine.network import Network, Parameters
-from boltztune.machine.units import Units
+from boltztune.machine.units import Units, UnitType, is_unit_type
 from boltztune.models.fitted import Fitted
 from boltztune.models.saving.migrations import FORMAT_VERSION, Tensors, migrate
 from boltztune.tables import TableEncoder
 
 FORMAT = "boltztune-model"
 _LONGEST_HISTORY = 100_000  # records in the header, which may not exceed 100 MB
+_UNIT_TYPE = "boltztune.UnitType"  # the key of a name that stands for a class of the user's
 _LABEL, _DIRECT = "label.", "direct."  # before the names of these parts' tensors
 
 Model = TypeVar("Model")
@@ -91,14 +92,16 @@ def _with_sorted_header(data: bytes) -> bytes:
     return len(header).to_bytes(8, "little") + header + data[end:]
 
 
-def read_model(file: Path, build: Callable[[ModelFile], Model]) -> Model:
+def read_model(
+    file: Path, build: Callable[[ModelFile], Model], unit_types: Sequence[type[UnitType]]
+) -> Model:
     """Check a file and ``build`` its estimator. A failure of that, too, means a damaged file."""
     if not file.is_file():
         raise InputError(f"{file}: no such file. Pass a model that tune, train or save wrote.")
     note_input(file)
     check_limit("unpacked_bytes", file.stat().st_size, str(file))
     try:
-        return from_bytes(file.read_bytes(), build, file)
+        return from_bytes(file.read_bytes(), build, unit_types, file)
     except _WrongFormatError as error:
         raise InputError(str(error)) from None
     except MemoryError:
@@ -110,13 +113,18 @@ def read_model(file: Path, build: Callable[[ModelFile], Model]) -> Model:
         ) from error
 
 
-def from_bytes(content: bytes, build: Callable[[ModelFile], Model], place: object = "") -> Model:
+def from_bytes(
+    content: bytes,
+    build: Callable[[ModelFile], Model],
+    unit_types: Sequence[type[UnitType]] = (),
+    place: object = "",
+) -> Model:
     tensors = {name: x.copy() for name, x in safetensors.numpy.load(content).items()}
     metadata = _header(content).get("__metadata__", {})
     _check_format(place, metadata)
     if metadata["sha256"] != _checksum(metadata["model"], tensors):
         raise ValueError("its checksum does not match")
-    description = json.loads(metadata["model"])
+    description = json.loads(metadata["model"], object_hook=partial(_supplied, unit_types, place))
     if "history" in tensors:
         description["history"] = json.loads(tensors["history"].tobytes())
     migrate(int(metadata["format_version"]), description, tensors)
@@ -125,6 +133,19 @@ def from_bytes(content: bytes, build: Callable[[ModelFile], Model], place: objec
 
 class _WrongFormatError(Exception):
     """The file is sound, but not ours or not for this version."""
+
+
+def _supplied(unit_types: Sequence[type[UnitType]], place: object, entry: dict[str, Any]) -> Any:
+    """A class that the file names must come from the caller. Nothing is imported."""
+    if list(entry) != [_UNIT_TYPE]:
+        return entry
+    for kind in unit_types:
+        if kind.__name__ == entry[_UNIT_TYPE]:
+            return kind
+    raise _WrongFormatError(
+        f"{place}: the model has units of its author's own type {entry[_UNIT_TYPE]!r:.60}. "
+        "Load it in Python, with that class in load(path, unit_types=[...])."
+    )
 
 
 def _check_format(file: object, metadata: dict[str, str]) -> None:
@@ -151,6 +172,8 @@ def _checksum(description: str, tensors: Tensors) -> str:
 def _as_json(value: Any) -> Any:
     if isinstance(value, np.random.RandomState | np.random.Generator):
         return None
+    if is_unit_type(value):
+        return {_UNIT_TYPE: value.__name__}
     if isinstance(value, range):
         return list(value)
     if hasattr(value, "tolist"):
@@ -212,6 +235,7 @@ def _prefixes(units: Units) -> list[str]:
 def _describe(fitted: Fitted) -> dict[str, Any]:
     description: dict[str, Any] = {
         "visible": fitted.units.visible,
+        "hidden": [units.visible for units in fitted.network.layer_units[1:]],
         "n_columns": fitted.units.n_columns,
         "feature_names": fitted.feature_names,
         "by_cells": fitted.by_cells,
@@ -261,6 +285,8 @@ def _restore(description: dict[str, Any], tensors: Tensors) -> ModelFile:
 def _restore_fitted(description: dict[str, Any], tensors: Tensors) -> Fitted:
     units = _restore_units(description, tensors)
     layers = _restore_layers(tensors, units.n_units)
+    kinds = description.get("hidden", ["bernoulli"] * len(layers))
+    hidden = [Units.named(x, len(y.hidden_bias)) for x, y in zip(kinds, layers, strict=True)]
     names, encoder = description["feature_names"], description["encoder"]
     if names is not None:
         names = np.array(list(map(str, names)), dtype=object).reshape(units.n_columns)
@@ -273,7 +299,7 @@ def _restore_fitted(description: dict[str, Any], tensors: Tensors) -> Fitted:
     if "label" in description:
         label = _restore_fitted(description["label"], _part(tensors, _LABEL))
     return Fitted(
-        Network(units, layers, _take(tensors, "base", units.n_units)),
+        Network(units, layers, _take(tensors, "base", units.n_units), hidden=hidden),
         history=[{"layer": int(record["layer"])} | record for record in description["history"]],
         feature_names=names,
         encoder=None if encoder is None else TableEncoder.from_dict(encoder),
@@ -283,7 +309,7 @@ def _restore_fitted(description: dict[str, Any], tensors: Tensors) -> Fitted:
         summary=_restore_summary(description.get("summary"), tensors, units),
         by_cells=bool(description.get("by_cells")),
         members=_restore_members(tensors, units.n_units),
-        direct=_restore_direct(units, _part(tensors, _DIRECT)),
+        direct=_restore_direct(units, hidden, _part(tensors, _DIRECT)),
         n_known=_take(tensors, "n_known", units.n_variables) if "n_known" in tensors else None,
         couplings=_take(tensors, "couplings", *square) if "couplings" in tensors else None,
         label=label,
@@ -294,7 +320,7 @@ def _part(tensors: Tensors, prefix: str) -> Tensors:
     return {name[len(prefix) :]: x for name, x in tensors.items() if name.startswith(prefix)}
 
 
-def _restore_direct(plain: Units, tensors: Tensors) -> list[CellModel]:
+def _restore_direct(plain: Units, hidden: list[Units], tensors: Tensors) -> list[CellModel]:
     if not tensors:
         return []
     units, models = _calibrated(plain.with_open_ends(), tensors), list[CellModel]()
@@ -312,7 +338,7 @@ def _restore_direct(plain: Units, tensors: Tensors) -> list[CellModel]:
         slips = Slips(field("gaussian"), means, float(rate.clip(0, 1)))
     while not models or f"machine{len(models) + 1}.weights" in tensors:
         name, base = f"machine{len(models) + 1}", _take(tensors, "base", units.n_units)
-        rbm = Network(units, [_take_layer(tensors, name, units.n_units)], base)
+        rbm = Network(units, [_take_layer(tensors, name, units.n_units)], base, hidden=hidden)
         shrinkage = _take(tensors, f"{name}.shrinkage", units.n_columns)
         models.append(CellModel(rbm, field(f"{name}.lines"), shrinkage, slips))
     return models

@@ -7,16 +7,24 @@ from functools import cached_property
 import pandas as pd
 
 from boltztune.reports import plots, wording
-from boltztune.reports.blocks import Block, Export, Facts, Fold, Report, Section, TableBlock
+from boltztune.reports.blocks import (
+    Block,
+    Exhibit,
+    Export,
+    Fold,
+    Report,
+    Section,
+    TableBlock,
+)
 from boltztune.reports.studies.pictures import DatasetPlots
 from boltztune.reports.studies.ranking import critical_differences
+from boltztune.reports.studies.reproduction import Reproduction
 from boltztune.reports.studies.tables import DatasetTables, ranks_table
-from boltztune.reports.wording import listing, model_name, percent, plural
+from boltztune.reports.wording import listing, model_name, plural
 from boltztune.results.reading import StoredStudy
 from boltztune.running.progress import format_duration
 from boltztune.studies import functions
-from boltztune.studies.historical import BEHIND_THE_LABELS
-from boltztune.studies.published import PUBLISHED_COLUMNS, TOLERANCE, with_published
+from boltztune.studies.published import PUBLISHED_COLUMNS, with_published
 from boltztune.studies.statistics import (
     LEVEL,
     MODEL_COLUMNS,
@@ -39,7 +47,10 @@ class StudyReport:
         self.paper = study.settings.get("paper") if study.mode == "reproduce" else None
         datasets = with_published(searches, self.paper).groupby("dataset", sort=False)
         results = (Results(rows) for _, rows in datasets)
-        self.datasets = [DatasetTables(r) for r in results if r.cells]
+        self.datasets = [DatasetTables(r, self.paper) for r in results if r.cells]
+        self._reproduction = None
+        if self.paper and self.datasets:
+            self._reproduction = Reproduction(self.paper, study.settings["protocol"], searches)
 
     @cached_property
     def _ranks(self) -> list[tuple[str, Friedman]]:
@@ -50,16 +61,11 @@ class StudyReport:
         return [(name, test) for name, test in columns if len(test.mean_ranks) > 1]
 
     def answer(self) -> str:
+        """The first line is the verdict. A reproduction has more, for its matches and claims."""
         if not self.datasets:
             return f"No search has a result yet; {len(self.searches):,} are planned."
         first = _verdict(self.datasets[0]) if len(self.datasets) == 1 else self._overall_verdict()
-        return " ".join(filter(None, [first, self._agreement(), self._other_protocol()]))
-
-    def _other_protocol(self) -> str:
-        protocol = self.study.settings.get("protocol", "historical")
-        if protocol == "historical":
-            return ""
-        return f"This is the protocol {protocol}; historical comes nearer to the published values."
+        return "\n".join([first, *(self._reproduction.lines() if self._reproduction else ())])
 
     @property
     def _noun(self) -> str:
@@ -80,22 +86,6 @@ class StudyReport:
             text += f"; Friedman's test finds {finds}"
         return f"{text}."
 
-    def _agreement(self) -> str:
-        pairs = [
-            (row["mean"], tables.published[entry]["published"])
-            for tables in self.datasets
-            for entry, row in tables.summary.items()
-        ]
-        gaps = pd.Series([abs(ours / theirs - 1) for ours, theirs in pairs]).dropna()
-        n_near = sum(abs(ours - theirs) <= TOLERANCE for ours, theirs in pairs)
-        if len(gaps) < 2:
-            return f"That is {percent(gaps.iloc[0])} from the published value." if len(gaps) else ""
-        return (
-            f"The {len(gaps):,} means that the paper prints differ from ours by "
-            f"{percent(gaps.median())} in the median, and by {percent(gaps.max())} at most; "
-            f"{n_near:,} are within {TOLERANCE} of ours."
-        )
-
     def build(self) -> Report:
         title = f"Comparison on {listing(list(dict.fromkeys(self.searches['dataset'])))}"
         if self.paper:
@@ -104,7 +94,8 @@ class StudyReport:
         ranks = [ranks_table(self._ranks)] if self._ranks else []
         ranking: list[Block] = [*ranks, critical_differences(self._ranks)]
         overview = [self._overview(), *ranking] if len(self.datasets) > 1 else []
-        sections = [Section("Overview", overview), *self._labels()]
+        of_paper = self._reproduction.exhibit() if self._reproduction else Exhibit([], {})
+        sections = [*of_paper.sections, Section("Overview", overview)]
         scores, costs, tests, drawn = [], [], [], []
         for tables in self.datasets:
             scores.append(tables.scores())
@@ -114,7 +105,7 @@ class StudyReport:
             blocks: list[Block] = [scores[-1], *shown]
             blocks += [Fold("Significance on each model", folded)] if folded else []
             blocks += [] if overview else ranking
-            drawn.append(DatasetPlots(self.study, tables.results, keys))
+            drawn.append(DatasetPlots(self.study, tables.results, keys, tables.place))
             blocks += [costs[-1], *drawn[-1].blocks()]
             sections.append(
                 Section(tables.results.dataset, blocks, _verdict(tables) if overview else "")
@@ -123,23 +114,14 @@ class StudyReport:
         if drawn:
             areas = pd.concat(own.areas for own in drawn)
             exports["areas"] = Export([own.area_table for own in drawn], areas)
-        return Report(title, self.answer(), list(self._cautions()), sections, exports)
-
-    def _labels(self) -> Iterator[Section]:
-        if self.paper and self.study.settings["protocol"] == "historical":
-            lead = (
-                "The results keep the paper's labels. What was run for them is inferred from the "
-                "history of the authors' public code, and from the fit to their tables."
-            )
-            yield Section(
-                "What stands behind the labels", [Facts(BEHIND_THE_LABELS[self.paper])], lead
-            )
+        lead = self.answer().partition("\n")[0]
+        return Report(title, lead, list(self._cautions()), sections, exports | of_paper.exports)
 
     def _exports(
         self, scores: list[TableBlock], tests: list[TableBlock], ranks: list[TableBlock]
     ) -> dict[str, Export]:
         means = pd.DataFrame([row for tables in self.datasets for row in tables.score_records()])
-        means = means if self.paper else means.drop(columns=PUBLISHED_COLUMNS)
+        means = means if self.paper else means.drop(columns=[*PUBLISHED_COLUMNS, "difference"])
         pairs = [row for tables in self.datasets for row in tables.test_records()]
         mean_ranks = pd.DataFrame(
             [
@@ -240,7 +222,8 @@ def _significance(tables: DatasetTables) -> tuple[list[TableBlock], list[TableBl
         return within, []
     if len(between.entries) > 1:
         shown.append(tables.standings("each optimizer on its best model", between))
-        shown.append(tables.matrix("significance, each optimizer on its best model", between))
+        title = "significance, each optimizer on its best model" + tables.place("significance")
+        shown.append(tables.matrix(title, between))
     shown.append(tables.standings("each model with its best optimizer", results.between_models))
     return shown, within
 

@@ -1,6 +1,6 @@
 """The pictures of one data set in a study. However large it is, they show a bounded sample."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cache, cached_property
 from typing import Any
 
@@ -24,8 +24,14 @@ _BANDS = "A line is the median of the runs, and its band their middle half."
 
 
 class DatasetPlots:
-    def __init__(self, study: StoredStudy, results: Results, keys: dict[str, Key]) -> None:
-        self.study, self.results, self.keys = study, results, keys
+    def __init__(
+        self,
+        study: StoredStudy,
+        results: Results,
+        keys: dict[str, Key],
+        place: Callable[[str], str],
+    ) -> None:
+        self.study, self.results, self.keys, self._place = study, results, keys, place
         self.leader = results.main_contest.best
         sizes = study.datasets().set_index("name").loc[results.dataset]
         rows = "validation" if sizes["n_validation"] else "training"
@@ -109,7 +115,9 @@ class DatasetPlots:
         entries = self.results.within_models[self.leader.model].entries
         note = f"The winners on {model_name(self.leader.model)}, trained afresh."
         return self._learning(
-            "Training of the winners", {self.keys[x.optimizer]: x for x in entries}, note
+            "Training of the winners" + self._place("training"),
+            {self.keys[x.optimizer]: x for x in entries},
+            note,
         )
 
     def _algorithms(self) -> Iterator[Gallery]:
@@ -122,7 +130,9 @@ class DatasetPlots:
             if len(entries) > 1:
                 name = model_name(self.leader.model._replace(algorithm="searched"))
                 gallery = self._learning(
-                    f"The algorithms under {leader.optimizer}", entries, f"On {name}."
+                    f"The algorithms under {leader.optimizer}" + self._place("algorithms"),
+                    entries,
+                    f"On {name}.",
                 )
                 first = self._convergence(f"Best {self.quantity}", entries, _AXES[0])
                 yield gallery._replace(pictures=[first, *gallery.pictures], legend=list(entries))

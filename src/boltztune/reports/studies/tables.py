@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -11,7 +12,7 @@ from boltztune.reports.blocks import Cell, TableBlock
 from boltztune.reports.wording import MISSING, model_name, p_text, plural
 from boltztune.running.progress import format_duration
 from boltztune.studies import functions
-from boltztune.studies.published import PUBLISHED_COLUMNS
+from boltztune.studies.published import PUBLISHED_COLUMNS, place_in
 from boltztune.studies.statistics import (
     LEVEL,
     Contest,
@@ -38,8 +39,8 @@ def entry_grid(
 
 
 class DatasetTables:
-    def __init__(self, results: Results) -> None:
-        self.results = results
+    def __init__(self, results: Results, paper: str | None = None) -> None:
+        self.results, self.place = results, partial(place_in, paper, results.dataset)
         self.quantity = wording.quantity(results.rows, results.objective)
         self.summary = {entry: self._summarise(entry) for entry in results.cells}
         self.published = {e: runs[PUBLISHED_COLUMNS].iloc[0] for e, runs in results.cells.items()}
@@ -64,7 +65,8 @@ class DatasetTables:
             mean = self._mean_cell(entry, results.within_models[entry.model])
             score, std, _ = self.published[entry]
             printed = f"[{score:g}]" if math.isnan(std) else f"[{score:g} ± {std:.2g}]"
-            return mean if math.isnan(score) else mean._replace(details=(*mean.details, printed))
+            details = *mean.details, printed, f"{self.summary[entry]['mean'] - score:+.4f}"
+            return mean if math.isnan(score) else mean._replace(details=details)
 
         baselines = (results.baselines(model).mean() for model in results.models)
         footer = [Cell(text, tone="baseline") for text in ("baseline", *map(self.show, baselines))]
@@ -73,8 +75,10 @@ class DatasetTables:
             f"{wording.reading_aid(results.objective, results.sign)} In each column, {self._bold}"
         )
         if results.finished["published"].notna().any():
-            note += " In brackets is the value that the paper prints."
-        table = entry_grid(results, results.models, cell, self.quantity, note)
+            note += " In brackets is the value that the paper prints, and below it ours less that."
+        table = entry_grid(
+            results, results.models, cell, self.quantity + self.place("scores"), note
+        )
         has_baseline = results.objective != functions.OBJECTIVE
         return table._replace(rows=[*table.rows, footer]) if has_baseline else table
 
@@ -89,7 +93,8 @@ class DatasetTables:
         note = "The mean per search."
         if self.results.finished["published_hours"].notna().any():
             note += " In brackets is the paper's time, whose unit we infer to be hours."
-        return entry_grid(self.results, self.results.models, cell, "time and evaluations", note)
+        title = "time and evaluations" + self.place("costs")
+        return entry_grid(self.results, self.results.models, cell, title, note)
 
     def standings(self, title: str, contest: Contest) -> TableBlock:
         order = -1 if contest is self.results.between_models else 1
@@ -156,7 +161,9 @@ class DatasetTables:
             key = {"dataset": results.dataset, **entry.names()}
             measured = {"objective": results.objective, "rows": results.rows, **row}
             leads = entry in results.within_models[entry.model].leaders
-            yield key | measured | {"best_or_tied": leads} | self.published[entry].to_dict()
+            printed = self.published[entry].to_dict()
+            printed["difference"] = row["mean"] - printed["published"]
+            yield key | measured | {"best_or_tied": leads} | printed
 
     def test_records(self) -> Iterator[dict[str, Any]]:
         results = self.results

@@ -20,7 +20,7 @@ from boltztune.results.records import DataSummary, storable
 from boltztune.search.data.checksums import checksum, have_same_values
 from boltztune.search.data.given_rows import PlainTable, as_held_out
 from boltztune.search.data.splits import Split, Subset
-from boltztune.search.kinds import is_boltzmann
+from boltztune.search.kinds import is_boltzmann, types_columns
 from boltztune.tables import Dataset, Table, TableEncoder
 from boltztune.tables.alignments import clusters_of, whole_clusters
 from boltztune.tables.labels import with_classes_of
@@ -156,9 +156,8 @@ class Splitter:
         given_valid = self.validation
         test_rows = self.table.take(order[:n_test]) if n_test else self.test
 
-        if self.encode:
-            if is_boltzmann(estimator):
-                own = replace(own, schema={**own.schema, **schema_of(estimator)})
+        if (self.encode and is_boltzmann(estimator)) or types_columns(estimator):
+            own = replace(own, schema={**own.schema, **schema_of(estimator)})
             encoder = own.encoder(binned=bins_numbers(estimator, own.values)).fit(own.values)
             image_shape = encoder.image_shape_
         else:

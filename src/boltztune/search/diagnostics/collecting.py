@@ -18,7 +18,7 @@ from boltztune.search.diagnostics.tables.filling import measure_filling
 from boltztune.search.diagnostics.tables.gaps import describe_gaps
 from boltztune.search.diagnostics.tables.hidden_units import describe_hidden_units
 from boltztune.search.diagnostics.tables.samples import measure_samples
-from boltztune.search.kinds import is_boltzmann
+from boltztune.search.kinds import is_boltzmann, is_predictor
 from boltztune.search.loop import describe_error
 
 OnStep = Callable[[str], None]  # is told what is being done
@@ -43,7 +43,7 @@ def exhibits_of(
 ) -> dict[str, Any]:
     """Return the exhibits of a winner. None of them is worth losing the model for."""
     exhibits = {}
-    for name, make in _MAKERS.items() if is_boltzmann(final) else ():
+    for name, make in _MAKERS.items() if is_boltzmann(final) and not is_predictor(final) else ():
         if name == "pca" and objective != "reconstruction":
             continue
         model = fresh if name in _SCORING and split.test is None else final

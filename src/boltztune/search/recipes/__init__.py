@@ -3,10 +3,17 @@
 from typing import Any
 
 from boltztune.models.parameters.settings import is_sequence
-from boltztune.search.recipes import autoencoder, basic, density, pairwise, table
+from boltztune.search.recipes import autoencoder, basic, density, pairwise, predictor, table
 from boltztune.search.recipes.recipe import Job, Recipe
 
-RECIPES = (autoencoder.RECIPE, pairwise.RECIPE, density.RECIPE, table.RECIPE, basic.RECIPE)
+RECIPES = (
+    predictor.RECIPE,
+    autoencoder.RECIPE,
+    pairwise.RECIPE,
+    density.RECIPE,
+    table.RECIPE,
+    basic.RECIPE,
+)
 
 
 def recipe_for(job: Job) -> Recipe:

@@ -7,10 +7,13 @@ import warnings
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 from sklearn.base import is_classifier
 
 from boltztune._errors import BoltztuneWarning
+from boltztune.machine.units import Units
 from boltztune.models import DBM, DBMClassifier, Rows
+from boltztune.models.parameters.planning import slowdown_for_real_hidden
 from boltztune.models.parameters.settings import depth_of, is_sequence
 from boltztune.optimizers import Choice, Float, Int
 from boltztune.results.records import Params
@@ -56,7 +59,7 @@ _TO_GENERATE = (
 
 def _space(job: Job) -> dict[str, Any]:
     estimator, objective, rows = job.task.estimator, job.objective, job.rows
-    widest, slowdown = _widest(objective, rows), _slowdown(rows)
+    widest, slowdown = _widest(objective, rows), _slowdown(job)
     space: dict[str, Any] = {
         "n_components": Int(max(2, widest // 16), widest, log=True),
         "learning_rate": Float(0.01 / slowdown, 2 / slowdown, log=True),
@@ -94,7 +97,7 @@ def _starts(job: Job, _: Mapping[str, Any]) -> list[Params]:
     table = _TO_GENERATE if objective == "likelihood" else _TO_PREDICT
     if objective == "reconstruction":
         table = _TO_RECONSTRUCT_WITH_A_DBM if _is_deep_dbm(estimator) else _TO_RECONSTRUCT
-    slowdown = _slowdown(rows)
+    slowdown = _slowdown(job)
     shared: Params = {"n_components": _widest(objective, rows), "dropout": 0.1, "input_noise": 0.1}
     shared |= {"finetune_learning_rate": 0.01, "joint_learning_rate": 0.01 / slowdown}
     if rows.units.has_unbounded and objective != "reconstruction":
@@ -138,8 +141,11 @@ def _is_deep_dbm(estimator: Any) -> bool:
     return isinstance(estimator, DBM | DBMClassifier) and depth_of(estimator) > 1
 
 
-def _slowdown(rows: Rows) -> float:
-    return _GAUSSIAN_SLOWDOWN if rows.units.has_unbounded else 1
+def _slowdown(job: Job) -> float:
+    rows, slowdown = job.rows, _GAUSSIAN_SLOWDOWN if job.rows.units.has_unbounded else 1
+    if any(Units.named(name, 1).has_unbounded for name in np.ravel(job.task.estimator.hidden)):
+        return slowdown * slowdown_for_real_hidden(rows.calibrated, rows.units.n_units)
+    return slowdown
 
 
 def _widest(objective: str, rows: Rows) -> int:

@@ -15,6 +15,7 @@ from boltztune.search.recipes.basic import MOST_HIDDEN
 from boltztune.search.recipes.recipe import Job, Recipe
 from boltztune.search.task import Task
 
+NOT_FOR_PTT = ("hidden", "dropout", "temperature")
 _CHAINS = 128
 _FEW_ROWS_PER_VARIABLE = 20
 _TRIALS_IN_TIME = 10
@@ -45,7 +46,7 @@ def _applies(job: Job) -> bool:
         return False
     may_temper = task.chosen.get("algorithm", "ptt") in ("ptt", "auto") and model.device == "cpu"
     is_scheduled = not isinstance(model.learning_rate_schedule, str)
-    return may_temper and not is_scheduled
+    return may_temper and not is_scheduled and not task.chosen.keys() & set(NOT_FOR_PTT)
 
 
 def _space(job: Job) -> dict[str, Any]:

@@ -17,7 +17,15 @@ from boltztune.search.task import DEFAULT_TRIALS
 _OBJECTIVES = ("imputation", "pseudo-likelihood")
 _USUAL_MODELS = 5
 _LARGE_TABLE_TRIALS = 16  # each takes seconds, and more gain little
-_OF_OTHER_ALGORITHMS = ("centering", "gibbs_steps", "n_chains", "solver", "l1_penalty")
+_OF_OTHER_ALGORITHMS = (
+    "centering",
+    "gibbs_steps",
+    "n_chains",
+    "solver",
+    "l1_penalty",
+    "dropout",
+    "temperature",
+)
 # Factors on the first guess's penalty, width and length. The best penalty varies most.
 _STARTS = ((1, 1, 1), (0.4, 2, 2), (2.5, 1, 1), (0.15, 1, 2), (1, 2, 2), (5, 0.5, 1))
 

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from boltztune.engines.fused.memory import ALWAYS_OFF, aligned_zeros, round_up
+from boltztune.engines.fused.memory import ALWAYS_OFF, aligned_zeros, pad, round_up
 from boltztune.engines.fused.simd import LANES
 from boltztune.engines.rule import UpdateRule
 from boltztune.machine.network import Parameters
@@ -26,6 +26,8 @@ STRIP_REGISTERS = (1, 2, 3, 4, 5, 6, 7, 8) + ((10, 13) if LANES == 8 else ())
 # Visible units are sampled a part at a time. More would spill registers or the first-level cache.
 PART = 32
 PART_REGISTERS = PART // LANES
+BERNOULLI, GAUSSIAN, RECTIFIED = range(3)
+_HIDDEN = {"bernoulli": BERNOULLI, "gaussian": GAUSSIAN, "relu": RECTIFIED}
 
 
 class Group(NamedTuple):
@@ -53,6 +55,9 @@ class Work(NamedTuple):
     left: np.ndarray  # (tile, row, TILE)
     right: np.ndarray  # (strip, row, width)
     inputs: np.ndarray  # (strip, row, width): left · weights
+    drives: np.ndarray  # (strip, row, width): the whole input of real hidden units
+    states: np.ndarray  # (strip, chain, width): their draws
+    is_hidden: np.ndarray  # 0 for padding
     row_masks: np.ndarray  # (tile, row): which of a row's values are not zero
     column_masks: np.ndarray  # (row // 32, visible): which of a column's values are not zero
     row_sums: np.ndarray  # (row,): each row of one side times that side's offset
@@ -81,10 +86,13 @@ class Rule(NamedTuple):
     persistent: bool
     fast: bool
     centering: bool
+    hidden: int
     momentum: np.float32
     fast_rate: np.float32
     up: np.float32
     down: np.float32
+    dropout: np.float32
+    coldness: np.float32
 
 
 def make_rule(settings: UpdateRule, n_visible: int, seed: int) -> Rule:
@@ -97,7 +105,8 @@ def make_rule(settings: UpdateRule, n_visible: int, seed: int) -> Rule:
         settings.algorithm != "cd",
         settings.algorithm == "fpcd",
         bool(settings.centering),
-        *map(np.float32, rates),
+        _HIDDEN[str(settings.hidden)],
+        *map(np.float32, (*rates, settings.dropout, 1 / settings.temperature)),
     )
 
 
@@ -140,6 +149,9 @@ def make_work(model: Group, n_hidden: int, batch_size: int, mean: np.ndarray, ru
         left=aligned_zeros(tiles, rows, TILE),
         right=aligned_zeros(strips, rows, width),
         inputs=aligned_zeros(strips, rows, width),
+        drives=aligned_zeros(strips, rows, width * (rule.hidden != BERNOULLI)),
+        states=aligned_zeros(strips, rows, width * (rule.hidden != BERNOULLI)),
+        is_hidden=pad(np.ones(n_hidden), strips * width),
         row_masks=np.zeros((tiles, rows), np.int64),
         column_masks=np.zeros((2 * -(-rows // 64), padded), np.uint32),
         row_sums=np.zeros(rows, np.float32),
@@ -149,7 +161,7 @@ def make_work(model: Group, n_hidden: int, batch_size: int, mean: np.ndarray, ru
         active=np.zeros((strips, batch_size, width + 4), np.uint16),
         n_active=np.zeros((strips, batch_size), np.int64),
         transposed=aligned_zeros(width + 1, PART),
-        logits=aligned_zeros(batch_size, TILE),
+        logits=aligned_zeros(batch_size + 1, TILE),
         last_tile=aligned_zeros(TILE),
         reference=aligned_zeros(padded),
         visible_offset=aligned_zeros(padded),
@@ -164,5 +176,5 @@ def make_work(model: Group, n_hidden: int, batch_size: int, mean: np.ndarray, ru
     work.row_masks[:, -1] = np.packbits(work.reference > 0, bitorder="little").view("<i8")
     if rule.centering:
         work.visible_offset[: len(mean)] = mean
-        work.hidden_offset[:n_hidden] = 0.5
+        work.hidden_offset[:n_hidden] = (0.5, 0, (2 / np.pi) ** 0.5)[rule.hidden]  # at no input
     return work

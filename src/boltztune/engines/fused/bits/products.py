@@ -168,22 +168,22 @@ def downward(weights: np.ndarray, work: Work, first: int, batch: int) -> None:
 
 
 @kernel
-def downward_means(weights: np.ndarray, work: Work, first: int, batch: int) -> None:
-    """As ``downward``, from the hidden probabilities in ``right``."""
-    strips, rows, width = work.right.shape
+def downward_dense(
+    weights: np.ndarray, hidden: np.ndarray, work: Work, first: int, batch: int
+) -> None:
+    """As ``downward``, from real numbers. Two rows share each load of the weights."""
+    (strips, rows, width), lines = hidden.shape, work.transposed
     for strip in range(strips):
         transpose_part(weights, strip, first, work.transposed)
-        for row in range(batch):
-            sums = zeros(PART_REGISTERS)
+        for row in range(0, batch, 2):
+            upper = lower = zeros(PART_REGISTERS)
             if strip:
-                sums = load(work.logits, row * PART, PART_REGISTERS)
-            top, lines = (strip * rows + row) * width, work.transposed
-            for unit in range(0, width, 4):  # in fours, so that the sums need not wait
-                at = unit * PART
-                a = load(lines, at, PART_REGISTERS) * peek(work.right, top + unit)
-                a = fma(load(lines, at + PART, PART_REGISTERS), peek(work.right, top + unit + 1), a)
-                at += 2 * PART
-                a = fma(load(lines, at, PART_REGISTERS), peek(work.right, top + unit + 2), a)
-                a = fma(load(lines, at + PART, PART_REGISTERS), peek(work.right, top + unit + 3), a)
-                sums = sums + a
-            store(work.logits, row * PART, sums)
+                upper = load(work.logits, row * PART, PART_REGISTERS)
+                lower = load(work.logits, (row + 1) * PART, PART_REGISTERS)
+            top = (strip * rows + row) * width
+            for unit in range(width):
+                line = load(lines, unit * PART, PART_REGISTERS)
+                upper = fma(line, peek(hidden, top + unit), upper)
+                lower = fma(line, peek(hidden, top + width + unit), lower)
+            store(work.logits, row * PART, upper)
+            store(work.logits, (row + 1) * PART, lower)

@@ -5,17 +5,27 @@ from typing import Any
 import numpy as np
 
 from boltztune.engines.fused.bits.layout import (
+    BERNOULLI,
     PART,
     PART_REGISTERS,
+    RECTIFIED,
     TILE,
     TILE_REGISTERS,
     Group,
     Rule,
     Work,
 )
-from boltztune.engines.fused.bits.products import downward, upward
+from boltztune.engines.fused.bits.products import downward, downward_dense, upward
 from boltztune.engines.fused.compiling import inlined, kernel
-from boltztune.engines.fused.maths import draw_bits, mix, sigmoid, uniform
+from boltztune.engines.fused.maths import (
+    draw_bits,
+    draw_rectified,
+    mix,
+    normal,
+    rectified_mean,
+    sigmoid,
+    uniform,
+)
 from boltztune.engines.fused.memory import CACHE_LINE
 from boltztune.engines.fused.simd import (
     LANES,
@@ -95,19 +105,76 @@ def sum_inputs(weights: np.ndarray, work: Work, first: int, last: int, copied: i
 
 @kernel
 def activate(model: Group, work: Work, rule: Rule, first: int, last: int) -> None:
-    """Turn ``inputs[first:last]`` into hidden probabilities, in the same rows of ``right``."""
+    """Turn ``inputs[first:last]`` into hidden means, in the same rows of ``right``."""
     strips, rows, width = work.inputs.shape
     for strip in range(strips):
         for row in range(first, last):
             for unit in range(0, width, LANES):
                 at = (strip * rows + row) * width + unit
                 bias = load(model.hidden_bias, strip * width + unit, 1)
-                store(work.right, at, sigmoid(fma(load(work.inputs, at, 1), rule.up, bias)))
+                drives = fma(load(work.inputs, at, 1), rule.up, bias) * rule.coldness
+                if rule.hidden == BERNOULLI:
+                    store(work.right, at, sigmoid(drives))
+                    continue
+                is_hidden = load(work.is_hidden, strip * width + unit, 1)
+                drives = drives * is_hidden
+                store(work.drives, at, drives)
+                if rule.hidden == RECTIFIED:
+                    drives = rectified_mean(drives) * is_hidden
+                store(work.right, at, drives)
+
+
+@inlined
+def _kept(rule: Rule, mask_key: Any, row: int, unit: int) -> Any:
+    return is_less(rule.dropout, uniform(mix(mask_key, row), lane_numbers(1) + unit))
 
 
 @kernel
-def sample_hidden(work: Work, key: Any, first: int, last: int, shift: int) -> None:
-    """List the units that turn on in chains ``first:last``, from ``right[chain + shift]``."""
+def drop(work: Work, rule: Rule, mask_key: Any, batch: int) -> None:
+    """Clear the means of the units that a row and its chain do not keep."""
+    strips, rows, width = work.right.shape
+    for strip in range(strips):
+        for row in range(batch):
+            for unit in range(0, width, LANES):
+                kept = _kept(rule, mask_key, row, strip * width + unit)
+                for at in range(
+                    (strip * rows + row) * width + unit,
+                    (strip * rows + 2 * batch) * width,
+                    batch * width,
+                ):
+                    store(work.right, at, load(work.right, at, 1) * kept)
+
+
+@kernel
+def sample_hidden(
+    work: Work, rule: Rule, key: Any, mask_key: Any, first: int, last: int, shift: int
+) -> None:
+    """Draw the hidden units of chains ``first:last``, from the rows ``shift`` further on."""
+    if rule.hidden == BERNOULLI:
+        _list_active(work, rule, key, mask_key, first, last, shift)
+        return
+    strips, rows, width = work.right.shape
+    for chain in range(first, last):
+        row_key = mix(key, chain)
+        for strip in range(strips):
+            for unit in range(0, width, LANES):
+                at, number = (strip * rows + chain) * width + unit, strip * width + unit
+                drives = load(work.drives, at + shift * width, 1)
+                draws = uniform(row_key, lane_numbers(1) + number)
+                if rule.hidden == RECTIFIED:
+                    states = draw_rectified(drives, draws)
+                else:
+                    states = drives + normal(draws, uniform(~row_key, lane_numbers(1) + number))
+                states = states * load(work.is_hidden, number, 1)
+                if rule.dropout:
+                    states = states * _kept(rule, mask_key, chain, number)
+                store(work.states, at, states)
+
+
+@kernel
+def _list_active(
+    work: Work, rule: Rule, key: Any, mask_key: Any, first: int, last: int, shift: int
+) -> None:
     (strips, rows, width), (_, chains, room) = work.right.shape, work.active.shape
     for chain in range(first, last):
         row_key = mix(key, chain)
@@ -117,6 +184,8 @@ def sample_hidden(work: Work, key: Any, first: int, last: int, shift: int) -> No
             for unit in range(0, width, LANES):
                 draws = uniform(row_key, lane_numbers(1) + (strip * width + unit))
                 mask = nonzero_mask(is_less(draws, load(work.right, source + unit, 1)))
+                if rule.dropout:
+                    mask &= nonzero_mask(_kept(rule, mask_key, chain, strip * width + unit))
                 for lane in range(0, LANES, 4):  # by table, as a loop over bits is mispredicted
                     four = mask >> lane & 15
                     offsets = peek(_OFFSETS_ON, four) + (unit + lane) * PART * _FOUR_TIMES
@@ -139,7 +208,10 @@ def sample_visible(
             first = tile * TILE + part
             if first >= rule.n_visible:
                 break
-            downward(model.weights, work, first, batch)
+            if rule.hidden == BERNOULLI:
+                downward(model.weights, work, first, batch)
+            else:
+                downward_dense(model.weights, work.states, work, first, batch)
             units = lane_numbers(PART_REGISTERS) + first
             for row in range(batch):
                 at = (tile * rows + row) * TILE + part

@@ -13,9 +13,10 @@ from boltztune.engines.fused.bits.gradients import (
     update_bias,
 )
 from boltztune.engines.fused.bits.layout import PART, PART_REGISTERS, TILE, Group, Rule, Work
-from boltztune.engines.fused.bits.products import downward_means, update
+from boltztune.engines.fused.bits.products import downward_dense, update
 from boltztune.engines.fused.bits.states import (
     activate,
+    drop,
     prefetch_rows,
     read_batch,
     sample_hidden,
@@ -46,10 +47,14 @@ def sum_reference(model: Group, work: Work) -> None:
 
 @kernel
 def _run_chains(model: Group, work: Work, rule: Rule, batch: int, relative: bool) -> None:
-    """Sample the model's statistics. ``relative`` chains pay only for the bits that flipped."""
+    """Sample the model's statistics. ``relative`` chains pay only for the bits that flipped.
+
+    A persistent chain's last hidden states already have the next step's mask.
+    """
     key = mix(rule.key, work.counters[0])
     work.counters[0] += 1
-    sample_hidden(work, mix(key, _ZERO), work.counters[1], batch, _ZERO)
+    mask_key = mix(key, _NOTHING)
+    sample_hidden(work, rule, mix(key, _ZERO), mask_key, work.counters[1], batch, _ZERO)
     if rule.persistent:
         work.counters[1] = max(work.counters[1], batch)
     if rule.fast:
@@ -58,8 +63,12 @@ def _run_chains(model: Group, work: Work, rule: Rule, batch: int, relative: bool
         sample_visible(model, work, rule, mix(key, 2 * sweep + 1), batch, relative)
         sum_inputs(model.weights, work, batch, 2 * batch, batch if relative else _ZERO)
         activate(model, work, rule, batch, 2 * batch)
-        if rule.persistent or sweep + 1 < rule.gibbs_steps:
-            sample_hidden(work, mix(key, 2 * sweep + 2), _ZERO, batch, batch)
+        is_last = sweep + 1 == rule.gibbs_steps
+        if rule.persistent or not is_last:
+            own = mix(mix(rule.key, work.counters[0]), _NOTHING) if is_last else mask_key
+            sample_hidden(work, rule, mix(key, 2 * sweep + 2), own, _ZERO, batch, batch)
+    if rule.dropout:
+        drop(work, rule, mask_key, batch)
 
 
 @kernel
@@ -102,7 +111,7 @@ def _learn(state: State, batch: int, rate: float, decay: float) -> None:
 def _squared_error(model: Group, work: Work, rule: Rule, batch: int) -> float:
     error = 0.0
     for first in range(0, rule.n_visible, PART):
-        downward_means(model.weights, work, first, batch)
+        downward_dense(model.weights, work.right, work, first, batch)
         bias = load(model.visible_bias, first, PART_REGISTERS)
         reference = load(work.reference, first, PART_REGISTERS)
         top = first // TILE * work.left.shape[1] * TILE + first % TILE

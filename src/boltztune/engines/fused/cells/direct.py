@@ -304,7 +304,13 @@ def move(direct: Direct, row: int, number: int, position: Any) -> None:
 
 @kernel
 def add_gradient(
-    model: Model, work: Work, direct: Direct, variable: int, n_slots: int, gradient: np.ndarray
+    model: Model,
+    work: Work,
+    direct: Direct,
+    variable: int,
+    n_slots: int,
+    weight: Any,
+    gradient: np.ndarray,
 ) -> None:
     """Add the gradient of the known cells: the mean of ψ zᵀ under the conditional, less the row's.
 
@@ -319,15 +325,16 @@ def add_gradient(
         row = work.slot_rows[slot]
         if not by_states:
             step, variance = _step_and_variance(direct, row, number, 0, slot)
-            add(direct.pulls, row, step, lines, own)
-            add(gradient, own, step, direct.residuals, row)
-            add(gradient, own, step * step + variance, lines, own)
+            add(direct.pulls, row, weight * step, lines, own)
+            add(gradient, own, weight * step, direct.residuals, row)
+            add(gradient, own, weight * (step * step + variance), lines, own)
             continue
         codes = work.codes[row]
         for state in range(first, last):
             chance = work.chances[state - first, slot]
             if chance < _NEGLIGIBLE or (number < 0 and state == codes[variable]):
                 continue
+            chance *= weight
             _set_change(direct, codes, variable, state)
             step, variance = np.float32(0), np.float32(0)
             if number >= 0:

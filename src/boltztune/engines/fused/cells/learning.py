@@ -98,6 +98,7 @@ class State(NamedTuple):
     to_features: Sparse  # the transpose
     state_units: Sparse  # states × units
     log_measure: np.ndarray
+    cell_weights: np.ndarray  # of each variable's conditional
     bias_penalties: np.ndarray
     hidden_offset: np.ndarray
     is_hidden: np.ndarray  # 0 for padding
@@ -120,7 +121,7 @@ class Step(NamedTuple):
 
 
 @kernel
-def _to_errors(model: Model, work: Work, variable: int, n_slots: int) -> None:
+def _to_errors(model: Model, work: Work, variable: int, n_slots: int, weight: Any) -> None:
     """Turn ``chances`` into q, whose sum stays 0 without the negligible states."""
     first = model.starts[variable]
     for group in range(0, n_slots, LANES):
@@ -130,11 +131,11 @@ def _to_errors(model: Model, work: Work, variable: int, n_slots: int) -> None:
             chance = chance * is_less(NEGLIGIBLE, chance)
             kept = kept + chance
             store(work.chances, at, chance)
-        share = -1.0 / maximum(kept, NEGLIGIBLE)
+        share = -weight / maximum(kept, NEGLIGIBLE)
         for at in places:
             store(work.chances, at, load(work.chances, at, 1) * share)
     for slot in range(n_slots):
-        work.chances[work.codes[work.slot_rows[slot], variable] - first, slot] += 1
+        work.chances[work.codes[work.slot_rows[slot], variable] - first, slot] += weight
 
 
 @kernel
@@ -212,9 +213,10 @@ def _learn_block(
             if n_slots:
                 score(model, work, direct, variable, n_slots)
                 normalise(work, n_states, n_slots)
+                share = state.cell_weights[variable]
                 if len(direct.lines):
-                    add_gradient(model, work, direct, variable, n_slots, couplings.gradient)
-                _to_errors(model, work, variable, n_slots)
+                    add_gradient(model, work, direct, variable, n_slots, share, couplings.gradient)
+                _to_errors(model, work, variable, n_slots, share)
                 _add_gradient(state, variable, n_slots)
     write_block(work, direct, cells, index)
     _spread(state, n_rows, weight)

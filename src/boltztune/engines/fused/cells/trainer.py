@@ -55,6 +55,7 @@ class CellTrainer:
             to_features=Sparse.of(to_lines.T),
             state_units=Sparse.of(self._table.units),
             log_measure=self._table.log_measure.astype(np.float32),
+            cell_weights=np.r_[np.ones(units.n_variables - 1), settings.label_weight].astype("f"),
             bias_penalties=padded(
                 np.zeros((1, units.n_units)) + (field.bias_penalties if field else 0)
             ),
