@@ -14,10 +14,11 @@ from table_measures import fill_error, miss_forest, read, with_hidden_cells
 N_ROWS, N_FACTORS = 200_000, 6
 
 
-def mixed_table(n_rows: int) -> pd.DataFrame:
+def mixed_table(n_rows: int, seed: int = 0) -> pd.DataFrame:
     """Return 30 columns that follow a few common factors: numbers of four shapes, and words."""
     rng = np.random.default_rng(0)
     loadings = rng.normal(size=(N_FACTORS, 30)) / np.sqrt(N_FACTORS)
+    rng = np.random.default_rng(seed) if seed else rng
     signals = rng.normal(size=(n_rows, N_FACTORS)) @ loadings + rng.normal(0, 0.4, (n_rows, 30))
     words = np.array(["oak", "elm", "ash", "fir", "yew", "box", "bay", "fig"])
     shapes = (

@@ -2,12 +2,13 @@
 
 import platform
 import threading
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from functools import cache
 from importlib import metadata
 from numbers import Integral
 from pathlib import Path
+from typing import Any, TypeVar
 
 import joblib
 from threadpoolctl import ThreadpoolController
@@ -15,6 +16,7 @@ from threadpoolctl import ThreadpoolController
 from boltztune._errors import InputError
 from boltztune._version import __version__
 
+T = TypeVar("T")
 _LIBRARIES = ("numpy", "scipy", "scikit-learn", "pandas", "numba", "optuna", "hyperopt")
 
 
@@ -27,6 +29,15 @@ def count_workers(n_jobs: int | None) -> int:
             f"n_jobs (--jobs) is {n_jobs!r}. Give a number of workers, or -1 for all cores."
         )
     return int(n_jobs) if n_jobs > 0 else max(1, joblib.cpu_count() + 1 + int(n_jobs))
+
+
+def in_parallel(
+    work: Callable[..., T], jobs: Iterable[Iterable[Any]], n_threads: int
+) -> Iterator[T]:
+    """Yield ``work(*job)`` for each job, in their order."""
+    with one_blas_thread() if n_threads > 1 else nullcontext():
+        threads = joblib.Parallel(n_threads, backend="threading", return_as="generator")
+        yield from threads(joblib.delayed(work)(*job) for job in jobs)
 
 
 class _BlasLimit:

@@ -1,20 +1,22 @@
 """What the command impute does, from Python."""
 
-import warnings
+from pathlib import Path
 from typing import Any
 
-from boltztune._errors import BoltztuneWarning, InputError
+from boltztune._errors import InputError, warn
 from boltztune._files import StrPath
 from boltztune._outputs import check_output, guarded
+from boltztune._seeds import as_seed
 from boltztune._types import Seed
-from boltztune.files import read_table
-from boltztune.files.copies import Copy, check_copy
-from boltztune.models.answers.filling import fill_rows
-from boltztune.models.answers.obeying import note_on_blanks
-from boltztune.models.arguments.calls import read
-from boltztune.models.for_files import machine_of, with_encoder
+from boltztune.files.pieces import parts_in
+from boltztune.files.writing import suffix_of
+from boltztune.models.answers.obeying import describe_blanks
+from boltztune.models.for_files import with_encoder
 from boltztune.models.imputer import Imputer
 from boltztune.models.loading import Model
+from boltztune.running.progress import Display
+from boltztune.running.using.delivery import FileOutput, answer_file
+from boltztune.running.using.imputing import Impute
 
 
 def impute_file(
@@ -31,6 +33,8 @@ def impute_file(
     **options: Any,
 ) -> int:
     """Write a file again with its gaps filled, and with nothing else changed.
+
+    A long file is read in pieces, and need not fit in memory.
 
     Parameters
     ----------
@@ -61,19 +65,22 @@ def impute_file(
     """
     if not (hasattr(model, "fitted_") or hasattr(model, "model_")):
         raise InputError(f"impute_file needs a fitted model first, not {model!r:.60}.")
+    task = Impute(
+        model=with_encoder(model, options.get("not_missing") or ()),
+        suffixes=[suffix_of(out)],
+        reading=options,
+        seed=as_seed(random_state),
+        out=out,
+        draw=draw,
+        uses_label=False,
+        n_sweeps=n_sweeps,
+        rounded=rounded,
+        fill_all=fill_all or getattr(model, "fill_all", False),
+    )
     with guarded("impute", [data], force=force):
         check_output(out)
-        machine = machine_of(with_encoder(model, options.get("not_missing") or ()))
-        like = machine.encoder_.file_conventions()
-        table = read_table(data, like=like, keep_cells=True, **options)
-        check_copy(table, out)
-        rows, _, encoded = read(machine, machine.fitted_, table.values)
-        assert encoded is not None
-        fill_all = fill_all or getattr(model, "fill_all", False)
-        settings: Any = {"draw": draw, "n_sweeps": n_sweeps, "fill_all": fill_all}
-        filling = fill_rows(machine.fitted_, rows, random_state=random_state, **settings)
-        if note := note_on_blanks(machine.encoder_, filling, "fill_all=True"):
-            warnings.warn(note, BoltztuneWarning, stacklevel=2)
-        copy = Copy(table, encoded, encoded.fills(filling.values, tidy=rounded))
-        copy.write(out)
-    return copy.n_changed
+        output = FileOutput(Path(out), joins_parts=bool(parts_in(Path(data))))
+        tally = answer_file(task, Path(data), [output], Display(verbose=False), lambda _: None)
+    if note := describe_blanks(tally, "fill_all=True"):
+        warn(note)
+    return tally["filled"]

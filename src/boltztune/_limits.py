@@ -17,6 +17,9 @@ DEFAULT_LIMITS = {
     "weights": 500_000_000,
     "epochs": 1_000_000,
     "trials": 10_000_000,
+    # Past these two, a file is read in pieces, and training takes a sample.
+    "piece_bytes": 4 * 2**20,
+    "training_rows": 1_000_000,
 }
 
 

@@ -122,7 +122,7 @@ def replacing(path: StrPath, recognises: Callable[[Path], bool] | None = None) -
     check_output(path, recognises)
     target = Path(path).resolve()
     try:
-        with _scratch_folder(target.parent) as folder:
+        with scratch_folder(target.parent) as folder:
             yield (scratch := folder / Path(path).name)
             with scratch.open("rb+") as written:
                 os.fsync(written.fileno())
@@ -173,7 +173,7 @@ def _has_receipt(path: Path) -> bool:
 
 
 @contextmanager
-def _scratch_folder(parent: Path) -> Iterator[Path]:
+def scratch_folder(parent: Path) -> Iterator[Path]:
     """Its lock tells other writers that it is in use, and ends with the process."""
     parent.mkdir(parents=True, exist_ok=True)
     for other in parent.glob(_SCRATCH + "[0-9a-f]" * 32):

@@ -126,8 +126,7 @@ def test_a_piece_of_a_bell_curve_has_the_moments_of_quadrature(low, high):
 def test_a_cells_conditional_is_that_of_quadrature(machine, kind, variable):
     sampler, numbers = kind(machine.rbm, machine.field), machine.field.numbers
     own = slice(*sampler.table.starts[variable : variable + 2])
-    inputs = machine.rbm.total_input([machine.rows.states()], 1)
-    scores = sampler.score(machine.rows.state_numbers, inputs, machine.positions)
+    known = sampler.chances(machine.rows.state_numbers, positions=machine.positions)
     for row in range(5):
         states, positions, log_weights = machine.over(row, variable)
         chances = softmax(log_weights)
@@ -137,7 +136,7 @@ def test_a_cells_conditional_is_that_of_quadrature(machine, kind, variable):
         )
         swept = sampler.sweep(start, start < 0, 0, 1, 0, at)
         assert swept.chances[0, own] == pytest.approx(truth, abs=2e-4)
-        assert softmax(scores[row, own]) == pytest.approx(truth, abs=2e-4)
+        assert known[row, own] == pytest.approx(truth, abs=2e-4)
         if variable < BIT:
             values = numbers.values(positions)[:, variable]
             deviation = np.sqrt(chances @ (values - chances @ values) ** 2)

@@ -10,7 +10,10 @@ from scipy import sparse, special
 from boltztune.engines import direct
 from boltztune.machine.direct import CellModel, Field
 from boltztune.machine.network import Network
+from boltztune.machine.streams import RowBackend, as_keys
 from boltztune.machine.units import Units
+
+LEAST_CHANCE = 1e-36  # the kernels' floor, so that each has a logarithm
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,18 +69,22 @@ class CellSampler:
         free: np.ndarray,
         n_settling: int,
         n_summed: int,
-        seed: int,
+        seed: int | np.ndarray,
         positions: np.ndarray | None = None,
     ) -> Swept:
-        """Redraw the ``free`` cells, of which those at −1 have no state yet."""
-        rbm, field, rng = self._rbm, self._field, np.random.default_rng(seed)
+        """Redraw the ``free`` cells, of which those at −1 have no state yet.
+
+        With a key for each row as the ``seed``, no row's result depends on the others.
+        """
+        rbm, field, backend = self._rbm, self._field, RowBackend(as_keys(seed, len(numbers)))
         numbers, weights = numbers.copy(), rbm.layers[0].weights
         positions = np.zeros((len(numbers), 0)) if positions is None else positions.astype(float)
         sums = np.zeros((len(numbers), self.table.n_states), np.float32)
         moments = np.zeros((*positions.shape, 2))
         for sweep in range(n_settling + n_summed):
             if field is not None:
-                direct.slide(CellModel(rbm, field), numbers, positions, free, rng)
+                direct.slide(CellModel(rbm, field), numbers, positions, free, backend)
+            levels, within = backend.uniform((*numbers.shape, 2)).transpose(2, 0, 1)
             visible = rbm.with_base_means(rbm.units.states_of(numbers))
             inputs, is_summed = rbm.total_input([visible], 1), sweep >= n_settling
             for at in np.flatnonzero(free.any(0)).tolist():
@@ -87,7 +94,7 @@ class CellSampler:
                 term = direct.term(field, at, visible[rows], positions[rows])
                 chances = special.softmax(self._scores(others, at) + term.scores, axis=1)
                 sums[rows, self.table.starts[at] : self.table.starts[at + 1]] += is_summed * chances
-                numbers[rows, at] = (chances.cumsum(1)[:, :-1] < rng.random((len(rows), 1))).sum(1)
+                numbers[rows, at] = (chances.cumsum(1)[:, :-1] < levels[rows, at, None]).sum(1)
                 visible[own] = variable.support[numbers[rows, at]]
                 inputs[rows] = others + visible[own] @ weights[variable.units]
                 if field is not None and (number := term.number) is not None:
@@ -95,25 +102,30 @@ class CellSampler:
                         number, term.pieces, chances
                     )
                     positions[rows, number] = direct.draw_within(
-                        field, term, numbers[rows, at], rng
+                        field, term, numbers[rows, at], within[rows, at]
                     )
         count = max(n_summed, 1)
         return Swept(numbers, sums / np.float32(count), positions, moments / count)
 
-    def score(
-        self, numbers: np.ndarray, inputs: np.ndarray, positions: np.ndarray | None = None
+    def chances(
+        self,
+        numbers: np.ndarray,
+        inputs: np.ndarray | None = None,
+        positions: np.ndarray | None = None,
     ) -> np.ndarray:
-        """Return rows × states of unnormalised log-probabilities, which mean nothing for a gap.
+        """Return rows × states: each known cell's conditional. What stands at a gap means nothing.
 
-        ``inputs`` is the hidden units' for each whole row, whatever stands in for its gaps. With a
-        field, there are none.
+        Rows with gaps need ``inputs``: the hidden units', whatever stands in for those gaps. With
+        a field, there are none.
         """
         units, weights = self._rbm.units, self._rbm.layers[0].weights
-        visible, scores = np.nan_to_num(units.states_of(numbers)), []
+        visible, parts = np.nan_to_num(units.states_of(numbers)), []
+        inputs = self._rbm.total_input([visible], 1) if inputs is None else inputs
         for at, (_, own) in enumerate(units.variables):
-            scores.append(self._scores(inputs - visible[:, own] @ weights[own], at))
-            scores[-1] += direct.term(self._field, at, visible, positions).scores
-        return np.hstack(scores)
+            scores = self._scores(inputs - visible[:, own] @ weights[own], at)
+            scores += direct.term(self._field, at, visible, positions).scores
+            parts.append(special.softmax(scores, axis=1))
+        return np.hstack(parts).clip(LEAST_CHANCE)
 
     def _scores(self, others: np.ndarray, variable: int) -> np.ndarray:
         (kind, own), (weights, bias, _) = self._rbm.units.variables[variable], self._rbm.layers[0]

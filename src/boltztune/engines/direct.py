@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse, special
 
+from boltztune.machine.backends import NumpyBackend
 from boltztune.machine.direct import CellModel, Field, Pieces
 
 MOST_ANGLES = 12  # of a slice step, after which the row stays where it is
@@ -67,9 +68,7 @@ def term(field: Field | None, variable: int, visible: np.ndarray, positions: Any
     return Term(pieces.log_masses - at_peaks / 2, number, means, deviations, pieces)
 
 
-def draw_within(
-    field: Field, own: Term, states: np.ndarray, rng: np.random.Generator
-) -> np.ndarray:
+def draw_within(field: Field, own: Term, states: np.ndarray, shares: np.ndarray) -> np.ndarray:
     """Return a position from each row's piece of its bell curve, by inverting the upper tail."""
     numbers = field.numbers
     ends = numbers.ranges[:, numbers.units.variables[numbers.variables[own.number]].units[states]]
@@ -77,7 +76,7 @@ def draw_within(
     standard = (ends - means) / own.deviations
     signs = np.where(standard.sum(0) > 0, -1, 1)
     far, near = special.log_ndtr(np.sort(signs * standard, axis=0))
-    levels = near + np.log1p(rng.random(len(states)) * np.expm1(far - near))
+    levels = near + np.log1p(shares * np.expm1(far - near))
     return (means + own.deviations * signs * special.ndtri_exp(levels)).clip(*ends)
 
 
@@ -86,7 +85,7 @@ def slide(
     states: np.ndarray,
     positions: np.ndarray,
     free: np.ndarray,
-    rng: np.random.Generator,
+    backend: NumpyBackend,
 ) -> None:
     """Move each row's ``free`` numbers together, as single cells cannot follow a tight relation.
 
@@ -100,18 +99,18 @@ def slide(
     moves = free[:, numbers.variables] & (own_states >= 0) & ~numbers.is_point[firsts + own_states]
     moves &= ~np.isin(numbers.variables, field.products.pairs)
     rows = np.flatnonzero(moves.sum(1) > 1)
+    normals = backend.normal((len(states), lines.shape[1]))[rows]
+    first, second, *later = backend.uniform((len(states), MOST_ANGLES + 2))[rows].T.astype(float)
     if not len(rows):
         return
     moves, visible = moves[rows], units.states_of(states[rows])
     solve = _inverses(lines, moves) @ lines
     residuals = field.features(visible, positions[rows]) @ field.lines
-    offsets, noise = (
-        (solve @ x[..., None])[..., 0] for x in (residuals, rng.normal(size=residuals.shape))
-    )
-    levels = np.log(rng.random(len(rows))) - rbm.free_energy([visible])
-    angles = 2 * np.pi * rng.random(len(rows))
+    offsets, noise = ((solve @ x[..., None])[..., 0] for x in (residuals, normals))
+    levels = np.log(first) - rbm.free_energy([visible])
+    angles = 2 * np.pi * second
     lows, highs, waits = angles - 2 * np.pi, angles, np.ones(len(rows), bool)
-    for _ in range(MOST_ANGLES):
+    for shares in later:
         new = (
             positions[rows]
             + (np.cos(angles) - 1)[:, None] * offsets
@@ -129,7 +128,7 @@ def slide(
         if not (waits := waits & ~is_taken).any():
             return
         lows, highs = np.where(angles < 0, angles, lows), np.where(angles < 0, highs, angles)
-        angles = rng.uniform(lows, highs)
+        angles = lows + shares * (highs - lows)
 
 
 def gradient(

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from boltztune._files import StrPath
-from boltztune.files.writing import TEXT_SUFFIXES, suffix_of, table_suffix, write_bytes, write_table
+from boltztune.files.writing import TEXT_SUFFIXES, suffix_of, table_suffix
 from boltztune.tables import Encoded, Table
 from boltztune.tables.columns import Column, cleaned
 from boltztune.tables.encoding.writeback import spelled_as_the_others, with_gaps_filled
@@ -49,12 +49,15 @@ class Copy:
     def n_changed(self) -> int:
         return sum(len(change.rows) for change in self.changes)
 
-    def write(self, path: StrPath) -> None:
-        if goes_back(self._table, suffix_of(path)):
-            write_bytes(self.own_file(), path)
-        else:
-            frame, settings = self.as_table(table_suffix(path))
-            write_table(frame, path, **settings)
+    def __len__(self) -> int:
+        return len(self._table)
+
+    def goes_back(self, suffix: str) -> bool:
+        return goes_back(self._table, suffix)
+
+    @property
+    def could_go_back(self) -> bool:
+        return self._layout.patch is not None
 
     def own_file(self) -> bytes:
         assert self._layout.patch is not None
@@ -77,7 +80,9 @@ class Copy:
                 if read.dtype.kind in "if":
                     numbers = _as_numbers(texts, layout.cells[name].unique(), layout.decimal)
                 has_one_type = not any(isinstance(cell, str) for cell in numbers)
-                cells[name] = numbers if has_one_type or suffix != ".parquet" else texts
+                cells[name] = (
+                    numbers if has_one_type or suffix not in (".parquet", ".feather") else texts
+                )
         header = layout.header is not None or any(isinstance(name, str) for name in cells)
         settings = {"header": header, "is_a_copy": True} | dialect_of(self._table, suffix)
         if suffix == ".npy" or layout.header is None:

@@ -14,6 +14,7 @@ from boltztune._errors import BoltztuneError, InputError
 from boltztune._files import StrPath
 from boltztune.files.options import ReadOptions
 from boltztune.files.reading import finished, read_table, resolved
+from boltztune.files.sampling import read_sample
 from boltztune.tables.table import Dataset, Table
 
 _TIMEOUT_SECONDS, _RETRIES = 30, 2
@@ -96,7 +97,7 @@ def load_data(
     """Return a named data set or a file's rows, as the command line reads DATA.
 
     ``valid`` and ``test`` take the place of a named set's own rows; a name gives that set's rows
-    of the same kind. ``options`` are those of ``read_table``.
+    of the same kind. ``options`` are those of ``read_sample``.
     """
     return with_parts(_load(data, options), valid=valid, test=test, **options)
 
@@ -116,13 +117,17 @@ def with_parts(
     return replace(own, **parts)
 
 
+def is_named(data: str) -> bool:
+    """A file of the same name wins, but not a folder: the cache has folders of these names."""
+    return data.lower() in _LOADERS and not Path(data).is_file()
+
+
 def _load(data: StrPath, options: dict[str, Any]) -> Dataset:
     if not isinstance(data, str):
-        return Dataset(read_table(data, **options))
-    # A file of the same name wins, but not a folder: the cache has folders of these names.
-    if data.lower() in _LOADERS and not Path(data).is_file():
+        return Dataset(read_sample(Path(data), **options))
+    if is_named(data):
         named = load_dataset(data.lower())
-        settings = resolved(ReadOptions(**options))
+        settings = resolved(ReadOptions(**{x: y for x, y in options.items() if x != "most_rows"}))
         parts = {
             part: finished(table, settings, data)
             for part, table in vars(named).items()
@@ -134,7 +139,7 @@ def _load(data: StrPath, options: dict[str, Any]) -> Dataset:
             f"{data}: no such file, folder or data set. Check the path, or choose from "
             f"{', '.join(_LOADERS)}."
         )
-    return Dataset(read_table(data, **options))
+    return Dataset(read_sample(Path(data), **options))
 
 
 def fetch(name: str, filename: str) -> Path:

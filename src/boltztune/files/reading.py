@@ -1,6 +1,8 @@
 """Reading a file or folder of any supported format as a table."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -97,8 +99,14 @@ def read_table(path: StrPath, label: str | int | None = None, **options: Any) ->
     path = Path(path)
     settings = resolved(ReadOptions(label=label, **options))
     note_input(path)
-    try:
+    with os_errors_explained(path):
         return finished(replace(_read(path, settings), path=path.absolute()), settings, str(path))
+
+
+@contextmanager
+def os_errors_explained(path: Path) -> Iterator[None]:
+    try:
+        yield
     except FileNotFoundError:
         raise InputError(f"{path}: no such file or folder. Check the path.") from None
     except OSError as error:
@@ -130,9 +138,13 @@ def _read(path: Path, options: ReadOptions) -> Table:
 
         return replace(read_images(path, options), name=path.resolve().name)
     source = InputFile.open(path, options)
-    table = FORMATS[options.format or find_format(source)].read(source)
-    layout = table.layout if options.keep_cells else None  # it holds on to the file's bytes
-    return replace(table, name=path.name, notes=list(dict.fromkeys(source.notes)), layout=layout)
+    return with_source(FORMATS[options.format or find_format(source)].read(source), source)
+
+
+def with_source(table: Table, source: InputFile) -> Table:
+    layout = table.layout if source.options.keep_cells else None  # it holds on to the file's bytes
+    notes, path = list(dict.fromkeys(source.notes)), source.path
+    return replace(table, name=path.name, path=path.absolute(), notes=notes, layout=layout)
 
 
 def finished(table: Table, options: ReadOptions, place: str) -> Table:

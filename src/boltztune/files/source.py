@@ -36,23 +36,28 @@ _NO_TEXT = "neither text nor a known binary format. Save it as CSV, or name its 
 
 @dataclass
 class InputFile:
-    """A file's content, how to read it, and the notes that its reader adds to."""
+    """A file's content, how to read it, and the notes that its reader adds to.
+
+    It may be a stretch of a long text, from ``first_line`` on, whose encoding has been found.
+    """
 
     path: Path
     data: bytes
     suffix: str
     options: ReadOptions
     notes: list[str] = field(default_factory=list)
+    first_line: int = 1
+    has_end: bool = True
+    found_encoding: str | None = None
 
     @classmethod
     def open(cls, path: Path, options: ReadOptions) -> "InputFile":
         """Read a file, and unpack it if it is gzip, bzip2, xz or a zip of one table."""
         data = path.read_bytes()
-        name = Path(path.stem) if path.suffix.lower() in PACKED_SUFFIXES else path
-        opener = next((own for magic, own in _OPENERS.items() if data.startswith(magic)), None)
+        name, file = name_within(path), io.BytesIO(data)
         with parsing(path, "packed"):
-            if opener is not None:
-                data = _unpack(opener(io.BytesIO(data)), path)
+            if (stream := unpacking(file)) is not file:
+                data = _unpack(stream, path)
             elif data.startswith(b"PK\x03\x04"):
                 archive = zipfile.ZipFile(io.BytesIO(data))
                 members = [m for m in archive.infolist() if not m.is_dir()]
@@ -116,7 +121,9 @@ class InputFile:
 
     @cached_property
     def encoding(self) -> str:
-        if (found := find_encoding(self.data, self.options.encoding)) is None:
+        if (
+            found := self.found_encoding or find_encoding(self.data, self.options.encoding)
+        ) is None:
             raise self.error(f"{_NO_TEXT} If it is text, name its --encoding, such as cp1251.")
         return found
 
@@ -127,7 +134,10 @@ class InputFile:
             errors = "strict" if self.options.encoding else "surrogateescape"
             return self.data.decode(self.encoding, errors)
         except UnicodeDecodeError as error:
-            line = self.data[: error.start].decode(self.encoding, "replace").count("\n") + 1
+            line = (
+                self.data[: error.start].decode(self.encoding, "replace").count("\n")
+                + self.first_line
+            )
             raise self.error(
                 f"a byte that is not {self.encoding}. Correct it, or name another --encoding.", line
             ) from None
@@ -156,11 +166,11 @@ class InputFile:
         # Counting is quick, where parsing up to the limit would take minutes.
         if len(self.data) > limit("rows"):
             check_limit("rows", max(map(self.data.count, (b"\n", b"\r"))) - 1, str(self.path))
-        if self.encoding == "utf-8" and self.data.isascii():
+        if (self.encoding == "utf-8" or self.found_encoding) and self.data.isascii():
             return self._checked(self.data)
         text, n_undecoded = _UNDECODED.subn("\ufffd", self.text)
         if n_undecoded:
-            line = text.count("\n", 0, text.index("\ufffd")) + 1
+            line = text.count("\n", 0, text.index("\ufffd")) + self.first_line
             self.notes.append(f"Line {line} has a byte that is not {self.encoding}. Check it.")
         if not (self.options.encoding or self.encoding.startswith("utf")):
             # Single letters, since a word might be from a title or a footnote.
@@ -178,11 +188,22 @@ class InputFile:
         if len(re.findall(rb"[\x00-\x08\x0e-\x19]", head)) > len(head) / 100:
             raise self.error(_NO_TEXT)
         if (at := text.find(b"\0")) >= 0:
-            line = text.count(b"\n", 0, at) + 1
+            line = text.count(b"\n", 0, at) + self.first_line
             raise self.error(
                 "a zero byte, a sign of damage. Delete it, or copy the file again.", line
             )
         return text
+
+
+def name_within(path: Path) -> Path:
+    return Path(path.stem) if path.suffix.lower() in PACKED_SUFFIXES else path
+
+
+def unpacking(file: IO[bytes]) -> IO[bytes]:
+    """Return the stream within gzip, bzip2 or xz, or else the file itself."""
+    start = file.read(16)
+    file.seek(0)
+    return next((opens(file) for magic, opens in _OPENERS.items() if start.startswith(magic)), file)
 
 
 def _unpack(packed: IO[bytes], path: Path) -> bytes:

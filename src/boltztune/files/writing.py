@@ -3,15 +3,18 @@
 import bz2
 import csv
 import gzip
+import io
 import lzma
 import re
+import shutil
 import zipfile
-from collections.abc import Callable, Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing
 from datetime import date
 from decimal import Decimal
+from functools import cached_property, partial
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -21,7 +24,8 @@ from boltztune._errors import InputError
 from boltztune._files import StrPath
 from boltztune._outputs import replacing
 from boltztune._text import json_text
-from boltztune.files.source import PACKED_SUFFIXES
+from boltztune.files.joining import join_arrays, join_feather, join_parquet
+from boltztune.files.source import PACKED_SUFFIXES, name_within
 from boltztune.files.text.alignments import FASTA_SUFFIXES, write_fasta
 from boltztune.tables.columns import holds_numbers
 from boltztune.tables.parsing.amounts import without_unit
@@ -29,22 +33,23 @@ from boltztune.tables.parsing.cells import COULD_CALL, NOT_IN_XML, as_text, is_n
 from boltztune.tables.parsing.names import made_unique
 
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".data", ".dat")
-TABLE_SUFFIXES = (*TEXT_SUFFIXES, ".xlsx", ".parquet", ".json", ".jsonl", ".npy")
+TABLE_SUFFIXES = (*TEXT_SUFFIXES, ".xlsx", ".parquet", ".feather", ".json", ".jsonl", ".npy")
 _SUFFIXES = (*TABLE_SUFFIXES, *FASTA_SUFFIXES)
 # A bare + or - is a common answer, and no formula.
 _FORMULA = re.compile(r"\s*(?:[=@]|[+-]+[^+-])")
 _EXCEL_SHAPE, _EXCEL_CELL = (2**20 - 1, 2**14), 2**15 - 1
-_PACKERS: dict[str, Callable[[bytes], bytes]] = {
-    ".gz": lambda content: gzip.compress(content, mtime=0),
-    ".bz2": bz2.compress,
-    ".xz": lzma.compress,
+_PACKERS: dict[str, Any] = {
+    ".gz": partial(gzip.GzipFile, compresslevel=6, mtime=0),
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
 }
+_JOINS = {".npy": join_arrays, ".parquet": join_parquet}
+_JOINS |= dict.fromkeys((".feather", ".arrow"), join_feather)
 
 
 def suffix_of(path: StrPath) -> str:
     """Return the ending that names the format, before any that names a packing."""
-    name = Path(path)
-    return Path(name.stem if name.suffix.lower() in PACKED_SUFFIXES else name).suffix.lower()
+    return name_within(Path(path)).suffix.lower()
 
 
 def table_suffix(path: StrPath, also: Sequence[str] = ()) -> str:
@@ -58,44 +63,108 @@ def table_suffix(path: StrPath, also: Sequence[str] = ()) -> str:
     return suffix
 
 
-def write_bytes(content: bytes, path: StrPath) -> None:
-    """Write a finished file, packed if its name says so."""
-    packing = Path(path).suffix.lower()
-    with replacing(path) as scratch:
-        if packing == ".zip":
-            with zipfile.ZipFile(scratch, "w") as archive:
-                archive.writestr(scratch.stem, content, zipfile.ZIP_DEFLATED)
-        else:
-            scratch.write_bytes(_PACKERS.get(packing, bytes)(content))
+def write_table(frame: pd.DataFrame, path: StrPath, **settings: Any) -> None:
+    """Write a table in the format that its ending names. ``settings`` are as in ``write_text``."""
+    with TableWriter(path) as writer:
+        writer.add(frame, **settings)
 
 
-def write_table(frame: pd.DataFrame, path: StrPath, *, header: bool = True, **of_text: Any) -> None:
-    """Write a table in the format that its ending names. ``of_text`` goes to ``write_text``."""
-    suffix = table_suffix(path)
-    with replacing(path) as scratch:
+class TableWriter:
+    """Takes a table piece by piece. Its file is replaced at the end of a ``with`` that succeeds.
+
+    Text is appended. Binary pieces become files, which are then joined. A sheet is written whole.
+    """
+
+    def __init__(self, path: StrPath, replaces: Callable[[StrPath], Any] = replacing) -> None:
+        self._path, self._replaces, self._suffix = path, replaces, suffix_of(path)
+        self._names: list[Any] | None = None
+        self._parts, self._waiting = list[Path](), list[pd.DataFrame]()
+        self._header, self._opened = True, ExitStack()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *failure: Any) -> None:
+        if failure[0] is not None:
+            self._opened.__exit__(*failure)
+            return
+        with self._opened:
+            self._finish()
+
+    def add(self, frame: pd.DataFrame, *, header: bool = True, **of_text: Any) -> None:
+        suffix, is_first = table_suffix(self._path), self._names is None
+        if not is_first and list(frame) != self._names:
+            raise InputError(
+                f"{self._path}: later rows have other columns than the first. Give every column a "
+                "name in the header, and every part the same header."
+            )
+        self._names, self._header = list(frame), header
         if suffix in TEXT_SUFFIXES:
             of_text |= {"delimiter": "\t"} if suffix == ".tsv" else {}
-            write_text(frame, scratch, header=header, **of_text)
-        elif suffix == ".xlsx":
-            from lxml.etree import SerialisationError
-
-            try:
-                _write_xlsx(frame, scratch, header, path)
-            except SerialisationError as error:  # which is how it tells of a full disk
-                raise OSError(str(error)) from None
-        elif suffix in FASTA_SUFFIXES:
-            write_fasta(frame, scratch, path)
-        elif suffix == ".parquet":
-            _write_parquet(frame, scratch)
+            write_text(frame, text := io.StringIO(), header=header and is_first, **of_text)
+            self._stream.write(text.getvalue().encode(errors="backslashreplace"))
+        elif suffix == ".jsonl":
+            self._stream.write("".join(f"{x}\n" for x in _records(frame)).encode("ascii"))
+        elif suffix == ".json":
+            opening = "[\n" if is_first else ",\n"
+            self._stream.write((opening + ",\n".join(_records(frame))).encode("ascii"))
         elif suffix == ".npy":
-            _write_npy(frame, scratch, path)
+            _write_npy(frame, self._next_part(), self._path)
+        elif suffix in _JOINS:
+            _write_arrow(frame, self._next_part(), suffix)
         else:
-            _write_json(frame, scratch, as_lines=suffix == ".jsonl")
+            self._waiting.append(frame)
+            shape = sum(map(len, self._waiting)), frame.shape[1]
+            if suffix == ".xlsx" and np.greater(shape, _EXCEL_SHAPE).any():
+                raise InputError(
+                    f"{self._path}: the table is larger than a sheet. Write .csv or .parquet."
+                )
+
+    def add_bytes(self, content: bytes) -> None:
+        """Add a piece that is in the file's format already."""
+        if self._suffix in _JOINS:
+            self._next_part().write_bytes(content)
+        else:
+            self._stream.write(content)
+
+    def _finish(self) -> None:
+        if self._waiting:
+            frame = pd.concat(self._waiting, ignore_index=True)
+            if self._suffix == ".xlsx":
+                _write_xlsx(frame, self._scratch, self._header, self._path)
+            else:
+                write_fasta(frame, self._scratch, self._path)
+        elif self._suffix == ".json" and self._names is not None:
+            self._stream.write(b"\n]\n")
+        if len(self._parts) > 1:
+            _JOINS[self._suffix](list(self._parts), self._next_part())
+        if self._parts and Path(self._path).suffix.lower() in PACKED_SUFFIXES:
+            with self._parts[-1].open("rb") as file:
+                shutil.copyfileobj(file, self._stream)
+        elif self._parts:
+            self._parts[-1].replace(self._scratch)
+
+    @cached_property
+    def _scratch(self) -> Path:
+        return Path(self._opened.enter_context(self._replaces(self._path)))
+
+    @cached_property
+    def _stream(self) -> IO[bytes]:
+        packing, enter = Path(self._path).suffix.lower(), self._opened.enter_context
+        if packing == ".zip":
+            archive = enter(zipfile.ZipFile(self._scratch, "w", zipfile.ZIP_DEFLATED))
+            return enter(archive.open(self._scratch.stem, "w", force_zip64=True))
+        stream: IO[bytes] = enter(_PACKERS.get(packing, open)(self._scratch, "wb"))
+        return stream
+
+    def _next_part(self) -> Path:
+        self._parts.append(self._scratch.with_name(f".{len(self._parts)}.part"))
+        return self._parts[-1]
 
 
 def write_text(
     frame: pd.DataFrame,
-    target: Path | IO[str],
+    target: IO[str],
     *,
     header: bool = True,
     delimiter: str = ",",
@@ -103,7 +172,7 @@ def write_text(
     is_a_copy: bool = False,
     escape: Callable[[str], str] = str,
 ) -> None:
-    """Write delimited text to a file or a stream. ``escape`` is applied to every text.
+    """Write delimited text. ``escape`` is applied to every text.
 
     A cell that a spreadsheet would take for a formula gets an apostrophe in front, which
     ``read_table`` takes off again. In a copy of the user's table, only one that could call does.
@@ -138,7 +207,6 @@ def write_text(
         lineterminator="\n",
         # Python before 3.13 quotes only the characters of its own line end.
         quoting=csv.QUOTE_NONNUMERIC if has_returns else csv.QUOTE_MINIMAL,
-        errors="backslashreplace",
     )
 
 
@@ -148,11 +216,10 @@ def _may_be_misread(cell: str) -> bool:
 
 
 def _write_xlsx(frame: pd.DataFrame, scratch: Path, header: bool, path: StrPath) -> None:
+    from lxml.etree import SerialisationError
     from openpyxl import Workbook
     from openpyxl.cell.cell import WriteOnlyCell
 
-    if np.greater(frame.shape, _EXCEL_SHAPE).any():
-        raise InputError(f"{path}: the table is larger than a sheet. Write .csv or .parquet.")
     book = Workbook(write_only=True)
     sheet = book.create_sheet()
 
@@ -177,12 +244,15 @@ def _write_xlsx(frame: pd.DataFrame, scratch: Path, header: bool, path: StrPath)
         cell.data_type = "s"  # Otherwise a leading = makes it a formula.
         return cell
 
-    with closing(sheet):  # left open by a refusal, it would print a traceback later
-        if header:
-            sheet.append([stored(name) for name in frame.columns])
-        for row in frame.itertuples(index=False, name=None):
-            sheet.append([stored(value) for value in row])
-    book.save(scratch)
+    try:
+        with closing(sheet):  # left open by a refusal, it would print a traceback later
+            if header:
+                sheet.append([stored(name) for name in frame.columns])
+            for row in frame.itertuples(index=False, name=None):
+                sheet.append([stored(value) for value in row])
+        book.save(scratch)
+    except SerialisationError as error:  # which is how it tells of a full disk
+        raise OSError(str(error)) from None
 
 
 def _is_beyond_a_sheet(value: Any) -> bool:
@@ -197,15 +267,18 @@ def _is_beyond_a_sheet(value: Any) -> bool:
     return is_long or isinstance(value, bytes) or getattr(value, "tzinfo", None) is not None
 
 
-def _write_parquet(frame: pd.DataFrame, scratch: Path) -> None:
-    """Parquet needs unique names, and one type in each column."""
+def _write_arrow(frame: pd.DataFrame, scratch: Path, suffix: str) -> None:
+    """Arrow needs unique names, and one type in each column."""
     typed = frame.set_axis(made_unique([str(name) for name in frame]), axis="columns")
     for name, cells in typed.items():
         if cells.dtype == object and not _has_one_type(cells):
             typed[name] = cells.map(
                 lambda cell: cell if isinstance(cell, str) else as_text(cell), na_action="ignore"
             )
-    typed.to_parquet(scratch, index=False)
+    if suffix == ".parquet":
+        typed.to_parquet(scratch, index=False)
+    else:
+        typed.reset_index(drop=True).to_feather(scratch)
 
 
 def _has_one_type(cells: pd.Series) -> bool:
@@ -220,11 +293,9 @@ def _has_one_type(cells: pd.Series) -> bool:
     return True
 
 
-def _write_json(frame: pd.DataFrame, scratch: Path, *, as_lines: bool) -> None:
+def _records(frame: pd.DataFrame) -> Iterator[str]:
     names = made_unique([str(name) for name in frame])
-    records = (json_text(dict(zip(names, row, strict=True))) for row in json_rows(frame))
-    text = "\n".join(records) if as_lines else "[\n" + ",\n".join(records) + "\n]"
-    scratch.write_text(text + "\n", encoding="ascii")
+    return (json_text(dict(zip(names, row, strict=True))) for row in json_rows(frame))
 
 
 def json_rows(frame: pd.DataFrame) -> np.ndarray:

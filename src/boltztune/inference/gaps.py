@@ -10,14 +10,11 @@ from boltztune.machine.backends import NumpyBackend, sigmoid
 from boltztune.machine.belief import AnyNetwork, BeliefNetwork
 from boltztune.machine.network import Network
 
-CHAIN_VALUES = 2**13  # a few small rows get several chains each, at next to no cost
-MAX_CHAINS = 256
-
 
 class Moments(NamedTuple):
     """The distribution of each free unit. What stands at a known one means nothing.
 
-    ``last`` holds the means in the last sweep of one chain, from which to draw.
+    ``last`` holds the means in the last sweep, from which to draw.
     """
 
     mean: np.ndarray
@@ -32,18 +29,16 @@ def moments_of_gaps(
     if isinstance(network, Autoencoder):  # it has no chain: its decoder gives the distribution
         means = network.reconstruct(visible)
         return Moments(means, np.maximum(network.units.mean_square(means) - means**2, 0), means)
-    n_chains = int(np.clip(CHAIN_VALUES // visible.size, 1, MAX_CHAINS))
-    repeated = np.tile(visible.astype(np.float32), (n_chains, 1))
-    chain = chain_of_means(network, repeated, backend)
+    chain = chain_of_means(network, visible.astype(np.float32), backend)
     for _ in range(n_sweeps // 4):
         next(chain)
-    first, second = np.zeros((2, *repeated.shape))
+    first, second = np.zeros((2, *visible.shape))
     for _ in range(n_sweeps):
         means = next(chain)
         first += means
         second += network.units.mean_square(means)
-    mean, square = (x.reshape(n_chains, *visible.shape).mean(0) / n_sweeps for x in (first, second))
-    return Moments(mean, np.maximum(square - mean**2, 0), means[: len(visible)])
+    mean, square = first / n_sweeps, second / n_sweeps
+    return Moments(mean, np.maximum(square - mean**2, 0), means)
 
 
 def chain_of_means(

@@ -19,6 +19,7 @@ from boltztune.machine.bipartite import sides
 from boltztune.machine.network import Network
 from boltztune.machine.pairwise import Pairwise
 from boltztune.machine.rows import Rows
+from boltztune.machine.streams import RowBackend, keys_of
 from boltztune.machine.units import Units
 
 FORCED_EXACT_BITS = 30
@@ -71,6 +72,7 @@ class Likelihood:
     is_bound: bool
     binarised: bool
     is_trusted: bool = True
+    n_draws: int = field(default=MIN_BOUND_DRAWS, repr=False)  #: :meta private:
 
 
 def log_likelihood(
@@ -117,7 +119,8 @@ def log_likelihood(
         advice = "The log-likelihood is not trusted, and may be too high. Raise n_temperatures."
         warnings.warn(". ".join([*found.doubts, advice]), BoltztuneWarning, stacklevel=3)
 
-    unnormalised, binarised = unnormalised_scores(model, rows)
+    n_draws = int(np.clip(BOUND_VALUES // math.prod(rows.shape), MIN_BOUND_DRAWS, MAX_BOUND_DRAWS))
+    unnormalised, binarised = unnormalised_scores(model, rows, n_draws)
     mean = float(np.average(unnormalised, weights=rows.weights))
     is_bound = len(network.layers) > 1 or rows.has_gaps
     return Likelihood(
@@ -130,6 +133,7 @@ def log_likelihood(
         is_bound=is_bound,
         binarised=binarised,
         is_trusted=not found.doubts,
+        n_draws=n_draws,
     )
 
 
@@ -139,15 +143,16 @@ def _binarise(states: np.ndarray, units: Units, backend: NumpyBackend) -> np.nda
     return np.where(is_fraction & ~np.isnan(states), drawn, states)
 
 
-def unnormalised_scores(network: AnyNetwork | Pairwise, rows: Rows) -> tuple[np.ndarray, bool]:
-    """Return ``log p*`` or its bound for each row, and whether any was grey."""
-    # Fixed seeds: every model is scored on the same bits.
-    coin, backend = NumpyBackend(0), NumpyBackend(1)
-    n_draws = int(np.clip(BOUND_VALUES // math.prod(rows.shape), MIN_BOUND_DRAWS, MAX_BOUND_DRAWS))
+def unnormalised_scores(
+    network: AnyNetwork | Pairwise, rows: Rows, n_draws: int
+) -> tuple[np.ndarray, bool]:
+    """Return ``log p*`` or its bound for each row, and whether any was grey. A DBN draws."""
     parts, binarised = [], False
     for piece in rows.pieces():
         block = rows.states(piece)
-        visible = _binarise(block, rows.units, coin)
+        # Fixed seeds: every model is scored on the same bits.
+        backend = RowBackend(keys_of(rows.dense(piece), 0))
+        visible = _binarise(block, rows.units, backend)
         binarised |= not np.array_equal(visible, block, equal_nan=True)
         known = rows.units.known_variables(visible)
         if isinstance(network, Pairwise):

@@ -14,8 +14,9 @@ from typing import TypeGuard
 import numpy as np
 from scipy import special
 
+from boltztune._host import in_parallel
 from boltztune._types import OnProgress
-from boltztune.engines.cells import CellSampler
+from boltztune.engines.cells import LEAST_CHANCE, CellSampler
 from boltztune.engines.choice import open_cell_sampler
 from boltztune.inference.cells.filler import CellFiller
 from boltztune.inference.pseudo_likelihood import log_conditionals
@@ -33,21 +34,28 @@ _DEGREES_OF_FREEDOM = 30  # nearly normal, but one far value cannot swamp a mean
 
 
 def row_scores(
-    model: AnyNetwork | CellModel, rows: Rows, on_progress: OnProgress | None = None
+    model: AnyNetwork | CellModel,
+    rows: Rows,
+    on_progress: OnProgress | None = None,
+    n_threads: int = 1,
 ) -> np.ndarray:
     """Return the score, scaled up from the known variables to all; NaN with none.
 
     Without ordered units it is the pseudo-likelihood.
     """
     units, scorer, scores = rows.units, _Scorer(model), np.empty(len(rows))
-    for piece, own in scorer.pieces(rows):
+
+    def score(piece: slice, own: Rows) -> int:
         cells = scorer.given_all(own)
         if units.has_ties:
             cells = (cells + scorer.given_none(own)) / 2
         known = (~np.isnan(cells)).mean(1)
         scores[piece] = np.nansum(cells, 1) / np.where(known > 0, known, np.nan)
+        return min(piece.stop, len(rows))
+
+    for n_done in in_parallel(score, scorer.pieces(rows), n_threads):
         if on_progress is not None:
-            on_progress(min(piece.stop, len(rows)), len(rows))
+            on_progress(n_done, len(rows))
     return scores - units.log_scale.sum()
 
 
@@ -84,67 +92,74 @@ class _Scorer:
 
     def pieces(self, rows: Rows) -> Iterator[tuple[slice, Rows]]:
         rows = rows.with_units(self._units)
-        return ((piece, rows.take(piece)) for piece in rows.pieces(self._width))
+        pieces = rows.pieces_for_cells() if self._direct else rows.pieces(self._width)
+        return ((piece, rows.take(piece)) for piece in pieces)
 
     def given_all(self, rows: Rows) -> np.ndarray:
         """Return each cell's log density given the rest of its row, and NaN for a gap."""
-        units, visible = self._units, rows.states()
-        known, states = units.known_variables(visible), np.nan_to_num(visible)
-        goes_by_cells = self._goes_by_cells(rows)
-        cells = np.empty(known.shape) if goes_by_cells else log_conditionals(self._machine, visible)
-        values = np.nan_to_num(rows.dense())
-        for at, log_chances in self._log_chances(rows, visible):
+        units, values = self._units, np.nan_to_num(rows.dense())
+        known = ~np.isnan(rows.dense()[:, units.first_columns])
+        if self._goes_by_cells(rows):
+            cells = np.empty(known.shape)
+        else:
+            cells = log_conditionals(self._machine, rows.states())
+        for at, chances in self._chances(rows):
             kind, own = units.variables[at].type, values[:, units.first_columns[at]]
             if _is_number(kind):
-                cells[:, at] = cautious_log_density(kind.bins, own, log_chances, _BLUR_GIVEN_ALL)
+                cells[:, at] = cautious_log_density(kind.bins, own, chances, _BLUR_GIVEN_ALL)
             else:  # a chance is no density, so its column's scale must cancel
-                numbers = units.variables[at].numbers_of(states)
-                cells[:, at] = log_chances[np.arange(len(rows)), numbers] + units.log_scale[at]
+                chosen = chances[np.arange(len(rows)), self._state_numbers(rows, at)]
+                cells[:, at] = np.log(chosen, dtype=np.float64) + units.log_scale[at]
         return np.where(known, cells, np.nan)
 
     def given_none(self, rows: Rows) -> np.ndarray:
-        units, states, base = self._units, rows.states(), self._machine.base[None]
+        units, base, values = self._units, self._machine.base[None], rows.dense()
         cells = np.empty((len(rows), units.n_variables))
         for at, (kind, own) in enumerate(units.variables):
+            columns = values[:, units.variable_of_column == at]
             if _is_number(kind):
-                values, log_shares = (
-                    rows.dense()[:, units.first_columns[at]],
-                    np.log(kind.bins.shares),
-                )
-                cells[:, at] = cautious_log_density(kind.bins, values, log_shares, _BLUR_GIVEN_NONE)
+                shares = kind.bins.shares[None]
+                cells[:, at] = cautious_log_density(kind.bins, *columns.T, shares, _BLUR_GIVEN_NONE)
             else:
-                rest = kind.log_measure(states[:, own]) - kind.log_partition(base[:, own])
-                cells[:, at] = states[:, own] @ base[0, own] + rest[:, 0]
+                states = self._states(rows, at)
+                rest = kind.log_measure(states) - kind.log_partition(base[:, own])
+                cells[:, at] = states @ base[0, own] + rest[:, 0]
                 cells[:, at] += units.log_scale[at] * isinstance(kind, Binned)
         return cells
 
     def medians(self, rows: Rows) -> np.ndarray:
         units, values = self._units, np.full(rows.shape, np.nan)
-        for at, log_chances in self._log_chances(rows, rows.states()):
+        for at, chances in self._chances(rows):
             if _is_number(kind := units.variables[at].type):
-                values[:, units.first_columns[at]] = kind.bins.medians(np.exp(log_chances))
+                values[:, units.first_columns[at]] = kind.bins.medians(chances)
         return values
 
     def _goes_by_cells(self, rows: Rows) -> bool:
         return bool(self._units.has_ties or self._direct) and rows.state_numbers is not None
 
-    def _log_chances(self, rows: Rows, visible: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+    def _states(self, rows: Rows, at: int) -> np.ndarray:
+        """Return one variable's units. Those of a gap mean nothing."""
+        variable = self._units.variables[at]
+        if rows.state_numbers is None:
+            return rows.states()[:, variable.units]
+        return variable.support[rows.state_numbers[:, at]]
+
+    def _state_numbers(self, rows: Rows, at: int) -> np.ndarray:
+        if rows.state_numbers is None:
+            return self._units.variables[at].numbers_of(np.nan_to_num(rows.states()))
+        return rows.state_numbers[:, at]
+
+    def _chances(self, rows: Rows) -> Iterator[tuple[int, np.ndarray]]:
         """Yield variables with their conditionals: all by cells, or else the binned ones."""
-        if not (self._units.has_ties or self._direct):
-            return
         if self._direct is not None:
-            n_draws = _N_DRAWS if np.isnan(visible).any() else 1
-            drawn = [self._direct.conditionals(rows, _N_SWEEPS, seed) for seed in range(n_draws)]
-            for at, own in enumerate(zip(*drawn, strict=True)):
-                yield at, special.logsumexp(own, axis=0) - np.log(n_draws)
+            yield from enumerate(self._direct.conditionals(rows, _N_SWEEPS, 0, _N_DRAWS))
+        if self._direct is not None or not self._units.has_ties:
             return
-        means = self._machine.infer(visible)
+        means = self._machine.infer(rows.states())
         inputs, (weights, bias, _) = self._machine.total_input(means, 1), self._machine.layers[0]
-        if self._goes_by_cells(rows):
-            assert rows.state_numbers is not None
-            scores = self._sampler.score(rows.state_numbers, inputs)
-            for at, own in enumerate(np.split(scores, self._sampler.table.starts[1:-1], axis=1)):
-                yield at, special.log_softmax(own.astype(np.float64), axis=1)
+        if rows.state_numbers is not None:
+            chances = self._sampler.chances(rows.state_numbers, inputs)
+            yield from enumerate(np.split(chances, self._sampler.table.starts[1:-1], axis=1))
             return
         for at, (kind, own) in enumerate(self._units.variables):
             if isinstance(kind, Binned):
@@ -152,7 +167,7 @@ class _Scorer:
                 _, scores = kind.score_outcomes(
                     others, weights[own], bias[own], self._machine.hidden_units
                 )
-                yield at, special.log_softmax(scores, axis=1)
+                yield at, special.softmax(scores, axis=1).clip(LEAST_CHANCE)
 
     @cached_property
     def _sampler(self) -> CellSampler:
@@ -160,19 +175,24 @@ class _Scorer:
 
 
 def cautious_log_density(
-    bins: Bins, values: np.ndarray, log_chances: np.ndarray, blur: float
+    bins: Bins, values: np.ndarray, chances: np.ndarray, blur: float
 ) -> np.ndarray:
     """Return the lower of two standardised densities: a bell on each bin, or one for all of them.
 
     The bins' own density is a poor guide. A frequent value, such as the 0 of a dead sensor, would
     outshine all others by its narrow bin, and a far value would have a bin to hide in.
     """
-    offsets, chances = values[:, None] - bins.means, np.exp(log_chances)
     variances = bins.variances + (blur * _spread(bins)) ** 2
-    of_bins = special.logsumexp(log_chances + _log_bell(offsets, variances), axis=1)
-    miss = (chances * offsets).sum(1)
-    variance = (chances * ((offsets - miss[:, None]) ** 2 + variances)).sum(1)
-    return np.minimum(of_bins, _log_bell(miss, variance)) + np.log(bins.deviation)
+    distinct, which = np.unique(values, return_inverse=True)
+    bells = _log_bell(distinct[:, None] - bins.means, variances)
+    tops = bells.max(1)
+    heights = np.exp((bells - tops[:, None]).clip(-80).astype(np.float32))
+    of_bins = np.log(np.einsum("...k,...k", chances, heights[which]), dtype=float) + tops[which]
+    middle = np.median(bins.means)
+    moments = np.column_stack([bins.means - middle, (bins.means - middle) ** 2, variances])
+    mean, square, within = (chances @ moments / chances.sum(1, float, keepdims=True)).T
+    variance = (square - mean**2).clip(0) + within
+    return np.minimum(of_bins, _log_bell(values - middle - mean, variance)) + np.log(bins.deviation)
 
 
 def _log_bell(offsets: np.ndarray, variances: np.ndarray) -> np.ndarray:

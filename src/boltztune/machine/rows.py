@@ -9,9 +9,11 @@ import numpy as np
 from scipy import sparse
 
 from boltztune._limits import check_limit
+from boltztune.machine.streams import mixed
 from boltztune.machine.units import Units
 
 BLOCK_VALUES = 2**18  # a block's temporaries stay in the processor's cache
+_LARGER_FOR_CELLS = 4
 _EVERYTHING = slice(None)
 
 
@@ -31,6 +33,7 @@ class Rows:
     feature_names: np.ndarray | None = None
     weights: np.ndarray | None = None
     clusters: np.ndarray | None = None  # rows with the same number are held out together
+    places: np.ndarray | None = None  # where the rows stand in their file, which seeds their draws
 
     @classmethod
     def of_states(cls, states: np.ndarray) -> Self:
@@ -47,8 +50,16 @@ class Rows:
 
     def take(self, index: np.ndarray | slice) -> Self:
         """Return some of the rows."""
-        weights, clusters = (None if x is None else x[index] for x in (self.weights, self.clusters))
-        return replace(self, values=self.values[index], weights=weights, clusters=clusters)
+        by_row = {name: getattr(self, name) for name in ("values", "weights", "clusters", "places")}
+        return replace(self, **{name: x[index] for name, x in by_row.items() if x is not None})
+
+    def placed(self, first: int = 0) -> Self:
+        """Return these rows with ``places``, counted from ``first`` unless they have some."""
+        places = np.uint64(first) + np.arange(len(self), dtype=np.uint64)
+        return self if self.places is not None else replace(self, places=places)
+
+    def keys_by_place(self, seed: int) -> np.ndarray:
+        return mixed(np.arange(len(self)) if self.places is None else self.places, seed)
 
     @cached_property
     def epoch_length(self) -> int:
@@ -82,8 +93,8 @@ class Rows:
     def beside(self, other: "Rows") -> Self:
         """Return these rows with the other's columns last, not yet calibrated."""
         names: list[Any] = []
-        for at, part in enumerate((self, other)):  # groups of the same name must not be joined
-            own = np.broadcast_to(part.units.visible, part.units.n_columns).tolist()
+        for at, part in enumerate((self.units, other.units)):  # groups of one name stay apart
+            own = np.broadcast_to(part.visible, part.n_columns).tolist()
             names += [x.replace(":", f":{at}", 1) if isinstance(x, str) else x for x in own]
         values = np.hstack([self.dense(), other.dense()], dtype=np.float64)
         units, has_gaps = Units.named(names, len(names)), self.has_gaps or other.has_gaps
@@ -101,6 +112,10 @@ class Rows:
     def pieces(self, width: int = 0) -> Iterator[slice]:
         """Cut the rows into pieces, sized for temporaries ``width`` wide."""
         return _slices(len(self), max(self.units.n_units, width))
+
+    def pieces_for_cells(self) -> Iterator[slice]:
+        """Larger ones, as the cell kernels keep their own work in the cache."""
+        return _slices(len(self), self.units.n_units // _LARGER_FOR_CELLS + 1)
 
     def map(self, function: Callable[[np.ndarray], np.ndarray], dtype: type, width: int) -> Any:
         """Apply ``function`` to the states piece by piece, into one array."""

@@ -20,6 +20,7 @@ from boltztune.machine.rows import Rows
 from boltztune.models.arguments.arrays import as_weights
 from boltztune.models.arguments.calls import read, read_for_training, read_for_validation
 from boltztune.models.arguments.labels import known_labels
+from boltztune.models.arguments.partitions import by_partition
 from boltztune.models.fine_tuned import FineTuned
 from boltztune.models.fitted import Fitted
 from boltztune.models.parameters.settings import number
@@ -37,6 +38,7 @@ class ByProbabilities(ClassifierMixin):
     classes_: np.ndarray
     predict_proba: Callable[..., np.ndarray]
 
+    @by_partition
     def predict(self, X: TableLike) -> np.ndarray:
         """Return each row's most probable label.
 
@@ -143,6 +145,7 @@ class Classifier(ByProbabilities, FineTuned):
             valid = self._among(classes, read_for_validation(self, X_valid, rows, encoder), y_valid)
         return self._run(rows, encoder, train, valid, classes, cache, records_error)
 
+    @by_partition
     def predict_proba(self, X: TableLike) -> np.ndarray:
         """Return each class's probability.
 

@@ -13,7 +13,7 @@ from boltztune.inference.equilibrium import TemperedState, undirected_part
 from boltztune.inference.sampling import Starts
 from boltztune.inference.summary import Summary
 from boltztune.machine.autoencoder import Autoencoder
-from boltztune.machine.belief import AnyNetwork
+from boltztune.machine.belief import AnyNetwork, BeliefNetwork
 from boltztune.machine.direct import CellModel
 from boltztune.machine.feedforward import FeedForward
 from boltztune.machine.network import Network, Parameters
@@ -76,6 +76,12 @@ class Fitted:
     @property
     def units(self) -> Units:
         return self.network.units
+
+    @cached_property
+    def usual_values(self) -> np.ndarray:
+        """Each column's mean in training."""
+        bottom = self.network.rbms[0] if isinstance(self.network, BeliefNetwork) else self.network
+        return self.units.expected_values(self.units.mean(bottom.base[None]))[0]
 
     def chain_starts(self, burn_in: int | None) -> Starts:
         """With a ``burn_in`` the model's own equilibrium is wanted."""

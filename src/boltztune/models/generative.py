@@ -28,6 +28,7 @@ from boltztune.models.arguments.calls import (
     read_for_validation,
     with_units_named,
 )
+from boltztune.models.arguments.partitions import by_partition
 from boltztune.models.estimator import Estimator
 from boltztune.models.fitted import Fitted
 from boltztune.models.parameters.planning import hold_out, plan_stack
@@ -162,6 +163,7 @@ class Generative(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         )
         return Run(stages, plan.n_epochs, present, self._print_if_verbose)
 
+    @by_partition
     def transform(self, X: TableLike) -> np.ndarray:
         """Return each row's features: the top layer's probabilities, or an autoencoder's code.
 
@@ -185,6 +187,7 @@ class Generative(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         check_width(top.shape[1], self._n_features_out, "inverse_transform")
         return fitted.as_table(_expected_values(fitted, Rows.of_states(top), fitted.coder.decode))
 
+    @by_partition
     def reconstruct(self, X: TableLike) -> Values:
         """Pass probabilities up to the top layer and down again, with no sampling.
 
@@ -211,6 +214,7 @@ class Generative(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         """Return the negative of ``reconstruction_error``, so that higher is better."""
         return -self.reconstruction_error(X)
 
+    @by_partition
     def score_samples(self, X: TableLike) -> np.ndarray:
         """Return each row's log pseudo-likelihood, in nats: higher is more typical.
 
@@ -332,6 +336,7 @@ class Generative(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         order = Order(n_samples, burn_in, probabilities, given, on_progress, gaps)
         return draw_table(self.fitted_, order, NumpyBackend(as_seed(random_state)))
 
+    @by_partition
     def impute(
         self,
         X: TableLike,
@@ -393,7 +398,7 @@ class Generative(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
             on_progress=on_progress,
             random_state=random_state,
         )
-        note = note_on_blanks(self.fitted_.encoder, filling, "fill_all=True")
+        note = note_on_blanks(self.fitted_.encoder, filling)
         if note and not isinstance(X, Rows):
             warnings.warn(note, BoltztuneWarning, stacklevel=2)
         filled = given.filled(filling.values, tidy=rounded)

@@ -24,6 +24,7 @@ from boltztune.models.answers.filling import fill_rows
 from boltztune.models.answers.multiple import Label, draw_tables
 from boltztune.models.answers.obeying import note_on_blanks
 from boltztune.models.arguments.calls import Input, checked_table, read, read_for_training
+from boltztune.models.arguments.partitions import by_partition
 from boltztune.models.generative import Values
 from boltztune.models.parameters.settings import check_values
 from boltztune.models.parameters.table_settings import settings_for
@@ -136,6 +137,7 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         records += [replace(records[0], network=x, summary=None, history=()) for x in others]
         return [self.model_._copy_with(record).set_params(n_models=1) for record in records]
 
+    @by_partition
     def transform(self, X: TableLike) -> Values:
         """Return ``X`` with its gaps filled. Known cells come back untouched."""
         given = self._read(X)
@@ -208,6 +210,7 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         seed = self.random_state if random_state is None else random_state
         return self.model_.sample(n_samples, given=given, gaps=gaps, random_state=seed)
 
+    @by_partition
     def certainty(self, X: TableLike) -> pd.DataFrame:
         """Return the probability of each category filled in, or a number's standard deviation.
 
@@ -277,6 +280,6 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         return shared | {"n_sweeps": n_sweeps, "random_state": self.model_.random_state}
 
     def _note_blanks(self, filling: Filling) -> Filling:
-        if note := note_on_blanks(self.encoder_, filling, "fill_all=True"):
+        if note := note_on_blanks(self.encoder_, filling):
             warn(note)
         return filling

@@ -1,16 +1,18 @@
 """How typical each row is, for finding outliers."""
 
 from collections.abc import Callable
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from boltztune._errors import InputError
+from boltztune._host import count_workers
+from boltztune._seeds import as_seed
 from boltztune._types import OnProgress, Seed, TableLike
-from boltztune.inference.likelihood import unnormalised_scores
+from boltztune.inference.likelihood import Likelihood, unnormalised_scores
 from boltztune.inference.outlier_scores import cell_residuals, medians, row_scores
 from boltztune.inference.reconstruction import errors_by_row
 from boltztune.inference.sampling import draw_values
@@ -75,41 +77,73 @@ def score_rows(
     >>> bt.score_rows(rbm, [[1, 1, 1]], explain=True)["column"].tolist()
     [2]
     """
-    if measure not in MEASURES:
-        raise InputError(f"The measure {measure!r} is unknown. Choose from {', '.join(MEASURES)}.")
-    check_is_fitted(model)
-    model = machine_of(model.model_ if isinstance(model, Imputer) else model)
-    assert isinstance(model, Generative)
-    given = read(model, model.fitted_, X)
-    rivals = None if reference is None else read(model, model.fitted_, reference)
-    scores, score, facts = _scores_and_scorer(model, given.rows, measure, random_state, on_progress)
-    scores = given.charged(scores, encoder := model.encoder_)
-    others = scores if rivals is None else rivals.charged(score(rivals.rows), encoder)
-    ranked = np.sort(others[~np.isnan(others)])
+    scorer = Scorer.of(model, measure, explain, as_seed(random_state), lambda: X)
+    result = scorer.table(X, on_progress)
+    rivals = result if reference is None else replace(scorer, explains=False).table(reference)
+    result["percentile"] = percentiles(
+        result["score"].to_numpy(), np.sort(rivals["score"].dropna())
+    )
+    result.attrs = scorer.facts
+    return result.set_axis(X.index) if isinstance(X, pd.DataFrame) else result
+
+
+def percentiles(scores: np.ndarray, ranked: np.ndarray) -> np.ndarray:
     below = (np.searchsorted(ranked, scores, "left") + np.searchsorted(ranked, scores, "right")) / 2
-    percentiles = np.where(np.isnan(scores), np.nan, 100 * below / max(1, len(ranked)))
-    index = X.index if isinstance(X, pd.DataFrame) else None
-    result = pd.DataFrame({"score": scores, "percentile": percentiles})
-    result.attrs = facts
-    if explain:
-        result["column"], result["expected"] = _explanations(model, given, random_state)
-    return result if index is None else result.set_axis(index)
+    return np.where(np.isnan(scores), np.nan, 100 * below / max(1, len(ranked)))
 
 
-def _scores_and_scorer(
-    model: Generative, rows: Rows, measure: str, seed: Seed, on_progress: OnProgress | None
-) -> tuple[np.ndarray, Callable[[Rows], np.ndarray], dict[str, Any]]:
-    """Return the rows' scores, a function that scores others alike, and how sure the scale is."""
-    network, coder = model.fitted_.network, model.fitted_.coder
-    if measure == "pseudo-likelihood":
-        scorer = model.fitted_.scorer(rows)
-        return row_scores(scorer, rows, on_progress), lambda x: row_scores(scorer, x), {}
-    if measure == "likelihood":  # a second estimate of log Z would shift the others by its error
-        found = model.log_likelihood(rows, random_state=seed)
-        facts = {name: getattr(found, name) for name in ("stderr", "method", "is_trusted")}
-        machine = model.fitted_.pairwise or network
-        return found.per_row, lambda x: unnormalised_scores(machine, x)[0] - found.log_z, facts
-    return -errors_by_row(coder, rows), lambda x: -errors_by_row(coder, x), {}
+@dataclass(frozen=True)
+class Scorer:
+    """Scores any rows on one scale: a second estimate of log Z would shift them by its error."""
+
+    model: Generative
+    measure: str
+    explains: bool
+    seed: int
+    found: Likelihood | None = None
+
+    @classmethod
+    def of(
+        cls, model: Any, measure: str, explains: bool, seed: int, some_rows: Callable[[], Any]
+    ) -> Self:
+        """The estimate of log Z starts its search for modes from ``some_rows()``."""
+        if measure not in MEASURES:
+            raise InputError(
+                f"The measure {measure!r} is unknown. Choose from {', '.join(MEASURES)}."
+            )
+        check_is_fitted(model)
+        model, found = machine_of(model.model_ if isinstance(model, Imputer) else model), None
+        if measure == "likelihood":
+            rows = read(model, model.fitted_, some_rows()).rows
+            found = model.log_likelihood(rows, random_state=seed)
+        return cls(model, measure, explains, seed, found)
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        """How sure the scale is."""
+        names = ("stderr", "method", "is_trusted") if self.found else ()
+        return {name: getattr(self.found, name) for name in names}
+
+    def table(
+        self, X: TableLike, on_progress: OnProgress | None = None, n_jobs: int = -1
+    ) -> pd.DataFrame:
+        """Return the columns of ``score_rows``, with no percentiles in theirs yet."""
+        fitted = self.model.fitted_
+        given = read(self.model, fitted, X)
+        if self.found is not None:
+            machine, n_draws = fitted.pairwise or fitted.network, self.found.n_draws
+            scores = unnormalised_scores(machine, given.rows, n_draws)[0] - self.found.log_z
+        elif self.measure == "reconstruction":
+            scores = -errors_by_row(fitted.coder, given.rows)
+        else:
+            n_threads = count_workers(n_jobs)
+            scores = row_scores(fitted.scorer(given.rows), given.rows, on_progress, n_threads)
+        result = pd.DataFrame(
+            {"score": given.charged(scores, fitted.encoder), "percentile": np.nan}
+        )
+        if self.explains:
+            result["column"], result["expected"] = _explanations(self.model, given, self.seed)
+        return result
 
 
 def _are_implied(encoder: TableEncoder, rows: Rows) -> np.ndarray:

@@ -20,6 +20,7 @@ from boltztune.machine.units import Units
 from boltztune.models.answers.filling import fill_rows
 from boltztune.models.arguments.calls import checked_table, read, read_for_training
 from boltztune.models.arguments.labels import amounts_in
+from boltztune.models.arguments.partitions import by_partition
 from boltztune.models.classifiers import ByProbabilities
 from boltztune.models.estimator import Estimator
 from boltztune.models.fitted import Fitted
@@ -182,6 +183,7 @@ class RBMClassifier(ByProbabilities, Predictor):
     _: KW_ONLY
     unlabelled: Any = None
 
+    @by_partition
     def predict_proba(self, X: TableLike) -> np.ndarray:
         """Return each class's probability, in the order of ``classes_``.
 
@@ -213,6 +215,7 @@ class RBMRegressor(RegressorMixin, Predictor):
     [2.0]
     """
 
+    @by_partition
     def predict(
         self, X: TableLike, return_std: bool = False
     ) -> np.ndarray | tuple[np.ndarray, np.ndarray]:

@@ -136,7 +136,8 @@ def train_once(
 
         display.step("Scoring the model")
         if isinstance(model, RBM):
-            warn_of_lost_modes(model.fitted_.network, split.full.rows.calibrated, model.algorithm)
+            rows = split.full.rows.calibrated
+            warn_of_lost_modes(model.fitted_.network, rows, str(model.algorithm))
         score, baseline = None, measure.baselines[1]
         if split.test is not None:
             score, precision = measure.test(model, split.test)

@@ -301,7 +301,7 @@ class Prediction(Objective):
             )
         else:
             for part in filter(None, (self.split.train, self.split.valid, self.split.test)):
-                amounts_in(estimator, part.labels, np.size(part.labels))
+                amounts_in(estimator, part.labels, np.asarray(part.labels).size)
 
     def score(self, model: Any, part: Subset, *, thorough: bool = False) -> float:
         if is_classifier(model):

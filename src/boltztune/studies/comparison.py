@@ -100,8 +100,7 @@ def _rivals(
     for label, entry in entries:
         entry, own = (entry[0], read_space(entry[1])) if _is_pair(entry) else (entry, space)
         if _is_model(entry):
-            depth = depth_of(entry) if is_boltzmann(entry) else 1
-            key = str(label or _label_of(entry)), depth
+            key = str(label or _label_of(entry)), depth_of(entry) if is_boltzmann(entry) else 1
             if key in rivals:
                 raise InputError(f"Two kinds are called {key[0]!r}. Pass a dict, which names them.")
             rivals[key] = _Rival(entry, own, chosen_parameters(entry))

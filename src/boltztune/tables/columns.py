@@ -163,9 +163,11 @@ class Column:
         counts = self.calendar.counts(cells)
         if (failed := np.isnan(counts) & cells.notna().to_numpy()).any():
             value = quoted(as_text(cells.iloc[position := int(failed.argmax())]))
-            raise InputError(
-                f"{place_of(cells, position)}: {value} is not a date like the others, such as "
-                f"{self.shown(self.high)}. Correct it, or read it as a gap with --missing {value}."
+            raise CellError.at(
+                cells,
+                position,
+                f"{value} is not a date like the others, such as "
+                f"{self.shown(self.high)}. Correct it, or read it as a gap with --missing {value}.",
             )
         return counts
 
@@ -200,8 +202,8 @@ class Column:
         """Tell which cleaned cells belong to the pool, other than by its own name."""
         return (replace(self, is_pooled=False).find(cells) < 0) & (self.find(cells) >= 0)
 
-    def new_identifiers(self, count: int) -> np.ndarray:
-        numbers = np.arange(1, count + 1)
+    def new_identifiers(self, count: int, first: int = 0) -> np.ndarray:
+        numbers = np.arange(first + 1, first + count + 1)
         if self.decimals is None:
             return np.array([f"synthetic-{number}" for number in numbers], dtype=object)
         return int(self.high) + numbers
@@ -379,17 +381,30 @@ def as_numbers(cells: pd.Series) -> np.ndarray:
     if numbers.failed.any():
         position = int(known[numbers.failed[codes].argmax()])
         value = quoted(as_text(cells.iloc[position]))
-        raise InputError(
-            f"{place_of(cells, position)}: {value} is not a number, though the column holds "
+        raise CellError.at(
+            cells,
+            position,
+            f"{value} is not a number, though the column holds "
             f"numbers. Correct it, read it as a gap with --missing {value}, or give the column "
-            "another type with --schema."
+            "another type with --schema.",
         )
     values = np.full(len(cells), np.nan)
     values[known] = numbers.values[codes]
     return values
 
 
-def place_of(cells: pd.Series, position: int) -> str:
-    # An integer index still counts the file's rows after they have been shuffled and split.
-    row = cells.index[position] if cells.index.dtype.kind in "iu" else position
-    return f"Column {quoted(cells.name)}, data row {row + 1}"
+class CellError(InputError):
+    """A fault in one cell. Whoever read the rows from a file can say where they stand in it."""
+
+    def __init__(self, name: Any, row: int, fault: str) -> None:
+        super().__init__(name, row, fault)
+
+    @classmethod
+    def at(cls, cells: pd.Series, position: int, fault: str) -> "CellError":
+        # An integer index still counts the file's rows after they have been shuffled and split.
+        row = cells.index[position] if cells.index.dtype.kind in "iu" else position
+        return cls(cells.name, int(row), fault)
+
+    def __str__(self) -> str:
+        name, row, fault = self.args
+        return f"Column {quoted(name)}, data row {row + 1}: {fault}"

@@ -40,6 +40,8 @@ class Layout:
         The endings that those bytes may be saved under.
     never_filled_with : str or None
         A value that would change more than its cell, as a deletion would shorten a sequence.
+    lines : ndarray or None
+        Of delimited text: where each row begins.
     """
 
     load_cells: Callable[[], pd.DataFrame]
@@ -50,6 +52,7 @@ class Layout:
     patch: Patch | None = None
     suffixes: tuple[str, ...] = ()
     never_filled_with: str | None = None
+    lines: np.ndarray | None = None
 
     @cached_property
     def cells(self) -> pd.DataFrame:

@@ -35,8 +35,7 @@ def couplings(
             f"No two of the model's {len(matrix)} columns are {separation} or more apart. "
             "Lower --separation, or model more columns."
         )
-    if job.draws:
-        assert out is not None
+    if out is not None and out.suffix.lower() == ".png":
         write_coupling_map(matrix, separation, out)
         notify(f"Wrote the couplings of {len(matrix):,} columns to {out}.")
         if as_json:
@@ -45,4 +44,4 @@ def couplings(
     strengths = matrix.to_numpy()[first, second].astype("float32")
     names = matrix.index[first], matrix.index[second]
     pairs = pd.DataFrame({"first": names[0], "second": names[1], "coupling": strengths})
-    job.deliver(pairs.sort_values("coupling", ascending=False, kind="stable"), {})
+    job.deliver(pairs.sort_values("coupling", ascending=False, kind="stable"))

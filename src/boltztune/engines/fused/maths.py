@@ -13,8 +13,8 @@ from boltztune.machine.direct import FAR, NARROW, mills_ratio
 
 _LOG2_E = 1 / math.log(2)
 _ROUNDER = 1.5 * 2**23  # adding this leaves the nearest integer in a float's lowest bits
-_ONE = 0x3F800000  # the bits of 1.0
-_ROOT_HALF, _TWO_TO_THE_23 = 0x3F3504F3, 0x4B000000  # likewise
+ONE = 0x3F800000  # the bits of 1.0
+_ROOT_HALF, TWO_TO_THE_23 = 0x3F3504F3, 0x4B000000  # likewise
 HUGE = 3e38
 _S3, _S5, _S7, _S9, _S11 = ((-1) ** k / math.factorial(2 * k + 1) for k in range(1, 6))
 
@@ -56,8 +56,8 @@ def sigmoid(logits: Any) -> Any:
 def log(x: Any) -> Any:
     """The natural logarithm, to about 1e-6. Zero, NaN and infinity count as the nearest extreme."""
     bits = as_bits(clamp(x, 2e-38, HUGE))
-    exponent = from_bits((bits >> 23) ^ _TWO_TO_THE_23) - (2.0**23 + 127)
-    t = from_bits(((bits << 9) >> 9) ^ _ONE) - 1.0
+    exponent = from_bits((bits >> 23) ^ TWO_TO_THE_23) - (2.0**23 + 127)
+    t = from_bits(((bits << 9) >> 9) ^ ONE) - 1.0
     rest = fma(fma(fma(fma(fma(fma(t, _L6, _L5), t, _L4), t, _L3), t, _L2), t, _L1), t, _L0)
     return fma(exponent, 1 / _LOG2_E, rest * t)
 
@@ -68,12 +68,12 @@ def fine_log(x: Any) -> Any:
 
     It splits off the power of two that leaves √½ to √2, and sums the series of artanh.
     """
-    biased = (as_bits(x) + (_ONE - _ROOT_HALF)) >> 23
-    rest = from_bits(as_bits(x) + _ONE - (biased << 23))
+    biased = (as_bits(x) + (ONE - _ROOT_HALF)) >> 23
+    rest = from_bits(as_bits(x) + ONE - (biased << 23))
     ratio = (rest - 1.0) / (rest + 1.0)
     square = ratio * ratio
     series = fma(fma(fma(fma(square, 2 / 9, 2 / 7), square, 2 / 5), square, 2 / 3), square, 2.0)
-    return fma(from_bits(biased ^ _TWO_TO_THE_23) - (2.0**23 + 127), 1 / _LOG2_E, series * ratio)
+    return fma(from_bits(biased ^ TWO_TO_THE_23) - (2.0**23 + 127), 1 / _LOG2_E, series * ratio)
 
 
 @inlined
@@ -173,7 +173,7 @@ def uniform(row_key: Any, units: Any) -> Any:
     x = units * 0x9E3779B9 + np.uint32(row_key)
     x = (x ^ (x >> 16)) * 0x85EBCA6B
     x = (x ^ (x >> 13) ^ np.uint32(row_key >> np.uint64(32))) * 0xC2B2AE35
-    return from_bits((x >> 9) ^ _ONE) - (1.0 - 2.0**-24)
+    return from_bits((x >> 9) ^ ONE) - (1.0 - 2.0**-24)
 
 
 @inlined

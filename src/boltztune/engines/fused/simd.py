@@ -149,30 +149,6 @@ def _regrouped(x: Vector, count: int, emit: Callable[[Any, list[Any]], list[Any]
     return Vector(x.element, count)(x), generate
 
 
-def _combine_neighbours(builder: Any, registers: list[Any], operation: str, count: int) -> Any:
-    """Combine lanes 0 and 1, 2 and 3, and so on, until ``count`` registers are left."""
-    halves = [_indices(range(first, 2 * LANES, 2)) for first in (0, 1)]
-    while len(registers) > count:
-        registers = [
-            getattr(builder, operation)(*(builder.shuffle_vector(*pair, half) for half in halves))
-            for pair in zip(registers[::2], registers[1::2], strict=True)
-        ]
-    return registers
-
-
-@intrinsic
-def products_of_fours(_: Any, x: Any) -> Typed:
-    """The product of each four neighbouring lanes, in a quarter of the registers."""
-    count = x.count // 4
-    return _regrouped(x, count, lambda builder, x: _combine_neighbours(builder, x, "fmul", count))
-
-
-@intrinsic
-def sums_of_neighbours(_: Any, x: Any) -> Typed:
-    """One register, with the sum of each ``x.count`` neighbouring lanes; that is a power of 2."""
-    return _regrouped(x, 1, lambda builder, x: _combine_neighbours(builder, x, "fadd", 1))
-
-
 @intrinsic
 def product_of_registers(_: Any, x: Any) -> Typed:
     """One register, with each lane's product over a power of 2 of registers."""

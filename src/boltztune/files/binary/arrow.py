@@ -1,6 +1,6 @@
 """Arrow's files: Parquet and Feather."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,11 +9,14 @@ import pyarrow.compute as pc
 
 from boltztune._limits import check_limit
 from boltztune.files.frames import frame_table
+from boltztune.files.joining import with_dictionary
 from boltztune.files.source import InputFile, parsing
 from boltztune.tables.layout import Change
 from boltztune.tables.matching import from_arrow
 from boltztune.tables.parsing.names import made_unique
 from boltztune.tables.table import Table
+
+_FEATHER_SUFFIXES = (".feather", ".arrow")
 
 
 def read_parquet(source: InputFile) -> Table:
@@ -52,7 +55,45 @@ def read_feather(source: InputFile) -> Table:
             check_limit("unpacked_bytes", max(size, n_rows * batch.num_columns), str(source.path))
             batches.append(batch)
         table = pa.Table.from_batches(batches, file.schema)
-        return _table(table, _write_feather, (".feather", ".arrow"))
+        return _table(table, _write_feather, _FEATHER_SUFFIXES)
+
+
+def parquet_pieces(source: InputFile, n_cells: int) -> Iterator[tuple[Table, float]]:
+    """Yield tables with the share that has been read, or nothing for a small file."""
+    import pyarrow.parquet as pq
+
+    with pq.ParquetFile(source.path, pre_buffer=False, buffer_size=2**16) as file:
+        _check_nesting(source, file.schema_arrow.types)
+        n_rows, step = file.metadata.num_rows, max(n_cells // max(len(file.schema_arrow), 1), 1)
+        source.check_shape(n_rows, len(file.schema_arrow))
+        batches = file.iter_batches(step, use_threads=False) if n_rows > step else []
+        for stored, share in _regrouped(batches, file.schema_arrow, n_rows, step):
+            yield _table(stored, pq.write_table, (".parquet",)), share
+
+
+def feather_pieces(source: InputFile, n_cells: int) -> Iterator[tuple[Table, float]]:
+    """The same, for Arrow's files that have an index of their batches."""
+    if not source.data.startswith(b"ARROW1") or source.path.stat().st_size < n_cells:
+        return
+    with pa.OSFile(str(source.path)) as opened:
+        file = pa.ipc.open_file(opened)
+        _check_nesting(source, file.schema.types)
+        numbers, step = range(file.num_record_batches), max(n_cells // max(len(file.schema), 1), 1)
+        n_rows = sum(file.get_batch(number).num_rows for number in numbers)
+        for stored, share in _regrouped(map(file.get_batch, numbers), file.schema, n_rows, step):
+            yield _table(stored, _write_feather, _FEATHER_SUFFIXES), share
+
+
+def _regrouped(
+    batches: Iterable[pa.RecordBatch], schema: pa.Schema, n_rows: int, step: int
+) -> Iterator[tuple[pa.Table, float]]:
+    waiting, n_done = schema.empty_table(), 0
+    for batch in batches:
+        batch.validate(full=True)
+        waiting = pa.Table.from_batches([*waiting.to_batches(), batch], schema)
+        while len(waiting) and (len(waiting) >= step or n_done + len(waiting) == n_rows):
+            own, waiting = waiting[:step], waiting[step:]
+            yield own.unify_dictionaries().combine_chunks(), (n_done := n_done + len(own)) / n_rows
 
 
 def _check_nesting(source: InputFile, types: list[pa.DataType]) -> None:
@@ -86,8 +127,7 @@ def _with_values(column: pa.ChunkedArray, rows: np.ndarray, values: np.ndarray) 
         plain = _with_values(column.cast(column.type.value_type), rows, values)
         known = column.unify_dictionaries().chunk(0).dictionary.cast(plain.type)
         words = pc.unique(pa.concat_arrays([known, plain.drop_null()]))
-        indices = pc.index_in(plain, words).cast(column.type.index_type)
-        return pa.DictionaryArray.from_arrays(indices, words, ordered=column.type.ordered)
+        return with_dictionary(plain, words, column.type)
     new = pa.array(values.tolist())
     try:
         new = new.cast(column.type)

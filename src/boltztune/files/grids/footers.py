@@ -56,7 +56,9 @@ def count_notes(columns: Sequence[pa.ChunkedArray], after_blank: Collection[int]
     return count
 
 
-def summary_rows(columns: Sequence[pa.ChunkedArray], n_rows: int) -> list[int]:
+def summary_rows(
+    columns: Sequence[pa.ChunkedArray], n_rows: int, has_start: bool = True, has_end: bool = True
+) -> list[int]:
     """Of the first ``n_rows``, return the last ones, or the first, if they sum up the others."""
     columns = [column[:n_rows] for column in columns[:_COLUMNS_TO_JUDGE]]
 
@@ -81,10 +83,10 @@ def summary_rows(columns: Sequence[pa.ChunkedArray], n_rows: int) -> list[int]:
         n_terms = sum(np.count_nonzero(terms) - 1 for terms in telling)
         return 2 * len(sums) >= len(places) and int(n_terms) >= (3 if words else 6)
 
-    for first in range(max(n_rows - _MOST_SUMMARIES, 2), n_rows):
+    for first in range(max(n_rows - _MOST_SUMMARIES, 2), n_rows) if has_end else ():
         if all(sums_up(at, range(first)) for at in range(first, n_rows)):
             return list(range(first, n_rows))
-    return [0] if n_rows > 2 and sums_up(0, range(1, n_rows)) else []
+    return [0] if has_start and n_rows > 2 and sums_up(0, range(1, n_rows)) else []
 
 
 def _is_roughly_a_total(cells: Sequence[str], terms: dict[int, np.ndarray]) -> bool:

@@ -78,15 +78,16 @@ def _has_odd_rows(columns: Columns, header: list[str] | None) -> bool:
 def _without_footing(
     source: InputFile, columns: Columns, lines: np.ndarray, empty: list[int]
 ) -> tuple[Columns, np.ndarray]:
-    count = source.options.skip_footer
+    count = source.options.skip_footer if source.has_end else 0
     if len(lines) <= (count or 0):
         raise source.error("no data rows are left. Check the file, and --skip-footer if given.")
     start, end, advice = 0, len(lines) - (count or 0), "--skip-footer 0 keeps every row."
-    if count is None:
-        end -= count_notes(columns, set(np.searchsorted(lines, empty).tolist()))
+    if source.options.skip_footer is None:
+        if source.has_end:
+            end -= count_notes(columns, set(np.searchsorted(lines, empty).tolist()))
         if end < len(lines):
             source.notes.append(f"Left out as notes, from line {lines[end]} on. {advice}")
-        if summaries := summary_rows(columns, end):
+        if summaries := summary_rows(columns, end, source.first_line == 1, source.has_end):
             source.notes.append(f"Left out as totals: line {listing(lines[summaries])}. {advice}")
             start, end = (1, end) if summaries == [0] else (0, summaries[0])
     if end - start == len(lines):

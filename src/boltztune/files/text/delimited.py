@@ -13,16 +13,16 @@ from boltztune.files.grids.grid import Columns, read_grid
 from boltztune.files.grids.grid_typing import grid_table
 from boltztune.files.source import InputFile
 from boltztune.files.text.delimited_cells import DelimitedCells
-from boltztune.files.text.dialect import data_rows, sniff
+from boltztune.files.text.dialect import Dialect, data_rows, sniff
 from boltztune.tables.table import Table
 
 _LINE_END = re.compile(rb"\r\n?|\n")
 
 
-def read_delimited(source: InputFile) -> Table:
+def read_delimited(source: InputFile, dialect: Dialect | None = None) -> Table:
     """Read text whose cells are parted by commas, semicolons, tabs, bars or spaces."""
-    dialect = sniff(source)
-    bulk = partial(_split_at_once, source.utf8, dialect.delimiter)
+    dialect = dialect or sniff(source)
+    bulk = partial(_split_at_once, source, dialect.delimiter)
     grid = read_grid(source, data_rows(source, dialect), dialect.outline, bulk)
     table = grid_table(source, grid, dialect.delimiter if dialect.is_usual else ",")
     if table.layout is None:
@@ -34,18 +34,21 @@ def read_delimited(source: InputFile) -> Table:
         table.layout,
         load_cells=cells.as_they_stand,
         patch=cells.patched,
+        lines=grid.lines,
         suffixes=tuple(x for x in suffixes if not x.startswith(".xls")),
     )
     return replace(table, layout=layout)
 
 
-def _split_at_once(text: bytes, delimiter: str, first_line: int, width: int) -> Columns | None:
+def _split_at_once(
+    source: InputFile, delimiter: str, first_line: int, width: int
+) -> Columns | None:
     """The fast twin of ``data_rows``, for a text in which each line is one tidy row."""
-    mark = delimiter.encode()
+    text, mark = source.utf8, delimiter.encode()
     if len(mark) != 1:
         return None
     start, end = 0, len(text)
-    for _ in range(first_line - 1):
+    for _ in range(first_line - source.first_line):
         start = _LINE_END.search(text, start).end()  # type: ignore[union-attr]
     while text[end - 1] in b"\r\n":
         end -= 1

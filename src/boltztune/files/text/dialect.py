@@ -57,7 +57,9 @@ def sniff(source: InputFile) -> Dialect:
 def data_rows(source: InputFile, dialect: Dialect) -> Iterator[Row]:
     """Split the lines from the first row of data on."""
     first = dialect.outline.first_line
-    lines = _bounded(source, islice(source.lines(as_they_end=True), first - 1, None))
+    lines = _bounded(
+        source, islice(source.lines(as_they_end=True), first - source.first_line, None)
+    )
     return _rows(source, lines, dialect.delimiter, first)
 
 

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
+import numpy as np
+
 from boltztune.files.source import InputFile
 
 _LINE_END = re.compile(r"\r\n?|\n")
@@ -22,8 +24,14 @@ def line_starts(text: str) -> list[int]:
 
 def spliced(source: InputFile, splices: Iterable[Splice]) -> bytes:
     """Return the file's bytes with these stretches of ``source.text`` replaced."""
-    parts, at = list[str](), 0
-    for start, end, new in sorted(splices, key=lambda splice: splice[:2]):
-        parts += source.text[at:start], new
-        at = end
-    return source.encoded("".join([*parts, source.text[at:]])) if parts else source.data
+    starts, ends, texts = list(zip(*splices, strict=True)) or ((), (), ())
+    return spliced_at(source, np.array(starts, int), np.array(ends, int), np.array(texts, object))
+
+
+def spliced_at(source: InputFile, starts: np.ndarray, ends: np.ndarray, texts: np.ndarray) -> bytes:
+    if not len(starts):
+        return source.data
+    order, text, parts = np.lexsort((ends, starts)), source.text, [""] * (2 * len(starts) + 1)
+    kept = zip([0, *ends[order].tolist()], [*starts[order].tolist(), len(text)], strict=True)
+    parts[::2], parts[1::2] = [text[start:end] for start, end in kept], texts[order].tolist()
+    return source.encoded("".join(parts))

@@ -3,18 +3,17 @@
 That mixes far better than block Gibbs sampling where the weights are large, as they are for bins.
 """
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from scipy import special
 
-from boltztune._seeds import derive_seed
 from boltztune.engines.choice import open_cell_sampler
+from boltztune.inference.cells.averaging import chain_length, mean_conditionals
 from boltztune.inference.cells.slips import without_slips
 from boltztune.machine.direct import CellModel, Slips, positions_in
 from boltztune.machine.rows import Rows
+from boltztune.machine.streams import RowBackend, keys_of, mixed
 
 
 class CellFiller:
@@ -23,32 +22,13 @@ class CellFiller:
     def __init__(self, models: Sequence[CellModel], engine: str = "auto") -> None:
         self._samplers = [open_cell_sampler(x.rbm, x.field, engine) for x in models]
         self._units, self._field = models[0].rbm.units, models[0].field
-        self._table, self._rbms = self._samplers[0].table, [x.rbm for x in models]
-        self._slips = models[0].slips
+        self._table, self._slips = self._samplers[0].table, models[0].slips
         self._shrinkage = np.mean([x.shrinkage for x in models], axis=0)
 
     def expect(self, rows: Rows, n_sweeps: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
-        """Return what to put into the gaps, and its standard deviation.
-
-        Many short chains do better than a long one, since each may stay within one mode.
-        """
-        (numbers, positions), length = self._cells(rows, self._slips), _chain_length(n_sweeps)
-        n_chains = max(round(n_sweeps / length / len(self._samplers)), 1)
-        chances = np.zeros((len(numbers), self._table.n_states), np.float32)
-        moments = np.zeros((*positions.shape, 2))
-        is_exact = (numbers < 0).sum(1) == 1  # a lone gap's conditional needs no chain
-        for index, count, effort in (
-            (is_exact, 1, (0, 1)),
-            (~is_exact, n_chains, (math.ceil(length / 4), length)),
-        ):
-            own, samplers = numbers[index], self._samplers * count
-            for chain, sampler in enumerate(samplers):
-                swept = sampler.sweep(
-                    own, own < 0, *effort, derive_seed(seed, chain), positions[index]
-                )
-                chances[index] += swept.chances
-                moments[index] += swept.moments / len(samplers)
-            chances[index] /= len(samplers)
+        """Return what to put into the gaps, and its standard deviation."""
+        cells, keys = self._cells(rows, self._slips), keys_of(rows.dense(), seed)
+        chances, moments = mean_conditionals(self._samplers, *cells, keys, n_sweeps)
         mean, square = (chances @ x for x in (self._table.units, self._table.units.power(2)))
         values = self._units.filled_values(mean).astype(np.float64)
         deviations = self._units.deviations(mean, np.maximum(square - mean**2, 0))
@@ -62,27 +42,40 @@ class CellFiller:
             deviations[:, column] = np.hypot(deviations[:, column], shift)
         return values, deviations
 
-    def conditionals(self, rows: Rows, n_sweeps: int, seed: int) -> list[np.ndarray]:
-        """Return each variable's log-chances by the first model, given one draw of the gaps."""
+    def conditionals(
+        self, rows: Rows, n_sweeps: int, seed: int, n_draws: int = 1
+    ) -> list[np.ndarray]:
+        """Return each variable's chances by the first model, averaged over draws of the gaps."""
         (numbers, positions), sampler = self._cells(rows), self._samplers[0]
-        swept = sampler.sweep(numbers, numbers < 0, n_sweeps, 0, seed, positions)
-        inputs = self._rbms[0].total_input([self._units.states_of(swept.numbers)], 1)
-        scores = sampler.score(swept.numbers, inputs, swept.positions).astype(np.float64)
-        parts = np.split(scores, self._table.starts[1:-1], axis=1)
-        return [special.log_softmax(x, axis=1) for x in parts]
+        keys, has_gaps = keys_of(rows.dense(), seed), (numbers < 0).any(1)
+
+        def given_a_draw(index: Any, number: int) -> np.ndarray:
+            own, own_keys = numbers[index], mixed(keys[index], number)
+            swept = sampler.sweep(own, own < 0, n_sweeps, 0, own_keys, positions[index])
+            return sampler.chances(swept.numbers, positions=swept.positions)
+
+        chances = given_a_draw(slice(None), 0)
+        if n_draws > 1 and has_gaps.any():
+            others = sum(given_a_draw(has_gaps, x) for x in range(1, n_draws))
+            chances[has_gaps] = (chances[has_gaps] + others) / np.float32(n_draws)
+        return np.split(chances, self._table.starts[1:-1], axis=1)
 
     def draw(self, rows: Rows, n_sweeps: int, seed: int) -> np.ndarray:
-        """Return the rows' values with their gaps drawn, by one of the models."""
-        (numbers, positions), sampler = (
-            self._cells(rows, self._slips),
-            self._samplers[seed % len(self._samplers)],
+        """Return the rows' values with their gaps drawn, each row's by one of the models."""
+        (numbers, positions), keys = self._cells(rows, self._slips), rows.keys_by_place(seed)
+        numbers, effort = numbers.copy(), (2 * chain_length(n_sweeps), 0)
+        for number, sampler in enumerate(self._samplers):
+            own = keys % np.uint64(len(self._samplers)) == number
+            swept = sampler.sweep(
+                numbers[own], numbers[own] < 0, *effort, keys[own], positions[own]
+            )
+            numbers[own], positions[own] = swept.numbers, swept.positions
+        values = self._units.drawn_values(
+            self._units.states_of(numbers), RowBackend(mixed(keys, 0)).rng
         )
-        swept = sampler.sweep(numbers, numbers < 0, 2 * _chain_length(n_sweeps), 0, seed, positions)
-        states = self._units.states_of(swept.numbers)
-        values = self._units.drawn_values(states, np.random.default_rng(seed))
         if self._field is not None:
             own = self._field.numbers
-            for at, drawn in enumerate(own.values(swept.positions.astype(np.float64)).T):
+            for at, drawn in enumerate(own.values(positions.astype(np.float64)).T):
                 values[:, own.columns[at]] = own.bins(at).snapped(drawn)
         return values
 
@@ -95,8 +88,3 @@ class CellFiller:
         numbers = rows.state_numbers
         assert numbers is not None
         return numbers, positions_in(rows, self._field)
-
-
-def _chain_length(n_sweeps: int) -> int:
-    """Both the chains' length and their number grow with the effort, so the answer converges."""
-    return math.ceil(math.sqrt(n_sweeps / 2))

@@ -120,7 +120,8 @@ class UnitType(ABC):
         for _ in range(_WIDENINGS):
             pulls = [bias[0] + hidden.mean(others + end * own) @ own for end in ends]
             ends = np.array([pulls[0].min() - _REACH, pulls[1].max() + _REACH], float)
-        grid, step = np.linspace(*ends, min(int(np.ptp(ends)) + 2, _MAX_GRID), retstep=True)
+        n_points = min(int(np.ptp(ends)) + 2, _MAX_GRID)
+        grid, step = np.linspace(ends[0], ends[1], n_points, retstep=True)
         return grid[:, None], self.log_measure(grid[:, None])[:, 0] + np.log(step)
 
     def score_outcomes(

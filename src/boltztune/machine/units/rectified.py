@@ -51,8 +51,9 @@ class Rectified(UnitType):
         return grid[:, None], self.log_measure(grid) + np.log(half * shares)
 
     def first_invalid(self, values: np.ndarray) -> tuple[int, int, str] | None:
-        found = np.argwhere(values < 0)
-        return (*found[0].tolist(), "a rectified unit is never negative") if len(found) else None
+        for row, column in np.argwhere(values < 0)[:1].tolist():
+            return row, column, "a rectified unit is never negative"
+        return None
 
 
 def _mean(inputs: Array) -> Array:

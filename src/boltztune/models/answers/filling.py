@@ -23,8 +23,9 @@ def fill_rows(
     n_jobs: int | None = -1,
     on_progress: OnProgress | None = None,
     random_state: Seed = 0,
+    first_place: int = 0,
 ) -> Filling:
-    """The keywords are those of ``impute``."""
+    """The keywords are those of ``impute``. The rows stand in their file from ``first_place``."""
     check_values(n_sweeps=n_sweeps)
     seed = as_seed(random_state)
     graded, n_threads = fitted.graded_columns, count_workers(n_jobs)
@@ -34,7 +35,8 @@ def fill_rows(
         again = request._replace(seed=derive_seed(seed, "again", count), on_progress=None)
         return fill_freely(fitted, own, again if count else request)
 
-    return obeying(fitted.encoder, rows, attempt, draw=draw, fill_all=fill_all)
+    rows, usual = rows.placed(first_place), fitted.usual_values
+    return obeying(fitted.encoder, rows, attempt, draw=draw, fill_all=fill_all, usual=usual)
 
 
 def fill_freely(fitted: Fitted, rows: Rows, request: Request) -> Filling:

@@ -1,14 +1,16 @@
 """The one place where fills, draws and samples are made to obey the rules between columns."""
 
-import zlib
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from boltztune.inference.imputation import Filling
 from boltztune.machine.rows import Rows
+from boltztune.machine.streams import RowBackend, keys_of
 from boltztune.tables import TableEncoder
 from boltztune.tables.encoding.fitted import Span
 from boltztune.tables.parsing.withheld import WITHHELD_NUMBER, are_withheld
@@ -30,6 +32,7 @@ def obeying(
     draw: bool,
     fill_all: bool = False,
     are_real: bool = True,
+    usual: np.ndarray | None = None,
 ) -> Filling:
     """Return what ``fill`` makes of the rows, within the encoder's rules. Known cells stay.
 
@@ -37,7 +40,8 @@ def obeying(
     determine are known. For a ``draw``, later attempts get the rows that break a rule, with gaps
     in the offending cells only. What is then left is moved to the nearest value that is allowed.
     Gaps that do not apply come back as NaN, unless ``fill_all``. In rows that ``are_real``, an
-    empty cell speaks for the answers under which it does not apply.
+    empty cell speaks for the answers under which it does not apply. ``usual`` has each column's
+    mean, for ties; without it, that of these rows serves.
     """
     if encoder is not None and not draw and are_real:
         fill = partial(_among_the_named, encoder.spans, fill)
@@ -77,7 +81,8 @@ def obeying(
         redrawn = fill(replace(rows.take(index), values=again, scale=1.0), attempt).values
         units[index] = np.where(np.isnan(again), redrawn, again)
 
-    cells, usual = as_delivered(units, slice(None)), np.nan_to_num(units).mean(0)
+    cells = as_delivered(units, slice(None))
+    usual = np.nan_to_num(units).mean(0) if usual is None else usual
     for index in _pieces(book.offending(cells, gaps)):
         wishes = [_wishes(span, units[index], usual) for span in book.spans]
         given = np.where(gaps[index], np.nan, known[index])
@@ -95,20 +100,30 @@ def _among_the_named(spans: Sequence[Span], fill: Fill, rows: Rows, attempt: int
     return filling
 
 
-def note_on_blanks(encoder: TableEncoder | None, filling: Filling, flag: str) -> str:
-    """Return a note on the gaps that were left as they do not apply, if there are any."""
+def blanks_in(encoder: TableEncoder | None, filling: Filling) -> Counter[Any]:
+    """Count the gaps that were left as they do not apply, and the uses of each such rule."""
     if encoder is None or not (book := encoder.rulebook).blanks:
-        return ""
+        return Counter()
     cells = book.cells(filling.values)
     withheld = are_withheld(filling.values[:, [span.units.start for span in book.spans]])
-    if not (count := np.count_nonzero(np.isnan(cells) & ~withheld)):
+    tally = Counter[Any](("rule", rule.text) for rule in book.blanks if rule.applies(cells).any())
+    tally["blanks"] = int(np.count_nonzero(np.isnan(cells) & ~withheld))
+    return tally
+
+
+def describe_blanks(tally: Counter[Any], flag: str) -> str:
+    if not tally["blanks"]:
         return ""
-    used = [rule.text for rule in book.blanks if rule.applies(cells).any()]
+    used = [key[1] for key in tally if key[0] == "rule"]
     others = f" and {len(used) - 1:,} more" if len(used) > 1 else ""
     return (
-        f'{count:,} gaps stay, as they do not apply by the rule "{used[0]}"{others}. '
+        f'{tally["blanks"]:,} gaps stay, as they do not apply by the rule "{used[0]}"{others}. '
         f"If the values were just not recorded, fill them with {flag}."
     )
+
+
+def note_on_blanks(encoder: TableEncoder | None, filling: Filling) -> str:
+    return describe_blanks(blanks_in(encoder, filling), "fill_all=True")
 
 
 def _heed_blanks(
@@ -125,15 +140,18 @@ def _heed_blanks(
             chances = chances * book.likelihoods(known[index], key, np.arange(len(column.values)))
             filled[index, own] = (chances / chances.sum(1, keepdims=True))[:, -column.width :]
         return
-    for number, index in enumerate(_pieces(is_open[:, keys], _ROWS_AT_ONCE // _N_CANDIDATES)):
-        drawn = redraw(rows.take(index.repeat(_N_CANDIDATES)), 1 + _N_REDRAWS + number).values
+    for index in _pieces(is_open[:, keys], _ROWS_AT_ONCE // _N_CANDIDATES):
+        some = rows.placed().take(index)
+        places = np.column_stack([some.keys_by_place(x) for x in range(_N_CANDIDATES)])
+        candidates = replace(rows.take(index.repeat(_N_CANDIDATES)), places=places.ravel())
+        drawn = redraw(candidates, 1 + _N_REDRAWS).values
         cells, weights = book.cells(drawn), np.ones((len(index), _N_CANDIDATES))
         for key in keys:
             likelihoods = book.likelihoods(known[index], key, cells[:, key].reshape(weights.shape))
             weights *= np.where(is_open[index, key, None], likelihoods, 1)
         # The draws are the seed, so that each copy of the table chooses in its own way.
-        rng = np.random.default_rng(zlib.crc32(drawn.tobytes()))
-        chosen = (weights / rng.exponential(size=weights.shape)).argmax(1)
+        backend = RowBackend(places[:, 0] ^ keys_of(drawn.reshape(len(index), -1), 0))
+        chosen = (weights / -np.log(backend.uniform(weights.shape))).argmax(1)
         filled[index] = drawn[np.arange(len(index)) * _N_CANDIDATES + chosen]
 
 

@@ -14,6 +14,7 @@ from boltztune._masking import MIN_COUNT
 from boltztune.machine.rows import Rows
 from boltztune.machine.units import Units
 from boltztune.models.arguments.arrays import check_names, check_width, to_rows, with_weights
+from boltztune.models.arguments.partitions import is_partitioned
 from boltztune.models.fitted import Fitted
 from boltztune.models.parameters.settings import check_values
 from boltztune.tables import Encoded, Table, TableEncoder
@@ -102,6 +103,11 @@ def refuse_table(X: Any) -> None:
     """Its label and its weights would be dropped unnoticed."""
     if isinstance(X, Table):
         raise InputError("X is a Table, which only tune and compare take whole. Pass its .values.")
+    if is_partitioned(X):
+        raise InputError(
+            "X is a Dask DataFrame, and this needs its rows in memory. A million are enough to "
+            "fit on: pass X.sample(frac=...).compute()."
+        )
 
 
 def checked_table(estimator: Any, X: Any, *, reset: bool) -> Any:

@@ -146,7 +146,8 @@ LAYER_PARAMETERS = tuple(name for name, x in declared(CommonParameters).items() 
 
 def layer_parameters(model: Any) -> tuple[str, ...]:
     """Return those that this model takes for each layer. Fine-tuning's dropout is not one."""
-    return tuple(name for name, x in declared(type(model)).items() if x.per_layer)
+    kind: type = type(model)
+    return tuple(name for name, x in declared(kind).items() if x.per_layer)
 
 
 def check_values(**values: Any) -> None:

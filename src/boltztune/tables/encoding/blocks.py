@@ -9,7 +9,7 @@ from scipy import sparse
 
 from boltztune._errors import InputError, warn
 from boltztune._masking import MIN_COUNT
-from boltztune.tables.columns import as_numbers, holds_numbers, place_of
+from boltztune.tables.columns import CellError, as_numbers, holds_numbers
 from boltztune.tables.encoding.fitted import FittedColumns, Span
 from boltztune.tables.matching import as_frame
 from boltztune.tables.parsing.cells import LARGEST_FLOAT32, as_text
@@ -141,9 +141,11 @@ def _check_finite(matrix: Any, survey: MatrixStats, spans: Sequence[Span], index
         cells = pd.Series(as_frame(matrix[:, [at]])[0].to_numpy(), index, name=spans[at].name)
         position = int((cells.abs() > LARGEST_FLOAT32).argmax())
         value = float(cells.iloc[position])
-        raise InputError(
-            f"{place_of(cells, position)}: {value} is beyond 3e38, and a model takes no such "
-            f"number or infinity. Correct it, or read it as a gap with {as_flag(value)}."
+        raise CellError.at(
+            cells,
+            position,
+            f"{value} is beyond 3e38, and a model takes no such "
+            f"number or infinity. Correct it, or read it as a gap with {as_flag(value)}.",
         )
 
 

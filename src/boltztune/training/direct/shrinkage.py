@@ -29,7 +29,7 @@ def shrinkage_of(model: CellModel, rows: Rows, engine: str) -> np.ndarray:
         return shares
     conditionals = CellFiller([model], engine).conditionals(some, _N_SWEEPS, seed=0)
     for at, (kind, _) in enumerate(units.variables):
-        chances = np.exp(conditionals[at][some.state_numbers[:, at] >= 0])
+        chances = conditionals[at][some.state_numbers[:, at] >= 0].astype(float)
         if isinstance(kind, OpenBinned) and len(chances):
             ranks = np.cumsum(kind.bins.shares) - kind.bins.shares / 2  # which no tail can rule
             means = chances @ ranks

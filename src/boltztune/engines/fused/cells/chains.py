@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from boltztune.engines.cells import CellSampler, Swept
+from boltztune.engines.cells import LEAST_CHANCE, CellSampler, Swept
 from boltztune.engines.fused.cells import layout
 from boltztune.engines.fused.cells.gibbs import Cells, run_sweeps, score_known
 from boltztune.machine.direct import Field
 from boltztune.machine.network import Network
+from boltztune.machine.streams import as_keys
 
 
 class FusedCellSampler(CellSampler):
@@ -22,35 +23,36 @@ class FusedCellSampler(CellSampler):
         free: np.ndarray,
         n_settling: int,
         n_summed: int,
-        seed: int,
+        seed: int | np.ndarray,
         positions: np.ndarray | None = None,
     ) -> Swept:
         codes, positions = self._cells(numbers, positions)
         codes = np.ascontiguousarray(np.where(free & (codes >= 0), ~codes, codes))
         n_kept, order = len(codes) if n_summed else 0, np.arange(len(codes), dtype=np.int64)
         sums = np.zeros((n_kept, self.table.n_states), np.float32)
-        moments, effort = (
-            np.zeros((n_kept, positions.shape[1], 2)),
-            (n_settling, n_summed, np.uint64(seed)),
-        )
+        moments, keys = np.zeros((n_kept, positions.shape[1], 2)), as_keys(seed, len(codes))
+        if len(keys) != len(codes):
+            raise ValueError(f"{len(keys)} keys do not fit {len(codes)} rows.")
+        effort = n_settling, n_summed, np.ascontiguousarray(keys, np.uint64)
         run_sweeps(*self._memory(), Cells(codes, positions), order, *effort, sums, moments)
         numbers = np.where(codes < 0, ~codes, codes) - self.table.starts[:-1].astype(np.int32)
         return Swept(
             numbers, sums / np.float32(max(n_summed, 1)), positions, moments / max(n_summed, 1)
         )
 
-    def score(
-        self, numbers: np.ndarray, inputs: np.ndarray, positions: np.ndarray | None = None
+    def chances(
+        self,
+        numbers: np.ndarray,
+        inputs: np.ndarray | None = None,
+        positions: np.ndarray | None = None,
     ) -> np.ndarray:
+        inputs = np.zeros((len(numbers), 0)) if inputs is None else inputs
         if inputs.shape[0] != len(numbers) or inputs.shape[1] > self._model.weights.shape[1]:
             raise ValueError(f"Inputs of shape {inputs.shape} do not fit this model.")
-        scores = np.zeros((len(numbers), self.table.n_states), np.float32)
-        order, inputs = (
-            np.arange(len(numbers), dtype=np.int64),
-            np.array(inputs, np.float32, order="C"),
-        )
-        score_known(*self._memory(), self._cells(numbers, positions), order, inputs, scores)
-        return scores
+        chances = np.zeros((len(numbers), self.table.n_states), np.float32)
+        order, inputs = np.arange(len(numbers), dtype=np.int64), np.array(inputs, "f", order="C")
+        score_known(*self._memory(), self._cells(numbers, positions), order, inputs, chances)
+        return np.maximum(chances, np.float32(LEAST_CHANCE), out=chances)
 
     def _memory(self) -> tuple[layout.Model, layout.Work, layout.Direct]:
         """Each call works in its own, so that threads can share the sampler."""

@@ -4,26 +4,31 @@ With σ the hidden probabilities of the row as it stands, and c its present stat
 
     P(k) / P(c) = exp(a_k − a_c) · Π_j (1 − σ_j + σ_j · exp(W_kj) / exp(W_cj)).
 
-The exponentials are tables, so a factor is one multiply-add, and sixteen share one logarithm.
+The exponentials are tables, so a factor is one multiply-add, and all share one logarithm.
 """
+
+import math
+from typing import Any
 
 import numpy as np
 
 from boltztune.engines.fused.cells.layout import CHUNK, CHUNK_REGISTERS, SLOTS, Model, Work
 from boltztune.engines.fused.compiling import inlined, kernel
-from boltztune.engines.fused.maths import log, odds_against
+from boltztune.engines.fused.maths import ONE, TWO_TO_THE_23, log, odds_against
 from boltztune.engines.fused.simd import (
     LANES,
+    as_bits,
     fma,
+    from_bits,
     load,
     maximum,
     peek,
-    product_of_registers,
-    products_of_fours,
     store,
-    sums_of_neighbours,
+    transpose,
     zeros,
 )
+
+_FACTORS_AT_ONCE = 16  # their product stays within float32
 
 
 @inlined
@@ -81,29 +86,55 @@ def fill_slots(
     return count, row
 
 
+@inlined
+def _split(product: Any, exponents: Any) -> tuple[Any, Any]:
+    """Move a product's power of two to the sum of biased exponents, and leave 1 to 2."""
+    bits = as_bits(product)
+    return from_bits(((bits << 9) >> 9) ^ ONE), exponents + (bits >> 23)
+
+
+@inlined
+def _store_score(
+    model: Model, work: Work, state: int, at: int, product: Any, exponents: Any
+) -> None:
+    bias = 2.0**23 + 127 * (model.weights.shape[1] // _FACTORS_AT_ONCE)
+    logs = fma(from_bits(exponents ^ TWO_TO_THE_23) - bias, math.log(2), log(product))
+    store(work.chances, at, logs + peek(model.bias, state))
+
+
 @kernel
 def score_states(model: Model, work: Work, variable: int, n_slots: int) -> None:
     """Set ``chances`` to the log-probabilities of the variable's states, up to a constant.
 
-    The states are the inner loop, so that LANES slots of one chunk stay in the first-level cache.
+    Each lane is a slot, so nothing is summed across lanes. Four states share each load.
     """
     first, last = model.starts[variable], model.starts[variable + 1]
-    width = model.weights.shape[1]
+    width, odds = model.weights.shape[1], model.odds
     for group in range(0, n_slots, LANES):
-        n_lanes = min(LANES, n_slots - group)
-        for state in range(first, last):
-            store(work.chances, (state - first) * SLOTS + group, zeros(1) + peek(model.bias, state))
-        for unit in range(0, width, CHUNK):
-            for state in range(first, last):
-                odds = load(model.odds, state * width + unit, CHUNK_REGISTERS)
-                for lane in range(n_lanes):
-                    at = unit * SLOTS + (group + lane) * CHUNK
-                    on = load(work.slot_on, at, CHUNK_REGISTERS)
-                    factors = fma(on, odds, load(work.slot_off, at, CHUNK_REGISTERS))
-                    store(work.products, lane * LANES, product_of_registers(factors))
-                logs = sums_of_neighbours(log(products_of_fours(load(work.products, 0, LANES))))
-                at = (state - first) * SLOTS + group
-                store(work.chances, at, load(work.chances, at, 1) + logs)
+        for unit in range(0, width, LANES):
+            at = unit // CHUNK * CHUNK * SLOTS + group * CHUNK + unit % CHUNK
+            transpose(work.slot_on, at, CHUNK, work.lane_on, unit * LANES, LANES)
+            transpose(work.slot_off, at, CHUNK, work.lane_off, unit * LANES, LANES)
+        for a in range(first, last, 4):
+            b, c, d = min(a + 1, last - 1), min(a + 2, last - 1), min(a + 3, last - 1)
+            of_a = of_b = of_c = of_d = zeros(1) + 1.0
+            a_twos = b_twos = c_twos = d_twos = as_bits(zeros(1))
+            for start in range(0, width, _FACTORS_AT_ONCE):
+                for step in range(_FACTORS_AT_ONCE):
+                    unit = start + step
+                    on = load(work.lane_on, unit * LANES, 1)
+                    off = load(work.lane_off, unit * LANES, 1)
+                    of_a = of_a * fma(on, peek(odds, a * width + unit), off)
+                    of_b = of_b * fma(on, peek(odds, b * width + unit), off)
+                    of_c = of_c * fma(on, peek(odds, c * width + unit), off)
+                    of_d = of_d * fma(on, peek(odds, d * width + unit), off)
+                (of_a, a_twos), (of_b, b_twos) = _split(of_a, a_twos), _split(of_b, b_twos)
+                (of_c, c_twos), (of_d, d_twos) = _split(of_c, c_twos), _split(of_d, d_twos)
+            _store_score(model, work, a, (a - first) * SLOTS + group, of_a, a_twos)
+            _store_score(model, work, b, (b - first) * SLOTS + group, of_b, b_twos)
+            if c > b:
+                _store_score(model, work, c, (c - first) * SLOTS + group, of_c, c_twos)
+                _store_score(model, work, d, (d - first) * SLOTS + group, of_d, d_twos)
 
 
 @kernel

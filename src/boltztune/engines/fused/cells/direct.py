@@ -289,7 +289,7 @@ def follow_draws(
             if direct.is_factor[variable]:
                 mean += deviation * direct.shifts[np.int64(work.drawn[slot]), slot]
             draw = _draw_between(
-                (low - mean) / deviation, (high - mean) / deviation, mix(key, slot)
+                (low - mean) / deviation, (high - mean) / deviation, mix(key ^ work.keys[row], 0)
             )
             position = min(max(np.float32(mean + deviation * draw), low), high)
         move(direct, row, number, position)

@@ -29,14 +29,14 @@ from boltztune.engines.fused.cells.layout import (
 )
 from boltztune.engines.fused.cells.slicing import slide
 from boltztune.engines.fused.compiling import entry_point, kernel
-from boltztune.engines.fused.maths import mix, uniform
+from boltztune.engines.fused.maths import mix, random
 from boltztune.engines.fused.simd import (
     FLUSH_DENORMALS,
     LANES,
     is_less,
-    lane_numbers,
     load,
     peek,
+    poke,
     store,
     swap_float_mode,
     zeros,
@@ -45,6 +45,7 @@ from boltztune.engines.fused.simd import (
 # Plain values rather than literals, for which Numba would compile a callee once each.
 FIRST_ROW: Any = np.int64(0)
 GAPS, KNOWN = np.bool_(True), np.bool_(False)
+_BELOW_ONE = 1 - 2.0**-24
 
 
 class Cells(NamedTuple):
@@ -79,18 +80,29 @@ def score(model: Model, work: Work, direct: Direct, variable: int, n_slots: int)
 
 
 @kernel
+def _add_chances(work: Work, first: int, last: int, n_slots: int, sums: np.ndarray) -> None:
+    for slot in range(n_slots):
+        start = peek(work.slot_rows, slot) * sums.shape[1] + first
+        for state in range(last - first):
+            chance = peek(work.chances, state * SLOTS + slot)
+            poke(sums, start + state, peek(sums, start + state) + chance)
+
+
+@kernel
 def _draw(model: Model, work: Work, direct: Direct, variable: int, n_slots: int, key: Any) -> None:
     """Move each slot's row to a state drawn from ``chances``."""
     first, width = model.starts[variable], model.weights.shape[1]
     n_states = model.starts[variable + 1] - first
+    for slot in range(n_slots):
+        work.drawn[slot] = random(key ^ work.keys[work.slot_rows[slot]], 0)
     for group in range(0, n_slots, LANES):
-        draws, below, passed = uniform(key, lane_numbers(1) + group), zeros(1), zeros(1)
+        draws, below, passed = load(work.drawn, group, 1) * _BELOW_ONE, zeros(1), zeros(1)
         for at in range(group, (n_states - 1) * SLOTS, SLOTS):
             below = below + load(work.chances, at, 1)
             passed = passed + is_less(below, draws)
         store(work.drawn, group, passed)
     if len(direct.lines):
-        follow_draws(model, work, direct, variable, n_slots, key)
+        follow_draws(model, work, direct, variable, n_slots, mix(key, 1))
     for slot in range(n_slots):
         row = work.slot_rows[slot]
         old, new = line_of(work.codes[row, variable]), first + np.int64(work.drawn[slot])
@@ -117,20 +129,18 @@ def sweep(
 ) -> None:
     """Redraw each gap of the block. Add its conditional to ``sums``, unless that has no rows."""
     if len(direct.variables) > 1:
-        slide(model, work, direct, n_rows, mix(key, len(model.starts) * (BLOCK + 1)))
+        slide(model, work, direct, n_rows, mix(key, len(model.starts)))
     for variable in range(len(model.starts) - 1):
         first, last, row = model.starts[variable], model.starts[variable + 1], FIRST_ROW
         while row < n_rows:
             n_slots, row = fill_slots(model, work, variable, row, n_rows, GAPS)
             score(model, work, direct, variable, n_slots)
             normalise(work, last - first, n_slots)
-            for slot in range(n_slots if len(sums) else 0):
-                own = work.slot_rows[slot]
-                for state in range(first, last):
-                    sums[own, state] += peek(work.chances, (state - first) * SLOTS + slot)
+            if len(sums):
+                _add_chances(work, first, last, n_slots, sums)
             if len(sums) and direct.numbers[variable] >= 0:
                 add_moments(work, direct, direct.numbers[variable], last - first, n_slots, moments)
-            _draw(model, work, direct, variable, n_slots, mix(key, variable * (BLOCK + 1) + row))
+            _draw(model, work, direct, variable, n_slots, mix(key, variable))
 
 
 @entry_point
@@ -142,7 +152,7 @@ def run_sweeps(
     order: np.ndarray,
     n_settling: int,
     n_summed: int,
-    key: Any,
+    keys: np.ndarray,
     sums: np.ndarray,
     moments: np.ndarray,
 ) -> None:
@@ -151,12 +161,11 @@ def run_sweeps(
     for start in range(0, len(order), BLOCK):
         index = order[start : start + BLOCK]
         read_block(model, work, direct, cells, index)
+        for row in range(len(index)):
+            work.keys[row] = keys[index[row]]
         for number in range(n_settling + n_summed):
-            end, own_key = (
-                start if number < n_settling else start + len(index),
-                mix(mix(key, start), number),
-            )
-            sweep(model, work, direct, len(index), own_key, sums[start:end], moments[start:end])
+            end, key = start if number < n_settling else start + len(index), mix(0, number)
+            sweep(model, work, direct, len(index), key, sums[start:end], moments[start:end])
         write_block(work, direct, cells, index)
     swap_float_mode(mode)
 
@@ -169,17 +178,17 @@ def score_known(
     cells: Cells,
     order: np.ndarray,
     inputs: np.ndarray,
-    scores: np.ndarray,
+    chances: np.ndarray,
 ) -> None:
-    """Set ``scores`` to the unnormalised log-probability of each state of each known cell.
+    """Set ``chances`` to the conditional of each known cell.
 
-    ``inputs`` is the hidden units' for each whole row, whatever stands in for its gaps.
+    ``inputs``, unless it has no columns, is the hidden units' for each whole row.
     """
     mode = swap_float_mode(FLUSH_DENORMALS)
     for start in range(0, len(order), BLOCK):
         n_rows = min(BLOCK, len(order) - start)
         read_block(model, work, direct, cells, order[start : start + BLOCK])
-        for row in range(n_rows):
+        for row in range(n_rows if inputs.shape[1] else 0):
             for unit in range(inputs.shape[1]):
                 work.inputs[row, unit] = inputs[start + row, unit]
             activate(work, row)
@@ -188,8 +197,6 @@ def score_known(
             while row < n_rows:
                 n_slots, row = fill_slots(model, work, variable, row, n_rows, KNOWN)
                 score(model, work, direct, variable, n_slots)
-                for slot in range(n_slots):
-                    own = start + work.slot_rows[slot]
-                    for state in range(first, last):
-                        scores[own, state] = work.chances[state - first, slot]
+                normalise(work, last - first, n_slots)
+                _add_chances(work, first, last, n_slots, chances[start:])
     swap_float_mode(mode)

@@ -41,6 +41,7 @@ class Model(NamedTuple):
 
 class Work(NamedTuple):
     codes: np.ndarray  # (row, variable)
+    keys: np.ndarray  # (row,) of its random stream
     inputs: np.ndarray  # (row, hidden), as are the next three
     on: np.ndarray  # σ(inputs)
     off: np.ndarray  # σ(−inputs)
@@ -49,7 +50,8 @@ class Work(NamedTuple):
     slot_on: np.ndarray  # (chunk, slot, CHUNK): `on`, divided by the present state's odds
     slot_off: np.ndarray
     slot_sums: np.ndarray  # (slot, CHUNK)
-    products: np.ndarray  # (LANES slots, LANES)
+    lane_on: np.ndarray  # (hidden, LANES): some slots of `slot_on`, transposed
+    lane_off: np.ndarray
     chances: np.ndarray  # (state, slot): one variable's log-probabilities, then its probabilities
     drawn: np.ndarray  # (slot,)
 
@@ -187,6 +189,7 @@ def make_work(model: Model) -> Work:
     width = model.weights.shape[1]
     return Work(
         codes=np.zeros((BLOCK, len(model.starts) - 1), np.int32),
+        keys=np.arange(BLOCK, dtype=np.uint64) << np.uint64(32),
         inputs=aligned_zeros(BLOCK, width),
         on=aligned_zeros(BLOCK, width),
         off=aligned_zeros(BLOCK, width),
@@ -195,7 +198,8 @@ def make_work(model: Model) -> Work:
         slot_on=aligned_zeros(SLOTS * width),
         slot_off=aligned_zeros(SLOTS * width),
         slot_sums=aligned_zeros(SLOTS * CHUNK),
-        products=aligned_zeros(LANES * LANES),
+        lane_on=aligned_zeros(width * LANES),
+        lane_off=aligned_zeros(width * LANES),
         chances=aligned_zeros(int(np.diff(model.starts).max()), SLOTS),
         drawn=aligned_zeros(SLOTS),
     )

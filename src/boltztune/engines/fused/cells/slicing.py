@@ -79,7 +79,7 @@ def slide(model: Model, work: Work, direct: Direct, n_rows: int, key: Any) -> No
                 count += 1
         if count < 2:
             continue
-        own = mix(key, row)
+        own = mix(key ^ work.keys[row], 0)
         _set_ellipse(direct, row, count, mix(own, MOST_ANGLES + 2))
         level = _softplus_sum(work.inputs, row) + math.log(random(own, MOST_ANGLES))
         angle = high = 2 * math.pi * random(own, MOST_ANGLES + 1)
