@@ -18,7 +18,7 @@ DEFAULT_LIMITS = {
     "epochs": 1_000_000,
     "trials": 10_000_000,
     # Past these two, a file is read in pieces, and training takes a sample.
-    "piece_bytes": 4 * 2**20,
+    "piece_bytes": 2 * 2**20,
     "training_rows": 1_000_000,
 }
 

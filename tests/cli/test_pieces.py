@@ -241,7 +241,10 @@ def test_a_cluster_gives_the_same_parts_though_a_worker_is_killed(capsys, rows, 
 def test_a_dask_frame_comes_back_as_one(rows, models):
     dask = pytest.importorskip("dask.dataframe")
     lazy = dask.from_pandas(rows, npartitions=3)
-    lazy, rows = lazy.map_partitions(lambda x: x[x.index >= 600]), rows[600:]  # which leaves a partition empty
+    lazy, rows = (
+        lazy.map_partitions(lambda x: x[x.index >= 600]),
+        rows[600:],
+    )  # which leaves a partition empty
     imputer, classifier = bt.load(models["table"]), bt.load(models["town"])
     filled = imputer.transform(lazy)
     assert isinstance(filled, dask.DataFrame)

@@ -90,14 +90,14 @@ def slide(
     """Move each row's ``free`` numbers together, as single cells cannot follow a tight relation.
 
     It is an elliptical slice step (Murray, Adams and MacKay 2010) with the field as its prior and
-    the RBM as its likelihood. Numbers stay that are at a point, or in a product.
+    the RBM as its likelihood. Numbers that are at a point stay.
     """
     rbm, field = model.rbm, model.field
     assert field is not None
     numbers, units, lines = field.numbers, rbm.units, field.of_numbers
     firsts, own_states = units.first_units[numbers.variables], states[:, numbers.variables]
     moves = free[:, numbers.variables] & (own_states >= 0) & ~numbers.is_point[firsts + own_states]
-    moves &= ~np.isin(numbers.variables, field.products.pairs)
+    moves &= field.slides
     rows = np.flatnonzero(moves.sum(1) > 1)
     normals = backend.normal((len(states), lines.shape[1]))[rows]
     first, second, *later = backend.uniform((len(states), MOST_ANGLES + 2))[rows].T.astype(float)

@@ -15,7 +15,7 @@ from boltztune.files.pieces import parts_in, read_pieces
 from boltztune.tables.matching import as_frame, names_of
 from boltztune.tables.table import Table
 
-_LARGER_PIECES = 16  # so that the types of most files are found from all their rows at once
+_LARGER_PIECES = 32  # so that the types of most files are found from all their rows at once
 _BYTES_PER_CELL, _SLACK = 16, 1.25
 
 

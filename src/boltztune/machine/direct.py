@@ -28,6 +28,8 @@ MOST_WITHIN = 4.0  # the variance of a logarithm within a bin
 _LEAST_LOGGED = 1e-30
 _HEADROOM = 2.0  # the bins end at a mean of the highest values, which some exceed
 
+_CLOSE = 0.5  # a partial correlation
+
 
 class Pieces(NamedTuple):
     """What a bell curve has in each bin. Its peak counts as 1."""
@@ -176,6 +178,14 @@ class Field:
     @property
     def of_numbers(self) -> np.ndarray:
         return self.lines[-len(self.numbers) - 1 : -1]
+
+    @property
+    def slides(self) -> np.ndarray:
+        """The numbers with a partner so close that they must move together. No factor can."""
+        precision = self.of_numbers @ self.of_numbers.T
+        scales = np.sqrt(np.diag(precision)).clip(1e-9)
+        partial = abs(precision / np.outer(scales, scales) - np.eye(len(scales)))
+        return (partial.max(1) > _CLOSE) & ~np.isin(self.numbers.variables, self.products.pairs)
 
     def features(self, visible: np.ndarray, positions: np.ndarray) -> np.ndarray:
         """Return ψ."""

@@ -27,7 +27,7 @@ from boltztune.models.arguments.calls import Input, checked_table, read, read_fo
 from boltztune.models.arguments.partitions import by_partition
 from boltztune.models.generative import Values
 from boltztune.models.parameters.settings import check_values
-from boltztune.models.parameters.table_settings import settings_for
+from boltztune.models.parameters.table_settings import settings_to_fill
 from boltztune.models.rbm import RBM
 from boltztune.models.saving.model_file import ModelFile, file_of, write_model
 from boltztune.tables import TableEncoder
@@ -112,7 +112,7 @@ class Imputer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
             )
         for note in encoder.warnings_:
             warnings.warn(note, BoltztuneWarning, stacklevel=2)
-        model.set_params(**settings_for(rows)).fit(rows).encoder_ = encoder
+        model.set_params(**settings_to_fill(rows)).fit(rows).encoder_ = encoder
         return self.wrapping(model, had_label=y is not None)
 
     def wrapping(self, model: RBM, *, had_label: bool = False) -> Self:

@@ -34,11 +34,13 @@ def stretches(head: InputFile, stream: IO[bytes], size: int) -> Iterator[tuple[I
     """``stream`` goes on after the head. A short or blank end joins the stretch before it."""
     dialect, source, is_over = sniff(head), head, False
     mark, data = dialect.delimiter.encode(head.encoding), head.data
+    n_footer = head.options.skip_footer or 0
     while not is_over:
-        following, is_over = read_block(stream, size, head.options.skip_footer or 0)
+        following, is_over = read_block(stream, size, n_footer)
         end = _end_of_whole_rows(data, mark)
         is_blank = not following.strip(b' \t\r\n"' + mark)
-        if is_over or is_blank or (not end and len(data) < size + _LONGEST_CELL):
+        is_short = is_over and following.count(b"\n") < _LEAST_LINES + n_footer
+        if is_short or is_blank or (not end and len(data) < size + _LONGEST_CELL):
             data += following
             continue
         end = end or len(data)

@@ -16,11 +16,6 @@ _LEAST_WORTH = 200  # in independent draws, so that stopping adds at most 0.5% t
 _NARROWER_IF_STUCK = 2
 
 
-def chain_length(n_sweeps: float) -> int:
-    """Both the chains' length and their number grow with the effort, so the answer converges."""
-    return math.ceil(math.sqrt(n_sweeps / 2))
-
-
 def mean_conditionals(
     samplers: Sequence[CellSampler],
     numbers: np.ndarray,
@@ -30,7 +25,8 @@ def mean_conditionals(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the ``chances`` and ``moments`` of ``Swept``. The samplers share ``n_sweeps``."""
     table, worth = samplers[0].table, max(n_sweeps / len(samplers), _LEAST_WORTH)
-    length = chain_length(min(n_sweeps, worth))
+    # Both the chains' length and their number grow with the effort, so the answer converges.
+    length = max(round(math.sqrt(min(n_sweeps, worth) / 4)), 1)
     chances = np.zeros((len(numbers), table.n_states), np.float32)
     moments, counts = np.zeros((*positions.shape, 2)), np.zeros(len(numbers), np.float32)
     ranks = np.zeros((3, *numbers.shape), np.float32)  # sums of means, mean squares, squared means
@@ -57,7 +53,7 @@ def mean_conditionals(
     mean, square = _rank_moments(table, sweep(samplers[0], index, 0, 0, 1).chances)
     at_first = square - mean**2
     for turn in range(max(round(n_sweeps / length / len(samplers)), 1)):
-        add_chains(index, turn, math.ceil(length / 4), length)
+        add_chains(index, turn, max(math.ceil(length / 4), 2), length)
         if (n_chains := (turn + 1) * len(samplers)) > 1:
             mean, square, squared_mean = ranks[:, index] / n_chains
             variance, between = square - mean**2, squared_mean - mean**2

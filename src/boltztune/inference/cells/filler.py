@@ -3,13 +3,14 @@
 That mixes far better than block Gibbs sampling where the weights are large, as they are for bins.
 """
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from boltztune.engines.choice import open_cell_sampler
-from boltztune.inference.cells.averaging import chain_length, mean_conditionals
+from boltztune.inference.cells.averaging import mean_conditionals
 from boltztune.inference.cells.slips import without_slips
 from boltztune.machine.direct import CellModel, Slips, positions_in
 from boltztune.machine.rows import Rows
@@ -63,7 +64,7 @@ class CellFiller:
     def draw(self, rows: Rows, n_sweeps: int, seed: int) -> np.ndarray:
         """Return the rows' values with their gaps drawn, each row's by one of the models."""
         (numbers, positions), keys = self._cells(rows, self._slips), rows.keys_by_place(seed)
-        numbers, effort = numbers.copy(), (2 * chain_length(n_sweeps), 0)
+        numbers, effort = numbers.copy(), (2 * math.ceil(math.sqrt(n_sweeps / 2)), 0)
         for number, sampler in enumerate(self._samplers):
             own = keys % np.uint64(len(self._samplers)) == number
             swept = sampler.sweep(

@@ -158,16 +158,17 @@ def cut_into_bins(
         if open_ended:  # a row's share at either end
             outer = firsts.searchsorted([repeats, len(ordered) - repeats])
             openers = np.union1d(openers, outer.clip(1, len(distinct) - 1))
-    members = np.split(ordered, firsts[openers[1:]])
-    sizes = np.array([len(bin_values) for bin_values in members])
-    n_distinct = np.diff(openers, append=len(distinct))
+    starts, n_distinct = firsts[openers], np.diff(openers, append=len(distinct))
+    sizes, lows = np.diff(starts, append=len(ordered)), ordered[starts]
+    above = ordered - lows.repeat(sizes)
+    means = np.add.reduceat(above, starts) / sizes
     return Bins(
-        lows=np.array([x[0] for x in members]),
-        highs=np.array([x[-1] for x in members]),
+        lows=lows,
+        highs=ordered[starts + sizes - 1],
         shares=sizes / len(ordered),
-        means=np.array([x[0] + (x - x[0]).mean() for x in members]),
-        variances=np.array([(x - x[0]).var() for x in members]),
-        sketches=np.array([x[(_SKETCH_LEVELS * len(x)).astype(np.intp)] for x in members]),
+        means=lows + means,
+        variances=np.add.reduceat((above - means.repeat(sizes)) ** 2, starts) / sizes,
+        sketches=ordered[starts[:, None] + (_SKETCH_LEVELS * sizes[:, None]).astype(np.intp)],
         are_lumpy=((n_distinct <= _SKETCH_SIZE) & (2 * n_distinct <= sizes)).astype(float),
     )
 

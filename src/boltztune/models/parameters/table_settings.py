@@ -1,4 +1,4 @@
-"""Settings of pl that suit a table of some size: the Imputer's, and a search's first guess."""
+"""Settings of pl that suit a table of some size: a search's first guess, and its variants."""
 
 import math
 from typing import Any
@@ -16,7 +16,7 @@ from boltztune.models.parameters.settings import CommonParameters
 from boltztune.training.direct.numbers import can_couple
 from boltztune.training.plans import LayerPlan
 
-_LENGTH_FOR_DRAWS, _WEIGHT_PER_BIT = 0.6, 1.5
+_LENGTH_FOR_DRAWS, _LENGTH_OF_A_MEMBER, _WEIGHT_PER_BIT = 0.6, 0.7, 1.5
 _ROWS_FOR_WIDE = 10_000  # with fewer, more hidden units gain nothing
 
 
@@ -34,6 +34,14 @@ def settings_for(rows: Rows, length: float = 1) -> dict[str, Any]:
         "l2_penalty": usual_penalty(rows.calibrated.units) / (1 if has_couplings else 2),
         "n_iter": max(round(n_steps / max(PL_STEPS_PER_EPOCH, n_rows / PL_BATCH_SIZE)), 1),
     }
+
+
+def settings_to_fill(rows: Rows) -> dict[str, Any]:
+    """The same for an ensemble. Where couplings do most of the work, smaller members do as well."""
+    if not can_couple(rows.calibrated):
+        return settings_for(rows)
+    settings = settings_for(rows, _LENGTH_OF_A_MEMBER)
+    return settings | {"n_components": settings["n_components"] // 2}
 
 
 def settings_to_predict(rows: Rows) -> dict[str, Any]:

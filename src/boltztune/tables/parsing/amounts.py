@@ -51,6 +51,8 @@ def is_money(unit: str) -> bool:
 
 
 def without_unit(text: str) -> str:
+    if text.replace(".", "", 1).isdigit():  # as most are
+        return text
     amount = as_amount(text)
     return amount.number if amount else text
 

@@ -25,7 +25,7 @@ from boltztune.training.run import Learnt
 from boltztune.training.trainers import start_cell_trainer
 
 _LENGTH = 0.5  # of a plain RBM's training, since the start has done much of the work
-_ROWS_PER_CHAIN = 4  # the field leaves few modes for the likelihood's chains to find
+_ROWS_PER_CHAIN = 8  # the field leaves few modes for the likelihood's chains to find
 
 
 class CellTraining:

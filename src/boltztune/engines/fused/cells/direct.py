@@ -111,7 +111,7 @@ def read_positions(direct: Direct, work: Work, positions: np.ndarray, index: np.
                 add(direct.residuals, row, position, direct.lines, line_of_number(direct, number))
 
 
-@kernel
+@inlined
 def orthonormalise(direct: Direct, count: int) -> None:
     """Set ``basis`` and ``triangle`` so that their product gives the ``chosen`` numbers' lines."""
     basis = direct.basis
@@ -125,7 +125,7 @@ def orthonormalise(direct: Direct, count: int) -> None:
             basis[at, column] /= length
 
 
-@kernel
+@inlined
 def _choose_undrawn(direct: Direct, codes: np.ndarray, variable: int) -> int:
     """Give ``basis`` the lines of a row's other numbers that have no state yet."""
     count = 0

@@ -128,7 +128,7 @@ def sweep(
     moments: np.ndarray,
 ) -> None:
     """Redraw each gap of the block. Add its conditional to ``sums``, unless that has no rows."""
-    if len(direct.variables) > 1:
+    if direct.slides.sum() > 1:
         slide(model, work, direct, n_rows, mix(key, len(model.starts)))
     for variable in range(len(model.starts) - 1):
         first, last, row = model.starts[variable], model.starts[variable + 1], FIRST_ROW

@@ -72,6 +72,7 @@ class Direct(NamedTuple):
     pairs: np.ndarray  # of each product: its two variables
     factors: np.ndarray  # (product, the model's line)
     is_factor: np.ndarray  # of each variable
+    slides: np.ndarray  # of each number
     positions: np.ndarray  # (row, number), as are the next two; 0 until a gap is drawn
     residuals: np.ndarray
     pulls: np.ndarray  # the gradient of the residuals
@@ -151,6 +152,7 @@ def pack_field(table: StateTable, model: Model, field: Field | None, mean: np.nd
         pairs=np.array(pairs, np.int64, order="C"),
         factors=np.array(factors, np.float32, order="C"),
         is_factor=np.isin(np.arange(len(numbers)), pairs),
+        slides=np.zeros(0, bool) if field is None else field.slides,
         positions=aligned_zeros(BLOCK, width),
         residuals=aligned_zeros(BLOCK, width),
         pulls=aligned_zeros(BLOCK, width),

@@ -26,7 +26,7 @@ def _softplus_sum(inputs: np.ndarray, row: int) -> float:
     return result
 
 
-@kernel
+@inlined
 def _set_ellipse(direct: Direct, row: int, count: int, key: Any) -> None:
     """Find the chosen numbers' offsets from the field's mean, and a draw of such offsets."""
     orthonormalise(direct, count)
@@ -42,7 +42,7 @@ def _set_ellipse(direct: Direct, row: int, count: int, key: Any) -> None:
         ellipse[_NOISE, at] = noise / direct.triangle[at, at]
 
 
-@kernel
+@inlined
 def _propose(model: Model, work: Work, direct: Direct, row: int, count: int, angle: float) -> float:
     """Return the RBM's score at this angle, without the bias of the present states."""
     ellipse, cosine, sine, score = direct.ellipse, math.cos(angle), math.sin(angle), 0.0
@@ -71,9 +71,8 @@ def slide(model: Model, work: Work, direct: Direct, n_rows: int, key: Any) -> No
     for row in range(n_rows):
         count = np.int64(0)
         for number in range(len(direct.variables)):
-            variable = direct.variables[number]
-            state = ~work.codes[row, variable]
-            may_move = 0 <= state < len(direct.lows) and not direct.is_factor[variable]
+            state = ~work.codes[row, direct.variables[number]]
+            may_move = 0 <= state < len(direct.lows) and direct.slides[number]
             if may_move and direct.lows[state] != direct.highs[state]:
                 direct.chosen[count] = number
                 count += 1
