@@ -36,7 +36,7 @@ def test_a_family_takes_what_it_lists_and_declines_the_rest(options, visible, ha
 
     assert family() == expected
     assert family(unheard_of=0.5) is None
-    assert family(hidden="gaussian") is None
+    assert family(hidden="gaussian") == (expected if expected == "bits" else None)
 
 
 TRAININGS = """

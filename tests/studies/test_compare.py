@@ -180,6 +180,8 @@ def labelled_error(model, X, y):
 def test_every_objective_serves_every_run(objective):
     space = SMALL_SPACE | ({"n_finetune_iter": 2} if objective == "accuracy" else {})
     settings = {"optimizers": "random", "space": space, "runs": 2, "n_trials": 1, "n_jobs": 1}
+    if objective == "prediction":
+        settings |= {"kinds": "rbm-classifier", "space": {"n_components": bt.Int(2, 4)}}
     results = bt.compare(noisy_prototypes(), objective=objective, **settings).results
     assert np.isfinite(results[["validation_score", "test_score", "baseline_test"]]).all(axis=None)
 

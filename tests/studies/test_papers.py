@@ -54,7 +54,8 @@ def test_every_cell_runs(stand_ins, paper, protocol):
     layers = (1, 2, 3) if protocol == "historical" else (2,)
     effort = {"runs": 1, "n_trials": 3, "n_jobs": 1}
     study = bt.reproduce(paper, protocol=protocol, datasets="semeion", layers=layers, **effort)
-    assert study.n_searches == len(published(paper)) / 9 * len(layers)
+    n_printed = (~study.results["optimizer"].str.contains("/")).sum()  # the others are controls
+    assert n_printed == len(published(paper)) / 9 * len(layers)
     assert study.n_failed == 0
     assert study.results["test_score"].between(0.2, 0.6).all()  # 0.25 is the best on noise
 
@@ -104,8 +105,8 @@ def test_the_first_papers_two_trainers(stand_ins):
         rates = scale * np.array([0.3, *np.linspace(0.82, 0.18, 9)])
         assert np.allclose(model.history_["learning_rate"], rates) and model.init_scale == 0.01
         assert search.task.optimizer.encoding == ("quaternion-sine" if "q" in label else "real")
-    with pytest.raises(bt.InputError, match="two trainers"):
-        grid("quaternion-dbn", optimizers="hs/later")
+    with pytest.raises(bt.InputError, match="only the protocol historical"):
+        grid("quaternion-dbn", protocol="matched", optimizers="hs/later")
 
 
 def test_the_second_papers_deep_dbms_follow_the_authors_formulas(stand_ins):
@@ -153,7 +154,7 @@ def test_the_first_papers_semeion_cells(papers_data):
         "quaternion-dbn", protocol="historical", **settings, runs=3, n_jobs=1
     ).results
     means = results.groupby("optimizer")["test_score"].mean()
-    assert means.tolist() == pytest.approx([0.2128, 0.2095], abs=0.002)
+    assert means[["hs", "qhs"]].tolist() == pytest.approx([0.2128, 0.2095], abs=0.002)
 
 
 def test_the_second_papers_semeion_cells(papers_data):

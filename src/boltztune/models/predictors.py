@@ -3,10 +3,12 @@
 # ruff: noqa: RUF009  # these calls return fields
 
 import math
+from collections.abc import Hashable, Sequence
 from dataclasses import KW_ONLY, dataclass, fields, replace
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import special
 from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
@@ -16,7 +18,7 @@ from boltztune._types import Labels, TableLike
 from boltztune.inference.imputation import Filling
 from boltztune.machine.network import Network
 from boltztune.machine.rows import Rows
-from boltztune.machine.units import Units
+from boltztune.machine.units import UnitName, Units
 from boltztune.models.answers.filling import fill_rows
 from boltztune.models.arguments.calls import checked_table, read, read_for_training
 from boltztune.models.arguments.labels import amounts_in
@@ -41,7 +43,7 @@ class Predictor(Estimator):
     n_models: int = count(3)
     n_sweeps: int = count(50)
     n_jobs: int | None = -1
-    visible: Any = "binned"
+    visible: UnitName | Sequence[UnitName] | None = "binned"
 
     architecture = "rbm"
     _weights_attribute = "n_features_in_"
@@ -181,7 +183,7 @@ class RBMClassifier(ByProbabilities, Predictor):
     """
 
     _: KW_ONLY
-    unlabelled: Any = None
+    unlabelled: Hashable = None
 
     @by_partition
     def predict_proba(self, X: TableLike) -> np.ndarray:
@@ -230,7 +232,7 @@ class RBMRegressor(RegressorMixin, Predictor):
         values, deviations = (array[:, 0] for array in self._answer(X))
         return (values, deviations) if return_std else values
 
-    def score(self, X: TableLike, y: Labels, sample_weight: Any = None) -> float:
+    def score(self, X: TableLike, y: Labels, sample_weight: ArrayLike | None = None) -> float:
         """Return R² on the rows that have a label."""
         from sklearn.metrics import r2_score  # slow to import
 

@@ -213,7 +213,7 @@ class _WithOwnFit(_Boltzmann):
         labels = [part.labels] if hasattr(model, "predict") else []
         weights = {} if rows.weights is None else {"sample_weight": rows.weights}
         model.fit(X, *labels, **weights)
-        return self.ready(model.set_params(**own))
+        return self.ready(model).set_params(**own)
 
     def rungs(self, params: Params, *, top_only: bool) -> list[Rung]:
         return []

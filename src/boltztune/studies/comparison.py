@@ -15,6 +15,7 @@ from boltztune.search.kinds import (
     KINDS,
     chosen_parameters,
     depth_in,
+    is_autoencoder,
     is_boltzmann,
     is_predictor,
     make_model,
@@ -73,6 +74,8 @@ def comparison(
     settings["layerwise"] = example["layerwise"]
     name = name_of(objective) if callable(objective) else objective
     settings |= {"seed": random_state, "objective": name}
+    if objective is None and any(is_autoencoder(rival.model) for rival in rivals.values()):
+        objective = "reconstruction"  # the others are scored as it is
     return Study("compare", settings, sources, cells, objective, runs, random_state)
 
 

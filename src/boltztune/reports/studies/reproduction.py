@@ -65,7 +65,8 @@ class Reproduction:
         note = (
             "Each difference is the first side's mean less the second's, with its 95% interval "
             f"over the paired runs. No difference means less than {TOLERANCE}. A claim holds if it "
-            "does on every data set that was run."
+            "does on every data set that was run. For the time, it is twice the real-valued "
+            "searches' seconds less those in quaternions."
         )
         return TableBlock("Verdicts", ["Claim", "Verdict", "Difference"], rows, note, n_labels=3)
 
