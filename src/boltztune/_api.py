@@ -50,6 +50,7 @@ Depths: TypeAlias = int | str | Sequence[int]
 Optimizers: TypeAlias = OptimizerLike | Sequence[OptimizerLike] | Mapping[str, OptimizerLike]
 
 _RUNNING = ("out", "n_jobs", "scheduler", "verbose", "force")
+_started: ContextVar[float | None] = ContextVar("started", default=None)
 _command: ContextVar[str] = ContextVar("command", default="")
 
 
@@ -144,6 +145,7 @@ def tune(
     True
     >>> features = result.best_model.transform(X)
     """
+    started = _started.get() or clock()
     if isinstance(estimator, type) or not hasattr(estimator, "get_params"):
         raise InputError(f"tune needs an estimator first, such as RBM(), not {estimator!r:.60}.")
     space = None if space is None else read_space(space)
@@ -172,7 +174,13 @@ def tune(
     with _reported(source.paths, out, n_jobs, verbose, force) as display:
         tuning = Tuning(task, source, objective, seed, out)
         return run_tuning(
-            tuning, out, n_jobs=n_jobs, scheduler=scheduler, command=command, display=display
+            tuning,
+            out,
+            n_jobs=n_jobs,
+            scheduler=scheduler,
+            command=command,
+            display=display,
+            started=started,
         )
 
 
@@ -346,13 +354,17 @@ def reproduce(
 
 
 @contextmanager
-def invoked_as(command: str) -> Iterator[None]:
-    """Have the store record this command line in place of the Python call."""
-    token = _command.set(command)
+def invoked_as(command: str, started: float | None = None) -> Iterator[None]:
+    """Have the store record this command line in place of the Python call.
+
+    A timeout then counts from when the command ``started``, by ``perf_counter``.
+    """
+    tokens = _command.set(command), _started.set(started)
     try:
         yield
     finally:
-        _command.reset(token)
+        _command.reset(tokens[0])
+        _started.reset(tokens[1])
 
 
 def _split_arguments(arguments: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:

@@ -105,13 +105,18 @@ def default_folders(name: str) -> Iterator[Path]:
 
 
 def run_in_folder(
-    run: Callable[..., Result], name: str, /, out: Path | None, **flags: Any
+    run: Callable[..., Result],
+    name: str,
+    /,
+    out: Path | None,
+    started: float | None = None,
+    **flags: Any,
 ) -> Result:
     """Run in ``out``, or else in the first default folder that holds no other work."""
     from boltztune._api import invoked_as
     from boltztune.results.folders import FolderTaken
 
-    with invoked_as(shlex.join(["boltztune", *sys.argv[1:]])):
+    with invoked_as(shlex.join(["boltztune", *sys.argv[1:]]), started):
         if out is not None:
             return run(out=out, verbose=True, **flags)
         folders = default_folders(name)

@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import math
 import re
 from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
@@ -34,7 +35,8 @@ class Request(NamedTuple):
     """A training for a worker to make. In a layerwise search, ``seed`` has one for each layer.
 
     ``part`` is the fold to validate on, or at the stage "final" the member of the ensemble. A
-    ``model`` that is trained already is only scored.
+    ``model`` that is trained already is only scored. A training ends with the first epoch
+    that takes it past ``seconds``.
     """
 
     stage: str  # trial; or after the trials: rescore, confirm, enlarge, validate, final or check
@@ -42,6 +44,7 @@ class Request(NamedTuple):
     seed: int | tuple[int, ...]
     part: int = 0
     model: Any = None
+    seconds: float = math.inf
 
     @property
     def key(self) -> tuple[str, str]:

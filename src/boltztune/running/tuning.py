@@ -18,7 +18,7 @@ from boltztune._host import one_blas_thread
 from boltztune._seeds import derive_seed
 from boltztune._version import __version__
 from boltztune.files import write_table
-from boltztune.models import load
+from boltztune.models import compile_kernels, kernels_are_cached, load
 from boltztune.optimizers import Choice, Dimension
 from boltztune.results.folders import writing_to
 from boltztune.results.reading import SCORES, StoredStudy, trials_frame
@@ -105,6 +105,8 @@ class Tuning:
     ) -> None:
         if source.validation is None:
             raise InputError(NO_VALIDATION)
+        if task.is_timed:
+            source = source.within(task.deadline, task.estimator)
         bound = bound_objective(task, source, objective, derive_seed(seed, "split"))
         self._search = search = Search(task, bound, derive_seed(seed, "search"))
         model = (
@@ -151,8 +153,9 @@ def run_tuning(
     scheduler: Any,
     command: str,
     display: Display,
+    started: float,
 ) -> TuneResult:
-    """Run or resume the search; a finished one is only read."""
+    """Run or resume the search; a finished one is only read. The call ``started`` by its clock."""
     search, results = tuning.search(tuning.key), []
 
     def keep_result(progress: Progress) -> None:
@@ -171,6 +174,10 @@ def run_tuning(
             display.note(f"{out} holds this search already. Reading its result.")
             display.step("Reading the result")
             return _read_result(search, coordinator.store, so_far.id)
+        if search.task.is_timed and not so_far.seconds:
+            if scheduler is None and kernels_are_cached(algorithm := tuning.kernels_for or "cd"):
+                compile_kernels(algorithm)  # loading them counts, and compiling does not
+            so_far.seconds = search.task.clock() - started
         coordinator.announce(_headline(search, so_far.n_trials))
         coordinator.run(n_jobs, keep_result)
     ((result, caution),) = results

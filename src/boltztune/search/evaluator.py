@@ -82,16 +82,16 @@ class Evaluator:
         return self.trainable.fit(*request[1:3], self.split.train, on_epoch, **options)
 
     def fit_for(self, request: Request) -> Any:
-        (stage, params, seed, member, _), trainable, full = request, self.trainable, self.split.full
+        (stage, params, seed, member, *_), trainable = request, self.trainable
+        deadline, full = self._clock() + request.seconds, self.split.full
+        options: Any = {"on_epoch": stop_if_cancelled, "is_late": lambda: self._clock() > deadline}
         if stage in ("enlarge", "validate"):
-            return trainable.fit_with_curves(params, seed, stop_if_cancelled)
+            return trainable.fit_with_curves(params, seed, **options)
         if stage != "final":
             return self.fit(request)
         if member:
-            return trainable.fit(
-                params, seed, full, stop_if_cancelled, member=member, records_error=False
-            )
-        return trainable.with_label(trainable.fit(params, seed, full, stop_if_cancelled), full)
+            return trainable.fit(params, seed, full, member=member, records_error=False, **options)
+        return trainable.with_label(trainable.fit(params, seed, full, **options), full)
 
     def warm_up(self, request: Request) -> None:
         """Go as far as the first rung on a few rows, so that no trial's time includes compiling."""

@@ -43,6 +43,7 @@ class Objective:
     may_read_history = False
     asks_only_of_cells = False  # so that a table's trials can leave the plain RBM out
     sees_fine_tuning = True
+    n_test_threads = 1  # by then the search's workers are idle
 
     def __init__(self, split: Split, estimator: Any) -> None:
         self.split, self._estimator = split, last_step(estimator)
@@ -195,8 +196,9 @@ class Imputation(Objective):
 
     def _error(self, model: Any, part: Subset, n_sweeps: int) -> float:
         cells, seed = self._hidden_cells(part), derive_seed(self.split.seed, "imputation")
+        n_jobs = self.n_test_threads if part is self.split.test else 1
         filled = model.impute(
-            cells.rows, n_sweeps=n_sweeps, fill_all=True, n_jobs=1, random_state=seed
+            cells.rows, n_sweeps=n_sweeps, fill_all=True, n_jobs=n_jobs, random_state=seed
         )
         return cells.error(filled)
 

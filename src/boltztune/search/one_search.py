@@ -68,6 +68,7 @@ class Search:
         self.trainable = Trainable.of(task.estimator, self.split)
         self.evaluator = Evaluator(self.trainable, objective, task.clock)
         self.on_step: Callable[[str], None] = lambda step: None
+        self.seconds_to_train = task.timeout or 0  # less what a report will take
         self._lower_winners: list[Trial] = []  # of the stages that are over
 
     def follow(self, recipe: Recipe | None) -> None:

@@ -48,6 +48,7 @@ class Runner:
         self.trainings = {training.key: training for training in stored.trainings}
         self.spent, self._pause_at = 0.0, stored.seconds + pause_after
         self._origin = clock() - stored.seconds
+        self.deadline = math.inf  # for the trainings after the trials
 
     @property
     def now(self) -> float:
@@ -98,7 +99,8 @@ class Runner:
         running: list[Any] = []
         while waiting or running:
             while waiting and len(running) < self.workers.capacity():
-                running.append(self.workers.submit(methodcaller("train", waiting.pop(0))))
+                request = waiting.pop(0)._replace(seconds=self.deadline - self.now)
+                running.append(self.workers.submit(methodcaller("train", request)))
             running.remove(future := wait_for_any(running))
             training = self.workers.result(future)
             self.trainings[training.key] = training._replace(ended=self.now)

@@ -1,5 +1,6 @@
 """What a search is asked to do."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from time import perf_counter
@@ -16,6 +17,7 @@ from boltztune.search.objectives import Objective
 from boltztune.search.spaces import describe_space
 
 DEFAULT_TRIALS = 55
+SHORTEST_TIMEOUT = 10  # a shorter one is planned for, but nothing is cut short before this
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,10 @@ class Task:
     def is_timed(self) -> bool:
         """Whether the size of the models follows the timeout."""
         return self.keeps_model and not (self.budget() or self.space is not None or self.layerwise)
+
+    @property
+    def deadline(self) -> float:
+        return max(self.timeout or 0, SHORTEST_TIMEOUT) if self.is_timed else math.inf
 
     @property
     def prunes(self) -> bool:

@@ -21,6 +21,7 @@ from boltztune.training.direct.start import screened_start
 from boltztune.training.plans import StackPlan
 from boltztune.training.run import OnEpoch
 
+_MOST_NUMBERS_MONITORED = 64  # each one's pseudo-likelihood is an integral
 _WEIGHTS_FOR_THREADS = 50_000  # with fewer, a step in NumPy is mostly Python, which holds the GIL
 
 
@@ -89,9 +90,9 @@ class Trainable:
         """Return a model that is to be kept, able to draw the label of ``part`` if there is one."""
         return model
 
-    def fit_with_curves(self, params: Params, seed: Any, on_epoch: OnEpoch) -> Any:
+    def fit_with_curves(self, params: Params, seed: Any, on_epoch: OnEpoch, **options: Any) -> Any:
         """Train on the training rows, taking the measures of each epoch if there are any."""
-        return self.fit(params, seed, self._split.train, on_epoch)
+        return self.fit(params, seed, self._split.train, on_epoch, **options)
 
     def with_output(self, model: Any) -> Any:
         """Repeat the estimator's ``set_output``, which is neither a parameter nor saved."""
@@ -121,8 +122,9 @@ class _Boltzmann(Trainable):
         model = self._member(params, seed, part, member := options.pop("member", 0))
         if (options.pop("cells_only", False) or member) and isinstance(model, RBM):
             options["cells_only"] = True
+        is_late = options.pop("is_late", lambda: False)
         training = model.start(part.rows, labels, **options)
-        training.advance(on_epoch=on_epoch)
+        training.advance(on_epoch=on_epoch, is_late=is_late)
         return self.ready(training.snapshot())
 
     def prepare(self, params: Params) -> None:
@@ -165,12 +167,14 @@ class _Boltzmann(Trainable):
             model.fitted_ = with_label_model(model.fitted_, part.rows, part.labels)
         return model
 
-    def fit_with_curves(self, params: Params, seed: Any, on_epoch: OnEpoch) -> Any:
+    def fit_with_curves(self, params: Params, seed: Any, on_epoch: OnEpoch, **options: Any) -> Any:
         split = self._split
         # Given validation rows, early stopping would use them, and flatter their score.
         stops_early = (self._params | params)["early_stopping"] or is_classifier(self._estimator)
         watched = None if split.valid is split.train or stops_early else split.valid.rows
-        return self.fit(params | {"monitor": True}, seed, split.train, on_epoch, X_valid=watched)
+        units, options["X_valid"] = split.train.rows.units, watched
+        monitors = not units.has_unbounded or units.n_units <= _MOST_NUMBERS_MONITORED
+        return self.fit(params | {"monitor": monitors}, seed, split.train, on_epoch, **options)
 
     def joined(self, first: Any, others: Sequence[Any]) -> Any:
         first.fitted_ = ensemble.joined([model.fitted_ for model in (first, *others)])

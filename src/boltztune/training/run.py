@@ -49,6 +49,9 @@ class Stage(ABC, Generic[State]):
     def is_over(self) -> bool:
         return len(self.history) == len(self._epochs) or self._waited == self._patience
 
+    def cut_short(self) -> None:
+        self._epochs = self._epochs[: len(self.history)]
+
     def run_epoch(self) -> Record:
         epoch, number = self._epochs[len(self.history)], self._n_before + len(self.history) + 1
         self._train(epoch)
@@ -120,8 +123,13 @@ class Run(Generic[Model]):
         self._earlier_history: list[Record] = []
         self._leave_stages_that_are_over()
 
-    def advance(self, epochs: float = math.inf, on_epoch: OnEpoch | None = None) -> None:
-        """Train for this many more epochs, or to the end."""
+    def advance(
+        self,
+        epochs: float = math.inf,
+        on_epoch: OnEpoch | None = None,
+        is_late: Callable[[], bool] = lambda: False,
+    ) -> None:
+        """Train for this many more epochs, or to the end. Once it ``is_late``, each stage ends."""
         while epochs > 0 and not self.is_over:
             record = self._stage.run_epoch()
             epochs -= 1
@@ -129,6 +137,8 @@ class Run(Generic[Model]):
                 self._on_record(record)
             if on_epoch is not None:
                 on_epoch(record["layer"], record["epoch"], self.snapshot)
+            if is_late():
+                self._stage.cut_short()
             self._leave_stages_that_are_over()
 
     def snapshot(self) -> Model:

@@ -1,5 +1,6 @@
 """The command ``tune``."""
 
+from time import perf_counter
 from typing import Annotated
 
 from boltztune._folder import MODEL_FILE, REPORT_FILE
@@ -39,6 +40,7 @@ def tune(
 ) -> None:
     """Find a good model for DATA, and save it with a report."""
     flags = dict(locals())  # those that Python's tune takes have its names
+    flags["started"] = perf_counter()
     from boltztune import _api
     from boltztune.running.progress import format_duration
     from boltztune.search.kinds import model_for_space, with_code

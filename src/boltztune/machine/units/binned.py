@@ -11,6 +11,8 @@ from boltztune.machine.units.bins import Bins, cut_into_bins
 from boltztune.machine.units.categorical import Categorical
 from boltztune.machine.units.ordinal import hat_basis, smooth_basis
 
+_NO_BINS = cut_into_bins(np.zeros(0))
+
 
 class Binned(Categorical):
     """One column of numbers, and a unit for each of its bins."""
@@ -22,7 +24,7 @@ class Binned(Categorical):
 
     def __init__(self, n_variables: int = 1, n_columns: int = 1) -> None:
         super().__init__(1, 1)
-        self.bins = cut_into_bins(np.zeros(0))
+        self.bins = _NO_BINS
 
     @property
     def width(self) -> int:

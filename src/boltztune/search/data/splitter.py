@@ -12,10 +12,11 @@ import pandas as pd
 from scipy import sparse
 from sklearn.base import clone, is_classifier
 
-from boltztune._errors import InputError
+from boltztune._errors import InputError, warn
 from boltztune.models import Rows
 from boltztune.models.arguments.arrays import with_weights
 from boltztune.models.arguments.calls import bins_numbers, schema_of
+from boltztune.models.generative import Generative
 from boltztune.results.records import DataSummary, storable
 from boltztune.search.data.checksums import checksum, have_same_values
 from boltztune.search.data.given_rows import PlainTable, as_held_out
@@ -24,8 +25,11 @@ from boltztune.search.kinds import is_boltzmann, types_columns
 from boltztune.tables import Dataset, Table, TableEncoder
 from boltztune.tables.alignments import clusters_of, whole_clusters
 from boltztune.tables.labels import with_classes_of
+from boltztune.tables.parsing.cells import FEW_VALUES
 
 _DEFAULT_SHARE = 0.2
+# A fixed formula, since the same call must choose the same units anywhere.
+_SECONDS_PER_NUMBER, _ROWS_TO_COUNT = 0.15, 200
 NO_VALIDATION = "Trials need validation rows. Give a share, such as 0.2, or the rows."
 
 
@@ -44,6 +48,7 @@ class Splitter:
     encode: bool
     max_train: int | None = None
     seeks_relatives: bool = True  # which takes time, and only matters if some rows are held out
+    may_bin: bool = True
 
     @classmethod
     def of(
@@ -116,6 +121,33 @@ class Splitter:
     def _n_features(self) -> int:
         return math.prod(self.table.values.shape[1:])
 
+    def within(self, seconds: float, estimator: Any) -> "Splitter":
+        """Forgo bins if the table's shape shows that even their shortest search takes longer."""
+        values = self.table.values
+        is_open = isinstance(estimator, Generative) and str(estimator.visible) in ("None", "auto")
+        if (
+            not is_open
+            or estimator.algorithm == "pl"
+            or self.table.image_shape
+            or sparse.issparse(values)
+        ):
+            return self
+        if values.shape[1] * _SECONDS_PER_NUMBER <= seconds:
+            return self
+        some = pd.DataFrame(self.table.take(slice(_ROWS_TO_COUNT)).values).select_dtypes("number")
+        steps = np.diff(np.sort(some.to_numpy(float, na_value=np.nan), 0), axis=0)
+        count = np.count_nonzero((steps > 0).sum(0) > FEW_VALUES)
+        if count * _SECONDS_PER_NUMBER <= seconds:
+            return self
+        note = (
+            f"Bins for {count:,} columns of numbers need a timeout of "
+            f"{count * _SECONDS_PER_NUMBER:.0f} s, so each gets a Gaussian unit."
+        )
+        warn(note)
+        return replace(
+            self, may_bin=False, table=replace(self.table, notes=[*self.table.notes, note])
+        )
+
     def summary(self) -> DataSummary:
         """Describe the rows for the store. This reads every value, for the checksum."""
         n_train, n_valid, n_test = self._counts
@@ -158,7 +190,9 @@ class Splitter:
 
         if (self.encode and is_boltzmann(estimator)) or types_columns(estimator):
             own = replace(own, schema={**own.schema, **schema_of(estimator)})
-            encoder = own.encoder(binned=bins_numbers(estimator, own.values)).fit(own.values)
+            encoder = own.encoder(binned=self.may_bin and bins_numbers(estimator, own.values)).fit(
+                own.values
+            )
             image_shape = encoder.image_shape_
         else:
             encoder, image_shape = None, self.table.image_shape

@@ -13,7 +13,7 @@ from boltztune.models import Rows
 from boltztune.results.records import Images
 from boltztune.search.data.splits import Split
 from boltztune.search.diagnostics.codes import code_map, pca_errors
-from boltztune.search.diagnostics.tables.cells import spans_of, table_exhibit
+from boltztune.search.diagnostics.tables.cells import LeftOut, spans_of, table_exhibit
 from boltztune.search.diagnostics.tables.filling import measure_filling
 from boltztune.search.diagnostics.tables.gaps import describe_gaps
 from boltztune.search.diagnostics.tables.hidden_units import describe_hidden_units
@@ -36,19 +36,31 @@ _MAKERS: dict[str, Callable[[Any, Split, OnStep], Any]] = {
 }
 # These score a model. Without test rows they get the one that has not seen the validation rows.
 _SCORING = {"filling", "samples", "pca"}
+_OF_TABLES = {"gaps", "filling", "samples", "hidden units"}  # which can be left out
 
 
 def exhibits_of(
-    final: Any, fresh: Any, split: Split, objective: str, on_step: OnStep
+    final: Any,
+    fresh: Any,
+    split: Split,
+    objective: str,
+    on_step: OnStep,
+    is_late: Callable[[], bool] = lambda: False,
 ) -> dict[str, Any]:
     """Return the exhibits of a winner. None of them is worth losing the model for."""
     exhibits = {}
+
+    def begin(step: str) -> None:
+        if is_late():
+            raise LeftOut("The timeout left no time to measure this. A longer one does.")
+        on_step(step)
+
     for name, make in _MAKERS.items() if is_boltzmann(final) and not is_predictor(final) else ():
         if name == "pca" and objective != "reconstruction":
             continue
         model = fresh if name in _SCORING and split.test is None else final
         try:
-            exhibits[name] = make(model, split, on_step)
+            exhibits[name] = make(model, split, begin if name in _OF_TABLES else on_step)
         except Exception as error:
             message = f"The report will lack its part on {name}: {describe_error(error)}"
             warnings.warn(message, BoltztuneWarning, stacklevel=2)

@@ -20,6 +20,11 @@ from boltztune.search.sizes import Growth
 
 _WORTH_A_LARGER_SIZE, _REACH_OF_AN_UNTRIED_GUESS = 1.2, 10  # factors on the work
 _TOLERATED_LOSS, _TOLERATED_NATS = 0.01, 0.1  # by which a refit may fall short of its trial
+_GREAT_LOSS = 0.1
+_NO_REFIT = (
+    "The timeout left no time to train on all rows, so the model is the one that gave the "
+    "validation score."
+)
 _OF_A_SMALLER_SIZE = (
     "The validation score is that of a smaller training than the final model's, which got the "
     "time instead. With a second worker, both have the same size."
@@ -46,6 +51,8 @@ def largest(
     growth: Growth,
     left: Callable[[], float],
     untried: Params | None = None,
+    *,
+    is_hurried: bool = False,
 ) -> Trial | None:
     """Return the winner at the size that fills the time, if that is worth it.
 
@@ -55,20 +62,29 @@ def largest(
     if untried is None and not growth.is_open(start):
         return None
     search.on_step("Training the final model")
-    with warnings_silenced():
-        (validated,) = run.train([_validation(search, run, best)])
-    if validated.error:
-        return None
+    timed, scoring_seconds = best, best.seconds / 2
+    if not is_hurried:
+        with warnings_silenced():
+            (validated,) = run.train([_validation(search, run, best)])
+        if validated.error:
+            return None
+        # A trial's time includes its scores, and the other training's includes its curves.
+        trained = run.trainings.get(search.request("enlarge", best.params).key, validated)
+        timed = best._replace(seconds=max(min(trained.seconds, best.seconds), 1e-6))
+        scoring_seconds = validated.scoring_seconds
     # Part of a score's time goes by the rows, and part, such as AIS, does not.
-    n_scorings = 0.5 + math.sqrt(search.test_rows_per_validation_row)
-    # A trial's time includes its scores, and the other training's includes its curves.
-    trained = run.trainings.get(search.request("enlarge", best.params).key, validated)
-    timed = best._replace(seconds=max(min(trained.seconds, best.seconds), 1e-6))
-    for_training = left() - validated.scoring_seconds * n_scorings
+    testing = scoring_seconds * math.sqrt(search.test_rows_per_validation_row)
+    run.deadline -= testing
+    for_training = left() - scoring_seconds / 2 - testing
     affordable = for_training / (search.cost_of_final * sizes.seconds(start, timed))
     if affordable < 1:
-        length = sizes.factors_for(start, {"length": 1}, affordable)["length"]
-        factors = {"length": max(length, sizes.least_length(start))}
+        # A very short timeout is overrun for a length at which a training is worth its fixed cost.
+        spare = run.deadline - search.seconds_to_train
+        at_most = (for_training + spare) / (search.cost_of_final * sizes.seconds(start, timed))
+        length, longest = (
+            sizes.factors_for(start, {"length": 1}, x)["length"] for x in (affordable, at_most)
+        )
+        factors = {"length": max(length, min(sizes.least_length(start), longest))}
     elif search.has_members or not growth.is_open(start):
         factors = {}
     else:
@@ -81,21 +97,38 @@ def largest(
 
 
 def refit(
-    search: Search, run: Runner, ranked: Sequence[Trial], larger: Trial | None = None
+    search: Search,
+    run: Runner,
+    ranked: Sequence[Trial],
+    larger: Trial | None = None,
+    *,
+    is_hurried: bool = False,
 ) -> Outcome:
     """Refit the winner at the ``larger`` size, or else the first of the trials that trains well."""
     search.on_step("Training the final model")
     account: dict[str, Any] = {}
+
+    def holds_up(outcome: Outcome, trial: Trial) -> bool:
+        if is_hurried:  # a quick score flatters a little, so only a great loss counts
+            return search.objective.gain(trial.score, outcome.validated.score) > -_GREAT_LOSS
+        return _holds_up(search, run, outcome, trial)
+
     if larger is not None:
         is_validated = run.workers.count() > 1
         with warnings_silenced():
             outcome, error = _train(search, run, larger, larger if is_validated else ranked[0])
-            is_kept = not error and _holds_up(search, run, outcome, ranked[0])
+            is_kept = not error and holds_up(outcome, ranked[0])
         factors = search.sizes.factors_between(ranked[0].params, larger.params)
         account = {"refit": {"factors": factors, "is_kept": is_kept}}
         if is_kept:
             caution = None if is_validated else _OF_A_SMALLER_SIZE
             return outcome.with_account(**account, caution=caution)
+    if is_hurried and run.spent + search.cost_of_final * ranked[0].seconds > run.deadline:
+        (validated,) = run.train([_validation(search, run, ranked[0])])
+        if not validated.error:
+            model = search.trainable.with_label(search.model_of(validated), search.split.train)
+            params = search.request("validate", ranked[0].params).params
+            return Outcome(ranked[0], params, validated, model, account | {"caution": _NO_REFIT})
     for trial in (x for at, x in enumerate(ranked) if x not in ranked[:at]):
         outcome, error = _train(search, run, trial, trial)
         if not error:
@@ -105,7 +138,7 @@ def refit(
         )
     else:
         raise AllTrialsFailed(f"The best trials failed when they were trained again: {error}")
-    if search.recipe is pairwise.RECIPE and not _holds_up(search, run, outcome, trial):
+    if search.recipe is pairwise.RECIPE and not holds_up(outcome, trial):
         warn(
             "The final training ended worse than its trial. The model that gave the validation "
             "score stands in, which has not seen the validation rows."
@@ -113,7 +146,7 @@ def refit(
         model = search.trainable.with_label(search.model_of(outcome.validated), search.split.train)
         return outcome._replace(model=model).with_account(**account)
     is_tempered = search.algorithm == "ptt" and search.objective.name == "likelihood"
-    if is_tempered and not _holds_up(search, run, outcome, trial):
+    if is_tempered and not holds_up(outcome, trial):
         warn(
             "The final training ended worse than its trial, and may have lost a mode. Its samples "
             "may be poor. Search again with another seed."

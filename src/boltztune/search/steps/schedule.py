@@ -25,9 +25,10 @@ _GREAT_GAIN = 0.1  # from a doubling; other values are then better tried at the 
 _FEWEST_TRIALS_TO_STALL, _ENOUGH_TRIALS = 60, 400
 _PROBE_SHARE, _PROBE_EPOCHS = 1 / 8, 12  # of the guess; the probe takes whichever is less
 _N_AUDITIONS = 2
+_PROBES_FOR_CHECKS = 10  # with time for fewer, the final training is neither rehearsed nor checked
 _BEARABLE_COST_OF_FINAL = 2.5  # in trials
 # Shares of the timeout.
-_USABLE = 0.96  # the test rows and the report take the rest
+_USABLE = 0.96  # the test rows take the rest
 _LONGEST_GUESS = 1 / 10  # beyond which one long training gains more than a few trials do
 _LONGEST_TRIAL, _LONGEST_IF_IT_PAYS = 1 / 25, 1 / 12
 _PATIENCE = 0.15  # for which trials go on without a gain, unless there have been enough
@@ -84,7 +85,7 @@ def _spend_timeout(
 
     The trials get their share of what earlier attempts have not ``wasted``.
     """
-    timeout, sizes = search.task.timeout or 0, search.sizes
+    timeout, sizes = search.seconds_to_train, search.sizes
     growth = Growth(sizes, search.objective)
     # Where trials take a subset, it is the training on all rows that has to fit.
     weight = max(search.cost_of_final / _BEARABLE_COST_OF_FINAL, 1)
@@ -120,11 +121,12 @@ def _spend_timeout(
             probe.status == "done"
             and weight * sizes.seconds(guess, probe) > _LONGEST_GUESS * timeout
         ):
-            if gives_up(probe):
+            is_hurried = left() < _PROBES_FOR_CHECKS * search.cost_of_final * probe.seconds
+            if not is_hurried and gives_up(probe):
                 return None
-            larger = largest(search, run, probe, growth, left, untried=guess)
-            outcome = with_members(search, run, refit(search, run, [probe], larger), [probe], left)
-            return outcome.with_account(only_guess=True)
+            larger = largest(search, run, probe, growth, left, guess, is_hurried=is_hurried)
+            outcome = refit(search, run, [probe], larger, is_hurried=is_hurried)
+            return with_members(search, run, outcome, [probe], left).with_account(only_guess=True)
 
     first, steps = grow(
         try_once(guess),
@@ -220,7 +222,7 @@ def _search_around(
     may_grow: bool,
 ) -> "Stall":
     """Try other values at the guess's size, and leave time for the trainings that end a search."""
-    timeout, n_workers = max((search.task.timeout or 0) - wasted, 1e-9), run.workers.count()
+    timeout, n_workers = max(search.seconds_to_train - wasted, 1e-9), run.workers.count()
     share = _TRIALS_IF_SIZE_PAYS if may_grow else _TRIALS_OTHERWISE
     n_finals = 1 + (search.usual_n_models - 1) / n_workers
     stall, pruner = Stall(search.objective, timeout), search.pruner()

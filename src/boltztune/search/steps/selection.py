@@ -54,7 +54,7 @@ def select(
 def confirm(search: Search, run: Runner, guess: Trial, challenger: Trial) -> PairedTest:
     affordable = len(run.trials) / _TRIALS_PER_ROUND
     if search.task.is_timed:
-        seconds = _SHARE_OF_TIMEOUT * (search.task.timeout or 0) * run.workers.count()
+        seconds = _SHARE_OF_TIMEOUT * search.seconds_to_train * run.workers.count()
         affordable = seconds / (guess.seconds + challenger.seconds)
     n_rounds = max(int(min(affordable, _MOST_ROUNDS)), 1)
     n_folds = search.objective.n_other_folds if n_rounds > 1 else 0

@@ -117,10 +117,10 @@ def table_exhibit(
         spans = spans_of(split) if model.fitted_.fine_tuned is None else None
         if spans is None:
             return None
-        on_step(step)
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", BoltztuneWarning)  # scoring has given them already
             try:
+                on_step(step)
                 return json.loads(json_text(measure(TableView(model, split, spans))))
             except LeftOut as reason:
                 return {"left_out": str(reason)}
