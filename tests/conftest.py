@@ -19,3 +19,18 @@ def papers_data():
 @pytest.fixture
 def in_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def epoch_clock(monkeypatch):
+    """A clock on which an epoch takes a millisecond, so that a schedule is the same everywhere."""
+    from boltztune.training.run import Stage
+
+    seconds, run_epoch = [0.0], Stage.run_epoch
+
+    def timed_epoch(stage):
+        seconds[0] += 0.001
+        return run_epoch(stage)
+
+    monkeypatch.setattr(Stage, "run_epoch", timed_epoch)
+    return lambda: seconds[0]

@@ -91,12 +91,15 @@ def test_save_replaces_a_model_and_nothing_else():
     assert bt.load("a.csv").n_components == 2 and not Path(RECEIPTS).exists()
 
 
-@pytest.mark.parametrize(("name", "writer"), [("x.csv", "to_csv"), ("x.parquet", "to_parquet")])
+@pytest.mark.parametrize(
+    ("name", "writer"),
+    [("x.csv.gz", "gzip.GzipFile.write"), ("x.parquet", "pandas.DataFrame.to_parquet")],
+)
 def test_a_failed_write_names_its_file(capsys, monkeypatch, name, writer):
     def fill_the_disk(*_, **__):
         raise OSError(28, "Error writing bytes")
 
-    monkeypatch.setattr(pd.DataFrame, writer, fill_the_disk)
+    monkeypatch.setattr(writer, fill_the_disk)
     printed = command(capsys, "score", "m", "a.csv", "--out", name, status=1)
     assert f"{name}: cannot write (No space left on device)" in printed.err
 

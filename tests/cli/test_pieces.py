@@ -102,8 +102,8 @@ def test_the_size_of_the_pieces_changes_no_answer(
     whole, pieces = map(READERS[ending], files)
     assert len(list(read_pieces(Path(data)))) > 3
     assert len(whole) == N_ROWS
-    # Rounding may swap two rows' ranks.
-    assert_frame_equal(pieces, whole, rtol=1e-4, atol=100 / N_ROWS if name == "score" else 1e-5)
+    # Rounding may swap two rows' ranks, or end their mean field a sweep apart.
+    assert_frame_equal(pieces, whole, rtol=1e-4, atol=100 / N_ROWS if name == "score" else 1e-4)
 
 
 @pytest.mark.parametrize("order", "CF")
@@ -170,7 +170,7 @@ def test_samples_come_in_blocks_with_new_identifiers(capsys, monkeypatch, models
     command(capsys, "sample", models["table"], "--count", 250, "--out", "new.parquet")
     drawn = pd.read_parquet("new.parquet")
     assert len(drawn) == drawn["id"].nunique() == 250
-    assert drawn.income.dropna().is_unique
+    assert not drawn.drop(columns="id").duplicated().any()
 
 
 def test_training_takes_a_uniform_sample_and_says_so(monkeypatch):

@@ -121,3 +121,17 @@ def test_samples_lack_a_header_only_if_the_columns_were_counted(capsys, names, h
     bt.RBM(2, visible="auto").fit(PLAIN.set_axis(names, axis=1)).save("a.safetensors")
     lines = command(capsys, "sample", "a.safetensors", "--count", 3, "--burn-in", 2).out.split()
     assert len(lines) == 3 + header
+
+
+def test_a_typo_among_amounts_with_a_unit_is_named():
+    weights = [f"{50 + at % 45} kg" for at in range(200)]
+    weights[5] = "7o kg"
+    with pytest.raises(bt.InputError, match="data row 6: '7o kg' is not an amount in kg"):
+        bt.TableEncoder().fit(pd.DataFrame({"weight": weights}))
+
+
+def test_drawn_booleans_with_gaps_stay_booleans():
+    smokes = pd.array([True, False, None] * 40, dtype="boolean")
+    table = pd.DataFrame({"smokes": smokes, "town": ["Oslo", "Rome"] * 60})
+    drawn = bt.Imputer(n_models=1, random_state=0).fit(table).sample(100)
+    assert drawn["smokes"].dtype == "boolean"

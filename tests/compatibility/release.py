@@ -30,6 +30,33 @@ LATER_KINDS = {
 }
 
 
+# What format 3 added: direct couplings, a copula, rules, other hidden units, predictors.
+NEWEST_KINDS = {
+    "imputer": bt.Imputer(n_models=2, random_state=0),
+    "potts": bt.RBM(2, direct=True, n_iter=2, random_state=0),
+    "relu": bt.RBM(3, hidden="relu", dropout=0.2, visible="auto", n_iter=2, random_state=0),
+    "classifier": bt.RBMClassifier(4, n_models=1, n_iter=1, random_state=0),
+    "regressor": bt.RBMRegressor(4, n_models=1, n_iter=1, random_state=0),
+}
+
+
+def rows_for(folder, kind):
+    X = pd.read_csv(folder / "survey.csv", dtype={"id": str})
+    if kind == "potts":
+        return pd.get_dummies(X[["town", "diet"]]).to_numpy(float), None
+    label = {"classifier": "diet", "regressor": "age"}.get(kind)
+    return (X.drop(columns=label), X[label]) if label else (X, None)
+
+
+def newest_answers(model, folder, kind):
+    """Those of whole rows, which need no random numbers."""
+    X = rows_for(folder, kind)[0]
+    X = X[:5] if kind == "potts" else X.dropna().head(5)
+    if kind in ("classifier", "regressor"):
+        return getattr(model, "predict_proba", model.predict)(X)
+    return bt.score_rows(model, X)["score"].to_numpy()
+
+
 def read_rows(folder):
     table = pd.read_csv(folder / "survey.csv", dtype=str, keep_default_na=False)
     return table.drop(columns="diet"), table["diet"].replace("", None)
@@ -83,6 +110,9 @@ def write(folder):
         )
         model.save(folder / f"{kind}.safetensors")
         expected[kind] = answers(model, folder).tolist()
+    for kind, model in NEWEST_KINDS.items():
+        model.fit(*rows_for(folder, kind)).save(folder / f"{kind}.safetensors")
+        expected[kind] = newest_answers(model, folder, kind).tolist()
     expected["trials"] = tune_table(folder).trials[["score", "status"]].to_dict("list")
     expected["functions"] = compare_functions(folder, 2).results["validation_score"].tolist()
     (folder / "expected.json").write_text(json.dumps(expected) + "\n")

@@ -133,14 +133,12 @@ def test_scores_are_the_conditionals_of_each_cell(kind):
     rows = mixed_rows(30)
     layer, states = random_start(rows, 6), rows.states()
     sampler = kind(Network(rows.units, [layer], layer.visible_bias))
-    scores = sampler.score(rows.state_numbers, states @ layer.weights + layer.hidden_bias)
-    parts = np.split(scores, sampler.table.starts[1:-1], axis=1)
+    chances = sampler.chances(rows.state_numbers, states @ layer.weights + layer.hidden_bias)
+    parts = np.split(chances, sampler.table.starts[1:-1], axis=1)
     for variable, own in zip(rows.units.variables, parts, strict=True):
         others = np.repeat(states[:, None], len(variable.support), 1)
         others[..., variable.units] = variable.support
-        np.testing.assert_allclose(
-            softmax(own, 1), softmax(log_weight(layer, others), 1), atol=1e-4
-        )
+        np.testing.assert_allclose(own, softmax(log_weight(layer, others), 1), atol=1e-4)
 
 
 @pytest.mark.parametrize("kind", [CellSampler, FusedCellSampler])

@@ -110,8 +110,9 @@ def test_cell_by_cell_filling_gives_the_exact_conditionals():
     for row in ([1, np.nan, 0, np.nan, 1, np.nan], [1, np.nan, 0, 1, 1, 1]):
         fits = ((rows == row) | np.isnan(row)).all(1)
         exact = chances[fits] @ rows[fits] / chances[fits].sum()
-        filled = model.impute([row] * 400, n_sweeps=800)
-        assert (abs(filled.mean(0) - exact) <= 5 * filled.std(0) / 20 + 1e-4).all()
+        seeds = range(100)  # since equal rows share their chains
+        filled = np.vstack([model.impute([row], n_sweeps=800, random_state=x) for x in seeds])
+        assert (abs(filled.mean(0) - exact) <= 5 * filled.std(0) / 10 + 1e-4).all()
 
 
 def test_images_of_real_numbers_are_refused_with_a_way_out():

@@ -109,10 +109,11 @@ def test_a_search_for_likelihood_can_use_them(tmp_path):
     assert abs(result.test_score - true.mean()) < 4 * true.std() / np.sqrt(120)
 
 
-def test_a_timed_search_turns_to_them_where_they_pay(tmp_path):
+def test_a_timed_search_turns_to_them_where_they_pay(tmp_path, epoch_clock):
     rng = np.random.default_rng(0)
     X = (rng.random((500, 40)) < 0.05).cumsum(1) % 2 ^ rng.integers(2, size=(500, 1))
-    result = bt.tune(bt.RBM(), X, objective="likelihood", timeout=10, n_jobs=1, out=tmp_path)
+    settings = {"timeout": 10, "clock": lambda: 40 * epoch_clock(), "n_jobs": 1, "out": tmp_path}
+    result = bt.tune(bt.RBM(), X, objective="likelihood", **settings)
     assert result.best_params["direct"] and result.trials["direct"].isna().any()
     assert (tmp_path / "report.html").is_file()
 

@@ -56,10 +56,10 @@ def test_imputation_matches_the_exact_conditionals(kind, hidden):
     agree = (visible[:, known] == row[known]).all(1)
     visible, p = visible[agree], p[agree] / p[agree].sum()
 
-    filled, spread = model.impute([row], return_std=True)
+    filled, spread = model.impute([row], return_std=True, n_sweeps=10_000)
     np.testing.assert_array_equal(filled[0, known], row[known])
-    # 256 chains of 200 sweeps; allow for 10 sweeps between independent draws.
-    np.testing.assert_allclose(filled[0], p @ visible, atol=4 * 0.5 / np.sqrt(256 * 20))
+    # Allow for 10 sweeps between independent draws.
+    np.testing.assert_allclose(filled[0], p @ visible, atol=4 * 0.5 / np.sqrt(1000))
     np.testing.assert_allclose(spread, np.sqrt(filled * (1 - filled)))
     assert_frequencies(model.impute(np.tile(row, (3000, 1)), draw=True, n_sweeps=40), visible, p)
 

@@ -203,7 +203,7 @@ def test_a_reproduction_shows_published_beside_measured(tmp_path):
         budget=lambda key: 5 if key.optimizer == "ihs" else 9,
     )
     page = page_of(folder)
-    assert "On mnist, we match 2 of 2 published cells within" in page.text
+    assert re.search(r"mnist the constant [\d.]+ 2 2 ", page.text)
     assert re.search(r"ihs 0\.197\d+ ± 0\.0+ \[0\.19359 ± 0\.0014\]", page.text)
     assert "unequal budgets, from 5 to 9" in page.text
     assert "Passos and Papa" in page.text

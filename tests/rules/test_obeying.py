@@ -129,7 +129,10 @@ def test_rules_that_share_columns_hold_together(draw, decimals):
     filled = model.impute(table.mask(rng.random(table.shape) < 0.4), draw=draw, n_sweeps=8)
     for own in (filled, model.sample(300, burn_in=20, random_state=0)):
         assert (own.a <= own.b).all() and (own.b <= own.c).all()
-        assert (own.b + own.c - own.d).abs().max() < 1e-4
+        # Cells without a fixed number of decimals are as exact as float32 is, at the largest
+        # value that a model takes for possible: five times the mean of the top five.
+        noise = np.finfo(np.float32).eps * 5 * table[["b", "c", "d"]].max().sum()
+        assert (own.b + own.c - own.d).abs().max() < noise
         assert (own.z == 3 * own.x + 5 * own.y).all()
 
 

@@ -1,7 +1,6 @@
 """Timed searches with real trainings. test_schedule.py has the decisions."""
 
 import sqlite3
-import time
 from contextlib import closing
 
 import numpy as np
@@ -15,14 +14,15 @@ pytestmark = pytest.mark.filterwarnings("ignore::boltztune.BoltztuneWarning")
 X = noisy_prototypes(160, 8)[0]
 
 
-def tune(out, timeout=3, **settings):
-    """Longer is better."""
+@pytest.fixture
+def tune(epoch_clock):
+    """Searches where longer is better."""
 
     def length(model, X):
         return -1 / model.n_iter if len(model.history_) == model.n_iter else -2
 
-    settings = {"objective": length, "clock": time.process_time, "n_jobs": 1} | settings
-    return bt.tune(bt.RBM(), X, timeout=timeout, out=out, **settings)
+    settings = {"objective": length, "clock": epoch_clock, "n_jobs": 1, "timeout": 3}
+    return lambda out, **more: bt.tune(bt.RBM(), X, out=out, **settings, **more)
 
 
 def trainings(folder):
@@ -32,7 +32,7 @@ def trainings(folder):
 
 @pytest.mark.usefixtures("without_report")
 @pytest.mark.parametrize("n_trainings", [1, 3])
-def test_the_trainings_after_the_trials_are_stored_and_not_made_again(tmp_path, n_trainings):
+def test_the_trainings_after_the_trials_are_stored_and_not_made_again(tune, tmp_path, n_trainings):
     with stopped_after(n_trainings, "trainings"):
         tune(tmp_path)
     kept = trainings(tmp_path)
@@ -45,7 +45,7 @@ def test_the_trainings_after_the_trials_are_stored_and_not_made_again(tmp_path, 
     assert np.isfinite(resumed.best_model.score(X))
 
 
-def test_a_smaller_validation_is_told_in_the_log_and_the_report(tmp_path, capsys):
+def test_a_smaller_validation_is_told_in_the_log_and_the_report(tune, tmp_path, capsys):
     tune(tmp_path, verbose=True)
     for text in capsys.readouterr().err, (tmp_path / "report.html").read_text():
         assert "that of a smaller training" in " ".join(text.split())

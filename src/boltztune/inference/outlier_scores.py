@@ -118,8 +118,8 @@ class _Scorer:
         for at, (kind, own) in enumerate(units.variables):
             columns = values[:, units.variable_of_column == at]
             if _is_number(kind):
-                shares = kind.bins.shares[None]
-                cells[:, at] = cautious_log_density(kind.bins, *columns.T, shares, _BLUR_GIVEN_NONE)
+                shares, numbers = kind.bins.shares[None], columns[:, 0]
+                cells[:, at] = cautious_log_density(kind.bins, numbers, shares, _BLUR_GIVEN_NONE)
             else:
                 states = self._states(rows, at)
                 rest = kind.log_measure(states) - kind.log_partition(base[:, own])

@@ -185,7 +185,7 @@ class Field:
         precision = self.of_numbers @ self.of_numbers.T
         scales = np.sqrt(np.diag(precision)).clip(1e-9)
         partial = abs(precision / np.outer(scales, scales) - np.eye(len(scales)))
-        return (partial.max(1) > _CLOSE) & ~np.isin(self.numbers.variables, self.products.pairs)
+        return (partial > _CLOSE).any(1) & ~np.isin(self.numbers.variables, self.products.pairs)
 
     def features(self, visible: np.ndarray, positions: np.ndarray) -> np.ndarray:
         """Return ψ."""

@@ -95,7 +95,8 @@ def compare(
         x if callable(x) else searching.read_data(reading, x, files) for x in sources
     ]
     settings["validation"], settings["test"] = shares
-    _print_study(searching.run_in_folder(_api.compare, "compare", **settings | {"out": out}), json)
+    settings["out"] = out
+    _print_study(searching.run_in_folder(_api.compare, "compare", **settings), json)
 
 
 def _selected(names: str, planned: dict[str, Any]) -> dict[str, Any]:

@@ -121,7 +121,7 @@ class Task:
         return [(x, x.relative_to(data).as_posix()) for x in parts] or [(data, part)]
 
     def _pieces(self, data: Any) -> Iterable[Piece]:
-        options = self.options() | {"keep_cells": True}
+        options: dict[str, Any] = self.options() | {"keep_cells": True}
         if isinstance(data, str) and (is_named(data) or not Path(data).exists()):
             return [Piece(load_data(data, **options).train)]
         if self.needs_all_rows and parts_in(Path(data)):

@@ -92,7 +92,8 @@ class Predict(Task):
             result |= {f"probability_{x}": y for x, y in zip(classes, chances.T, strict=True)}
         if (share := accuracy(result["prediction"], labels, classes)) is None:
             return result, Counter()
-        return result, Counter(labelled=(count := int(pd.notna(labels).sum())), sum=share * count)
+        count = int(pd.notna(labels).sum())
+        return result, Counter(labelled=count, sum=round(share * count))
 
     def _amounts(self, X: Any, labels: Any) -> tuple[dict[str, Any], Counter[Any]]:
         values, deviations = self.model.predict(X, return_std=True)

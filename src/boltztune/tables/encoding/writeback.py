@@ -66,6 +66,8 @@ def in_dtype(values: np.ndarray, dtype: Any) -> ExtensionArray | np.ndarray:
             # Callers rely on plain booleans where pandas' nullable ones have no gap left.
             kept = bool if isinstance(dtype, pd.BooleanDtype) else dtype
             typed = pd.array(np.array(bits, dtype=bool)[codes], dtype=kept)
+        elif pd.isna(distinct).sum() == bits.count(None):
+            typed = pd.array(bits, dtype="boolean").take(codes)
     elif pd.api.types.is_string_dtype(dtype) and pd.api.types.infer_dtype(values) == "string":
         typed = pd.array(values, dtype=dtype)
     return with_inferred_dtype(values) if typed is None else typed

@@ -12,9 +12,19 @@ import pandas as pd
 from boltztune._errors import InputError
 from boltztune._limits import check_limit, limit
 from boltztune.tables.column_counts import ColumnCounts
-from boltztune.tables.columns import BIT, BIT_WORDS, BLANK, LEFT_OUT, Column, as_numbers, truth
-from boltztune.tables.parsing.amounts import common_unit
+from boltztune.tables.columns import (
+    BIT,
+    BIT_WORDS,
+    BLANK,
+    LEFT_OUT,
+    CellError,
+    Column,
+    as_numbers,
+    truth,
+)
+from boltztune.tables.parsing.amounts import are_one_unit, common_unit
 from boltztune.tables.parsing.cells import (
+    FEW_VALUES,
     LARGEST_FLOAT32,
     as_text,
     is_number,
@@ -27,6 +37,7 @@ from boltztune.tables.typing import rules
 from boltztune.tables.typing.groups import repeats_as_groups
 
 _GENOTYPE = re.compile(r"(?:([a-z]\d?)[/|]?\1[ ;]*)+")  # such as AaBb or R/r
+_MOST_TYPOS = 0.02
 _POWERS_OF_TEN = 10.0 ** np.arange(13)
 
 
@@ -42,6 +53,7 @@ def guess_type(tally: ColumnCounts) -> str:
 def _refuse_stray_words(tally: ColumnCounts) -> None:
     """A few words among measurements are a mistake, and make no categories of them."""
     if not any(map(is_number, tally.values[:200])):
+        _refuse_stray_units(tally)
         return
     numbers = parse_numbers(tally.values.tolist(), any_unit=True)
     words, n_numbers = tally.values[numbers.failed], np.count_nonzero(~np.isnan(numbers.values))
@@ -49,6 +61,23 @@ def _refuse_stray_words(tally: ColumnCounts) -> None:
     are_stray = are_few or len(words) <= 3 < n_numbers or common_unit(words)
     if len(words) and are_measured(numbers) and are_stray:
         as_numbers(tally.clean())  # which refuses the first word, and names its row
+
+
+def _refuse_stray_units(tally: ColumnCounts) -> None:
+    """Among many amounts in one unit, such as kg, a rare cell without it is a typo."""
+    unit = common_unit(list(tally.commonest_first())[:1])
+    if not unit or tally.n_distinct <= 2 * FEW_VALUES:
+        return
+    is_odd = np.array([not are_one_unit(common_unit([x]), unit) for x in tally.values])
+    if 0 < tally.counts[is_odd].sum() <= max(_MOST_TYPOS * tally.n_known, 1):
+        cells = tally.clean()
+        value = quoted(cells.iloc[position := int(cells.isin(tally.values[is_odd]).argmax())])
+        raise CellError.at(
+            cells,
+            position,
+            f"{value} is not an amount in {unit}, as the others are. Correct it, read it as a gap "
+            f"with --missing {value}, or give the column another type with --schema.",
+        )
 
 
 def column_of_type(tally: ColumnCounts, kind: str) -> Column:
