@@ -1,5 +1,6 @@
 """Reading a file that may be larger than memory, as one table after another."""
 
+import gc
 import math
 from collections.abc import Iterator
 from contextlib import suppress
@@ -53,6 +54,9 @@ def read_pieces(path: Path, piece_bytes: int | None = None, **options: Any) -> I
         for table, share in _tables(path, settings, piece_bytes or limit("piece_bytes")):
             yield Piece(finished(table, settings, str(path)), first_row, share)
             first_row += len(table)
+            # Frames hold cycles, and the collector counts objects, of which a piece has few.
+            if share < 1:
+                gc.collect()
     if not first_row:
         yield Piece(read_table(path, **options))
 
