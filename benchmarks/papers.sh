@@ -6,7 +6,9 @@ cells() {
     boltztune reproduce "$1" --datasets "$2" --layers 1 --runs "$3" --jobs "$jobs" --out "$folder/$1-$2"
 }
 folder=$1 jobs=${2:--1}
+cells quaternion-dbn semeion 10
+cells metaheuristic-dbm semeion 6
 cells quaternion-dbn mnist 10
 cells metaheuristic-dbm mnist 8
-cells quaternion-dbn caltech101-silhouettes 6
-cells metaheuristic-dbm caltech101-silhouettes 2
+cells quaternion-dbn caltech101-silhouettes 4
+cells metaheuristic-dbm caltech101-silhouettes 1

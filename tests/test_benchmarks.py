@@ -9,12 +9,10 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 FOLDER = ROOT / "benchmarks"
-# Importing these would change the clock of the whole test run.
-ON_CPU_TIME = {"cpu_clock", "against_release_searches"}
 PEERS = {"ioh", "learnergy", "torch", "optuna", "distributed"}
 
 
-@pytest.mark.parametrize("name", sorted({x.stem for x in FOLDER.glob("*.py")} - ON_CPU_TIME))
+@pytest.mark.parametrize("name", sorted(x.stem for x in FOLDER.glob("*.py")))
 @pytest.mark.usefixtures("papers_data")
 def test_it_finds_all_that_it_imports(name, monkeypatch):
     monkeypatch.syspath_prepend(FOLDER)
@@ -31,10 +29,6 @@ def test_it_finds_all_that_it_imports(name, monkeypatch):
     [
         ("searching.py versus longer pruning --seconds 0.3 --tasks credit", "qihs, pruned / qihs"),
         ("table_coverage.py square --simulations 1 --jobs 1", "60% at random"),
-        (
-            "against_release_searches.py . --seconds 0.3 --seeds 1 --tasks credit,fill-wine",
-            "Mean fill error",
-        ),
     ],
 )
 @pytest.mark.usefixtures("papers_data")

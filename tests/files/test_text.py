@@ -250,3 +250,12 @@ def test_a_later_file_follows_the_first_where_it_is_silent(read):
     first = read("red,y,1\nred,n,2\n")
     later = read("blue,y,\n", like=first.file_conventions())
     assert cells(later) == {0: ["blue"], 1: ["y"], 2: [None]}
+
+
+@pytest.mark.parametrize(
+    ("text", "n_notes"),
+    [("town,kg\nOslo,70\nRome,82\n", 0), ("town,diet\nOslo,any\nRome,raw\n", 1)],
+)
+def test_only_a_header_that_could_be_data_gets_a_note(tmp_path, text, n_notes):
+    (tmp_path / "a.csv").write_text(text)
+    assert len(read_table(tmp_path / "a.csv").notes) == n_notes

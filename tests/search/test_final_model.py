@@ -85,7 +85,7 @@ def tune_ptt():
     return bt.tune(PTT, BITS, space=space, objective="likelihood", n_trials=1, test=0.2)
 
 
-def test_a_final_training_that_went_astray_is_reported(monkeypatch):
+def test_a_final_training_that_went_astray_is_replaced(monkeypatch):
     fit = Evaluator.fit_for
 
     def spoiling(evaluator, request):
@@ -96,8 +96,9 @@ def test_a_final_training_that_went_astray_is_reported(monkeypatch):
 
     monkeypatch.setattr(Evaluator, "fit_for", spoiling)
     with pytest.warns(bt.BoltztuneWarning) as caught:
-        tune_ptt()
+        found = tune_ptt()
     assert any("ended worse than its trial" in str(x.message) for x in caught)
+    assert found.test_score > found.baseline_test
 
 
 @pytest.mark.filterwarnings("ignore::boltztune.BoltztuneWarning")

@@ -93,7 +93,7 @@ def find_top(source: InputFile, rows: Sequence[Row]) -> Top:
     if has_header is None and _holds_expected_names(rows[first], options):
         has_header = True
     if has_header is None:
-        has_header = _is_header(rows, first)
+        has_header = is_header(rows, first)
         if has_header and not _counts_months(rows[first]) and _may_be_data(rows, first):
             raise source.error(
                 "mostly numbers, but also text, so it may be a header or a faulty row of data. "
@@ -168,7 +168,7 @@ def _after_titles(rows: Sequence[Row], span: int, width: int) -> int:
     count = 0
     while count < min(_MOST_TITLE_ROWS, len(rows) - 1) and may_be_title(rows[count]):
         count += 1
-    if count == 0 or _is_header(rows, count) is not False:
+    if count == 0 or is_header(rows, count) is not False:
         return count
     last = rows[count - 1]
     # Data follow, so the last of these rows is the header or a data row, unless it is a bare line.
@@ -177,7 +177,7 @@ def _after_titles(rows: Sequence[Row], span: int, width: int) -> int:
     return count if is_bare else count - 1
 
 
-def _is_header(rows: Sequence[Row], at: int) -> bool | None:
+def is_header(rows: Sequence[Row], at: int) -> bool | None:
     """Compare a row with those below it. Return None if nothing speaks against a header."""
     if _counts_columns(rows, at) or _counts_months(rows[at]):
         return True

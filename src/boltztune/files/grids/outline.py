@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from boltztune.files.grids.headings import SURVEY_FILLERS, Row, Top, find_top
+from boltztune.files.grids.headings import SURVEY_FILLERS, Row, Top, find_top, is_header
 from boltztune.files.source import InputFile
 from boltztune.tables.parsing.cells import decimal_marks, unescaped
 from boltztune.tables.parsing.names import listing
@@ -35,10 +35,10 @@ def find_outline(source: InputFile, rows: Iterable[Row]) -> Outline:
         raise source.error("no rows with values. Check the file, and --skip-rows if given.")
     top = find_top(source, sample)
     header = None if top.header is None else _header_cells(source, sample, top)
-    _note_top(source, sample, top, header)
     if top.start == len(sample):
         raise source.error("a header but no data rows. If that row is data, pass --no-header.")
     repeatable = header if header and _is_unlike_data(header, sample[top.start :]) else None
+    _note_top(source, sample, top, header)
     return Outline(sample[top.start].line, header, repeatable, top.width, top.span)
 
 
@@ -52,7 +52,7 @@ def _note_top(source: InputFile, rows: Sequence[Row], top: Top, header: list[str
         source.notes.append(
             "No header; columns are numbered from 0. If there is one, pass --header."
         )
-    else:
+    elif skipped or not is_header(rows, top.header):
         source.notes.append(
             f"Line {rows[top.header].line} is the header ({listing(filter(None, header), 3)}). "
             "If it is data, pass --no-header."

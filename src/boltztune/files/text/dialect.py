@@ -48,7 +48,7 @@ def sniff(source: InputFile) -> Dialect:
     if announced:
         sample[0] = "\n"
     delimiter = source.options.delimiter or (announced[1] if announced else _find_delimiter(sample))
-    if delimiter != _ONE_COLUMN:
+    if delimiter not in (_ONE_COLUMN, ","):
         source.notes.append(f"Text separated by {_NAMES.get(delimiter, repr(delimiter))}.")
     rows = _rows(source, chain(head, sample, lines), delimiter, first_line=1)
     return Dialect(delimiter, find_outline(source, rows))

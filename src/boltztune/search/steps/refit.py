@@ -138,19 +138,15 @@ def refit(
         )
     else:
         raise AllTrialsFailed(f"The best trials failed when they were trained again: {error}")
-    if search.recipe is pairwise.RECIPE and not holds_up(outcome, trial):
+    is_tempered = search.algorithm == "ptt" and search.objective.name == "likelihood"
+    may_lose_a_mode = is_tempered or search.recipe is pairwise.RECIPE
+    if may_lose_a_mode and not holds_up(outcome, trial):
         warn(
             "The final training ended worse than its trial. The model that gave the validation "
             "score stands in, which has not seen the validation rows."
         )
         model = search.trainable.with_label(search.model_of(outcome.validated), search.split.train)
         return outcome._replace(model=model).with_account(**account)
-    is_tempered = search.algorithm == "ptt" and search.objective.name == "likelihood"
-    if is_tempered and not holds_up(outcome, trial):
-        warn(
-            "The final training ended worse than its trial, and may have lost a mode. Its samples "
-            "may be poor. Search again with another seed."
-        )
     return outcome.with_account(**account)
 
 
