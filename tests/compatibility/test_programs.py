@@ -57,7 +57,8 @@ def test_every_flag_remains(name, then):
 @pinned("snippets")
 def test_the_documented_snippets_run(name, then, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    exec(compile("\n".join(then["python"]), name, "exec"), {"__name__": "snippet"})
+    if then != pins.snippets().get(name):  # or else the manual's tests run it
+        exec(compile("\n".join(then["python"]), name, "exec"), {"__name__": "snippet"})
     for line in then["commands"]:
         name, *arguments = shlex.split(line, comments=True)
         command = pins.COMMANDS[name]
