@@ -120,9 +120,10 @@ class RBM(Generative):
         or files. Declared and ordered categories, labels and the letters of an alignment are not.
     direct : bool or "auto", default="auto"
         Also train a machine with direct couplings between each number and the other columns. It
-        fills the gaps: it follows trends beyond the training range, and keeps slopes and exact
-        relations. "auto" is True for pl on a table with binned numbers. On bits and categories
-        alone, True couples every pair of columns, in one machine that gives all answers.
+        has half the hidden units, and fills the gaps: it follows trends beyond the training range,
+        and keeps slopes and exact relations. "auto" is True for pl on a table with binned numbers.
+        On bits and categories alone, True couples every pair of columns, in one machine that gives
+        all answers.
     n_models : int, default=1
         The size of an ensemble, which fills gaps by averaging. Its members differ in their seeds
         and, with pl, in their penalties. The other methods answer with the first.

@@ -37,17 +37,16 @@ def settings_for(rows: Rows, length: float = 1) -> dict[str, Any]:
 
 
 def settings_to_fill(rows: Rows) -> dict[str, Any]:
-    """The same for an ensemble. Where couplings do most of the work, smaller members do as well."""
-    if not can_couple(rows.calibrated):
-        return settings_for(rows)
-    settings = settings_for(rows, _LENGTH_OF_A_MEMBER)
-    return settings | {"n_components": settings["n_components"] // 2}
+    """The same for an ensemble. Where couplings do most of the work, its members may be brief."""
+    return settings_for(rows, _LENGTH_OF_A_MEMBER if can_couple(rows.calibrated) else 1)
 
 
 def settings_to_predict(rows: Rows) -> dict[str, Any]:
     """The same, where the last variable is the label. It counts by the bits it can hold."""
     n_states = rows.calibrated.units.variables[-1].type.width
-    return settings_for(rows) | {"label_weight": _WEIGHT_PER_BIT * math.log2(max(n_states, 2))}
+    settings = settings_for(rows)
+    settings["n_components"] *= 1 + can_couple(rows.calibrated)  # that machine gets half
+    return settings | {"label_weight": _WEIGHT_PER_BIT * math.log2(max(n_states, 2))}
 
 
 def plan_for_draws(rows: Rows, seed: int) -> LayerPlan:

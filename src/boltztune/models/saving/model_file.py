@@ -309,7 +309,7 @@ def _restore_fitted(description: dict[str, Any], tensors: Tensors) -> Fitted:
         summary=_restore_summary(description.get("summary"), tensors, units),
         by_cells=bool(description.get("by_cells")),
         members=_restore_members(tensors, units.n_units),
-        direct=_restore_direct(units, hidden, _part(tensors, _DIRECT)),
+        direct=_restore_direct(units, kinds[0], _part(tensors, _DIRECT)),
         n_known=_take(tensors, "n_known", units.n_variables) if "n_known" in tensors else None,
         couplings=_take(tensors, "couplings", *square) if "couplings" in tensors else None,
         label=label,
@@ -320,7 +320,7 @@ def _part(tensors: Tensors, prefix: str) -> Tensors:
     return {name[len(prefix) :]: x for name, x in tensors.items() if name.startswith(prefix)}
 
 
-def _restore_direct(plain: Units, hidden: list[Units], tensors: Tensors) -> list[CellModel]:
+def _restore_direct(plain: Units, kind: Any, tensors: Tensors) -> list[CellModel]:
     if not tensors:
         return []
     units, models = _calibrated(plain.with_open_ends(), tensors), list[CellModel]()
@@ -338,7 +338,8 @@ def _restore_direct(plain: Units, hidden: list[Units], tensors: Tensors) -> list
         slips = Slips(field("gaussian"), means, float(rate.clip(0, 1)))
     while not models or f"machine{len(models) + 1}.weights" in tensors:
         name, base = f"machine{len(models) + 1}", _take(tensors, "base", units.n_units)
-        rbm = Network(units, [_take_layer(tensors, name, units.n_units)], base, hidden=hidden)
+        layer = _take_layer(tensors, name, units.n_units)
+        rbm = Network(units, [layer], base, hidden=[Units.named(kind, len(layer.hidden_bias))])
         shrinkage = _take(tensors, f"{name}.shrinkage", units.n_columns)
         models.append(CellModel(rbm, field(f"{name}.lines"), shrinkage, slips))
     return models

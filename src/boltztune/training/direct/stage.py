@@ -24,7 +24,7 @@ from boltztune.training.plans import Epoch, LayerPlan
 from boltztune.training.run import Learnt
 from boltztune.training.trainers import start_cell_trainer
 
-_LENGTH = 0.5  # of a plain RBM's training, since the start has done much of the work
+_SIZE = 0.5  # of a plain RBM's width and steps, since the couplings' start does much of the work
 _ROWS_PER_CHAIN = 8  # the field leaves few modes for the likelihood's chains to find
 
 
@@ -88,7 +88,8 @@ class DirectStage(LayerStage):
         plain = replace(plan, rule=replace(plan.rule, l2_penalty=penalty))
         super().__init__(plain, data, start_layer(plain, data.train), connect, **options)
         start, self._slips, self._screened = screened_start(data.train.with_open_ends)
-        self._share = 1 if start is None else _LENGTH
+        self._share = 1 if start is None else _SIZE
+        plan = replace(plan, n_hidden=math.ceil(self._share * plan.n_hidden))
         self._direct = CellTraining(plan, self._screened, start)
         self._shrinkages: dict[int, np.ndarray] = {}
 
