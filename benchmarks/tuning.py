@@ -20,7 +20,7 @@ import boltztune as bt
 from boltztune.models import compile_kernels
 
 N_TRIALS, BATCH, SEEDS = 55, 20, range(3)
-PICTURE = Path(__file__).parents[1] / "docs/pictures/error-against-time.png"
+PICTURE = Path("error-against-time.png")
 BUDGETS = (1, 4, 16, N_TRIALS)
 SPACE = {  # the default one for images, but for the number of units
     "n_components": bt.Int(6, 100, log=True),

@@ -16,9 +16,8 @@ from boltztune.cli.app import app
 pytestmark = pytest.mark.usefixtures("in_empty_folder")
 
 ROOT = Path(__file__).parents[1]
-PAGES = pytest.mark.parametrize(
-    "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name
-)
+LOOK_UP = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [*LOOK_UP, ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/tutorials/*.md"))]
 COMMANDS = typer.main.get_command(app).commands
 
 
@@ -57,9 +56,9 @@ def test_an_own_model_is_compared_in_under_sixty_lines():
     assert (scores["test_score"] < scores["baseline_test"]).all()
 
 
-@PAGES
+@pytest.mark.parametrize("page", LOOK_UP, ids=lambda page: page.name)
 def test_snippets_run(page):
-    """Python blocks of a page share their names. One marked ``py`` needs a cluster or a GPU."""
+    """Python blocks of a page share their names. Commands are only parsed."""
     text, names = page.read_text(encoding="utf-8"), {"__name__": "snippet"}
     for block in re.findall(r"^```python\n(.*?)^```", text, re.S | re.M):
         exec(compile(block, page.name, "exec"), names)
@@ -69,7 +68,7 @@ def test_snippets_run(page):
         COMMANDS[name].make_parser(typer.Context(COMMANDS[name])).parse_args(arguments)
 
 
-@PAGES
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
         target = page.parent / path if path else page

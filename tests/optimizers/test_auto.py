@@ -55,7 +55,7 @@ def test_it_beats_tpe_on_noisy_landscapes():
         points, values = run(build(name, 10, 60, seed), observed)
         return truth(points)[values.argmin()]
 
-    log_ratios = [np.log(regret("auto", s) / regret("optuna-tpe", s)) for s in range(16)]
+    log_ratios = [np.log(regret("auto", s) / regret("optuna-tpe", s)) for s in range(40)]
     assert np.mean(log_ratios) + 2 * stats.sem(log_ratios) < 0
 
 

@@ -89,7 +89,7 @@ class UnitType(ABC):
         """Return each variable's ``log Σ_s exp(s · x + log_measure(s))``."""
 
     @abstractmethod
-    def mean(self, inputs: Array, backend: NumpyBackend) -> Array:
+    def mean(self, inputs: np.ndarray, backend: NumpyBackend) -> Array:
         """Return the expected states, in a new array."""
 
     @abstractmethod
@@ -97,7 +97,7 @@ class UnitType(ABC):
         """Return each unit's expected square, where these are the expected states."""
 
     @abstractmethod
-    def draw(self, means: Array, backend: NumpyBackend) -> Array:
+    def draw(self, means: np.ndarray, backend: NumpyBackend) -> Array:
         """Return random states with these expected values."""
 
     @abstractmethod
