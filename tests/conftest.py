@@ -5,6 +5,10 @@ import pytest
 
 # SciPy reads this on import. Without it, scikit-learn skips its array API check.
 os.environ.setdefault("SCIPY_ARRAY_API", "1")
+# Each core has a worker already, so further threads would only wait for each other.
+if "PYTEST_XDIST_WORKER" in os.environ:
+    for name in "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS":
+        os.environ.setdefault(name, "1")
 
 
 @pytest.fixture(scope="session")
