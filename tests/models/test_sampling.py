@@ -131,3 +131,38 @@ def test_default_samples_keep_relations_that_no_cluster_shows():
     samples = (model.sample(2000, burn_in=x, random_state=0) for x in (None, 200))
     usual, at_equilibrium = ((x[:, ::2] == x[:, 1::2]).mean() for x in samples)
     assert usual > at_equilibrium - 0.01 > 0.85
+
+
+def related_numbers(n_columns):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(2000, 2)) @ rng.normal(size=(2, n_columns))
+    return 100 + (X + 0.3 * rng.normal(size=X.shape)) * rng.uniform(0.1, 50, n_columns)
+
+
+@pytest.mark.parametrize("kind", [bt.RBM, bt.DBN, bt.DBM])
+def test_samples_of_gaussian_units_have_the_spreads_and_correlations_of_the_data(kind, tmp_path):
+    X = related_numbers(6)
+    kind(visible="gaussian", random_state=0).fit(X).save(tmp_path / "model.safetensors")
+    drawn = bt.load(tmp_path / "model.safetensors").sample(2000, random_state=0)
+    error = np.sqrt(2 / len(X))  # of a difference in mean or correlation, at most
+    assert (abs(drawn.mean(0) - X.mean(0)) < 4 * error * X.std(0)).all()
+    assert drawn.std(0) == pytest.approx(X.std(0), rel=4 * error)
+    assert np.corrcoef(drawn.T) == pytest.approx(np.corrcoef(X.T), abs=4 * error)
+
+
+def test_given_a_gaussian_number_the_others_follow_their_regression():
+    X = related_numbers(6)
+    value = X[:, 0].mean() + X[:, 0].std()
+    model = bt.RBM(visible="gaussian", random_state=0).fit(X)
+    drawn = (model.sample(2000, given={0: value}, random_state=0) - X.mean(0)) / X.std(0)
+    correlations, error = np.corrcoef(X.T)[0], np.sqrt(3 / len(X))
+    assert drawn.mean(0) == pytest.approx(correlations, abs=4 * error)
+    assert drawn.std(0) == pytest.approx(np.sqrt(abs(1 - correlations**2)), abs=4 * error)
+
+
+def test_many_gaussian_numbers_keep_their_spreads_and_constant_ones_stay():
+    X = related_numbers(300)
+    X[:, [1, 299]] = 0.25
+    drawn = bt.RBM(visible="gaussian", random_state=0).fit(X).sample(2000, random_state=0)
+    assert drawn.std(0) == pytest.approx(X.std(0), rel=4 / np.sqrt(len(X)))
+    assert (drawn[:, [1, 299]] == 0.25).all()

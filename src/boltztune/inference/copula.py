@@ -1,8 +1,9 @@
 """Giving drawn numbers the distributions and the correlations that the training rows had.
 
 Hidden units blur a tight relation, and the more so when a penalty keeps them from learning single
-rows. So the numbers' normal scores are moved by the linear map that mends their covariance with
-the least movement: a Gaussian copula's, on top of whatever else the machine has learnt.
+rows. A Gaussian unit adds noise as wide as its whole column. So the numbers' scores are moved by
+the linear map that mends their covariance with the least movement: a Gaussian copula's, on top of
+whatever else the machine has learnt.
 """
 
 from dataclasses import dataclass
@@ -13,7 +14,10 @@ from scipy import special
 
 from boltztune.inference.cells.gaussian import power
 from boltztune.machine.units import Units
+from boltztune.machine.units.base import UnitType
 from boltztune.machine.units.binned import Binned
+from boltztune.machine.units.gaussian import Gaussian
+from boltztune.machine.units.layer import Variable
 
 _MOST_NUMBERS, _MOST_CATEGORIES = 200, 100
 _RIDGE = 1e-4  # one-hot groups are collinear
@@ -21,28 +25,30 @@ _RIDGE = 1e-4  # one-hot groups are collinear
 
 @dataclass(frozen=True, eq=False)
 class Copula:
-    """``covariance`` is of some ``columns``, on ``n_rows``: a number's by its normal scores."""
+    """``covariance`` is of some ``columns``, on ``n_rows``: a number's by its scores."""
 
     columns: np.ndarray
     covariance: np.ndarray
-    shares: np.ndarray  # of each unit, with the gaps drawn
+    shares: np.ndarray  # of each bin, with the gaps drawn; a Gaussian unit has its variance here
     n_rows: int
 
     @classmethod
-    def of(cls, units: Units, values: np.ndarray, gaps: np.ndarray) -> Self | None:
-        """``values`` have their ``gaps`` drawn. Without a binned number there is no copula."""
+    def of(cls, units: Units, values: np.ndarray, gaps: np.ndarray) -> Self:
+        """``values`` have their ``gaps`` drawn."""
         kinds = _numbers_in(units)
         numbers = list(kinds)[:_MOST_NUMBERS]
-        if not numbers:
-            return None
         others = np.flatnonzero(units.fraction_columns)
         others = others[np.argsort(-values[:, others].var(0), kind="stable")][:_MOST_CATEGORIES]
         columns, shares = np.append(numbers, others), np.zeros(units.n_units)
         for column, (kind, own) in kinds.items():
-            drawn = np.bincount(kind.bins.find(values[gaps[:, column], column]), None, kind.width)
-            shares[own] = (len(values) - drawn.sum()) * kind.bins.shares + drawn
-        scores = _scores(values[:, columns], len(numbers), len(values), np.random.default_rng(0))
-        return cls(columns, _covariance(scores), shares / len(values), len(values))
+            if isinstance(kind, Binned):
+                found = kind.bins.find(values[gaps[:, column], column])
+                n_known, drawn = len(values) - len(found), np.bincount(found, None, kind.width)
+                shares[own] = (n_known * kind.bins.shares + drawn) / len(values)
+            else:
+                shares[own] = len(np.unique(values[~gaps[:, column], column])) > 1
+        scores = _scores(units, values, columns, len(values), np.random.default_rng(0))
+        return cls(columns, _covariance(scores), shares, len(values))
 
     def imposed(
         self, units: Units, values: np.ndarray, n_free: int, held: np.ndarray, rng: Any
@@ -52,17 +58,23 @@ class Copula:
         The map is that which mends the first ``n_free`` rows, which were drawn with nothing held.
         """
         kinds = _numbers_in(units)
-        is_number = np.isin(self.columns, list(kinds))
-        moves = is_number & ~held[self.columns]
-        if not moves.any():
-            return values
-        scores = _scores(values[:, self.columns], is_number.sum(), n_free, rng)
-        scores -= scores[:n_free].mean(0)
-        slopes, turn = self._map(_covariance(scores[:n_free]), moves)
-        moved, values = scores[:, ~moves] @ slopes + scores[:, moves] @ turn, values.copy()
-        for column, own_scores in zip(self.columns[moves].tolist(), moved.T, strict=True):
-            (kind, own), levels = kinds[column], _levels(own_scores, n_free, rng, 1)
-            values[:, column] = kind.bins.quantiles_under(self.shares[own], levels)
+        moves = np.isin(self.columns, list(kinds)) & ~held[self.columns]
+        moved = {}
+        if moves.any():
+            scores = _scores(units, values, self.columns, n_free, rng)
+            scores -= scores[:n_free].mean(0)
+            slopes, turn = self._map(_covariance(scores[:n_free]), moves)
+            mended = scores[:, ~moves] @ slopes + scores[:, moves] @ turn
+            moved = dict(zip(self.columns[moves].tolist(), mended.T, strict=True))
+        values, (means, deviations) = values.copy(), _scales(units, self.shares)
+        for column, (kind, own) in kinds.items():
+            if isinstance(kind, Gaussian) and not held[column]:
+                new = moved.get(column, values[:, column])
+                standard = (new - new[:n_free].mean()) / new[:n_free].std()
+                values[:, column] = means[column] + deviations[column] * standard
+            elif isinstance(kind, Binned) and column in moved:
+                levels = _levels(moved[column], n_free, rng, 1)
+                values[:, column] = kind.bins.quantiles_under(self.shares[own], levels)
         return values
 
     def _map(self, drawn: np.ndarray, moves: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -90,16 +102,37 @@ class Copula:
         return slopes + added - slopes @ turn, turn
 
 
-def _numbers_in(units: Units) -> dict[int, tuple[Binned, np.ndarray]]:
-    """Return the type and the units of each column that is a binned number, and varies."""
+def has_numbers(units: Units) -> bool:
+    return any(_is_number(block.type) for block in units.blocks)
+
+
+def _is_number(kind: UnitType) -> bool:
+    return isinstance(kind, Gaussian) or (isinstance(kind, Binned) and kind.width > 1)
+
+
+def _numbers_in(units: Units) -> dict[int, Variable]:
+    """Return the variables that are numbers, by their columns."""
     pairs = zip(units.first_columns.tolist(), units.variables, strict=True)
-    return {at: (x, own) for at, (x, own) in pairs if isinstance(x, Binned) and x.width > 1}
+    return {at: variable for at, variable in pairs if _is_number(variable.type)}
 
 
-def _scores(values: np.ndarray, n_numbers: int, n_first: int, rng: Any) -> np.ndarray:
-    scores = values.astype(np.float64)
-    for column in scores.T[:n_numbers]:
-        column[:] = special.ndtri(_levels(column, n_first, rng))
+def _scales(units: Units, variances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the columns' means and deviations in training, of which the Gaussian ones count."""
+    centre = units.mean(np.zeros((1, units.n_units)))
+    return units.expected_values(centre)[0], units.deviations(centre, variances[None])[0]
+
+
+def _scores(
+    units: Units, values: np.ndarray, columns: np.ndarray, n_first: int, rng: Any
+) -> np.ndarray:
+    """A binned number has its normal scores, and a Gaussian one is standardised."""
+    kinds, (means, deviations) = _numbers_in(units), _scales(units, np.ones(units.n_units))
+    scores = values[:, columns].astype(np.float64)
+    for column, own in zip(columns.tolist(), scores.T, strict=True):
+        if column in kinds and isinstance(kinds[column].type, Binned):
+            own[:] = special.ndtri(_levels(own, n_first, rng))
+        elif column in kinds:
+            own[:] = (own - means[column]) / deviations[column]
     return scores
 
 

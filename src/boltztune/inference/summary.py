@@ -14,7 +14,7 @@ import numpy as np
 from boltztune._masking import cluster_means, clustered
 from boltztune.engines.population import resample
 from boltztune.inference.cells.filler import CellFiller
-from boltztune.inference.copula import Copula
+from boltztune.inference.copula import Copula, has_numbers
 from boltztune.inference.equilibrium import undirected_part
 from boltztune.inference.starts import checksum_of
 from boltztune.machine.backends import NumpyBackend
@@ -126,7 +126,7 @@ def _summarise(network: AnyNetwork, rows: Rows, fillers: Sequence[CellModel]) ->
 
     hidden = rows.map(lambda x: both_sides(x)[1], np.float32, network.widest)
     parts, rbm, backend = Parts.of(hidden, rows.weights), undirected_part(network), NumpyBackend(0)
-    if network.units.has_ties:
+    if has_numbers(network.units):
         gaps = np.isnan(values := (some := _repeated(rows)).dense())
         values = np.where(gaps, _drawn(network, some, fillers), values) if gaps.any() else values
         parts = parts._replace(copula=Copula.of(network.units, values, gaps))
