@@ -1,6 +1,7 @@
 """What every engine takes and gives."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Protocol
 
 import numpy as np
@@ -87,6 +88,8 @@ class Rescaled:
     def __init__(self, trainer: Trainer, scale: float) -> None:
         self._trainer, self._scale = trainer, scale
         self.train, self.has_diverged = trainer.train, trainer.has_diverged
+        if hasattr(trainer, "error"):
+            self.error = partial(trainer.error, scale=scale)
 
     def parameters(self) -> Parameters:
         return rescaled(self._trainer.parameters(), self._scale)

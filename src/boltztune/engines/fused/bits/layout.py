@@ -26,6 +26,9 @@ STRIP_REGISTERS = (1, 2, 3, 4, 5, 6, 7, 8) + ((10, 13) if LANES == 8 else ())
 # Visible units are sampled a part at a time. More would spill registers or the first-level cache.
 PART = 32
 PART_REGISTERS = PART // LANES
+# Registers of real hidden units that go through their long formulas together, so that no step
+# waits for the one before. They may run three registers past a row, into the next rows.
+AT_ONCE = 4
 BERNOULLI, GAUSSIAN, RECTIFIED = range(3)
 _HIDDEN = {"bernoulli": BERNOULLI, "gaussian": GAUSSIAN, "relu": RECTIFIED}
 
@@ -57,6 +60,7 @@ class Work(NamedTuple):
     inputs: np.ndarray  # (strip, row, width): left · weights
     drives: np.ndarray  # (strip, row, width): the whole input of real hidden units
     states: np.ndarray  # (strip, chain, width): their draws
+    scratch: np.ndarray  # (strip, row, width): their means or draws, before padding is cleared
     is_hidden: np.ndarray  # 0 for padding
     row_masks: np.ndarray  # (tile, row): which of a row's values are not zero
     column_masks: np.ndarray  # (row // 32, visible): which of a column's values are not zero
@@ -151,6 +155,7 @@ def make_work(model: Group, n_hidden: int, batch_size: int, mean: np.ndarray, ru
         inputs=aligned_zeros(strips, rows, width),
         drives=aligned_zeros(strips, rows, width * (rule.hidden != BERNOULLI)),
         states=aligned_zeros(strips, rows, width * (rule.hidden != BERNOULLI)),
+        scratch=aligned_zeros(strips, rows, width * (rule.hidden != BERNOULLI)),
         is_hidden=pad(np.ones(n_hidden), strips * width),
         row_masks=np.zeros((tiles, rows), np.int64),
         column_masks=np.zeros((2 * -(-rows // 64), padded), np.uint32),

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from boltztune.engines.fused.bits.layout import (
+    AT_ONCE,
     BERNOULLI,
     PART,
     PART_REGISTERS,
@@ -116,12 +117,23 @@ def activate(model: Group, work: Work, rule: Rule, first: int, last: int) -> Non
                 if rule.hidden == BERNOULLI:
                     store(work.right, at, sigmoid(drives))
                     continue
-                is_hidden = load(work.is_hidden, strip * width + unit, 1)
-                drives = drives * is_hidden
-                store(work.drives, at, drives)
-                if rule.hidden == RECTIFIED:
-                    drives = rectified_mean(drives) * is_hidden
-                store(work.right, at, drives)
+                store(work.drives, at, drives * load(work.is_hidden, strip * width + unit, 1))
+        if rule.hidden != BERNOULLI:
+            _set_real_means(work, rule, strip, first, last)
+
+
+@kernel
+def _set_real_means(work: Work, rule: Rule, strip: int, first: int, last: int) -> None:
+    _, rows, width = work.right.shape
+    top, means = strip * rows * width, work.drives
+    if rule.hidden == RECTIFIED:
+        means = work.scratch
+        for at in range(top + first * width, top + last * width, AT_ONCE * LANES):
+            store(means, at, rectified_mean(load(work.drives, at, AT_ONCE)))
+    for start in range(top + first * width, top + last * width, width):
+        for unit in range(0, width, LANES):
+            is_hidden = load(work.is_hidden, strip * width + unit, 1)
+            store(work.right, start + unit, load(means, start + unit, 1) * is_hidden)
 
 
 @inlined
@@ -154,18 +166,27 @@ def sample_hidden(
         _list_active(work, rule, key, mask_key, first, last, shift)
         return
     strips, rows, width = work.right.shape
-    for chain in range(first, last):
-        row_key = mix(key, chain)
-        for strip in range(strips):
+    for strip in range(strips):
+        top = strip * rows * width
+        for chain in range(first, last):
             for unit in range(0, width, LANES):
-                at, number = (strip * rows + chain) * width + unit, strip * width + unit
-                drives = load(work.drives, at + shift * width, 1)
-                draws = uniform(row_key, lane_numbers(1) + number)
-                if rule.hidden == RECTIFIED:
-                    states = draw_rectified(drives, draws)
-                else:
-                    states = drives + normal(draws, uniform(~row_key, lane_numbers(1) + number))
-                states = states * load(work.is_hidden, number, 1)
+                at, numbers = top + chain * width + unit, lane_numbers(1) + (strip * width + unit)
+                store(work.scratch, at, uniform(mix(key, chain), numbers))
+                if rule.hidden != RECTIFIED:
+                    store(work.states, at, uniform(~mix(key, chain), numbers))
+        for at in range(top + first * width, top + last * width, AT_ONCE * LANES):
+            drives, draws = (
+                load(work.drives, at + shift * width, AT_ONCE),
+                load(work.scratch, at, AT_ONCE),
+            )
+            if rule.hidden == RECTIFIED:
+                store(work.scratch, at, draw_rectified(drives, draws))
+            else:
+                store(work.scratch, at, drives + normal(draws, load(work.states, at, AT_ONCE)))
+        for chain in range(first, last):
+            for unit in range(0, width, LANES):
+                at, number = top + chain * width + unit, strip * width + unit
+                states = load(work.scratch, at, 1) * load(work.is_hidden, number, 1)
                 if rule.dropout:
                     states = states * _kept(rule, mask_key, chain, number)
                 store(work.states, at, states)

@@ -45,10 +45,13 @@ class BitTrainer:
         self.rows_per_call = max(1, rows_per_call // rule.batch_size) * rule.batch_size
 
     def train(self, rows: Rows, order: np.ndarray, learning_rate: float, decay: float) -> None:
-        self._run(rows, order, float(learning_rate), float(decay), learn=True)
+        self._run(self.state, rows, order, float(learning_rate), float(decay), learn=True)
 
-    def error(self, rows: Rows, index: np.ndarray) -> float:
-        return self._run(rows, index, 0.0, 0.0, learn=False) / (len(index) * self.shape[0])
+    def error(self, rows: Rows, index: np.ndarray, scale: float = 1.0) -> float:
+        """Return the mean squared error of the plain RBM that is ``rescaled`` by this factor."""
+        rule, factor = self.state.rule, np.float32(scale)
+        state = self.state._replace(rule=rule._replace(coldness=factor, down=factor * rule.down))
+        return self._run(state, rows, index, 0.0, 0.0, learn=False) / (len(index) * self.shape[0])
 
     def has_diverged(self) -> bool:
         weights = self.state.model.weights.ravel()
@@ -59,11 +62,11 @@ class BitTrainer:
         return layout.unpack(self.state.model, *self.shape)
 
     def _run(
-        self, rows: Rows, order: np.ndarray, rate: float, decay: float, *, learn: bool
+        self, state: State, rows: Rows, order: np.ndarray, rate: float, decay: float, *, learn: bool
     ) -> float:
         if rows.shape[1] != self.shape[0] or order.min() < 0 or order.max() >= len(rows):
             raise ValueError(f"Rows of shape {rows.shape} do not fit this model or this order.")
-        relative = not self.state.rule.persistent and rows.looks_binary
+        relative = not state.rule.persistent and rows.looks_binary
         values = rows.values
         in_place = (
             isinstance(values, np.ndarray)
@@ -80,5 +83,5 @@ class BitTrainer:
                 index = np.arange(len(index))
             data = read_only(data)
             arrays = (data, _NO_FLOATS) if data.dtype == np.uint8 else (_NO_BYTES, data)
-            error += _run_batches(self.state, *arrays, scale, index, rate, decay, relative, learn)
+            error += _run_batches(state, *arrays, scale, index, rate, decay, relative, learn)
         return error
