@@ -53,7 +53,7 @@ def timed_epoch(state, data, order, nanoseconds, lines):
         states.sum_inputs(model.weights, work, zero, batch, zero)
         lap(clock, nanoseconds, UPWARD)
         states.activate(model, work, rule, zero, batch)
-        states.sample_hidden(work, key, zero, batch, zero)
+        states.sample_hidden(work, rule, key, key, zero, batch, zero)
         lap(clock, nanoseconds, HIDDEN_UNITS)
         states.sample_visible(model, work, rule, mix(key, batch), batch, True)
         lap(clock, nanoseconds, VISIBLE_UNITS)

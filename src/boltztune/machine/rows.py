@@ -137,10 +137,11 @@ class Rows:
         """These rows with units fitted to them. All trials of a search share the result."""
         if not self.units.recodes:
             return self
-        if self.weights is not None:
-            return self.with_units(self._unweighted().calibrated.units)
-        types = [x.type.calibrated(partial(self._read, x.columns)) for x in self.units.blocks]
-        return self.with_units(self.units.with_types(types))
+        read = (self if self.weights is None else self._unweighted())._read
+        types = [x.type.calibrated(partial(read, x.columns)) for x in self.units.blocks]
+        rows = self.with_units(self.units.with_types(types))
+        vars(rows)["calibrated"] = rows  # so that asking again cuts no bins
+        return rows
 
     @cached_property
     def with_open_ends(self) -> Self:

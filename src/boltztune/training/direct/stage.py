@@ -26,6 +26,7 @@ from boltztune.training.trainers import start_cell_trainer
 
 _SIZE = 0.5  # of a plain RBM's width and steps, since the couplings' start does much of the work
 _ROWS_PER_CHAIN = 8  # the field leaves few modes for the likelihood's chains to find
+_ROWS_PER_PLAIN_CHAIN = 2  # and so does the plain RBM's penalty
 
 
 class CellTraining:
@@ -69,7 +70,7 @@ def train_on_sample(plan: LayerPlan, rows: Rows, chosen: np.ndarray) -> CellMode
 class DirectStage(LayerStage):
     """Both machines go through the epochs together. With ``cells_only``, the plain one rests.
 
-    Without a number to couple, they differ only in their penalty.
+    Without a number to couple, they differ only in their penalty and their chains.
     """
 
     def __init__(
@@ -85,7 +86,8 @@ class DirectStage(LayerStage):
         self._rests = cells_only and plan.patience is None
         options = dict.fromkeys(options, False) if self._rests else options
         penalty = max(plan.rule.l2_penalty, least_penalty)
-        plain = replace(plan, rule=replace(plan.rule, l2_penalty=penalty))
+        n_chains = max(plan.rule.batch_size // _ROWS_PER_PLAIN_CHAIN, 1)
+        plain = replace(plan, rule=replace(plan.rule, l2_penalty=penalty, n_chains=n_chains))
         super().__init__(plain, data, start_layer(plain, data.train), connect, **options)
         start, self._slips, self._screened = screened_start(data.train.with_open_ends)
         self._share = 1 if start is None else _SIZE
