@@ -120,8 +120,8 @@ def score_states(model: Model, work: Work, variable: int, n_slots: int) -> None:
             of_a = of_b = of_c = of_d = zeros(1) + 1.0
             a_twos = b_twos = c_twos = d_twos = as_bits(zeros(1))
             for start in range(0, width, _FACTORS_AT_ONCE):
-                for step in range(_FACTORS_AT_ONCE):
-                    unit = start + step
+                # If LLVM knew the count, it would unroll the whole loop and spill its registers.
+                for unit in range(start, min(start + _FACTORS_AT_ONCE, width)):
                     on = load(work.lane_on, unit * LANES, 1)
                     off = load(work.lane_off, unit * LANES, 1)
                     of_a = of_a * fma(on, peek(odds, a * width + unit), off)
