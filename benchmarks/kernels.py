@@ -80,7 +80,7 @@ def timed_epoch(state, data, order, nanoseconds, lines):
         lap(clock, nanoseconds, UPDATE)
         lines[UPWARD] += np.count_nonzero(work.left[:, : 2 * batch]) + work.reference.sum()
         lines[DOWNWARD] += work.n_active.sum()
-        lines[UPDATE] += np.count_nonzero(work.left[:, : 2 * batch + 2])
+        lines[UPDATE] += np.count_nonzero(work.left[:, : 2 * batch + 1])
     simd.swap_float_mode(mode)
 
 

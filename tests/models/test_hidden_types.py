@@ -240,3 +240,12 @@ def test_compare_takes_estimators_among_its_kinds(tmp_path):
         bt.compare(X, kinds=[bt.RBM(), bt.RBM()])
     with pytest.raises(bt.InputError, match="one objective"):
         bt.compare((X, np.arange(600) % 3), kinds=["rbm", bt.RBMClassifier()])
+
+
+@pytest.mark.parametrize("hidden", ["bernoulli", "relu", "gaussian"])
+@pytest.mark.parametrize("option", [{"dropout": 0.4}, {"temperature": 2.0}])
+def test_the_history_has_the_error_of_the_machine_that_is_kept(hidden, option):
+    X = np.random.default_rng(0).integers(2, size=(8, 30))  # so few that all are watched
+    model = bt.RBM(5, hidden=hidden, n_iter=100, random_state=0, **option).fit(X)
+    last = model.history_["train_error"].iloc[-1]
+    assert last == pytest.approx(model.reconstruction_error(X), rel=1e-3)

@@ -22,7 +22,7 @@ from boltztune.engines.fused.simd import (
 
 @kernel
 def finish_right(work: Work, rule: Rule, batch: int, relative: bool) -> None:
-    """Give ``right`` its signs and its two last rows, and sum the hidden biases' gradient."""
+    """Give ``right`` its signs, offsets and last row, and sum the hidden biases' gradient."""
     strips, rows, width = work.right.shape
     for strip in range(strips):
         for unit in range(0, width, LANES):
@@ -31,21 +31,21 @@ def finish_right(work: Work, rule: Rule, batch: int, relative: bool) -> None:
             for at in range(top, top + batch * width, width):
                 data, model = load(work.right, at, 1), load(work.right, at + batch * width, 1)
                 data_sum, difference = data_sum + data, difference + (data - model)
-                store(work.right, at + batch * width, model * -1.0)
-                if relative:
-                    store(work.right, at, data - model)
             offset = load(work.hidden_offset, position, 1)
             if rule.centering:
                 offset = fma(data_sum * (1 / batch) - offset, OFFSET_RATE, offset)
                 store(work.hidden_offset, position, offset)
+            for at in range(top, top + batch * width, width):
+                model = load(work.right, at + batch * width, 1)
+                store(work.right, at, load(work.right, at, 1) - (model if relative else offset))
+                store(work.right, at + batch * width, offset - model)
             store(work.hidden_gradient, position, difference)
             store(work.right, top + 2 * batch * width, difference)
-            store(work.right, top + (2 * batch + 1) * width, offset)
 
 
 @kernel
-def finish_left(work: Work, rule: Rule, tile: int, batch: int, relative: bool) -> None:
-    """Give a tile of ``left`` its two last rows and column masks, and sum its biases' gradient."""
+def finish_left(work: Work, tile: int, batch: int, relative: bool) -> None:
+    """Give a tile of ``left`` its last row and column masks, and sum its biases' gradient."""
     tiles, rows, _ = work.left.shape
     top, position = tile * rows * TILE, tile * TILE
     difference = zeros(TILE_REGISTERS)
@@ -57,7 +57,6 @@ def finish_left(work: Work, rule: Rule, tile: int, batch: int, relative: bool) -
     reference = load(work.reference, position, TILE_REGISTERS)
     offset = load(work.visible_offset, position, TILE_REGISTERS)
     store(work.left, top + 2 * batch * TILE, reference - offset)
-    store(work.left, top + (2 * batch + 1) * TILE, difference * (-1 if rule.centering else 0))
     for word in range(len(work.column_masks)):
         marks = as_bits(zeros(TILE_REGISTERS))
         for row in range(32 * word, min(32 * word + 32, 2 * batch)):

@@ -47,10 +47,9 @@ class Work(NamedTuple):
     ========  ==========================================  ==============================
     row       left                                        right
     ========  ==========================================  ==============================
-    0..k      data − reference                            p (relative: p − p̃)
-    k..2k     model − reference (relative: model − data)  −p̃
+    0..k      data − reference                            p − offset (relative: p − p̃)
+    k..2k     model − reference (relative: model − data)  offset − p̃
     2k        reference − visible offset                  Σ (p − p̃)
-    2k + 1    Σ (model − data), with centering            hidden offset
     last      the reference row, for upward passes        its input to the hidden units
     ========  ==========================================  ==============================
     """
@@ -148,7 +147,7 @@ def unpack(group: Group, n_visible: int, n_hidden: int) -> Parameters:
 
 def make_work(model: Group, n_hidden: int, batch_size: int, mean: np.ndarray, rule: Rule) -> Work:
     strips, padded, width = model.weights.shape
-    tiles, rows = padded // TILE, 2 * batch_size + 3
+    tiles, rows = padded // TILE, 2 * batch_size + AT_ONCE - 1
     work = Work(
         left=aligned_zeros(tiles, rows, TILE),
         right=aligned_zeros(strips, rows, width),

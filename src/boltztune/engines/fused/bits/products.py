@@ -90,9 +90,7 @@ def _build_update(registers: int) -> Kernel:
         rows, words = right.shape[1], (2 * batch + 63) // 64
         slow_rate, fast_rate = np.float32(rate / batch), np.float32(rule.fast_rate / batch)
         for strip in range(strips):
-            # Centering's two rows count for nearly every unit, and so stay in registers.
-            differences = load(right, (strip * rows + 2 * batch) * width, registers)
-            offsets = load(right, (strip * rows + 2 * batch + 1) * width, registers)
+            last_row = (strip * rows + 2 * batch) * width  # which counts for nearly every unit
             for unit in range(rule.n_visible):
                 column = (unit >> 6) * rows * TILE + (unit & 63)
                 at = (strip * padded + unit) * width
@@ -100,7 +98,10 @@ def _build_update(registers: int) -> Kernel:
                 for ahead in range(width, 2 * width, 16):
                     prefetch(weights, at + ahead)
                     prefetch(velocity, at + ahead)
-                gradient = zeros(registers)
+                if rule.fast:  # while the gradient needs no registers
+                    fast = load(chain_weights, at, registers) - load(weights, at, registers)
+                    store(chain_weights, at, fast * FAST_RETENTION)
+                gradient = load(right, last_row, registers) * peek(left, column + 2 * batch * TILE)
                 for word in range(words):
                     mask = np.int64(peek(column_masks, 2 * word * padded + unit))
                     mask |= np.int64(peek(column_masks, (2 * word + 1) * padded + unit)) << 32
@@ -109,12 +110,10 @@ def _build_update(registers: int) -> Kernel:
                         mask &= mask - 1
                         line = load(right, (strip * rows + row) * width, registers)
                         gradient = fma(line, peek(left, column + row * TILE), gradient)
-                gradient = fma(differences, peek(left, column + 2 * batch * TILE), gradient)
-                gradient = fma(offsets, peek(left, column + (2 * batch + 1) * TILE), gradient)
                 # Weights are loaded anew after each store: there is no register to keep them in.
                 if rule.fast:
-                    fast = load(chain_weights, at, registers) - load(weights, at, registers)
-                    store(chain_weights, at, fma(gradient, fast_rate, fast * FAST_RETENTION))
+                    fast = fma(gradient, fast_rate, load(chain_weights, at, registers))
+                    store(chain_weights, at, fast)
                 change = fma(load(velocity, at, registers), rule.momentum, gradient * slow_rate)
                 change = fma(load(weights, at, registers), -decay, change)
                 store(velocity, at, change)

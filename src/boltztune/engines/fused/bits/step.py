@@ -77,14 +77,14 @@ def finish_gradient(work: Work, rule: Rule, batch: int, relative: bool) -> None:
 
     All that needs a tile of ``left`` is done while it is in the first-level cache.
     """
-    left, right, rows = work.left, work.right, 2 * batch + 2
+    left, right, rows = work.left, work.right, 2 * batch + 1
     finish_right(work, rule, batch, relative)
     if rule.centering:
         for strip in range(len(right)):
             add_offset_products(right, strip, work.hidden_offset, work.lane_sums, rows)
         close_offset_products(work, rows, rule.down)
     for tile in range(len(left)):
-        finish_left(work, rule, tile, batch, relative)
+        finish_left(work, tile, batch, relative)
         if rule.centering:
             centre_bias(work.visible_gradient, left, tile, work.row_sums, rows)
             add_offset_products(left, tile, work.visible_offset, work.lane_sums, rows)
