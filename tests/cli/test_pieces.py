@@ -135,6 +135,19 @@ def test_an_untidy_text_comes_back_with_the_same_bytes(capsys, monkeypatch, rows
     assert total.encode() in pieces
 
 
+@pytest.mark.parametrize("word", ["", "Yhteensä", "Total"])
+@pytest.mark.parametrize("place", [0, N_ROWS])
+@pytest.mark.parametrize("n_summed", [N_ROWS, N_ROWS // 3])
+def test_totals_are_those_of_the_whole_file(word, place, n_summed):
+    values = np.random.default_rng(0).integers(1, 99, (N_ROWS, 2))
+    lines = [f"{'ab'[x % 2]},{x},{y}" for x, y in values]
+    lines.insert(place, ",".join(map(str, [word, *values[:n_summed].sum(0)])))
+    (path := Path("rows.csv")).write_text("\n".join(["kind,x,y", *lines]), "utf-8")
+    pieces = [piece.table.values for piece in read_pieces(path, 1000)]
+    assert len(pieces) > 3
+    assert sum(map(len, pieces)) == N_ROWS + (n_summed < N_ROWS) == len(bt.read_table(path))
+
+
 @pytest.mark.parametrize(
     ("cells", "cause"), [("1,y,0", "3 values"), ("1,y,0,true,Oslo,any,1,old,1", "'old' is not")]
 )

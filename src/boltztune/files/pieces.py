@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,7 +19,8 @@ from boltztune.files.formats import find_format
 from boltztune.files.options import ReadOptions
 from boltztune.files.reading import finished, os_errors_explained, read_table, resolved, with_source
 from boltztune.files.source import IMAGE_SUFFIXES, InputFile, name_within, parsing, unpacking
-from boltztune.files.text.delimited import read_delimited
+from boltztune.files.text.delimited import delimited_grid, read_delimited
+from boltztune.files.text.dialect import Dialect
 from boltztune.files.text.stretches import encoding_of, read_block, stretches
 from boltztune.files.writing import TEXT_SUFFIXES, suffix_of
 from boltztune.tables.table import Table
@@ -78,20 +80,34 @@ def _tables(path: Path, options: ReadOptions, size: int) -> Iterator[tuple[Table
 
 
 def _of_text(source: InputFile, size: int) -> Iterator[tuple[Table, float]]:
-    path, options, n_bytes = source.path, source.options, source.path.stat().st_size
-    with path.open("rb") as file, parsing(path, "text"):
+    def stretches_but(first_line: int) -> Iterator[dict[int, Any]]:
+        for other, dialect, _ in _stretches_of(replace(source, notes=[]), size):
+            if other.first_line != first_line:
+                grid = delimited_grid(other, dialect)
+                yield {grid.places[name]: cells for name, cells in grid.columns.items()}
+
+    options = source.options
+    with parsing(source.path, "text"):
+        for own, dialect, share in _stretches_of(source, size):
+            others = partial(stretches_but, own.first_line)
+            own = replace(own, options=options, other_stretches=others)
+            yield with_source(table := read_delimited(own, dialect), own), share
+            if decimal := table.schema.get("decimal"):
+                options = replace(options, like=replace(options.like, decimal=decimal))
+
+
+def _stretches_of(source: InputFile, size: int) -> Iterator[tuple[InputFile, Dialect, float]]:
+    n_bytes = source.path.stat().st_size
+    with source.path.open("rb") as file:
         stream = unpacking(file)
-        head, is_over = read_block(stream, size, options.skip_rows or 0)
+        head, is_over = read_block(stream, size, source.options.skip_rows or 0)
         source = replace(source, data=head)
         encoding = None if is_over else encoding_of(source, stream)
         if encoding is None or encoding.startswith(("utf-16", "utf-32")):
             return
         stream.seek(len(head))
         for own, dialect in stretches(replace(source, found_encoding=encoding), stream, size):
-            table = read_delimited(own := replace(own, options=options), dialect)
-            yield with_source(table, own), 1 if own.has_end else min(file.tell() / n_bytes, 0.999)
-            if decimal := table.schema.get("decimal"):
-                options = replace(options, like=replace(options.like, decimal=decimal))
+            yield own, dialect, 1 if own.has_end else min(file.tell() / n_bytes, 0.999)
 
 
 def _of_binary(source: InputFile, kind: str, n_cells: int) -> Iterator[tuple[Table, float]]:

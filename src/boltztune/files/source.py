@@ -8,7 +8,7 @@ import lzma
 import re
 import zipfile
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -39,6 +39,7 @@ class InputFile:
     """A file's content, how to read it, and the notes that its reader adds to.
 
     It may be a stretch of a long text, from ``first_line`` on, whose encoding has been found.
+    Then ``other_stretches`` reads the rest anew, and gives each stretch's columns by their place.
     """
 
     path: Path
@@ -49,6 +50,7 @@ class InputFile:
     first_line: int = 1
     has_end: bool = True
     found_encoding: str | None = None
+    other_stretches: Callable[[], Iterable[dict[int, Any]]] = tuple
 
     @classmethod
     def open(cls, path: Path, options: ReadOptions) -> "InputFile":

@@ -3,15 +3,14 @@
 import re
 from collections.abc import Collection, Sequence
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from boltztune.files.grids.headings import kind_of
-from boltztune.files.grids.numbers import plain_numbers, read_column
+from boltztune.files.grids.terms import Terms, tally
+from boltztune.files.source import InputFile
 from boltztune.tables.parsing.amounts import without_unit
 from boltztune.tables.parsing.cells import decimal_marks, parse_number
-from boltztune.tables.parsing.interpreting import POINT, Numbers
 
 MOST_NOTES = 30
 _MOST_SUMMARIES, _COLUMNS_TO_JUDGE, _ROWS_TO_COMPARE = 3, 20, 200
@@ -56,60 +55,54 @@ def count_notes(columns: Sequence[pa.ChunkedArray], after_blank: Collection[int]
     return count
 
 
-def summary_rows(
-    columns: Sequence[pa.ChunkedArray], n_rows: int, has_start: bool = True, has_end: bool = True
-) -> list[int]:
+def summary_rows(columns: Sequence[pa.ChunkedArray], n_rows: int, source: InputFile) -> list[int]:
     """Of the first ``n_rows``, return the last ones, or the first, if they sum up the others."""
     columns = [column[:n_rows] for column in columns[:_COLUMNS_TO_JUDGE]]
 
+    def tally_of(places: list[int], rows: range) -> dict[int, Terms]:
+        return tally({place: columns[place][rows.start : rows.stop] for place in places})
+
+    def with_other_stretches(terms: dict[int, Terms]) -> dict[int, Terms]:
+        for other in source.other_stretches():
+            for place, more in tally({x: other[x] for x in terms if x in other}).items():
+                terms[place] = terms[place].joined(more)
+        return terms
+
     def sums_up(at: int, body: range) -> bool:
         cells = _row(columns, at)
-        places = [place for place, cell in enumerate(cells) if decimal_marks(without_unit(cell))]
+        readings = {place: found for place, cell in enumerate(cells) if (found := _readings(cell))}
+        places = list(readings)
         words = [x for x, cell in enumerate(cells) if x not in places and kind_of(cell) != "gap"]
         if not all(_occurs_once(columns[place], at) for place in words):
             return False
         word = cells[words[0]] if len(words) == 1 else ""
         if _TOTAL.fullmatch(word):
-            return _is_roughly_a_total(cells, _terms(columns, places, body))
+            return _is_roughly_a_total(readings, with_other_stretches(tally_of(places, body)))
         if not places or _MEAN.fullmatch(word):
             return bool(_MEAN.fullmatch(word))
         # Long columns are read only where the cell outweighs their first rows.
-        some = _terms(columns, places, body[:_ROWS_TO_COMPARE])
-        likely = [x for x in places if _outweighs(cells[x], some[x], len(body))]
+        some = tally_of(places, body[:_ROWS_TO_COMPARE])
+        likely = [
+            x for x in places if some[x].are_outweighed_by(max(map(abs, readings[x])), len(body))
+        ]
         if 2 * len(likely) < len(places) or len(words) > 2:
             return False
-        sums = [x for place, x in _terms(columns, likely, body).items() if _is_sum(cells[place], x)]
-        telling = filter(_is_no_accident, sums)
-        n_terms = sum(np.count_nonzero(terms) - 1 for terms in telling)
-        return 2 * len(sums) >= len(places) and int(n_terms) >= (3 if words else 6)
+        terms = with_other_stretches(tally_of(likely, body))
+        sums = [x for place, x in terms.items() if any(map(x.have_the_sum, readings[place]))]
+        n_terms = sum(x.n_nonzero - 1 for x in sums if x.have_a_telling_sum)
+        return 2 * len(sums) >= len(places) and n_terms >= (3 if words else 6)
 
-    for first in range(max(n_rows - _MOST_SUMMARIES, 2), n_rows) if has_end else ():
+    for first in range(max(n_rows - _MOST_SUMMARIES, 2), n_rows) if source.has_end else ():
         if all(sums_up(at, range(first)) for at in range(first, n_rows)):
             return list(range(first, n_rows))
-    return [0] if has_start and n_rows > 2 and sums_up(0, range(1, n_rows)) else []
+    return [0] if source.first_line == 1 and n_rows > 2 and sums_up(0, range(1, n_rows)) else []
 
 
-def _is_roughly_a_total(cells: Sequence[str], terms: dict[int, np.ndarray]) -> bool:
+def _is_roughly_a_total(readings: dict[int, list[float]], terms: dict[int, Terms]) -> bool:
     """Tell a total from a firm of that name. Some rows may be subtotals, and rates average."""
-    pairs = [(np.array(_readings(cells[at])), own) for at, own in terms.items() if own.any()]
-    sums = (abs(x) > max(0.45 * abs(own.sum()), abs(own).max()) for x, own in pairs)
-    means = (abs(x - own.mean()) <= own.std() / np.sqrt(len(own)) for x, own in pairs)
-    exact = (_is_sum(cells[at], own) for at, own in terms.items() if own.any())
-    return any(map(np.any, sums)) or any(exact) or all(map(np.any, means))
-
-
-def _terms(
-    columns: Sequence[pa.ChunkedArray], places: list[int], rows: range
-) -> dict[int, np.ndarray]:
-    """Return these columns' finite numbers. A column of words has none."""
-    chosen = {place: columns[place][rows.start : rows.stop] for place in places}
-    plain, terms = plain_numbers(chosen, POINT), dict.fromkeys(places, np.zeros(0))
-    for place, cells in chosen.items():
-        values, spelling = plain.get(place) or read_column(cells)
-        if isinstance(spelling, Numbers):
-            finite = np.nan_to_num(values.astype(float), posinf=0, neginf=0)
-            terms[place] = finite.clip(-1e100, 1e100)
-    return terms
+    pairs = [(own, readings[place]) for place, own in terms.items() if own.n_nonzero]
+    sums = (own.have_about_the_sum(x) or own.have_the_sum(x) for own, read in pairs for x in read)
+    return any(sums) or all(any(map(own.have_about_the_mean, read)) for own, read in pairs)
 
 
 def _row(columns: Sequence[pa.ChunkedArray], at: int) -> list[str]:
@@ -132,30 +125,3 @@ def _occurs_once(column: pa.ChunkedArray, at: int) -> bool:
 def _readings(cell: str) -> list[float]:
     bare = without_unit(cell)
     return [parse_number(bare, mark) for mark in decimal_marks(bare)]
-
-
-def _outweighs(cell: str, some: np.ndarray, n_terms: int) -> bool:
-    """Terms of both signs cancel, and their sum grows with the root of their number only."""
-    if not some.any():
-        return False
-    least = 0.1 * np.sqrt(n_terms) * np.abs(some).mean() if some.min() < 0 else 0.9 * some.sum()
-    return bool(max(map(abs, _readings(cell))) >= least)
-
-
-def _is_sum(cell: str, terms: np.ndarray) -> bool:
-    """Terms with decimals may have been rounded after they were added."""
-    unit = _last_digit(terms)
-    slack = 1e-9 * np.abs(terms).sum() + (unit < 1) * unit * np.sqrt(len(terms))
-    return any(abs(total - terms.sum()) <= slack for total in _readings(cell))
-
-
-def _is_no_accident(terms: np.ndarray) -> bool:
-    """A sum that has the size of its terms, and few digits, is often met by an ordinary cell."""
-    sizes, may_cancel = np.abs(terms), terms.min() < 0 < terms.max()
-    stands_out = abs(terms.sum()) > (2 if may_cancel else 1) * sizes.max()
-    return bool(stands_out or _last_digit(terms) < 1e-3 * sizes.mean())
-
-
-def _last_digit(terms: np.ndarray) -> float:
-    finest = 1e-6 * min(float(np.abs(terms).mean()), 1)
-    return next((10.0**-n for n in range(7) if (terms.round(n) == terms).all()), finest)

@@ -87,7 +87,7 @@ def _without_footing(
             end -= count_notes(columns, set(np.searchsorted(lines, empty).tolist()))
         if end < len(lines):
             source.notes.append(f"Left out as notes, from line {lines[end]} on. {advice}")
-        if summaries := summary_rows(columns, end, source.first_line == 1, source.has_end):
+        if summaries := summary_rows(columns, end, source):
             source.notes.append(f"Left out as totals: line {listing(lines[summaries])}. {advice}")
             start, end = (1, end) if summaries == [0] else (0, summaries[0])
     if end - start == len(lines):

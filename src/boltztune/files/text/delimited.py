@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
-from boltztune.files.grids.grid import Columns, read_grid
+from boltztune.files.grids.grid import Columns, Grid, read_grid
 from boltztune.files.grids.grid_typing import grid_table
 from boltztune.files.source import InputFile
 from boltztune.files.text.delimited_cells import DelimitedCells
@@ -22,8 +22,7 @@ _LINE_END = re.compile(rb"\r\n?|\n")
 def read_delimited(source: InputFile, dialect: Dialect | None = None) -> Table:
     """Read text whose cells are parted by commas, semicolons, tabs, bars or spaces."""
     dialect = dialect or sniff(source)
-    bulk = partial(_split_at_once, source, dialect.delimiter)
-    grid = read_grid(source, data_rows(source, dialect), dialect.outline, bulk)
+    grid = delimited_grid(source, dialect)
     table = grid_table(source, grid, dialect.delimiter if dialect.is_usual else ",")
     if table.layout is None:
         return table
@@ -38,6 +37,11 @@ def read_delimited(source: InputFile, dialect: Dialect | None = None) -> Table:
         suffixes=tuple(x for x in suffixes if not x.startswith(".xls")),
     )
     return replace(table, layout=layout)
+
+
+def delimited_grid(source: InputFile, dialect: Dialect) -> Grid:
+    bulk = partial(_split_at_once, source, dialect.delimiter)
+    return read_grid(source, data_rows(source, dialect), dialect.outline, bulk)
 
 
 def _split_at_once(
