@@ -7,6 +7,7 @@ import json
 import random
 import re
 from decimal import Decimal
+from functools import partial
 
 import numpy as np
 import openpyxl
@@ -318,6 +319,28 @@ def test_a_fill_takes_the_thousands_mark_and_a_short_cell_spoils_no_column(tmp_p
     assert re.search(r'\n"\$8,\d{3}\.00",3.5\n', fill(path).read_text())
     bt.impute_file(model_of(path), path, tmp_path / "b.xlsx", rounded=False)
     assert pd.read_excel(tmp_path / "b.xlsx", dtype=object)["x"].map(type).eq(float).all()
+
+
+@pytest.mark.parametrize("marks", [",.", ".,", "\xa0,", "'."])
+@pytest.mark.parametrize("decimals", [0, 2])
+@pytest.mark.parametrize("name", ["b.parquet", "b.xlsx"])
+def test_amounts_with_thousands_marks_are_converted_to_numbers(tmp_path, marks, decimals, name):
+    pay = np.random.default_rng(0).uniform(500, 2e6, 40).round(decimals)
+    spelling = str.maketrans(",.", marks)
+    lines = [f"{x:,.{decimals}f};{at / 4}".translate(spelling) for at, x in enumerate(pay)]
+    (path := tmp_path / "a.csv").write_text("\n".join(["pay;x", *lines, ";3"]), "utf-8")
+    read = pd.read_parquet if name == "b.parquet" else partial(pd.read_excel, dtype=object)
+    *known, filled = read(fill(path, name))["pay"]
+    assert not any(isinstance(x, str) for x in (*known, filled))
+    assert list(map(float, known)) == pay.tolist()
+    assert pay.min() < filled < pay.max()
+
+
+def test_marks_that_are_no_amounts_thousands_survive_a_conversion(tmp_path):
+    rows = [[f"12.345.{600 + at}", f"1.2{at}", f"{at},5"] for at in range(10, 50)]
+    rows[0][1] = "1,234,567.25"
+    (path := tmp_path / "a.csv").write_text("\n".join(map(";".join, [["id", "a", "b"], *rows])))
+    assert [row[:2] for row in read_back(fill(path, "b.parquet"))] == [row[:2] for row in rows]
 
 
 def test_arff_may_have_tabs_and_comments_among_its_rows(tmp_path):

@@ -33,11 +33,13 @@ class Copy:
         assert table.layout is not None
         self._table, self._layout, self._bare_numbers = table, table.layout, bare_numbers
         self.changes, self._spelled = list[Change](), list[Change]()
+        self._modelled = set[Any]()
         self.add(as_frame(table.values), encoded, changes)
 
     def add(self, values: pd.DataFrame, encoded: Encoded, changes: Sequence[Change]) -> None:
         """Take more changes, such as those of the label, unless that came from another file."""
         columns = dict(zip(encoded.names, (span.column for span in encoded.spans), strict=True))
+        self._modelled.update(columns)
         for change in map(self._allowed, changes):
             if len(change.rows) and change.name in self._layout.cells:
                 self.changes.append(change)
@@ -78,7 +80,11 @@ class Copy:
                 texts = _without_gaps(cells[name], read, changed.get(name, []))
                 numbers = texts
                 if read.dtype.kind in "if":
-                    numbers = _as_numbers(texts, layout.cells[name].unique(), layout.decimal)
+                    known = layout.cells[name]
+                    # In a column that the model leaves out, 12.345.678 may be someone's key.
+                    if name in self._modelled and _has_thousands_marks(known, read, layout.decimal):
+                        known, numbers = (_ungrouped(x, layout.decimal) for x in (known, texts))
+                    numbers = _as_numbers(numbers, known.unique(), layout.decimal)
                 has_one_type = not any(isinstance(cell, str) for cell in numbers)
                 cells[name] = (
                     numbers if has_one_type or suffix not in (".parquet", ".feather") else texts
@@ -181,6 +187,21 @@ def _without_gaps(texts: pd.Series, read: pd.Series, changed: Any) -> pd.Series:
     codes, distinct = pd.factorize(texts.mask(are_gaps))
     plain = [x[1:] if x.startswith("'") and COULD_CALL.match(x, 1) else x for x in distinct]
     return pd.Series(np.array([*plain, None], dtype=object)[codes], dtype=object)
+
+
+def _ungrouped(texts: pd.Series, decimal: str) -> pd.Series:
+    grouped = rf"^ *-?[1-9]\d{{0,2}}([^\deE+{decimal}-])\d{{3}}(?:\1\d{{3}})*(?:[{decimal}]\d*)? *$"
+    return texts.str.replace(grouped, lambda found: found[0].replace(found[1], ""), regex=True)
+
+
+def _has_thousands_marks(texts: pd.Series, read: pd.Series, decimal: str) -> bool:
+    """A column may have another decimal mark than its file, and 1,234 then has none."""
+    sizes = np.nan_to_num(np.abs(read.to_numpy(float)), nan=-1)
+
+    def any_is_grouped(chosen: Any) -> bool:
+        return not _ungrouped(texts.iloc[chosen], decimal).equals(texts.iloc[chosen])
+
+    return any_is_grouped([sizes.argmax()]) and not any_is_grouped((sizes >= 0) & (sizes < 1000))
 
 
 def _as_numbers(texts: pd.Series, known: Iterable[str], decimal: str) -> pd.Series:
